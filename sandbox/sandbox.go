@@ -1,0 +1,94 @@
+package sandbox
+
+import "time"
+
+// Where a sandbox keeps its files. A checkpoint has all of WorkspaceDir, and agents work in ProjectDir.
+const (
+	WorkspaceDir = "/workspace"
+	ProjectDir   = WorkspaceDir + "/project"
+)
+
+// State is where a sandbox is in its life.
+type State string
+
+// The states of a sandbox.
+const (
+	Running  State = "running"
+	Paused   State = "paused"   // its processes are frozen
+	Stopped  State = "stopped"  // its processes are gone and its volumes kept
+	Recycled State = "recycled" // only the bucket holds it
+	Archived State = "archived" // as recycled, with no way back but a fork
+	Errored  State = "error"    // Sandbox.Error says what failed
+)
+
+// Sandbox is a sandbox as it is now.
+type Sandbox struct {
+	Name  string `json:"name"`
+	ID    string `json:"id"`
+	State State  `json:"state"`
+	// Generation counts the containers that the sandbox has had.
+	Generation  int      `json:"generation"`
+	Host        string   `json:"host"`
+	ContainerID string   `json:"container_id"`
+	Volumes     []string `json:"volumes"`
+	// Spec has the newest settings. SettingsPending says that the container runs on earlier ones.
+	Spec            Spec           `json:"spec"`
+	SettingsPending bool           `json:"settings_pending"`
+	Conversations   []Conversation `json:"conversations"`
+	// Operation is the lifecycle operation that runs now, if any.
+	Operation *Operation `json:"operation"`
+	// Error says why the state is [Errored].
+	Error string `json:"error_message,omitempty"`
+	// Warnings has what is amiss in a sandbox that otherwise works.
+	Warnings  []string  `json:"warnings,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	ActiveAt  time.Time `json:"active_at"`
+}
+
+// Conversation returns the conversation of that name.
+func (s Sandbox) Conversation(name string) (Conversation, bool) {
+	for _, c := range s.Conversations {
+		if c.Name == name {
+			return c, true
+		}
+	}
+	return Conversation{}, false
+}
+
+// Operation is an operation in flight.
+type Operation struct {
+	Name       string `json:"name"`
+	Step       string `json:"step"`
+	WorkflowID string `json:"workflow_id"`
+}
+
+// Cause says why a checkpoint was taken.
+type Cause string
+
+// The causes of a checkpoint.
+const (
+	CauseTurn       Cause = "turn"
+	CauseManual     Cause = "manual"
+	CausePeriodic   Cause = "periodic"
+	CauseBeforeTurn Cause = "before-turn"
+	CauseFork       Cause = "fork"
+	CauseRestored   Cause = "restored"
+	CauseRestart    Cause = "before-restart"
+	CauseStop       Cause = "before-stop"
+	CauseReset      Cause = "before-reset"
+	CauseRecycle    Cause = "before-recycle"
+	CauseArchive    Cause = "before-archive"
+	CauseRestore    Cause = "before-restore"
+)
+
+// Checkpoint is the workspace as it was at one time.
+type Checkpoint struct {
+	ID        string    `json:"id"`
+	CreatedAt time.Time `json:"created_at"`
+	Cause     Cause     `json:"cause"`
+	// Conversation and Turn are set for the checkpoint at the end of a turn.
+	Conversation string `json:"conversation"`
+	Turn         int    `json:"turn"`
+	// Bytes is what the checkpoint added to the bucket.
+	Bytes int64 `json:"bytes"`
+}

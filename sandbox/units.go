@@ -1,0 +1,78 @@
+package sandbox
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+)
+
+// Duration is written as "90s", "15m", "4h", "7d" or "never". Zero means the field's default.
+type Duration time.Duration
+
+// Never turns off the limit or idle stage that it is given for.
+const Never Duration = -1
+
+const day = 24 * time.Hour
+
+func (d Duration) String() string {
+	if d == Never {
+		return "never"
+	}
+	s := time.Duration(d).String()
+	if strings.HasSuffix(s, "m0s") {
+		s = strings.TrimSuffix(s, "0s")
+	}
+	if strings.HasSuffix(s, "h0m") {
+		s = strings.TrimSuffix(s, "0m")
+	}
+	return s
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	s := string(text)
+	if s == "never" {
+		*d = Never
+		return nil
+	}
+	parsed, err := time.ParseDuration(s)
+	if count, ok := strings.CutSuffix(s, "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(count, 10, 16)
+		parsed = time.Duration(days) * day
+	}
+	if err != nil || parsed <= 0 {
+		return fmt.Errorf("%q is not a duration: write one such as 90s, 15m, 4h or 7d, or never", s)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// Size is a number of bytes, written as "512MiB" or "4g". As in Docker, every unit is binary.
+type Size int64
+
+func (s Size) String() string { return units.BytesSize(float64(s)) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s Size) MarshalText() ([]byte, error) {
+	if exact, err := units.RAMInBytes(s.String()); err == nil && Size(exact) == s {
+		return []byte(s.String()), nil
+	}
+	return strconv.AppendInt(nil, int64(s), 10), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *Size) UnmarshalText(text []byte) error {
+	n, err := units.RAMInBytes(string(text))
+	if err != nil || n <= 0 {
+		return fmt.Errorf("%q is not a size: write one such as 512MiB or 4GiB", text)
+	}
+	*s = Size(n)
+	return nil
+}

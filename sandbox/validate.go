@@ -1,0 +1,118 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+var (
+	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	networkPattern  = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`)
+)
+
+const minMemory Size = 32 << 20
+
+// Validate returns an error with [CodeInvalid] for the first field that cannot work.
+// It passes over fields that are not set.
+func (s Spec) Validate() error {
+	for _, check := range []func() error{s.validateSize, s.Agent.Validate, s.validateRepo, s.validateEnv, s.validateHardware} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return validateGlobs("checkpoint.exclude", s.Checkpoint.Exclude)
+}
+
+func (s Spec) validateSize() error {
+	data, err := json.Marshal(s)
+	switch {
+	case err != nil:
+		return CodeInvalid.Errorf("the spec is not valid: %v", err)
+	case len(data) > MaxSpecBytes:
+		return CodeInvalid.Errorf("the spec is %d bytes, over the limit of %s", len(data), Size(MaxSpecBytes))
+	}
+	return nil
+}
+
+// Validate returns an error with [CodeInvalid] if the agent is given and cannot work.
+func (a Agent) Validate() error {
+	switch {
+	case a.IsZero():
+		return nil
+	case a.Name != "":
+		if !slices.Contains([]AgentName{Claude, Codex, Gemini, Scripted}, a.Name) {
+			return CodeInvalid.Errorf("unknown agent %q: use claude, codex, gemini or scripted, or give a command", a.Name)
+		}
+		return nil
+	case len(a.Command) == 0 || a.Command[0] == "":
+		return CodeInvalid.Errorf("agent.command is empty: give the command that starts the ACP agent")
+	case a.StateEnv == "" && len(a.SessionFiles) > 0:
+		return CodeInvalid.Errorf("agent.session_files needs agent.state_env, the variable that tells the agent where to keep them")
+	case a.StateEnv != "" && !variablePattern.MatchString(a.StateEnv):
+		return CodeInvalid.Errorf("agent.state_env: %q is not the name of a variable", a.StateEnv)
+	}
+	return validateGlobs("agent.session_files", a.SessionFiles)
+}
+
+func (s Spec) validateRepo() error {
+	if strings.HasPrefix(s.Branch, "-") || strings.ContainsAny(s.Branch, " ~^:?*[\\\x00\n") {
+		return CodeInvalid.Errorf("branch: %q is not the name of a git branch", s.Branch)
+	}
+	if !s.RepoIsURL() || !strings.Contains(s.Repo, "://") {
+		return nil
+	}
+	u, err := url.Parse(s.Repo)
+	if err != nil {
+		return CodeInvalid.Errorf("repo is not a valid URL")
+	}
+	if _, hasPassword := u.User.Password(); hasPassword || (u.User != nil && strings.HasPrefix(u.Scheme, "http")) {
+		return CodeInvalid.Errorf("repo has a login in its URL, which would be stored: remove it, and name the token in git.token_secret")
+	}
+	return nil
+}
+
+func (s Spec) validateEnv() error {
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		switch {
+		case !variablePattern.MatchString(name):
+			return CodeInvalid.Errorf("env: %q is not the name of a variable", name)
+		case strings.Contains(s.Env[name], "\x00"):
+			return CodeInvalid.Errorf("env: the value of %s has a NUL byte", name)
+		}
+	}
+	// A value typed in place of a name must not be echoed.
+	if slices.ContainsFunc(s.Secrets, func(name string) bool { return !variablePattern.MatchString(name) }) ||
+		(s.Git.TokenSecret != "" && !variablePattern.MatchString(s.Git.TokenSecret)) {
+		return CodeInvalid.Errorf("secrets and git.token_secret take names such as NPM_TOKEN, never values: the worker holds the values")
+	}
+	return nil
+}
+
+func (s Spec) validateHardware() error {
+	switch {
+	case s.Network == "host":
+		return CodeInvalid.Errorf("network: a sandbox cannot use the host's network; use default, none or the name of a Docker network")
+	case s.Network != "" && !networkPattern.MatchString(s.Network):
+		return CodeInvalid.Errorf("network: %q is not default, none or the name of a Docker network", s.Network)
+	case s.CPUs != 0 && (s.CPUs < 0.01 || s.CPUs > 4096):
+		return CodeInvalid.Errorf("cpus: %v is not between 0.01 and 4096", s.CPUs)
+	case s.Memory != 0 && s.Memory < minMemory:
+		return CodeInvalid.Errorf("memory: %s is under the least that works, %s; give a unit, as in 4GiB", s.Memory, minMemory)
+	}
+	return nil
+}
+
+func validateGlobs(field string, patterns []string) error {
+	for _, pattern := range patterns {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+			return CodeInvalid.Errorf("%s: %q is not a valid pattern", field, pattern)
+		}
+	}
+	return nil
+}
