@@ -1,0 +1,204 @@
+package checkpoint
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Tree is a folder that snapshots are taken of and restored to.
+type Tree struct {
+	Dir string
+	// Cache is a folder outside Dir for what is known of earlier layers. If it is lost, the next
+	// layer is a whole one.
+	Cache string
+	// Skip, if set, leaves a path out. A folder is left out with all that it holds.
+	Skip func(path string, isDir bool) bool
+	// NoLinks leaves out symbolic links, and files that have another name.
+	NoLinks bool
+	// Filter, if set, rewrites the content of each file and keeps its length.
+	Filter func(io.Reader) io.Reader
+	// Owner, if set, owns all that is restored, in place of the stored owners.
+	Owner *Owner
+	// MaxBytes and MaxFiles, if set, are limits on the folder.
+	MaxBytes, MaxFiles int64
+}
+
+// Owner is a user and a group.
+type Owner struct{ UID, GID int }
+
+// found is an entry as a scan saw it, with no Hash yet.
+type found struct {
+	entry
+	inode   uint64
+	changed int64 // ctime, which no program can set
+	shared  bool
+}
+
+type scanner struct {
+	Tree
+	group        errgroup.Group
+	files, bytes atomic.Int64
+	mu           sync.Mutex
+	found        []found
+}
+
+// scan lists the tree in layer order. Of the names of one file, all but the first are links to it.
+func (t Tree) scan(root *os.Root) ([]found, error) {
+	s := &scanner{Tree: t}
+	s.group.SetLimit(runtime.GOMAXPROCS(0) - 1)
+	if err := errors.Join(s.folder(root, top), s.group.Wait()); err != nil {
+		return nil, firstOf(err)
+	}
+	slices.SortFunc(s.found, func(a, b found) int { return comparePaths(a.Path, b.Path) })
+	firstName := map[uint64]string{}
+	for i, f := range s.found {
+		if !f.shared {
+			continue
+		}
+		if name, seen := firstName[f.inode]; seen {
+			s.found[i].Kind, s.found[i].Link = tar.TypeLink, name
+		} else {
+			firstName[f.inode] = f.Path
+		}
+	}
+	return s.found, nil
+}
+
+// firstOf keeps a limit that several goroutines ran into from being reported by each.
+func firstOf(err error) error {
+	if limit, ok := errors.AsType[*sandbox.Error](err); ok {
+		return limit
+	}
+	return err
+}
+
+func (s *scanner) folder(root *os.Root, dir string) error {
+	entries, err := s.list(root, dir)
+	if err != nil {
+		return ignoreVanished(err)
+	}
+	s.mu.Lock()
+	s.found = append(s.found, entries...)
+	s.mu.Unlock()
+	for _, f := range entries {
+		if f.Kind != tar.TypeDir || f.Path == top {
+			continue
+		}
+		sub, err := root.OpenRoot(path.Base(f.Path))
+		if err != nil {
+			if info, statErr := root.Lstat(path.Base(f.Path)); statErr != nil || !info.IsDir() {
+				continue // it was removed or replaced since it was listed
+			}
+			return err
+		}
+		descend := func() error {
+			defer sub.Close()
+			return s.folder(sub, f.Path)
+		}
+		if !s.group.TryGo(descend) {
+			if err := descend(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *scanner) list(root *os.Root, dir string) ([]found, error) {
+	handle, err := root.Open(top)
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+	names, err := handle.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	if dir == top {
+		names = append(names, top)
+	}
+	entries := make([]found, 0, len(names))
+	for _, name := range names {
+		f, err := look(handle, name, path.Join(dir, name))
+		if ignoreVanished(err) != nil {
+			return nil, err
+		}
+		if err != nil || !s.takes(f) {
+			continue
+		}
+		if err := s.count(f); err != nil {
+			return nil, err
+		}
+		entries = append(entries, f)
+	}
+	return entries, nil
+}
+
+func (t Tree) takes(f found) bool {
+	switch {
+	case f.Path == top:
+		return true
+	case f.Kind == 0, t.NoLinks && (f.shared || f.Kind == tar.TypeSymlink):
+		return false
+	}
+	return t.Skip == nil || !t.Skip(f.Path, f.Kind == tar.TypeDir)
+}
+
+func (s *scanner) count(f found) error {
+	if f.Kind != tar.TypeDir && s.MaxFiles > 0 && s.files.Add(1) > s.MaxFiles {
+		return sandbox.CodeFailed.Errorf("it has more than the limit of %d files", s.MaxFiles)
+	}
+	if s.MaxBytes > 0 && s.bytes.Add(f.Size) > s.MaxBytes {
+		return sandbox.CodeFailed.Errorf("it is over the limit of %s", sandbox.Size(s.MaxBytes))
+	}
+	return nil
+}
+
+// look describes one name in a folder. Sockets, pipes and devices get no Kind.
+func look(dir *os.File, name, fullPath string) (found, error) {
+	var stat unix.Stat_t
+	if err := unix.Fstatat(int(dir.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return found{}, &fs.PathError{Op: "stat", Path: fullPath, Err: err}
+	}
+	f := found{inode: stat.Ino, changed: stat.Ctim.Nano(), entry: entry{
+		Path: fullPath, Mode: uint32(stat.Mode) & 0o7777, //nolint:unconvert // uint16 on macOS
+		UID: int(stat.Uid), GID: int(stat.Gid), ModTime: stat.Mtim.Nano(),
+	}}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		f.Kind, f.Size, f.shared = tar.TypeReg, stat.Size, stat.Nlink > 1
+	case unix.S_IFDIR:
+		f.Kind = tar.TypeDir
+	case unix.S_IFLNK:
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(int(dir.Fd()), name, target)
+		if err != nil {
+			return found{}, &fs.PathError{Op: "readlink", Path: fullPath, Err: err}
+		}
+		f.Kind, f.Link = tar.TypeSymlink, string(target[:n])
+	}
+	return f, nil
+}
+
+// ignoreVanished returns nil for the errors that come of a path being removed or replaced.
+func ignoreVanished(err error) error {
+	for _, errno := range []unix.Errno{unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EINVAL, unix.ENXIO} {
+		if errors.Is(err, errno) {
+			return nil
+		}
+	}
+	return err
+}
