@@ -1,0 +1,118 @@
+package acp
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// UpdateKind says what an [Update] is.
+type UpdateKind string
+
+// The kinds of update that respawn reads or sends.
+const (
+	UserMessage  UpdateKind = "user_message_chunk"
+	AgentMessage UpdateKind = "agent_message_chunk"
+	AgentThought UpdateKind = "agent_thought_chunk"
+	ToolCall     UpdateKind = "tool_call"
+	ToolUpdate   UpdateKind = "tool_call_update"
+	Plan         UpdateKind = "plan"
+	Commands     UpdateKind = "available_commands_update"
+)
+
+// Notification carries an update.
+type Notification struct {
+	SessionID string `json:"sessionId"`
+	Update    Update `json:"update"`
+}
+
+// Update is news of a session.
+type Update struct {
+	Kind UpdateKind `json:"sessionUpdate"`
+	// Content is a Block for a message, and a list of toolContent for a tool call.
+	Content   json.RawMessage  `json:"content,omitempty"`
+	ToolID    string           `json:"toolCallId,omitempty"`
+	Title     string           `json:"title,omitempty"`
+	ToolKind  string           `json:"kind,omitempty"`
+	Status    sandbox.Progress `json:"status,omitempty"`
+	RawInput  json.RawMessage  `json:"rawInput,omitempty"`
+	RawOutput json.RawMessage  `json:"rawOutput,omitempty"`
+	Entries   []PlanEntry      `json:"entries,omitzero"`
+	Commands  []Command        `json:"availableCommands,omitempty"`
+	Meta      Meta             `json:"_meta,omitzero"`
+}
+
+// PlanEntry is an item of a plan.
+type PlanEntry struct {
+	sandbox.PlanItem
+	Priority string `json:"priority"`
+}
+
+// Command is a slash command that an agent offers.
+type Command struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+}
+
+type toolContent struct {
+	Type    string `json:"type"`
+	Content Block  `json:"content,omitzero"`
+	Path    string `json:"path,omitempty"`
+}
+
+// Say returns a message or a thought.
+func Say(kind UpdateKind, text string) Update {
+	content, _ := json.Marshal(Text(text)) // strings always encode
+	return Update{Kind: kind, Content: content}
+}
+
+// ToolNews returns a tool call, or an update of one.
+func ToolNews(kind UpdateKind, call sandbox.ToolCall) Update {
+	update := Update{Kind: kind, ToolID: call.ID, Title: call.Title, ToolKind: call.Kind, Status: call.Status}
+	if json.Valid([]byte(call.Input)) {
+		update.RawInput = json.RawMessage(call.Input)
+	}
+	if call.Output != "" {
+		update.Content, _ = json.Marshal([]toolContent{{Type: "content", Content: Text(call.Output)}}) // strings always encode
+	}
+	return update
+}
+
+// Text returns the text of a message or a thought.
+func (u Update) Text() string {
+	var block Block
+	_ = json.Unmarshal(u.Content, &block) // content of another shape has no text
+	return block.Text
+}
+
+// Tool returns the fields of a tool call that the update sets.
+func (u Update) Tool() sandbox.ToolCall {
+	var contents []toolContent
+	_ = json.Unmarshal(u.Content, &contents) // content of another shape has no text
+	var parts []string
+	for _, content := range contents {
+		switch {
+		case content.Content.Text != "":
+			parts = append(parts, content.Content.Text)
+		case content.Type == "diff":
+			parts = append(parts, "changed "+content.Path)
+		}
+	}
+	call := sandbox.ToolCall{
+		ID: u.ToolID, Title: u.Title, Kind: u.ToolKind, Status: u.Status,
+		Input: rawText(u.RawInput), Output: strings.Join(parts, "\n"),
+	}
+	if call.Output == "" {
+		call.Output = rawText(u.RawOutput)
+	}
+	return call
+}
+
+func rawText(raw json.RawMessage) string {
+	var text string
+	if json.Unmarshal(raw, &text) == nil || string(raw) == "{}" {
+		return text
+	}
+	return string(raw)
+}

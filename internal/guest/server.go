@@ -1,0 +1,132 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/procs"
+)
+
+type options struct{ workspace, state, run, socket, marker, user, family string }
+
+func (o options) project() string { return filepath.Join(o.workspace, "project") }
+
+// private returns a path on the state volume that the sandbox's user cannot reach.
+func (o options) private(names ...string) string {
+	return filepath.Join(o.state, "guest", filepath.Join(names...))
+}
+
+type server struct {
+	options
+	self    string
+	account account
+	secrets *secrets
+	gate    gate
+	// volume lets one call at a time fill or pack the workspace.
+	volume sync.Mutex
+
+	mu            sync.Mutex
+	config        guestapi.Config
+	exports       map[string]string
+	setups        map[string]*setupRun
+	conversations map[string]*conversation
+}
+
+func newServer(o options) (*server, error) {
+	s := &server{options: o, setups: map[string]*setupRun{}, conversations: map[string]*conversation{}}
+	s.gate.closed, s.gate.lastUsed = true, time.Now()
+	var selfErr, accountErr error
+	s.self, selfErr = os.Executable()
+	s.account, accountErr = lookUpAccount(o.user)
+	s.secrets = loadSecrets(o.private("secrets.json"))
+	return s, errors.Join(selfErr, accountErr, os.MkdirAll(o.run, 0o755), os.MkdirAll(o.private(), 0o700))
+}
+
+func (s *server) serve(listener net.Listener) error {
+	mux := http.NewServeMux()
+	guestapi.GetStatus.Handle(mux, s.status)
+	guestapi.Configure.Handle(mux, s.configure)
+	guestapi.CloseIfIdle.Handle(mux, s.closeIfIdle)
+	guestapi.Open.Handle(mux, s.open)
+	guestapi.Quiesce.Handle(mux, s.quiesce)
+	guestapi.Clone.Receive(mux, s.clone)
+	guestapi.Setup.Handle(mux, s.setup)
+	guestapi.SetupOutput.Handle(mux, s.setupOutput)
+	guestapi.Pack.Handle(mux, s.pack)
+	guestapi.Unpack.Receive(mux, s.unpack)
+	guestapi.Load.Handle(mux, s.load)
+	guestapi.StartSession.Handle(mux, s.startSession)
+	guestapi.PutAgentConfig.Receive(mux, s.putAgentConfig)
+	guestapi.Forget.Handle(mux, s.forget)
+	guestapi.StartTurn.Handle(mux, s.startTurn)
+	guestapi.Journal.Handle(mux, s.followTurn)
+	guestapi.EndTurn.Handle(mux, s.endTurn)
+	guestapi.Steer.Handle(mux, s.steer)
+	guestapi.Exec.Handle(mux, s.exec)
+	guestapi.Connect.Handle(mux, s.connect)
+	guestapi.CopyOut.Handle(mux, s.copyOut)
+	guestapi.CopyIn.Receive(mux, s.copyIn)
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return err
+		}
+		go func() { _ = guestapi.Serve(conn, mux) }() // it ends when that worker goes
+	}
+}
+
+func (s *server) status(context.Context, guestapi.None) (guestapi.Status, error) {
+	status := s.gate.status()
+	status.WorkspaceWhole = s.whole()
+	return status, nil
+}
+
+func (s *server) closeIfIdle(ctx context.Context, idleFor time.Duration) (guestapi.Status, error) {
+	s.gate.closeIfIdle(idleFor)
+	return s.status(ctx, guestapi.None{})
+}
+
+func (s *server) open(ctx context.Context, _ guestapi.None) (guestapi.Status, error) {
+	s.gate.reopen()
+	return s.status(ctx, guestapi.None{})
+}
+
+// quiesceGrace is how long processes get to end by themselves.
+const quiesceGrace = 2 * time.Second
+
+func (s *server) quiesce(context.Context, guestapi.None) (guestapi.None, error) {
+	wasReady := s.gate.shut()
+	var stopping sync.WaitGroup
+	for _, c := range s.allConversations() {
+		stopping.Go(c.interrupt)
+	}
+	stopping.Wait()
+	if !procs.End(s.otherProcesses, quiesceGrace) {
+		return guestapi.None{}, errors.New("some processes in the sandbox cannot be ended")
+	}
+	if wasReady && !s.whole() { // its user removed the marker
+		return guestapi.None{}, s.mark()
+	}
+	return guestapi.None{}, nil
+}
+
+// otherProcesses lists the sandbox's processes, less init, the guest, and the workers' dial commands.
+func (s *server) otherProcesses() []int {
+	if s.family != "" {
+		return procs.Family(os.Getpid(), s.family)
+	}
+	var others []int
+	for _, p := range procs.All() {
+		if p.PID != 1 && (p.Parent != 0 || !procs.Runs(p.PID, s.self)) {
+			others = append(others, p.PID)
+		}
+	}
+	return others
+}

@@ -1,0 +1,244 @@
+// Package guestapi is how a worker talks to the guest in a sandbox: HTTP over one multiplexed
+// stream. A request's body is a line of JSON and then, for some calls, raw bytes.
+//
+// A container keeps the guest that it was created with, so a newer worker drives older guests: add
+// calls and fields, and never change what one means.
+package guestapi
+
+import (
+	"time"
+
+	"github.com/respawn/respawn/internal/agents"
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Codes of the errors that a worker acts on.
+const (
+	// CodeNotReady: the guest is not set up or admits nothing now. A resume mends that.
+	CodeNotReady sandbox.Code = "not_ready"
+	// CodeNeedsConfig: send the agent's configuration with PutAgentConfig, and call again.
+	CodeNeedsConfig sandbox.Code = "needs_config"
+)
+
+// None is the input or result of a call that has none.
+type None struct{}
+
+// The life of the guest.
+var (
+	// GetStatus changes nothing.
+	GetStatus = Call[None, Status]{"/v1/status"}
+	// Configure gives the guest its environment, which it keeps in memory, and opens it.
+	Configure = Call[Config, Status]{"/v1/configure"}
+	// CloseIfIdle stops admitting turns, commands and connections, unless one is live or ended
+	// less than the given time ago. Status.Closed says which.
+	CloseIfIdle = Call[time.Duration, Status]{"/v1/close-if-idle"}
+	// Open undoes CloseIfIdle.
+	Open = Call[None, Status]{"/v1/open"}
+	// Quiesce closes the guest, interrupts live turns and ends every other process.
+	Quiesce = Call[None, None]{"/v1/quiesce"}
+)
+
+// The workspace.
+var (
+	// Clone fills a workspace that is not whole from a URL, or from the tar that follows.
+	Clone = Call[CloneInput, None]{"/v1/clone"}
+	// Setup starts a run of setup.sh, or attaches to the run with that ID, and waits for it.
+	Setup = Call[SetupInput, SetupResult]{"/v1/setup"}
+	// SetupOutput follows the output of the run with this ID to its end.
+	SetupOutput = Stream[string]{"/v1/setup-output"}
+	// Pack sends a Packed line, and then the layer if there is one.
+	Pack = Stream[PackInput]{"/v1/pack"}
+	// Unpack restores the layers that follow.
+	Unpack = Call[UnpackInput, None]{"/v1/unpack"}
+)
+
+// Conversations.
+var (
+	// Load starts a conversation's agent on the session that its state folder holds, or finds it running.
+	Load = Call[AgentInput, Attachment]{"/v1/load"}
+	// StartSession starts a conversation's agent on a new session.
+	StartSession = Call[AgentInput, Attachment]{"/v1/start-session"}
+	// PutAgentConfig stores the tar that follows under this checksum.
+	PutAgentConfig = Call[string, None]{"/v1/agent-config"}
+	// Forget ends the agent of the conversation with this ID and removes its files.
+	Forget = Call[string, None]{"/v1/forget"}
+	// StartTurn sends a prompt, unless the turn has a journal already.
+	StartTurn = Call[TurnInput, None]{"/v1/start-turn"}
+	// Journal follows a turn's events, a line of JSON each, to their end.
+	Journal = Stream[TurnID]{"/v1/journal"}
+	// EndTurn ends a turn, if it is live, and the processes that it started.
+	EndTurn = Call[EndTurnInput, None]{"/v1/end-turn"}
+	// Steer puts a message into a live turn, and returns the turn, or 0 if it could not.
+	Steer = Call[SteerInput, int]{"/v1/steer"}
+)
+
+// What users do directly.
+var (
+	// Exec runs a command. Frames follow the input and make up the output.
+	Exec = Stream[ExecInput]{"/v1/exec"}
+	// Connect joins the bytes that follow, and the output, to a loopback port.
+	Connect = Stream[uint16]{"/v1/connect"}
+	// CopyOut sends a path as a tar.
+	CopyOut = Stream[string]{"/v1/copy-out"}
+	// CopyIn unpacks the tar that follows.
+	CopyIn = Call[CopyInput, None]{"/v1/copy-in"}
+)
+
+// Status is the state of a guest.
+type Status struct {
+	// Ready says that setup has succeeded since the guest started and was last quiesced.
+	Ready  bool `json:"ready"`
+	Closed bool `json:"closed"`
+	// IdleFor is the time since a turn, a command or a connection was live; 0 while one is.
+	IdleFor time.Duration `json:"idle_for"`
+	// WorkspaceWhole says that the workspace volume has its marker.
+	WorkspaceWhole bool `json:"workspace_whole"`
+}
+
+// Config is the environment of everything that the guest runs.
+type Config struct {
+	Env     map[string]string `json:"env"`
+	Secrets map[string]string `json:"secrets"`
+	Git     sandbox.Git       `json:"git"`
+	// GitToken is given to git for the host of Repo alone.
+	GitToken string `json:"git_token"`
+	Repo     string `json:"repo"`
+}
+
+// CloneInput is a repository. With neither URL nor Upload, the project folder starts empty.
+type CloneInput struct {
+	URL    string `json:"url"`
+	Upload bool   `json:"upload"`
+	Branch string `json:"branch"`
+}
+
+// SetupInput is one run of setup. Script, if set, replaces the repository's own.
+type SetupInput struct {
+	ID      string           `json:"id"`
+	Script  []byte           `json:"script"`
+	Timeout sandbox.Duration `json:"timeout"`
+}
+
+// SetupResult is how a run of setup ended.
+type SetupResult struct {
+	// Failure is "" if the run succeeded or there was no script.
+	Failure   string `json:"failure"`
+	HasOutput bool   `json:"has_output"`
+	// Tail is the end of the output.
+	Tail string `json:"tail"`
+}
+
+// MaxSetupOutput is how much of setup's output is kept.
+const MaxSetupOutput = 16 << 20
+
+// Tree names the workspace or, with Conversation set, that conversation's session files.
+type Tree struct {
+	Exclude      []string `json:"exclude,omitempty"`
+	Conversation string   `json:"conversation,omitempty"`
+	SessionFiles []string `json:"session_files,omitempty"`
+}
+
+// PackInput asks for a layer, to be known as ID, with what changed since Base.
+type PackInput struct {
+	Tree Tree                `json:"tree"`
+	Base checkpoint.Snapshot `json:"base"`
+	ID   string              `json:"id"`
+}
+
+// Packed says that the tree is the first Keep layers of the base and, unless Empty, the one that follows.
+type Packed struct {
+	Keep    int     `json:"keep"`
+	Empty   bool    `json:"empty"`
+	Session Session `json:"session,omitzero"`
+}
+
+// UnpackInput is a snapshot to restore. A whole workspace is left alone unless Overwrite is set.
+type UnpackInput struct {
+	Tree      Tree                `json:"tree"`
+	Layers    checkpoint.Snapshot `json:"layers"`
+	Session   Session             `json:"session,omitzero"`
+	Overwrite bool                `json:"overwrite"`
+}
+
+// Session is an agent's own session, and the last turn that it knows.
+type Session struct {
+	Agent string `json:"agent"`
+	ID    string `json:"id"`
+	Turn  int    `json:"turn"`
+}
+
+// AgentInput says how to start a conversation's agent.
+type AgentInput struct {
+	Conversation string        `json:"conversation"`
+	Launch       agents.Launch `json:"launch"`
+	// Config is the checksum of the user's configuration for the agent, if there is one.
+	Config  string           `json:"config"`
+	Timeout sandbox.Duration `json:"timeout"`
+	// Reason says why StartSession is starting afresh. Later calls repeat it.
+	Reason string `json:"reason"`
+}
+
+// Attachment is a running agent's session or, with no Session.ID, the Reason that there is none.
+type Attachment struct {
+	Session Session `json:"session"`
+	CWD     string  `json:"cwd"`
+	Reason  string  `json:"reason,omitempty"`
+}
+
+// TurnID names a turn.
+type TurnID struct {
+	Conversation string `json:"conversation"`
+	Turn         int    `json:"turn"`
+}
+
+// TurnInput is a prompt. Preamble goes in front of it and stays out of the journal.
+type TurnInput struct {
+	TurnID
+	Prompt   string           `json:"prompt"`
+	Preamble string           `json:"preamble"`
+	Timeout  sandbox.Duration `json:"timeout"`
+	GitToken string           `json:"git_token"`
+}
+
+// EndTurnInput ends a turn for a reason.
+type EndTurnInput struct {
+	TurnID
+	Reason sandbox.StopReason `json:"reason"`
+}
+
+// SteerInput is a message for a live turn. One with a known ID is not sent again.
+type SteerInput struct {
+	Conversation string `json:"conversation"`
+	ID           string `json:"id"`
+	Text         string `json:"text"`
+}
+
+// ExecInput is a command. With Terminal set it runs on a terminal of that size.
+type ExecInput struct {
+	Command  []string  `json:"command"`
+	Terminal *Terminal `json:"terminal,omitempty"`
+}
+
+// Terminal is the size and type of a terminal.
+type Terminal struct {
+	Rows uint16 `json:"rows"`
+	Cols uint16 `json:"cols"`
+	Term string `json:"term,omitempty"`
+}
+
+// Frame is one line of JSON to or from a command. The last one from it has Exit.
+type Frame struct {
+	Stdin      []byte    `json:"stdin,omitempty"`
+	CloseStdin bool      `json:"close_stdin,omitempty"`
+	Resize     *Terminal `json:"resize,omitempty"`
+	Stdout     []byte    `json:"stdout,omitempty"`
+	Stderr     []byte    `json:"stderr,omitempty"`
+	Exit       *int      `json:"exit,omitempty"`
+}
+
+// CopyInput says where a tar goes: at Path, or as Name in it if Path is a folder and Name is set.
+type CopyInput struct {
+	Path string `json:"path"`
+	Name string `json:"name"`
+}
