@@ -1,0 +1,236 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/volume"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/respawn/respawn/internal/runtimes"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Paths in a container.
+const (
+	guestDir  = "/respawn/bin"
+	guestPath = guestDir + "/respawn-guest"
+	stateDir  = "/respawn/state"
+	runDir    = "/respawn/run"
+	socket    = runDir + "/guest.sock"
+)
+
+const (
+	maxProcesses = 4096
+	cpuPeriod    = 100_000
+	// stopSeconds is short since a sandbox is quiesced before it is stopped.
+	stopSeconds = 2
+)
+
+// capabilities are what the guest needs to restore files and run children as another user, which is
+// also what a package manager needs.
+var capabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"}
+
+// Create implements [runtimes.Runtime].
+func (r *Runtime) Create(ctx context.Context, c runtimes.Container) (string, error) {
+	ctx, cancel := whole(ctx)
+	defer cancel()
+	r.creating.RLock()
+	defer r.creating.RUnlock()
+	image, err := r.engine.ImageInspect(ctx, c.Image)
+	if err != nil {
+		return "", final(err)
+	}
+	guest, err := r.guestVolume(ctx, c.Image)
+	if err != nil {
+		return "", err
+	}
+	network, err := r.network(ctx, c.Network)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range []string{c.Workspace, c.State} {
+		made, err := r.engine.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: r.labels(c.SandboxID)})
+		if err != nil {
+			return "", err
+		}
+		if !r.owns(name, made.Labels) {
+			return "", sandbox.CodeFailed.Errorf("the volume %s exists and is not this installation's", name)
+		}
+	}
+	labels := r.labels(c.SandboxID)
+	if image.Config != nil {
+		user, isSnapshot := image.Config.Labels[labelUser]
+		if labels[labelUser] = image.Config.User; isSnapshot {
+			labels[labelUser] = user
+		}
+	}
+	created, err := r.engine.ContainerCreate(ctx, &container.Config{
+		Image: c.Image, User: "0:0", WorkingDir: "/", Labels: labels, StopSignal: "SIGTERM",
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		Entrypoint:  []string{guestPath},
+		Cmd: []string{
+			"serve", "--workspace", sandbox.WorkspaceDir, "--state", stateDir, "--run", runDir, "--socket", socket,
+			"--marker", c.Workspace, "--user", cmp.Or(labels[labelUser], "0"),
+		},
+	}, &container.HostConfig{
+		Init: new(true), NetworkMode: container.NetworkMode(network), Resources: resources(c.Limits),
+		CapDrop: []string{"ALL"}, CapAdd: capabilities,
+		Tmpfs:     map[string]string{runDir: "mode=755,size=1m"},
+		LogConfig: container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "1m"}},
+		Mounts:    []mount.Mount{mounted(guest, guestDir, true), mounted(c.Workspace, sandbox.WorkspaceDir, false), mounted(c.State, stateDir, false)},
+	}, nil, nil, c.Name)
+	if !errdefs.IsConflict(err) {
+		return created.ID, final(err)
+	}
+	existing, findErr := r.find(ctx, c.Name)
+	if existing == nil {
+		return "", cmp.Or(findErr, err)
+	}
+	return existing.ID, nil
+}
+
+func mounted(name, target string, readOnly bool) mount.Mount {
+	return mount.Mount{Type: mount.TypeVolume, Source: name, Target: target, ReadOnly: readOnly, VolumeOptions: &mount.VolumeOptions{NoCopy: true}}
+}
+
+// resources uses a quota for CPUs since, unlike NanoCPUs, an update can lift it.
+func resources(limits runtimes.Limits) container.Resources {
+	return container.Resources{
+		PidsLimit: new(int64(maxProcesses)), Memory: int64(limits.Memory), MemorySwap: int64(limits.Memory),
+		CPUPeriod: cpuPeriod, CPUQuota: cmp.Or(int64(limits.CPUs*cpuPeriod), -1),
+	}
+}
+
+// find returns nil for a container that does not exist or is not this installation's.
+func (r *Runtime) find(ctx context.Context, name string) (*container.InspectResponse, error) {
+	if name == "" {
+		return nil, nil
+	}
+	found, err := r.engine.ContainerInspect(ctx, name)
+	if err != nil || !r.owns(name, found.Config.Labels) {
+		return nil, ignoreMissing(err)
+	}
+	return &found, nil
+}
+
+// change calls f with a container of ours, and fails with missing if there is none.
+func (r *Runtime) change(ctx context.Context, name string, missing error, f func(context.Context, *container.InspectResponse) error) error {
+	ctx, cancel := whole(ctx)
+	defer cancel()
+	found, err := r.find(ctx, name)
+	if found == nil {
+		return cmp.Or(err, missing)
+	}
+	return f(ctx, found)
+}
+
+var errGone = sandbox.CodeFailed.Errorf("the sandbox's container is gone")
+
+// Start implements [runtimes.Runtime].
+func (r *Runtime) Start(ctx context.Context, name string, limits runtimes.Limits) error {
+	return r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
+		if c.State.Running {
+			return nil
+		}
+		if want := resources(limits); want.Memory != c.HostConfig.Memory || want.CPUQuota != c.HostConfig.CPUQuota {
+			if _, err := r.engine.ContainerUpdate(ctx, c.ID, container.UpdateConfig{Resources: want}); err != nil {
+				return final(err)
+			}
+		}
+		return final(r.engine.ContainerStart(ctx, c.ID, container.StartOptions{}))
+	})
+}
+
+// Pause implements [runtimes.Runtime].
+func (r *Runtime) Pause(ctx context.Context, name string) error {
+	return r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
+		switch {
+		case c.State.Paused:
+			return nil
+		case !c.State.Running:
+			return sandbox.CodeFailed.Errorf("the sandbox's container has stopped")
+		}
+		return r.engine.ContainerPause(ctx, c.ID)
+	})
+}
+
+// Thaw implements [runtimes.Runtime].
+func (r *Runtime) Thaw(ctx context.Context, name string) error {
+	return r.change(ctx, name, nil, r.thaw)
+}
+
+func (r *Runtime) thaw(ctx context.Context, c *container.InspectResponse) error {
+	if !c.State.Paused {
+		return nil
+	}
+	return r.engine.ContainerUnpause(ctx, c.ID)
+}
+
+// Stop implements [runtimes.Runtime].
+func (r *Runtime) Stop(ctx context.Context, name string) error {
+	return r.change(ctx, name, nil, func(ctx context.Context, c *container.InspectResponse) error {
+		if err := r.thaw(ctx, c); err != nil || !c.State.Running {
+			return err
+		}
+		if err := r.engine.ContainerStop(ctx, c.ID, container.StopOptions{Timeout: new(stopSeconds)}); err != nil {
+			return ignoreMissing(err)
+		}
+		stopped, failed := r.engine.ContainerWait(ctx, c.ID, container.WaitConditionNotRunning)
+		select {
+		case <-stopped:
+			return nil
+		case err := <-failed:
+			return ignoreMissing(err)
+		}
+	})
+}
+
+// Dial implements [runtimes.Runtime].
+func (r *Runtime) Dial(ctx context.Context, name string) (stream io.ReadWriteCloser, err error) {
+	err = r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
+		exec, err := r.engine.ContainerExecCreate(ctx, c.ID, container.ExecOptions{
+			Cmd: []string{guestPath, "dial", socket}, AttachStdin: true, AttachStdout: true,
+		})
+		if err != nil {
+			return fmt.Errorf("reach the sandbox's guest: %w", err)
+		}
+		attached, err := r.engine.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
+		if err != nil {
+			return fmt.Errorf("reach the sandbox's guest: %w", err)
+		}
+		reader, writer := io.Pipe()
+		go func() {
+			_, err := stdcopy.StdCopy(writer, io.Discard, attached.Reader)
+			_ = writer.CloseWithError(err)
+		}()
+		stream = execStream{reader, attached.Conn}
+		return nil
+	})
+	return stream, err
+}
+
+type execStream struct {
+	*io.PipeReader
+	io.WriteCloser
+}
+
+func (s execStream) Close() error { return cmp.Or(s.WriteCloser.Close(), s.PipeReader.Close()) }
+
+// Snapshot implements [runtimes.Runtime].
+func (r *Runtime) Snapshot(ctx context.Context, name, image, sandboxID string) error {
+	return r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
+		if state, err := r.Inspect(ctx, runtimes.Snapshots, image); err != nil || state != "" {
+			return err
+		}
+		_, err := r.engine.ContainerCommit(ctx, c.ID, container.CommitOptions{
+			Reference: image, Pause: !c.State.Paused, Config: &container.Config{Labels: r.labels(sandboxID)},
+		})
+		return err
+	})
+}

@@ -1,0 +1,92 @@
+package runtimes
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Guests is a runtime with one connection to each guest that has been needed.
+type Guests struct {
+	Runtime
+	dialing singleflight.Group
+	clients sync.Map // *guestapi.Client by container
+}
+
+// Guest returns the connection to a container's guest. The error has [guestapi.CodeNotReady] if the
+// container is not running. A connection that was open when the container was paused stays, silent.
+func (g *Guests) Guest(ctx context.Context, container string) (*guestapi.Client, error) {
+	if client := g.connected(container); client != nil {
+		return client, nil
+	}
+	shared, err, _ := g.dialing.Do(container, func() (any, error) { return g.connect(context.WithoutCancel(ctx), container) })
+	client, _ := shared.(*guestapi.Client)
+	return client, err
+}
+
+func (g *Guests) connected(container string) *guestapi.Client {
+	stored, _ := g.clients.Load(container)
+	client, ok := stored.(*guestapi.Client)
+	if !ok {
+		return nil
+	}
+	select {
+	case <-client.Gone():
+		return nil
+	default:
+		return client
+	}
+}
+
+func (g *Guests) connect(ctx context.Context, container string) (*guestapi.Client, error) {
+	if client := g.connected(container); client != nil {
+		return client, nil
+	}
+	conn, err := g.Dial(ctx, container)
+	if err != nil {
+		if state, inspectErr := g.Inspect(ctx, Containers, container); inspectErr == nil && state != sandbox.Running {
+			return nil, guestapi.CodeNotReady.Errorf("the sandbox's container is not running")
+		}
+		return nil, err
+	}
+	client, err := guestapi.NewClient(conn)
+	if err != nil {
+		return nil, err
+	}
+	g.clients.Store(container, client)
+	go func() {
+		<-client.Gone()
+		g.clients.CompareAndDelete(container, client)
+	}()
+	return client, nil
+}
+
+func (g *Guests) hangUp(container string) {
+	if client := g.connected(container); client != nil {
+		_ = client.Close() // it is going anyway
+	}
+}
+
+// Stop hangs up first, since an open stream can hold up the engine.
+func (g *Guests) Stop(ctx context.Context, container string) error {
+	g.hangUp(container)
+	return g.Runtime.Stop(ctx, container)
+}
+
+// Remove hangs up first, as Stop does.
+func (g *Guests) Remove(ctx context.Context, kind Kind, name string) error {
+	g.hangUp(name)
+	return g.Runtime.Remove(ctx, kind, name)
+}
+
+// Close hangs up on every guest. They go on running.
+func (g *Guests) Close() {
+	for container := range g.clients.Range {
+		name, _ := container.(string)
+		g.hangUp(name)
+	}
+}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// CopyTurns brings the records of turns over from another sandbox, with their transcripts and
+// session blobs, as the first turns of c. A damaged blob stays damaged, and a load falls back.
+func (b Box) CopyTurns(ctx context.Context, from Box, c Conversation, history []Turn) error {
+	type part struct {
+		kind Kind
+		id   string
+	}
+	var parts []part
+	seen := map[part]bool{}
+	for _, turn := range history {
+		own := []part{{transcripts, turn.Transcript}}
+		for _, layer := range turn.Session.Layers {
+			own = append(own, part{Sessions, layer.ID})
+		}
+		for _, p := range own {
+			if !seen[p] {
+				seen[p], parts = true, append(parts, p)
+			}
+		}
+	}
+	_, err := inParallel(parts, func(p part) (struct{}, error) {
+		if err := b.Copy(ctx, from, p.kind, p.id); p.kind != Sessions || !errors.Is(err, ErrDamaged) {
+			return struct{}{}, err
+		}
+		return struct{}{}, nil
+	})
+	if err != nil {
+		return err
+	}
+	_, err = inParallel(history, func(turn Turn) (struct{}, error) { return struct{}{}, b.SaveTurn(ctx, c, turn) })
+	return err
+}
+
+// CopyCheckpoint brings a checkpoint over from another sandbox.
+func (b Box) CopyCheckpoint(ctx context.Context, from Box, c Checkpoint) error {
+	layers := slices.Clone(c.Layers)
+	for _, layer := range c.Before {
+		if !slices.Contains(layers, layer) {
+			layers = append(layers, layer)
+		}
+	}
+	for _, layer := range layers {
+		if err := b.Copy(ctx, from, Workspace, layer.ID); err != nil {
+			return err
+		}
+	}
+	c.Bytes = layers.Size()
+	return b.SaveCheckpoint(ctx, c)
+}
