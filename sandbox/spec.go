@@ -123,7 +123,7 @@ func (s Spec) WithDefaults() Spec {
 		Network:      NetworkDefault,
 		Memory:       8 << 30,
 		SetupTimeout: Duration(10 * time.Minute),
-		LoadTimeout:  Duration(2 * time.Minute),
+		LoadTimeout:  Duration(time.Minute),
 		TurnTimeout:  Duration(6 * time.Hour),
 		Idle:         Idle{Pause: Duration(15 * time.Minute), Stop: Duration(4 * time.Hour), Recycle: Never, Archive: Never},
 	}.Merge(s)

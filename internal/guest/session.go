@@ -14,7 +14,6 @@ import (
 
 	"github.com/respawn/respawn/internal/acp"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/sandbox"
 )
 
 func (s *server) load(ctx context.Context, in guestapi.AgentInput) (guestapi.Attachment, error) {
@@ -156,7 +155,7 @@ func (c *conversation) startAfresh(ctx context.Context, in guestapi.AgentInput) 
 		err = a.choose(ctx, result)
 	}
 	if err != nil {
-		return guestapi.Attachment{}, sandbox.CodeFailed.Errorf("the agent %s could not start: %s", in.Launch.Name, a.explain(err, c.secrets))
+		return guestapi.Attachment{}, guestapi.CodeAgentFailed.Errorf("the agent %s could not start: %s", in.Launch.Name, a.explain(err, c.secrets))
 	}
 	return guestapi.Attachment{Session: guestapi.Session{Agent: in.Launch.Name, ID: result.SessionID}, Reason: in.Reason}, nil
 }

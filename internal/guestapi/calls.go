@@ -19,6 +19,8 @@ const (
 	CodeNotReady sandbox.Code = "not_ready"
 	// CodeNeedsConfig: send the agent's configuration with PutAgentConfig, and call again.
 	CodeNeedsConfig sandbox.Code = "needs_config"
+	// CodeAgentFailed: the agent cannot start even on a new session.
+	CodeAgentFailed sandbox.Code = "agent_failed"
 )
 
 // None is the input or result of a call that has none.

@@ -160,15 +160,19 @@ func (b streamBody) Read(p []byte) (int, error) {
 
 func (b streamBody) Close() error { return b.response.Body.Close() }
 
-// parseError returns a [sandbox.Error] for a failure with a code, and a plain error, which is worth
-// another try, for one without.
+// Refusal is a guest's answer that a call failed, for a reason with no code. It may be worth another try.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// parseError returns a [sandbox.Error] for a failure with a code, and a [Refusal] for one without.
 func parseError(data []byte) error {
 	var failure sandbox.Error
 	if err := json.Unmarshal(data, &failure); err != nil {
-		return fmt.Errorf("the guest answered %.200q", data)
+		return Refusal(fmt.Sprintf("the guest answered %.200q", data))
 	}
 	if failure.Code == "" {
-		return errors.New(failure.Message)
+		return Refusal(fmt.Sprintf("%.2000s", failure.Message))
 	}
-	return &sandbox.Error{Code: failure.Code, Message: failure.Message}
+	return &sandbox.Error{Code: failure.Code, Message: fmt.Sprintf("%.2000s", failure.Message)}
 }

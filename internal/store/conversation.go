@@ -148,6 +148,11 @@ func Named(all []Conversation, ref sandbox.Ref) (Conversation, error) {
 	return Conversation{}, sandbox.CodeNotFound.Errorf("there is no conversation %q; see: respawn status %s", ref, ref.Sandbox)
 }
 
+// LastUsed returns the conversation that was prompted or made last. There must be one.
+func LastUsed(all []Conversation) Conversation {
+	return slices.MaxFunc(all, func(a, b Conversation) int { return a.UpdatedAt.Compare(b.UpdatedAt) })
+}
+
 // SaveTurn writes the record of one of a conversation's own turns.
 func (b Box) SaveTurn(ctx context.Context, c Conversation, turn Turn) error {
 	return write(ctx, b.store, b.turnKey(c, turn.Turn.Turn), turn)

@@ -6,6 +6,21 @@ import (
 	"slices"
 )
 
+// Branch returns c with the first turns of a parent, shared and not copied, and the session blob
+// that knows no later ones.
+func (b Box) Branch(ctx context.Context, c, parent Conversation, turns int) (Conversation, error) {
+	if turns == 0 {
+		return c, nil
+	}
+	last, err := b.Turn(ctx, parent, turns)
+	c.Turns, c.Lineage, c.Session = turns, parent.Through(turns), last.Session
+	c.Edited = slices.DeleteFunc(slices.Clone(parent.Edited), func(n int) bool { return n > turns })
+	if turns == parent.Turns { // its blob may have been made up since
+		c.Session = parent.Session
+	}
+	return c, err
+}
+
 // CopyTurns brings the records of turns over from another sandbox, with their transcripts and
 // session blobs, as the first turns of c. A damaged blob stays damaged, and a load falls back.
 func (b Box) CopyTurns(ctx context.Context, from Box, c Conversation, history []Turn) error {

@@ -34,6 +34,20 @@ func (h Host) Lost(now time.Time) bool {
 	return now.Sub(h.SeenAt) > h.Timeout || (h.Draining && !h.Up(now))
 }
 
+// View returns what users see of a host.
+func (h Host) View(now time.Time) sandbox.Host {
+	view := sandbox.Host{Name: h.Name, State: sandbox.HostUp, Running: h.Running, MaxRunning: h.MaxRunning, SeenAt: h.SeenAt}
+	switch {
+	case h.Lost(now):
+		view.State = sandbox.HostLost
+	case !h.Up(now):
+		view.State = sandbox.HostDown
+	case h.Draining:
+		view.State = sandbox.HostDraining
+	}
+	return view
+}
+
 // SaveHost writes a host's record.
 func (s *Store) SaveHost(ctx context.Context, host Host) error {
 	return write(ctx, s, hostsPrefix+hashed(host.Name), host)

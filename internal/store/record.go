@@ -40,19 +40,6 @@ type Record struct {
 	ActiveAt  time.Time `json:"active_at"`
 }
 
-// Settings is a spec and the checksums of the files that it uploaded.
-type Settings struct {
-	Spec        sandbox.Spec `json:"spec"`
-	Repo        string       `json:"repo,omitempty"`
-	Setup       string       `json:"setup,omitempty"`
-	AgentConfig string       `json:"agent_config,omitempty"`
-}
-
-// Files lists the uploaded files.
-func (s Settings) Files() []string {
-	return slices.DeleteFunc([]string{s.Repo, s.Setup, s.AgentConfig}, func(id string) bool { return id == "" })
-}
-
 // Placement names a generation's container and volumes. Those that it does not have are "".
 type Placement struct {
 	Host        string `json:"host"`
@@ -116,13 +103,17 @@ type Notice struct {
 	Text  string `json:"text"`
 }
 
-// Wanted returns the newest settings. Labels, the idle policy and what a checkpoint leaves out
-// need no restart, so they are read from here.
-func (r Record) Wanted() Settings {
-	if r.Pending != nil {
-		return *r.Pending
+// News returns what a conversation's agent has yet to be told.
+func (r Record) News(c Conversation) (news []string) {
+	if c.Notice != "" {
+		news = append(news, c.Notice)
 	}
-	return r.Settings
+	for _, notice := range r.Notices {
+		if c.Turns > 0 && notice.Epoch > c.Told && !slices.Contains(news, notice.Text) {
+			news = append(news, notice.Text)
+		}
+	}
+	return news
 }
 
 // Born reports whether the sandbox has had a container, as every one has once its creation has ended.

@@ -80,5 +80,8 @@ func (b SessionBlob) Shortfall(agent sandbox.Agent, turns int) string {
 
 // Behind is the reason for a bootstrap when a session knows only its first turns.
 func Behind(knows int) string {
+	if knows == 0 {
+		return "the agent's own session has none of the turns"
+	}
 	return fmt.Sprintf("the agent's own session ends at turn %d", knows)
 }

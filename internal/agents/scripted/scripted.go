@@ -3,7 +3,8 @@
 //
 // It reads a prompt line by line. A line that starts with "!" is run by sh as a tool call. A line
 // with "codeword" and a "?" is answered with every word in capitals that has followed "codeword"
-// or "codeword is" in the session. "model?" is answered with its model, and all else with "Noted."
+// or "codeword is" in the session, and so is one that starts with "Summarize". "model?" is answered
+// with its model, and all else with "Noted."
 package scripted
 
 import (
@@ -163,7 +164,9 @@ func (a *agent) act(ctx context.Context, conn *acp.Conn, request string) (string
 	case strings.HasPrefix(request, "!"):
 		return a.shell(ctx, conn, strings.TrimSpace(request[1:]))
 	case strings.Contains(lower, "codeword") && strings.Contains(lower, "?"):
-		return a.codewords(), nil
+		return a.recall("I remember ", ", "), nil
+	case strings.HasPrefix(lower, "summarize"):
+		return a.recall("The user gave codeword ", ", codeword "), nil
 	case strings.Contains(lower, "model?"):
 		return a.model, nil
 	}
@@ -172,7 +175,7 @@ func (a *agent) act(ctx context.Context, conn *acp.Conn, request string) (string
 
 var codeword = regexp.MustCompile(`[Cc]odeword(?: is)?:? ([A-Z][A-Z0-9-]*)\b`)
 
-func (a *agent) codewords() string {
+func (a *agent) recall(opening, separator string) string {
 	var words []string
 	for _, l := range a.history {
 		for _, match := range codeword.FindAllStringSubmatch(l.Text, -1) {
@@ -184,7 +187,7 @@ func (a *agent) codewords() string {
 	if len(words) == 0 {
 		return "I know of none."
 	}
-	return "I remember " + strings.Join(words, ", ") + "."
+	return opening + strings.Join(words, separator) + "."
 }
 
 // shell lets go of mu while the command runs, so that the turn can be steered and cancelled.

@@ -1,0 +1,34 @@
+// Package activities has the side effects of respawn's workflows. Each is idempotent, so Temporal
+// may run it again at any time. An error with a [sandbox.Code] is final; any other is retried.
+//
+// The package is exported for workflows and worker. Programs use starter and worker.
+package activities
+
+import (
+	"time"
+
+	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/store"
+)
+
+// Activities are those of one worker. The ones that touch an engine run on its host's task queue.
+type Activities struct {
+	host   *host.Host
+	store  *store.Store
+	policy Policy
+}
+
+// Policy is the worker's settings that workflows act on.
+type Policy struct {
+	// CheckpointEvery is the time between periodic checkpoints.
+	CheckpointEvery time.Duration
+	// KeepTurns is how many checkpoints of each cause are kept, or 0 for all.
+	KeepTurns int
+	// Grace is the age at which an object that nothing refers to is an orphan.
+	Grace time.Duration
+}
+
+// New returns the activities of a host's worker.
+func New(h *host.Host, policy Policy) *Activities {
+	return &Activities{host: h, store: h.Store, policy: policy}
+}

@@ -1,0 +1,200 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/transcript"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Source is a thread up to turn At.
+type Source struct {
+	Thread
+	At int `json:"at"`
+}
+
+// LoadSource reads the thread that a conversation is made from. With none named, that is the main
+// one or, if that has been removed, the one used last.
+func (a *Activities) LoadSource(ctx context.Context, origin wire.Origin) (Source, error) {
+	record, err := a.store.Find(ctx, origin.From.Sandbox)
+	if err != nil {
+		return Source{}, err
+	}
+	all, err := a.store.Box(record.ID).Conversations(ctx)
+	if err != nil {
+		return Source{}, err
+	}
+	c, err := store.Named(all, origin.From)
+	if err != nil && origin.From.Conversation == "" && len(all) > 0 {
+		c, err = store.LastUsed(all), nil
+	}
+	source := Source{Thread: Thread{Record: record, Conversation: c}, At: *cmp.Or(origin.At, &c.Turns)}
+	switch {
+	case err != nil:
+		return source, err
+	case source.At < 0 || source.At > c.Turns:
+		return source, sandbox.CodeNotFound.Errorf("%s has no turn %d; it has %d", origin.From, source.At, c.Turns)
+	}
+	for _, dropped := range origin.Drop {
+		if dropped.First < 1 || dropped.Last > source.At {
+			return source, sandbox.CodeInvalid.Errorf("turns %d-%d cannot be dropped: the fork has turns 1-%d", dropped.First, dropped.Last, source.At)
+		}
+	}
+	return source, nil
+}
+
+// ForkInput is a source, and a conversation with no turns yet in the sandbox that gets the fork.
+type ForkInput struct {
+	Origin wire.Origin `json:"origin"`
+	Source Source      `json:"source"`
+	Target Thread      `json:"target"`
+}
+
+// WriteFork stores a fork's turns and returns its record, which it leaves to be saved. The turns
+// before the first that was changed keep their session blobs, and are shared if the sandbox is.
+func (a *Activities) WriteFork(ctx context.Context, in ForkInput) (store.Conversation, error) {
+	from, to, parent := a.store.Box(in.Source.Record.ID), a.store.Box(in.Target.Record.ID), in.Source.Conversation
+	kept, rest, err := a.revisions(ctx, in)
+	if err != nil {
+		return store.Conversation{}, err
+	}
+	fork, err := from.Branch(ctx, in.Target.Conversation, parent, kept)
+	if err == nil && from != to {
+		fork, err = copyBranch(ctx, to, from, fork)
+	}
+	if kept > 0 {
+		fork.Title = cmp.Or(fork.Title, parent.Title)
+	}
+	for _, revision := range rest {
+		if err != nil {
+			break
+		}
+		fork, err = appendRevision(ctx, to, from, fork, in.Source, revision)
+	}
+	return fork, err
+}
+
+// revisions returns how many of the source's first turns the fork has unchanged, and its turns after those.
+func (a *Activities) revisions(ctx context.Context, in ForkInput) (kept int, rest []transcript.Revision, err error) {
+	switch origin := in.Origin; {
+	case origin.Summary != "":
+		summary, err := a.text(ctx, in.Target.Record, origin.Summary)
+		return 0, []transcript.Revision{transcript.FromSummary(summary)}, err
+	case origin.Thread != "":
+		rest, err = a.edited(ctx, in)
+	case len(origin.Drop) == 0:
+		return in.Source.At, nil, nil
+	default:
+		for n := range in.Source.At {
+			rest = append(rest, transcript.Revision{Was: n + 1})
+		}
+	}
+	rest = slices.DeleteFunc(rest, func(r transcript.Revision) bool {
+		return slices.ContainsFunc(in.Origin.Drop, func(dropped sandbox.Range) bool { return dropped.Has(r.Was) })
+	})
+	for kept < len(rest) && rest[kept].Was == kept+1 && rest[kept].Events == nil {
+		kept++
+	}
+	return kept, rest[kept:], err
+}
+
+func (a *Activities) edited(ctx context.Context, in ForkInput) ([]transcript.Revision, error) {
+	text, err := store.ReadAll(a.store.OpenUpload(ctx, in.Target.Record.Name, in.Origin.Thread))
+	if err != nil {
+		return nil, err
+	}
+	drafts, err := transcript.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	original, err := a.store.Box(in.Source.Record.ID).WholeTurns(ctx, in.Source.Conversation, 1, in.Source.At)
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := transcript.Revise(drafts, original)
+	written := 0
+	for _, revision := range revisions {
+		written += transcript.EditedSize(revision.Events)
+	}
+	if written > sandbox.MaxPromptBytes {
+		return nil, sandbox.CodeInvalid.Errorf("the edited text goes into one prompt, and is over that limit of %s", sandbox.Size(sandbox.MaxPromptBytes))
+	}
+	return revisions, err
+}
+
+// copyBranch gives a fork its own copy of the turns that it shares with a thread in another sandbox.
+func copyBranch(ctx context.Context, to, from store.Box, fork store.Conversation) (store.Conversation, error) {
+	history, err := from.Turns(ctx, fork, 1, fork.Turns)
+	if err != nil || len(history) == 0 {
+		return fork, err
+	}
+	fork.Lineage, history[len(history)-1].Session = nil, fork.Session
+	return fork, to.CopyTurns(ctx, from, fork, history)
+}
+
+// appendRevision adds a turn that the agent will know from the transcript alone.
+func appendRevision(ctx context.Context, to, from store.Box, fork store.Conversation, source Source, revision transcript.Revision) (store.Conversation, error) {
+	// A turn that is new stands for the workspace as of the fork.
+	turn := store.Turn{}
+	if was := cmp.Or(revision.Was, source.At); was > 0 {
+		var err error
+		if turn, err = from.Turn(ctx, source.Conversation, was); err != nil {
+			return fork, err
+		}
+	}
+	if revision.Events == nil {
+		whole, err := from.Whole(ctx, turn)
+		if revision.Events = whole.Events; err != nil {
+			return fork, err
+		}
+	} else {
+		turn.Turn = sandbox.Turn{StopReason: sandbox.EndTurn, Checkpoint: turn.Checkpoint, StartedAt: fork.CreatedAt, EndedAt: fork.CreatedAt}
+	}
+	fork.Turns++
+	if transcript.EditedSize(revision.Events) > 0 {
+		fork.Edited = append(fork.Edited, fork.Turns)
+	}
+	fork.Title = cmp.Or(fork.Title, transcript.Title(sandbox.Turn{}.WithEvents(revision.Events).Prompt))
+	id, err := to.SaveEvents(ctx, revision.Events)
+	if err != nil {
+		return fork, err
+	}
+	turn.Turn.Turn, turn.Transcript, turn.Session, turn.Memory = fork.Turns, id, fork.Session, cmp.Or(turn.Memory, sandbox.Bootstrap)
+	return fork, to.SaveTurn(ctx, fork, turn)
+}
+
+// CopyWorkspace gives a new sandbox its source's uploaded files, and the checkpoint of the turn
+// that it is forked at. At turn 0 that is the newest.
+func (a *Activities) CopyWorkspace(ctx context.Context, in ForkInput) error {
+	from, to := a.store.Box(in.Source.Record.ID), a.store.Box(in.Target.Record.ID)
+	for _, id := range in.Target.Record.Settings.Files() {
+		if err := to.Copy(ctx, from, store.Files, id); err != nil {
+			return err
+		}
+	}
+	c, err := checkpointAt(ctx, from, in.Source)
+	if err != nil || c.ID == "" {
+		return err
+	}
+	c.Generation, c.Cause, c.Conversation, c.Turn = 1, sandbox.CauseFork, "", 0
+	return to.CopyCheckpoint(ctx, from, c)
+}
+
+func checkpointAt(ctx context.Context, box store.Box, source Source) (store.Checkpoint, error) {
+	if source.At == 0 {
+		return box.Newest(ctx, source.Record)
+	}
+	turn, err := box.Turn(ctx, source.Conversation, source.At)
+	if err != nil {
+		return store.Checkpoint{}, err
+	}
+	c, err := box.Checkpoint(ctx, turn.Checkpoint)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		err = sandbox.CodeNotFound.Errorf("the files of turn %d are not kept here; fork at another turn, or within sandbox %q", source.At, source.Record.Name)
+	}
+	return c, err
+}

@@ -1,0 +1,66 @@
+package activities
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// PickHost chooses a host with room, the preferred one if it can.
+func (a *Activities) PickHost(ctx context.Context, preferred string) (string, error) {
+	return a.host.Pick(ctx, preferred)
+}
+
+// Fate says whether a host is lost and, if not, how long it has left.
+type Fate struct {
+	Lost bool          `json:"lost"`
+	In   time.Duration `json:"in"`
+}
+
+// CheckHost reads the record of a host that has not taken its work.
+func (a *Activities) CheckHost(ctx context.Context, name string) (fate Fate, err error) {
+	fate.Lost, fate.In, err = a.host.Lost(ctx, name)
+	return fate, err
+}
+
+// CloseHost keeps new sandboxes off a host or, with Undo, lets them on again.
+func (a *Activities) CloseHost(ctx context.Context, request wire.Request) error {
+	if _, err := a.store.Host(ctx, request.Host); err != nil {
+		return err
+	}
+	hosts, err := a.store.Hosts(ctx)
+	if err != nil {
+		return err
+	}
+	if !request.Undo && !slices.ContainsFunc(hosts, func(h store.Host) bool { return h.Name != request.Host && h.View(time.Now()).State == sandbox.HostUp }) {
+		return sandbox.CodeCapacity.Errorf("no other host is up to take the sandboxes of %q; see: respawn hosts", request.Host)
+	}
+	return a.store.SetDraining(ctx, request.Host, !request.Undo)
+}
+
+// Tenant is a sandbox that has something on a host, or is about to.
+type Tenant struct {
+	Name string `json:"name"`
+	Live bool   `json:"live,omitempty"`
+}
+
+// ListTenants lists the sandboxes of a host.
+func (a *Activities) ListTenants(ctx context.Context, name string) (tenants []Tenant, err error) {
+	records, err := a.store.All(ctx)
+	for _, r := range records {
+		arriving := r.Intent != nil && r.Intent.Making.Host == name && r.Intent.Making.Container != r.Current.Container
+		if arriving || (r.Current.Host == name && len(r.Current.Volumes()) > 0) {
+			tenants = append(tenants, Tenant{Name: r.Name, Live: arriving || r.State == sandbox.Running})
+		}
+	}
+	return tenants, err
+}
+
+// Request submits a request to its sandbox's entity and waits for the result.
+func (a *Activities) Request(ctx context.Context, request wire.Request) (wire.Result, error) {
+	return a.host.Ops.Run(ctx, request)
+}

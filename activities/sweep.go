@@ -1,0 +1,77 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Chores is what a sweep has left to do once the bucket's orphans are gone.
+type Chores struct {
+	Hosts []string `json:"hosts,omitempty"`
+	// Untidy names the sandboxes that may have checkpoints to thin or objects to remove.
+	Untidy []string `json:"untidy,omitempty"`
+}
+
+// maxUntidy bounds one sweep's history. The next takes the rest.
+const maxUntidy = 2000
+
+// SweepBucket removes the objects of sandboxes that do not exist, and old uploads.
+func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (chores Chores, err error) {
+	if err := a.store.SweepOrphans(ctx, a.policy.Grace); err != nil {
+		return chores, err
+	}
+	hosts, err := a.store.Hosts(ctx)
+	if err != nil {
+		return chores, err
+	}
+	for _, h := range hosts {
+		if h.Up(time.Now()) {
+			chores.Hosts = append(chores.Hosts, h.Name)
+		}
+	}
+	records, err := a.store.All(ctx)
+	for _, r := range records {
+		switch untidy, err := a.untidy(ctx, r); {
+		case err != nil && sandbox.CodeOf(err) == "":
+			return chores, err
+		case untidy && len(chores.Untidy) < maxUntidy:
+			chores.Untidy = append(chores.Untidy, r.Name)
+		}
+	}
+	return chores, err
+}
+
+func (a *Activities) untidy(ctx context.Context, r store.Record) (bool, error) {
+	box := a.store.Box(r.ID)
+	conversations, err := box.Conversations(ctx)
+	if err != nil || r.Stamp == (store.Stamp{}) {
+		return false, err
+	}
+	changed := r.LastActive(conversations)
+	if r.State == sandbox.Running || r.Intent != nil { // periodic checkpoints leave no trace in the record
+		changed = time.Now()
+	}
+	// What was too young to remove at the last tidying calls for one more.
+	return box.NeedsTidying(ctx, changed.Add(a.policy.Grace), a.policy.KeepTurns)
+}
+
+// SweepHost removes the host's containers, volumes and images that no record names.
+func (a *Activities) SweepHost(ctx context.Context, _ struct{}) error { return a.host.Sweep(ctx) }
+
+// TidyInput is a sandbox, and the start of its oldest turn under way, if any.
+type TidyInput struct {
+	Record    store.Record `json:"record"`
+	LiveSince time.Time    `json:"live_since,omitzero"`
+}
+
+// TidyBucket thins a sandbox's checkpoints and removes the objects that nothing refers to.
+func (a *Activities) TidyBucket(ctx context.Context, in TidyInput) error {
+	spareSince := in.LiveSince
+	if spareSince.IsZero() {
+		spareSince = time.Now()
+	}
+	return a.store.Box(in.Record.ID).Tidy(ctx, in.Record, a.policy.KeepTurns, spareSince.Add(-a.policy.Grace))
+}

@@ -1,0 +1,106 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/respawn/respawn/internal/agents"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Attached is a conversation's running agent. Its own session has the turns up to Knows.
+type Attached struct {
+	store.Loaded
+	Knows int `json:"knows"`
+}
+
+// Seeding is the outcome of restoring a session blob.
+type Seeding struct {
+	Tried bool `json:"tried,omitempty"`
+	// Obstacle says why there is no session to load.
+	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// RestoreSession puts a conversation's session blob in its agent's state folder. A bucket that
+// cannot be reached is an error, and a blob that cannot be used is an obstacle.
+func (h *Host) RestoreSession(ctx context.Context, r store.Record, c store.Conversation) (Seeding, error) {
+	agent, _ := c.Runs(r.Settings.Spec)
+	seeding := Seeding{Tried: true, Obstacle: c.Session.Shortfall(agent, 0)}
+	if seeding.Obstacle != "" {
+		return seeding, nil
+	}
+	guest, err := h.Runtime.Guest(ctx, r.Current.Container)
+	if err != nil {
+		return seeding, err
+	}
+	_, err = unpack(ctx, guest, h.Store.Box(r.ID), store.Sessions, guestapi.UnpackInput{
+		Tree: guestapi.Tree{Conversation: c.ID, SessionFiles: agents.SessionFiles(agent)}, Layers: c.Session.Layers, Session: c.Session.Session,
+	})
+	if errors.Is(err, store.ErrDamaged) {
+		seeding.Obstacle, err = "the session blob is missing or damaged", nil
+	}
+	return seeding, err
+}
+
+// Attach gets a conversation's agent running with as much of its own memory as can be had: from
+// its state folder, then from the session blob unless that has been tried, and then with none.
+func (h *Host) Attach(ctx context.Context, r store.Record, c store.Conversation, seeding Seeding) (Attached, error) {
+	guest, err := h.Guest(ctx, r.Current)
+	if err != nil {
+		return Attached{}, err
+	}
+	agent, model := c.Runs(r.Settings.Spec)
+	credentials, err := h.Secrets.Credentials(ctx, subject(r), agent)
+	if err != nil {
+		return Attached{}, err
+	}
+	in := guestapi.AgentInput{Conversation: c.ID, Launch: agents.For(agent, model, r.Settings.Spec.Env, credentials), Timeout: r.Settings.Spec.LoadTimeout}
+	if agent.String() == r.Settings.Spec.Agent.String() { // one agent's configuration means nothing to another
+		in.Config = r.Settings.AgentConfig
+	}
+	session, err := h.open(ctx, guest, r, guestapi.Load, in)
+	if err == nil && session.Session.ID == "" && c.Turns > 0 && !seeding.Tried {
+		if seeding, err = h.RestoreSession(ctx, r, c); err == nil && seeding.Obstacle == "" {
+			session, err = h.open(ctx, guest, r, guestapi.Load, in)
+		}
+	}
+	if err == nil && session.Session.ID == "" {
+		in.Reason = cmp.Or(session.Reason, seeding.Obstacle)
+		session, err = h.open(ctx, guest, r, guestapi.StartSession, in)
+	}
+	return describe(c, session), err
+}
+
+// open makes a call that starts an agent, and hands over the user's configuration if it is asked for.
+func (h *Host) open(ctx context.Context, guest *guestapi.Client, r store.Record, call guestapi.Call[guestapi.AgentInput, guestapi.Attachment], in guestapi.AgentInput) (guestapi.Attachment, error) {
+	session, err := call.Do(ctx, guest, in)
+	if sandbox.CodeOf(err) != guestapi.CodeNeedsConfig {
+		return session, err
+	}
+	config, err := h.Store.Box(r.ID).Open(ctx, store.Files, in.Config)
+	if err != nil {
+		return session, err
+	}
+	defer config.Close()
+	if _, err := guestapi.PutAgentConfig.Send(ctx, guest, in.Config, config); err != nil {
+		return session, err
+	}
+	return call.Do(ctx, guest, in)
+}
+
+func describe(c store.Conversation, session guestapi.Attachment) Attached {
+	attached := Attached{Knows: min(max(session.Session.Turn, 0), c.Turns), Loaded: store.Loaded{
+		Conversation: c.ID, ACPSessionID: fmt.Sprintf("%.200s", session.Session.ID), CWD: fmt.Sprintf("%.1000s", session.CWD), Memory: sandbox.Native,
+	}}
+	switch {
+	case c.Turns == 0:
+		attached.Memory = sandbox.Fresh
+	case attached.Knows < c.Turns:
+		attached.Memory, attached.Reason = sandbox.Bootstrap, fmt.Sprintf("%.2000s", cmp.Or(session.Reason, store.Behind(attached.Knows)))
+	}
+	return attached
+}

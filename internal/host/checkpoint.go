@@ -1,0 +1,159 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/respawn/respawn/internal/agents"
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Order asks for a checkpoint.
+type Order struct {
+	// At gives the checkpoint its id, so that a retry takes no second one.
+	At    time.Time     `json:"at"`
+	Cause sandbox.Cause `json:"cause"`
+	// IfChanged takes none if the newest is the workspace still.
+	IfChanged bool `json:"if_changed,omitempty"`
+	// Thorough is for volumes that are about to go. It relies on nothing stored without reading it.
+	Thorough bool `json:"thorough,omitempty"`
+}
+
+// Checkpoint stores the workspace. If there is no whole volume, there is nothing to store and the
+// result has no id.
+func (h *Host) Checkpoint(ctx context.Context, r store.Record, order Order) (taken store.Checkpoint, err error) {
+	err = h.reading(ctx, r, func(guest *guestapi.Client) error {
+		if order.Thorough {
+			if err := h.catchUpSessions(ctx, guest, r); err != nil {
+				return err
+			}
+		}
+		taken, err = h.checkpoint(ctx, guest, r, order, store.Checkpoint{})
+		return err
+	})
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		return store.Checkpoint{}, nil
+	}
+	return taken, err
+}
+
+// checkpoint fills in and saves a checkpoint of which some fields may be set.
+func (h *Host) checkpoint(ctx context.Context, guest *guestapi.Client, r store.Record, order Order, c store.Checkpoint) (store.Checkpoint, error) {
+	box := h.Store.Box(r.ID)
+	c.ID, c.CreatedAt, c.Cause, c.Generation = store.CheckpointID(order.At), order.At, order.Cause, r.Current.Generation
+	if done, err := box.Checkpoint(ctx, c.ID); err == nil {
+		return done, nil
+	}
+	newest, err := box.Newest(ctx, r)
+	base := newest.Layers
+	if err == nil && order.Thorough {
+		base, err = sound(ctx, box, store.Workspace, base)
+	}
+	if err != nil {
+		return c, err
+	}
+	tree, err := pack(ctx, guest, box, guestapi.Tree{Exclude: r.Settings.Spec.Checkpoint.Exclude}, base)
+	if err != nil {
+		return c, err
+	}
+	if order.IfChanged && slices.Equal(tree.layers, newest.Layers) {
+		return newest, nil
+	}
+	if err := h.fence(ctx, r); err != nil {
+		return c, err
+	}
+	c.Layers, c.Bytes = tree.layers, tree.added
+	return c, box.SaveCheckpoint(ctx, c)
+}
+
+// fence fails if the sandbox has moved on from this placement, as it has for a host that was lost.
+func (h *Host) fence(ctx context.Context, r store.Record) error {
+	now, err := h.Store.Box(r.ID).Record(ctx)
+	if err != nil {
+		return err
+	}
+	if now != nil && (now.Current.Has(r.Current.Workspace) || (now.Intent != nil && now.Intent.Making.Has(r.Current.Workspace))) {
+		return nil
+	}
+	return sandbox.CodeConflict.Errorf("generation %d is no longer the sandbox's own", r.Current.Generation)
+}
+
+// exportSession returns a conversation's blob with what its agent has written since base.
+func (h *Host) exportSession(ctx context.Context, guest *guestapi.Client, r store.Record, c store.Conversation, base checkpoint.Snapshot) (store.SessionBlob, error) {
+	agent, _ := c.Runs(r.Settings.Spec)
+	tree := guestapi.Tree{Conversation: c.ID, SessionFiles: agents.SessionFiles(agent)}
+	if len(tree.SessionFiles) == 0 {
+		return c.Session, nil
+	}
+	exported, err := pack(ctx, guest, h.Store.Box(r.ID), tree, base)
+	switch {
+	case sandbox.CodeOf(err) == sandbox.CodeNotFound || (err == nil && exported.session.Agent != agent.String()):
+		return c.Session, nil
+	case err != nil:
+		return c.Session, err
+	}
+	return store.SessionBlob{Session: exported.session, Layers: exported.layers}, nil
+}
+
+// catchUpSessions exports each session whose blob lacks turns or is damaged. No turn may be under way.
+func (h *Host) catchUpSessions(ctx context.Context, guest *guestapi.Client, r store.Record) error {
+	box := h.Store.Box(r.ID)
+	conversations, err := box.Conversations(ctx)
+	if err != nil {
+		return err
+	}
+	for _, c := range conversations {
+		base, err := sound(ctx, box, store.Sessions, c.Session.Layers)
+		if err != nil {
+			return err
+		}
+		if c.Sent != nil || (c.Session.Turn == c.Turns && len(base) == len(c.Session.Layers)) {
+			continue
+		}
+		session, err := h.exportSession(ctx, guest, r, c, base)
+		if err == nil && session.Turn <= c.Turns && !slices.Equal(session.Layers, c.Session.Layers) {
+			c.Stamp, c.Session = store.Stamp{Epoch: c.Stamp.Epoch + 1}, session
+			err = box.SaveConversation(ctx, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Saved is what the checkpoint at the end of a turn kept.
+type Saved struct {
+	Session    store.SessionBlob `json:"session"`
+	Checkpoint string            `json:"checkpoint"`
+	// Failure says why not all could be kept.
+	Failure string `json:"failure,omitempty"`
+}
+
+// CheckpointTurn stores the session and the workspace at the end of the turn that was sent.
+func (h *Host) CheckpointTurn(ctx context.Context, r store.Record, c store.Conversation, at time.Time) (Saved, error) {
+	saved := Saved{Session: c.Session}
+	err := h.reading(ctx, r, func(guest *guestapi.Client) error {
+		exported := make(chan error, 1)
+		go func() {
+			var err error
+			saved.Session, err = h.exportSession(ctx, guest, r, c, c.Session.Layers)
+			exported <- err
+		}()
+		taken, err := h.checkpoint(ctx, guest, r, Order{At: at, Cause: sandbox.CauseTurn},
+			store.Checkpoint{Checkpoint: sandbox.Checkpoint{Conversation: c.Name, Turn: c.Turns + 1}, Before: c.Sent.Before})
+		if err == nil {
+			saved.Checkpoint = taken.ID
+		}
+		return errors.Join(err, <-exported)
+	})
+	if sandbox.CodeOf(err) != "" {
+		saved.Failure, err = err.Error(), nil
+	}
+	return saved, err
+}

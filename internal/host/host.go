@@ -1,0 +1,172 @@
+// Package host does a worker's work on its own engine: it joins the runtime, the guests in it, the
+// bucket and the secrets.
+package host
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/ops"
+	"github.com/respawn/respawn/internal/runtimes"
+	"github.com/respawn/respawn/internal/secrets"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Host is one worker's engine. A method that takes a record acts on its current placement and settings.
+type Host struct {
+	Name string
+	// URL is where other workers reach this one, and Timeout how long they wait for it.
+	URL     string
+	Timeout time.Duration
+	// MaxRunning is 0 for no limit.
+	MaxRunning int
+	Store      *store.Store
+	Runtime    *runtimes.Guests
+	Secrets    secrets.Resolver
+	Ops        ops.Client
+	Log        *slog.Logger
+
+	locks sync.Map // chan struct{} by sandbox id
+	room  room
+}
+
+// patience is how long a guest gets for a call that takes it no time.
+const patience = 15 * time.Second
+
+// ErrNotRunning calls for a resume.
+var ErrNotRunning = guestapi.CodeNotReady.Errorf("the sandbox is not running")
+
+// lock lets one thing at a time read a sandbox's volumes, freeze it or use its helper.
+func (h *Host) lock(ctx context.Context, sandboxID string) (unlock func(), err error) {
+	stored, _ := h.locks.LoadOrStore(sandboxID, make(chan struct{}, 1))
+	held, _ := stored.(chan struct{})
+	select {
+	case held <- struct{}{}:
+		return func() { <-held }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Look returns what the engine has of a placement. It does not call the guest.
+func (h *Host) Look(ctx context.Context, p store.Placement) (store.Found, error) {
+	state, err := h.Runtime.Inspect(ctx, runtimes.Containers, p.Container)
+	if err != nil || state != "" {
+		return store.Found{Container: state, Workspace: true, State: true}, err
+	}
+	workspace, workspaceErr := h.Runtime.Inspect(ctx, runtimes.Volumes, p.Workspace)
+	stateVolume, stateErr := h.Runtime.Inspect(ctx, runtimes.Volumes, p.State)
+	return store.Found{Workspace: workspace != "", State: stateVolume != ""}, errors.Join(workspaceErr, stateErr)
+}
+
+// Inventory returns the state of every container and volume, by name.
+func (h *Host) Inventory(ctx context.Context) (map[string]sandbox.State, error) {
+	states := map[string]sandbox.State{}
+	for _, kind := range []runtimes.Kind{runtimes.Containers, runtimes.Volumes} {
+		resources, err := h.Runtime.List(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		for _, resource := range resources {
+			states[resource.Name] = resource.State
+		}
+	}
+	return states, nil
+}
+
+// Guest returns the guest of a container that is running, and otherwise [ErrNotRunning].
+func (h *Host) Guest(ctx context.Context, p store.Placement) (*guestapi.Client, error) {
+	state, err := h.Runtime.Inspect(ctx, runtimes.Containers, p.Container)
+	if err != nil {
+		return nil, err
+	}
+	if state != sandbox.Running {
+		return nil, ErrNotRunning
+	}
+	return h.Runtime.Guest(ctx, p.Container)
+}
+
+// Ask makes a call that a guest answers at once.
+func Ask[In, Out any](ctx context.Context, h *Host, p store.Placement, call guestapi.Call[In, Out], in In) (out Out, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	guest, err := h.Runtime.Guest(ctx, p.Container)
+	if err != nil {
+		return out, err
+	}
+	return call.Do(ctx, guest, in)
+}
+
+// errNoVolume says that there is nothing to read.
+var errNoVolume = sandbox.CodeNotFound.Errorf("the sandbox's workspace volume is gone")
+
+// reading calls read with a guest that has the sandbox's volumes: its own if that is running, and
+// otherwise that of a helper container, which lives for this call.
+func (h *Host) reading(ctx context.Context, r store.Record, read func(*guestapi.Client) error) (err error) {
+	unlock, err := h.lock(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	p := r.Current
+	found, err := h.Look(ctx, p)
+	switch {
+	case err != nil:
+		return err
+	case !found.Workspace:
+		return errNoVolume
+	case found.Container != sandbox.Running:
+		defer func() { err = errors.Join(err, h.removeHelper(ctx, r.Current)) }()
+		if p.Container = p.Helper(); !found.State {
+			p.State = p.Helper()
+		}
+		if err := h.startHelper(ctx, r, p); err != nil {
+			return err
+		}
+	}
+	guest, err := h.Runtime.Guest(ctx, p.Container)
+	if err != nil {
+		return errors.New(err.Error()) // it has just stopped, so the next try takes a helper
+	}
+	return read(guest)
+}
+
+func (h *Host) startHelper(ctx context.Context, r store.Record, p store.Placement) error {
+	helper := runtimes.Container{Name: p.Container, SandboxID: r.ID, Image: p.Image, Network: sandbox.NetworkNone, Workspace: p.Workspace, State: p.State}
+	_, err := h.Runtime.Create(ctx, helper)
+	if sandbox.CodeOf(err) != "" { // an image can be pruned once its container is gone
+		if helper.Image, err = h.Runtime.Prepare(ctx, r.Settings.Spec.Image, func(string) {}); err == nil {
+			_, err = h.Runtime.Create(ctx, helper)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return h.Runtime.Start(ctx, helper.Name, runtimes.Limits{})
+}
+
+func (h *Host) removeHelper(ctx context.Context, p store.Placement) error {
+	if err := h.Runtime.Remove(ctx, runtimes.Containers, p.Helper()); err != nil {
+		return err
+	}
+	return h.Runtime.Remove(ctx, runtimes.Volumes, p.Helper())
+}
+
+func subject(r store.Record) secrets.Subject {
+	return secrets.Subject{Sandbox: r.Name, Spec: r.Settings.Spec}
+}
+
+// sleep returns early, with an error, if ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

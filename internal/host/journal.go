@@ -1,0 +1,124 @@
+package host
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/runtimes"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// maxEvent is the longest line of a journal: a prompt at its limit, with every byte escaped.
+const maxEvent = 6*sandbox.MaxPromptBytes + 1<<10
+
+// ReadEvents calls visit with each event of a journal or a transcript, up to the last. It returns
+// a [sandbox.Error] if that never comes.
+func ReadEvents(r io.Reader, visit func(sandbox.Event) error) error {
+	lines := bufio.NewReader(bounded(r, sandbox.MaxTurnBytes+maxEvent))
+	for seq := 1; ; seq++ {
+		event, err := guestapi.ReadLine[sandbox.Event](lines, maxEvent)
+		_, malformed := errors.AsType[*json.SyntaxError](err)
+		_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+		if errors.Is(err, io.EOF) || malformed || mistyped {
+			return errCutShort
+		}
+		if err != nil {
+			return err
+		}
+		event.Seq = seq
+		if err := visit(event); err != nil || event.Kind == sandbox.EventEnd {
+			return err
+		}
+	}
+}
+
+var errCutShort = sandbox.CodeFailed.Errorf("the sandbox stopped during the turn")
+
+// FollowJournal calls visit with each event of the turn that a guest has under way.
+func FollowJournal(ctx context.Context, guest *guestapi.Client, c store.Conversation, visit func(sandbox.Event) error) error {
+	journal, err := guestapi.Journal.Open(ctx, guest, NextTurn(c), nil)
+	if err != nil {
+		return err
+	}
+	defer journal.Close()
+	return ReadEvents(journal, visit)
+}
+
+// Ended is how a turn ended, and the transcript that it is stored as.
+type Ended struct {
+	Transcript string             `json:"transcript"`
+	StopReason sandbox.StopReason `json:"stop_reason"`
+	Error      string             `json:"error,omitempty"`
+	Usage      sandbox.Usage      `json:"usage,omitzero"`
+}
+
+// stopLag is how long after its streams break an engine may still call a container running.
+const stopLag = 500 * time.Millisecond
+
+// recorder writes a turn's events to a spool.
+type recorder struct {
+	spool *store.Spool
+	last  sandbox.Event
+}
+
+func (r *recorder) add(event sandbox.Event) error {
+	event.Seq, event.Edited = r.last.Seq+1, false
+	r.last = event
+	return json.NewEncoder(r.spool).Encode(event)
+}
+
+// Collect follows the turn that was sent to its end, and stores its events. One whose journal is
+// cut short or gone ends as interrupted. With gone set, the sandbox's host is not asked.
+func (h *Host) Collect(ctx context.Context, r store.Record, c store.Conversation, prompt string, gone bool) (Ended, error) {
+	spool, err := store.NewSpool()
+	if err != nil {
+		return Ended{}, err
+	}
+	defer spool.Close()
+	events := &recorder{spool: spool}
+	if !gone {
+		if err := h.follow(ctx, r, c, events); err != nil && sandbox.CodeOf(err) == "" {
+			return Ended{}, err
+		}
+	}
+	if events.last.Seq == 0 {
+		err = events.add(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
+	}
+	if err == nil && events.last.Kind != sandbox.EventEnd {
+		err = events.add(sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.Interrupted, Text: errCutShort.Error()})
+	}
+	if err != nil {
+		return Ended{}, err
+	}
+	end := events.last
+	ended := Ended{StopReason: sandbox.StopReason(fmt.Sprintf("%.100s", end.StopReason)), Error: fmt.Sprintf("%.2000s", end.Text), Usage: end.Usage}
+	ended.Transcript, err = h.Store.Box(r.ID).SaveTranscript(ctx, spool)
+	return ended, err
+}
+
+func (h *Host) follow(ctx context.Context, r store.Record, c store.Conversation, events *recorder) error {
+	guest, err := h.thawed(ctx, r.Current)
+	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
+		return h.reading(ctx, r, func(helper *guestapi.Client) error { return FollowJournal(ctx, helper, c, events.add) })
+	}
+	if err == nil {
+		err = FollowJournal(ctx, guest, c, events.add)
+	}
+	if err == nil || events.last.Seq == 0 || sandbox.CodeOf(err) != "" || ctx.Err() != nil {
+		return err
+	}
+	// If the container has gone, its volumes may go next, and the events so far are all there will be.
+	if sleep(ctx, stopLag) == nil {
+		if state, inspectErr := h.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); inspectErr == nil && (state == "" || state == sandbox.Stopped) {
+			return errCutShort
+		}
+	}
+	return err
+}

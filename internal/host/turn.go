@@ -1,0 +1,115 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/runtimes"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/transcript"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// CodeNotSent is the code of a turn that certainly did not reach the agent, and will not on another try.
+const CodeNotSent sandbox.Code = "not_sent"
+
+// NextTurn names the turn that a conversation has under way, or will have next.
+func NextTurn(c store.Conversation) guestapi.TurnID {
+	return guestapi.TurnID{Conversation: c.ID, Turn: c.Turns + 1}
+}
+
+// thawed waits while a container is paused, and returns its guest, or [ErrNotRunning].
+func (h *Host) thawed(ctx context.Context, p store.Placement) (*guestapi.Client, error) {
+	for {
+		state, err := h.Runtime.Inspect(ctx, runtimes.Containers, p.Container)
+		switch {
+		case err != nil:
+			return nil, err
+		case state == sandbox.Running:
+			return h.Runtime.Guest(ctx, p.Container)
+		case state != sandbox.Paused:
+			return nil, ErrNotRunning
+		}
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Send gives a prompt to an agent that knows the turns up to knows, unless it has had that turn's.
+// If the container is not running, nobody can say whether it had, and it is not sent.
+func (h *Host) Send(ctx context.Context, r store.Record, c store.Conversation, knows int, prompt string) error {
+	guest, err := h.thawed(ctx, r.Current)
+	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	in := guestapi.TurnInput{TurnID: NextTurn(c), Prompt: prompt, Timeout: r.Settings.Spec.TurnTimeout}
+	if in.Preamble, err = h.preamble(ctx, r, c, knows); err != nil {
+		return err
+	}
+	if in.GitToken, err = h.Secrets.GitToken(ctx, subject(r)); err != nil {
+		h.Log.Warn("the turn keeps the earlier git token", "sandbox", r.Name, "error", err)
+	}
+	_, err = guestapi.StartTurn.Do(ctx, guest, in)
+	if refused, ok := errors.AsType[guestapi.Refusal](err); ok {
+		return CodeNotSent.Errorf("the sandbox did not take the prompt: %v", refused)
+	}
+	return err
+}
+
+// preamble has the turns that the agent lacks, and what has changed around it since its last.
+func (h *Host) preamble(ctx context.Context, r store.Record, c store.Conversation, knows int) (text string, err error) {
+	if knows < c.Turns {
+		box := h.Store.Box(r.ID)
+		text, err = transcript.Bootstrap(knows+1, c.Turns, c.Edited, func(n int) (whole sandbox.Turn, err error) {
+			turn, err := box.Turn(ctx, c, n)
+			if err == nil {
+				whole, err = box.Whole(ctx, turn)
+			}
+			if errors.Is(err, store.ErrDamaged) {
+				return sandbox.Turn{Events: []sandbox.Event{{Kind: sandbox.EventEnd, StopReason: "its record is lost"}}}, nil
+			}
+			return whole, err
+		})
+	}
+	if news := r.News(c); len(news) > 0 {
+		text += fmt.Sprintf("[A note from the system that runs your sandbox: %s]\n", strings.Join(news, " "))
+	}
+	return text, err
+}
+
+// EndTurn ends a live turn, thawing it if need be. A guest that does not answer loses its container.
+func (h *Host) EndTurn(ctx context.Context, r store.Record, in guestapi.EndTurnInput) error {
+	if err := h.Runtime.Thaw(ctx, r.Current.Container); err != nil {
+		return err
+	}
+	_, err := Ask(ctx, h, r.Current, guestapi.EndTurn, in)
+	return h.stopIfStalled(ctx, r, err)
+}
+
+// Probe stops a running container whose guest does not answer, and so keeps no deadline.
+func (h *Host) Probe(ctx context.Context, r store.Record) error {
+	if state, err := h.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
+		return err
+	}
+	_, err := Ask(ctx, h, r.Current, guestapi.GetStatus, guestapi.None{})
+	return h.stopIfStalled(ctx, r, err)
+}
+
+func (h *Host) stopIfStalled(ctx context.Context, r store.Record, err error) error {
+	switch {
+	case sandbox.CodeOf(err) != "":
+		return nil
+	case ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded):
+		return err
+	}
+	h.Log.Warn("stopping a container whose guest does not answer", "sandbox", r.Name)
+	return h.Stop(ctx, r, false)
+}

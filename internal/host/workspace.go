@@ -1,0 +1,116 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// CodeSetupFailed is the code of a run of setup that ended badly.
+const CodeSetupFailed sandbox.Code = "setup_failed"
+
+// Clone fills a workspace that is not whole from the spec's repository.
+func (h *Host) Clone(ctx context.Context, r store.Record) error {
+	guest, err := h.Runtime.Guest(ctx, r.Current.Container)
+	if err != nil {
+		return err
+	}
+	in, upload := guestapi.CloneInput{Branch: r.Settings.Spec.Branch, Upload: r.Settings.Repo != ""}, io.Reader(nil)
+	if in.Upload {
+		folder, err := h.Store.Box(r.ID).Open(ctx, store.Files, r.Settings.Repo)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		upload = folder
+	} else {
+		in.URL = r.Settings.Spec.Repo
+	}
+	_, err = guestapi.Clone.Send(ctx, guest, in, upload)
+	return err
+}
+
+// Restored is the checkpoint that a workspace was filled from, if any, and how many newer ones are damaged.
+type Restored struct {
+	From    sandbox.Checkpoint `json:"from,omitzero"`
+	Damaged int                `json:"damaged,omitempty"`
+}
+
+// RestoreNewest fills a workspace that is not whole from the newest checkpoint that is.
+func (h *Host) RestoreNewest(ctx context.Context, r store.Record) (restored Restored, err error) {
+	guest, err := h.Runtime.Guest(ctx, r.Current.Container)
+	if err != nil {
+		return restored, err
+	}
+	box, damaged := h.Store.Box(r.ID), map[checkpoint.Layer]bool{}
+	err = box.Resumable(ctx, r, func(c store.Checkpoint) (bool, error) {
+		if c.Layers != nil && !slices.ContainsFunc(c.Layers, func(l checkpoint.Layer) bool { return damaged[l] }) {
+			whole, err := unpack(ctx, guest, box, store.Workspace, guestapi.UnpackInput{Layers: c.Layers})
+			if !errors.Is(err, store.ErrDamaged) {
+				restored.From = c.Checkpoint
+				return false, err
+			}
+			damaged[c.Layers[whole]] = true
+		}
+		restored.Damaged++
+		return true, nil
+	})
+	return restored, err
+}
+
+// Overwrite makes the workspace equal to a checkpoint. What checkpoints leave out stays as it is.
+func (h *Host) Overwrite(ctx context.Context, r store.Record, id string) error {
+	box := h.Store.Box(r.ID)
+	c, err := box.Checkpoint(ctx, id)
+	if err != nil {
+		return err
+	}
+	guest, err := h.Runtime.Guest(ctx, r.Current.Container)
+	if err != nil {
+		return err
+	}
+	tree := guestapi.Tree{Exclude: r.Settings.Spec.Checkpoint.Exclude}
+	_, err = unpack(ctx, guest, box, store.Workspace, guestapi.UnpackInput{Tree: tree, Layers: c.Layers, Overwrite: true})
+	return err
+}
+
+// Setup runs setup.sh, or attaches to the run with this id, and keeps its output.
+func (h *Host) Setup(ctx context.Context, r store.Record, run string) (err error) {
+	box, in := h.Store.Box(r.ID), guestapi.SetupInput{ID: run, Timeout: r.Settings.Spec.SetupTimeout}
+	if r.Settings.Setup != "" {
+		if in.Script, err = store.ReadAll(box.Open(ctx, store.Files, r.Settings.Setup)); err != nil {
+			return err
+		}
+	}
+	guest, err := h.Runtime.Guest(ctx, r.Current.Container)
+	if err != nil {
+		return err
+	}
+	result, err := guestapi.Setup.Do(ctx, guest, in)
+	if err != nil {
+		return err
+	}
+	if result.HasOutput {
+		output, err := guestapi.SetupOutput.Open(ctx, guest, run, nil)
+		if err != nil {
+			return err
+		}
+		defer output.Close()
+		if err := box.SaveSetupLog(ctx, run, io.LimitReader(output, guestapi.MaxSetupOutput)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case result.Failure == "":
+		return nil
+	case result.Tail == "":
+		return CodeSetupFailed.Errorf("%.500s", result.Failure)
+	}
+	return CodeSetupFailed.Errorf("%.500s\n%.2000s", result.Failure, result.Tail)
+}

@@ -1,0 +1,111 @@
+// Package ops submits requests to Temporal and follows the workflows that run them.
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/respawn/respawn/internal/wire"
+)
+
+// SandboxKey is the search attribute of every workflow that belongs to a sandbox.
+var SandboxKey = temporal.NewSearchAttributeKeyKeyword(wire.SandboxAttribute)
+
+// Client is a Temporal client that knows respawn's workflows by name.
+type Client struct{ Temporal client.Client }
+
+func entityOptions(name string) client.StartWorkflowOptions {
+	return client.StartWorkflowOptions{
+		ID: wire.EntityID(name), TaskQueue: wire.TaskQueue,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+		TypedSearchAttributes:    temporal.NewSearchAttributes(SandboxKey.ValueSet(name)),
+		StaticSummary:            "Orders the operations of sandbox " + name + " and keeps its idle timers",
+	}
+}
+
+// Submit returns once a request is admitted. A request that is submitted again runs once.
+func (c Client) Submit(ctx context.Context, request wire.Request) error {
+	if err := request.Validate(); err != nil {
+		return err
+	}
+	if request.Op == wire.Drain {
+		_, err := c.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+			ID: request.WorkflowID(), TaskQueue: wire.TaskQueue, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		}, string(request.Op), wire.Input{Request: request})
+		return err
+	}
+	for {
+		update, err := c.Temporal.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
+			StartWorkflowOperation: c.Temporal.NewWithStartWorkflowOperation(entityOptions(request.Sandbox), wire.EntityWorkflow, wire.Entity{Name: request.Sandbox}),
+			UpdateOptions: client.UpdateWorkflowOptions{
+				UpdateID: request.Digest(), UpdateName: wire.SubmitUpdate, Args: []any{request}, WaitForStage: client.WorkflowUpdateStageCompleted,
+			},
+		})
+		if err == nil {
+			err = update.Get(ctx, nil)
+		}
+		if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok && refusal.HasDetails() {
+			return wire.Cause(err)
+		}
+		// An entity may close just as the update reaches it.
+		if !isNotFound(err) && !temporal.IsApplicationError(err) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// Run submits a request and waits for its result.
+func (c Client) Run(ctx context.Context, request wire.Request) (wire.Result, error) {
+	if err := c.Submit(ctx, request); err != nil {
+		return wire.Result{}, err
+	}
+	return c.Follow(ctx, request, func(Event) {})
+}
+
+// Nudge makes a sandbox's entity, which it starts if need be, read the record and set its timers.
+func (c Client) Nudge(ctx context.Context, name string) error {
+	_, err := c.Temporal.SignalWithStartWorkflow(ctx, wire.EntityID(name), wire.GlanceSignal, nil, entityOptions(name), wire.EntityWorkflow, wire.Entity{Name: name})
+	return err
+}
+
+// Progress is how far a workflow has come.
+type Progress struct {
+	Op      wire.Op
+	Running bool
+	Step    wire.Step
+	// Detail is what the step last said of itself, or why it is being tried again.
+	Detail string
+}
+
+// Describe returns a workflow's progress. Its Op is "" if there is no such workflow.
+func (c Client) Describe(ctx context.Context, workflowID string) (Progress, error) {
+	found, err := c.Temporal.DescribeWorkflowExecution(ctx, workflowID, "")
+	if isNotFound(err) {
+		return Progress{}, nil
+	}
+	if err != nil {
+		return Progress{}, err
+	}
+	info := found.GetWorkflowExecutionInfo()
+	progress := Progress{Op: wire.Op(info.GetType().GetName()), Running: info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING}
+	for _, activity := range found.GetPendingActivities() {
+		progress.Step = wire.ParseStep(activity.GetActivityId())
+		_ = converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &progress.Detail) // most steps say nothing
+		if failure := activity.GetLastFailure(); progress.Detail == "" && failure.GetApplicationFailureInfo() != nil {
+			progress.Detail = fmt.Sprintf("trying again: %s", failure.GetMessage())
+		}
+	}
+	return progress, nil
+}
+
+func isNotFound(err error) bool {
+	_, ok := errors.AsType[*serviceerror.NotFound](err)
+	return ok
+}

@@ -1,0 +1,226 @@
+// Package wire has what passes between clients, workflows and workers: the names of workflows,
+// their requests and results, and the types of the HTTP API.
+package wire
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Names in Temporal.
+const (
+	TaskQueue      = "respawn"
+	EntityWorkflow = "Sandbox"
+	SubmitUpdate   = "submit"
+	// GlanceSignal makes an entity read its sandbox's record, and set its timers from it.
+	GlanceSignal = "glance"
+	// SandboxAttribute is the search attribute that has the sandbox's name.
+	SandboxAttribute = "RespawnSandbox"
+)
+
+// HostQueue is the task queue for work on one host's engine.
+func HostQueue(host string) string { return TaskQueue + "@" + host }
+
+// EntityID is the workflow id of a sandbox's entity.
+func EntityID(name string) string { return "respawn/" + name }
+
+// Op is an operation, by the name of its workflow.
+type Op string
+
+// The operations that clients ask for.
+const (
+	Create             Op = "Create"
+	Set                Op = "Set"
+	Pause              Op = "Pause"
+	Stop               Op = "Stop"
+	Resume             Op = "RecycleResume"
+	Restart            Op = "Restart"
+	Reset              Op = "Reset"
+	Recycle            Op = "Recycle"
+	Archive            Op = "Archive"
+	Remove             Op = "Remove"
+	Checkpoint         Op = "Checkpoint"
+	Restore            Op = "Restore"
+	Turn               Op = "Turn"
+	Steer              Op = "Steer"
+	Cancel             Op = "Cancel"
+	New                Op = "NewConversation"
+	Fork               Op = "Fork"
+	Summarize          Op = "Summarize"
+	RemoveConversation Op = "RemoveConversation"
+	// Drain belongs to a host, so no entity runs it.
+	Drain Op = "Drain"
+)
+
+// The operations that respawn starts by itself.
+const (
+	Repair     Op = "Repair"
+	RepairTurn Op = "RepairTurn"
+	Tidy       Op = "Tidy"
+)
+
+// Lane says what an operation waits for.
+type Lane int
+
+// The lanes.
+const (
+	// LifecycleLane runs one operation at a time.
+	LifecycleLane Lane = iota
+	// TurnLane runs one at a time for each conversation, and starts none during a lifecycle operation.
+	TurnLane
+	// SideLane acts on a live turn, so it waits for no turn.
+	SideLane
+)
+
+// Lane returns the operation's lane.
+func (op Op) Lane() Lane {
+	switch op { //nolint:exhaustive // most are lifecycle operations
+	case Turn, Summarize, RepairTurn:
+		return TurnLane
+	case Steer, Cancel:
+		return SideLane
+	}
+	return LifecycleLane
+}
+
+// Request asks for an operation. It refers to what is large or private, and holds none of it.
+type Request struct {
+	ID           string `json:"id"`
+	Op           Op     `json:"op"`
+	Sandbox      string `json:"sandbox,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
+	Host         string `json:"host,omitempty"`
+
+	Change     *Change `json:"change,omitempty"`
+	Prompt     Prompt  `json:"prompt,omitzero"`
+	Origin     Origin  `json:"origin,omitzero"`
+	Checkpoint string  `json:"checkpoint,omitempty"`
+	// Target is the id of the prompt to cancel. With none, the live turn is.
+	Target        string `json:"target,omitempty"`
+	Force         bool   `json:"force,omitempty"`
+	KeepWorkspace bool   `json:"keep_workspace,omitempty"`
+	Undo          bool   `json:"undo,omitempty"`
+
+	// Auto marks a request of respawn's own, which is no use of the sandbox and gets no receipt.
+	Auto bool `json:"auto,omitempty"`
+	// IfIdleFor makes the request a proposal, which a sandbox used more lately declines.
+	IfIdleFor time.Duration `json:"if_idle_for,omitempty"`
+	// Try has the request refused unless it can start at once.
+	Try bool `json:"try,omitempty"`
+}
+
+// Change is new settings. Spec is merged into the sandbox's, or with Replace takes its place.
+type Change struct {
+	Spec    sandbox.Spec    `json:"spec"`
+	Uploads sandbox.Uploads `json:"uploads,omitzero"`
+	Replace bool            `json:"replace,omitempty"`
+	Unset   []string        `json:"unset,omitempty"`
+}
+
+// Prompt is an upload, and the start of its text.
+type Prompt struct {
+	Upload  string `json:"upload"`
+	Preview string `json:"preview"`
+}
+
+// Origin says what a conversation is made from.
+type Origin struct {
+	From sandbox.Ref `json:"from"`
+	// At is the last turn taken; nil means the newest.
+	At   *int            `json:"at,omitempty"`
+	Drop []sandbox.Range `json:"drop,omitempty"`
+	// Thread and Summary are uploads.
+	Thread     string        `json:"thread,omitempty"`
+	Summary    string        `json:"summary,omitempty"`
+	Agent      sandbox.Agent `json:"agent,omitzero"`
+	Model      string        `json:"model,omitempty"`
+	Title      string        `json:"title,omitempty"`
+	WithSystem bool          `json:"with_system,omitempty"`
+}
+
+// Ref names the conversation that the request is about.
+func (r Request) Ref() sandbox.Ref {
+	return sandbox.Ref{Sandbox: r.Sandbox, Conversation: r.Conversation}
+}
+
+// WorkflowID is the id of the workflow that runs the request.
+func (r Request) WorkflowID() string {
+	if r.Op == Drain {
+		return "respawn-drain/" + r.Host + "/" + r.ID
+	}
+	return EntityID(r.Sandbox) + "/" + r.ID
+}
+
+// Digest tells a request that is repeated from another with the same id.
+func (r Request) Digest() string {
+	r.Prompt.Preview = ""
+	data, _ := json.Marshal(r) // it has nothing that fails to encode
+	return fmt.Sprintf("%.12x", sha256.Sum256(data))
+}
+
+// ErrReused is the error for a request whose id was first used with other input.
+func (r Request) ErrReused() error {
+	return sandbox.CodeConflict.Errorf("the request id %q was used for another request; choose a new one", r.ID)
+}
+
+var requestID = regexp.MustCompile(`^[!-~]{1,200}$`)
+
+// Validate refuses a request that no state of the sandbox would allow.
+func (r Request) Validate() error {
+	if !requestID.MatchString(r.ID) {
+		return sandbox.CodeInvalid.Errorf("a request id is 1 to 200 printable ASCII characters, with no spaces")
+	}
+	if r.Op == Drain {
+		return sandbox.ValidateName(r.Host)
+	}
+	if err := cmp.Or(sandbox.ValidateName(r.Sandbox), sandbox.ValidateName(r.Ref().Name()), r.Origin.Agent.Validate()); err != nil {
+		return err
+	}
+	if r.Change == nil {
+		return nil
+	}
+	_, err := r.Change.Spec.Without(r.Change.Unset)
+	return cmp.Or(err, r.Change.Spec.Validate(), r.Change.Uploads.Cover(r.Change.Spec))
+}
+
+// Input is what an entity gives an operation's workflow.
+type Input struct {
+	Request
+	// LiveSince is the start of the oldest turn under way. No turn starts during a lifecycle operation.
+	LiveSince time.Time `json:"live_since,omitzero"`
+	// Withdrawn, if set, says why the request is not to run after all.
+	Withdrawn string `json:"withdrawn,omitempty"`
+}
+
+// Result is what an operation did.
+type Result struct {
+	State       sandbox.State `json:"state,omitempty"`
+	Generation  int           `json:"generation,omitempty"`
+	ContainerID string        `json:"container_id,omitempty"`
+	Seeded      bool          `json:"seeded,omitempty"`
+	// Memory is that of the agent that was loaded or prompted.
+	Memory     sandbox.Memory      `json:"memory,omitempty"`
+	Notices    []string            `json:"notices,omitempty"`
+	Checkpoint *sandbox.Checkpoint `json:"checkpoint,omitempty"`
+	// Turn is the turn that was taken, steered or cancelled.
+	Turn int `json:"turn,omitempty"`
+	// Failure is why a turn that is recorded did not end well.
+	Failure *sandbox.Error `json:"failure,omitempty"`
+	// Next is the id of the prompt that a steering message became.
+	Next string `json:"next,omitempty"`
+	// Summary is an upload.
+	Summary string `json:"summary,omitempty"`
+	// Declined says that a proposal was not taken up.
+	Declined bool `json:"declined,omitempty"`
+}
+
+// Entity starts a sandbox's entity workflow.
+type Entity struct {
+	Name string `json:"name"`
+}

@@ -1,0 +1,121 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Checkpoint stores the workspace now. It disturbs nothing.
+func Checkpoint(ctx workflow.Context, in wire.Input) (Outcome, error) {
+	return runSaga(ctx, in, func(s *saga) error {
+		if in.Auto {
+			return inOrder(s.look, s.checkpointPeriodically)
+		}
+		if err := s.needSandbox(); err != nil {
+			return err
+		}
+		var taken sandbox.Checkpoint
+		var err error
+		if !s.loaded.HostLost {
+			taken, err = s.takeCheckpoint(s.onHost("Checkpointing"), s.record, host.Order{Cause: sandbox.CauseManual})
+		}
+		if err == nil && taken.ID == "" {
+			err = sandbox.CodeConflict.Errorf("sandbox %q has no workspace but in its checkpoints; see: respawn checkpoints %[1]s", in.Sandbox)
+		}
+		if s.outcome.Checkpoint = &taken; err != nil {
+			return err
+		}
+		return do(s.inline("Saving the receipt"), acts.Save, s.withReceipt(activities.Writes{}))
+	})
+}
+
+// checkpointPeriodically has nobody to report to, so it leaves a failure as a warning in the record.
+func (s *saga) checkpointPeriodically() error {
+	if s.found.Container != sandbox.Running {
+		return nil
+	}
+	_, err := s.takeCheckpoint(s.onHost("Checkpointing").optional(), s.record, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})
+	warning := ""
+	if err != nil {
+		warning = "the last periodic checkpoint failed: " + firstLine(err.Error())
+	}
+	if warning == s.record.Warning || sandbox.CodeOf(err) == sandbox.CodeCancelled {
+		return nil
+	}
+	s.record.Warning = warning
+	return s.write("Recording the outcome", activities.Writes{})
+}
+
+// Restore puts the workspace back as it was at a checkpoint, and leaves the sandbox running. It
+// checkpoints first, so it can be undone in turn.
+func Restore(ctx workflow.Context, in wire.Input) (Outcome, error) {
+	return runSaga(ctx, in, func(s *saga) error {
+		r := &restoration{saga: s}
+		return inOrder(
+			s.look, s.refuseArchived, r.verify, s.plan, s.begin,
+			when(s.newContainer, s.prepare),
+			s.rehearseCheckpoint,
+
+			s.onFailure(s.bringBack),
+			s.quiesce,
+			s.checkpoint(sandbox.CauseRestore),
+
+			s.onFailure(s.removeMade),
+			s.create,
+			s.start,
+			s.onFailure(r.putFilesBack),
+			r.overwrite,
+			s.setup,
+			s.restoreSession,
+			s.loadSession,
+			r.keep,
+			s.commit(sandbox.Running),
+		)
+	})
+}
+
+type restoration struct {
+	*saga
+	activities.Verified
+}
+
+func (r *restoration) verify() (err error) {
+	r.Verified, err = get(r.anywhere("Verifying the checkpoint"), acts.VerifyCheckpoint, activities.NamedInput{Record: r.record, ID: r.in.Checkpoint})
+	return err
+}
+
+func (r *restoration) overwrite() error {
+	r.tell(fmt.Sprintf("The workspace was put back as it was at %s UTC, so later changes to files are gone. Running processes were ended.",
+		r.Checkpoint.CreatedAt.UTC().Format("2006-01-02 15:04:05")))
+	return r.overwriteWith(r.Checkpoint.ID)
+}
+
+func (r *restoration) overwriteWith(id string) error {
+	return do(r.onHost("Restoring the workspace"), acts.OverwriteWorkspace, activities.NamedInput{Record: r.record, ID: id})
+}
+
+// keep makes the workspace as it is now the one that a resume brings back.
+func (r *restoration) keep() error {
+	_, err := r.takeCheckpoint(r.onHost("Checkpointing the result"), r.record, host.Order{Cause: sandbox.CauseRestored, IfChanged: true})
+	return err
+}
+
+func (r *restoration) putFilesBack() error {
+	was := cmp.Or(r.outcome.Checkpoint, &sandbox.Checkpoint{ID: r.Newest}).ID
+	if was == "" {
+		return nil
+	}
+	return inOrder(
+		func() error { return do(r.onHost("Quiescing"), acts.Quiesce, r.record) },
+		r.start,
+		func() error { return r.overwriteWith(was) },
+		r.keep,
+	)
+}

@@ -1,0 +1,169 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// NewConversation adds an empty conversation to a sandbox. It touches no container.
+func NewConversation(ctx workflow.Context, in wire.Input) (Outcome, error) {
+	return runSaga(ctx, in, func(s *saga) error {
+		f := &fork{saga: s}
+		return inOrder(s.needSandbox, s.refuseArchived, f.needFreeName, f.loadSource, f.save)
+	})
+}
+
+// Fork makes a conversation from the turns of another, which stays as it was. In a sandbox that
+// exists it touches no container. Otherwise it makes the sandbox, with the files as of that turn.
+func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
+	return runSaga(ctx, in, func(s *saga) error {
+		f := &fork{saga: s}
+		if s.exists() && s.record.Born() {
+			return inOrder(s.refuseArchived, f.needFreeName, f.refuseSystem, f.loadSource, f.writeTurns, f.save)
+		}
+		return inOrder(
+			f.loadSource, f.conceive, f.plan, s.begin,
+			s.onFailure(s.erase),
+			f.copyWorkspace,
+			f.writeTurns,
+			func() error { return s.saveConversation(f.conversation) },
+			f.snapshotSystem,
+			s.prepare,
+			s.create,
+			s.start,
+			s.restoreWorkspace,
+			s.orLeaveInError(s.setup, s.restoreSession, s.loadSession),
+			s.commit(sandbox.Running),
+		)
+	})
+}
+
+type fork struct {
+	*saga
+	source       activities.Source
+	conversation store.Conversation
+}
+
+func (f *fork) needFreeName() error {
+	if c := f.loaded.Conversation; c != nil && c.ID != f.id().String() {
+		return sandbox.CodeConflict.Errorf("%s exists; choose another name, or: respawn rm %[1]s", f.in.Ref())
+	}
+	return nil
+}
+
+func (f *fork) refuseSystem() error {
+	if f.in.Origin.WithSystem {
+		return sandbox.CodeInvalid.Errorf("--with-system is for a fork into a new sandbox, and %q exists", f.in.Sandbox)
+	}
+	return nil
+}
+
+// loadSource reads the parent. The new conversation has its agent and model, unless told otherwise.
+func (f *fork) loadSource() (err error) {
+	origin := f.in.Origin
+	if f.source, err = get(f.inline("Reading the parent"), acts.LoadSource, origin); err != nil {
+		return err
+	}
+	parent, c := f.source.Conversation, f.blankConversation()
+	c.Parent, c.Agent, c.Model = parent.ID, parent.Agent, parent.Model
+	agent, model := parent.Runs(f.source.Record.Settings.Spec)
+	if f.record.Born() && f.elsewhere() && agent.String() != f.record.Settings.Spec.Agent.String() {
+		c.Agent, c.Model = agent, model
+	}
+	if !origin.Agent.IsZero() && origin.Agent.String() != agent.String() {
+		c.Agent, c.Model = origin.Agent, ""
+	}
+	c.Model = cmp.Or(origin.Model, c.Model)
+	f.conversation = c
+	return nil
+}
+
+func (f *fork) elsewhere() bool { return f.source.Record.ID != f.record.ID }
+
+func (f *fork) input() activities.ForkInput {
+	return activities.ForkInput{Origin: f.in.Origin, Source: f.source, Target: activities.Thread{Record: f.record, Conversation: f.conversation}}
+}
+
+func (f *fork) writeTurns() (err error) {
+	writing := f.anywhere("Writing the fork's turns")
+	origin := f.in.Origin
+	writing.local = !f.elsewhere() && origin.Thread == "" && origin.Drop == nil // it copies nothing
+	if f.conversation, err = get(writing, acts.WriteFork, f.input()); err != nil {
+		return err
+	}
+	c, parent := &f.conversation, f.source.Conversation
+	c.ForkedAt, c.Told, c.Notice = f.source.At, f.stamp.Epoch, ""
+	switch {
+	case c.Turns == 0:
+	case f.begun:
+		c.Notice = "This conversation goes on in a new sandbox, with the workspace as it was at the turn that it was forked from."
+		if !origin.WithSystem {
+			c.Notice += " " + packagesGone
+		}
+	case f.elsewhere():
+		c.Notice = "This conversation goes on in another sandbox, whose files are not those of the earlier turns."
+	case f.source.At < parent.Turns || parent.Sent != nil || c.Session.Turn < f.source.At:
+		c.Notice = "This conversation was forked or edited, and the workspace was not rewound: files may have changed in ways that it does not show."
+	default:
+		c.Told, c.Notice = parent.Told, parent.Notice
+		return nil
+	}
+	if c.Notice != "" {
+		f.notice(c.Notice)
+	}
+	return nil
+}
+
+// save ends a fork within a sandbox that exists.
+func (f *fork) save() error {
+	if !f.elsewhere() {
+		f.notice(fmt.Sprintf("%s shares its files and processes with %s/%s", f.in.Ref(), f.in.Sandbox, f.source.Conversation.Name))
+	}
+	f.record.ActiveAt, f.conversation.Stamp = f.now(), f.nextStamp()
+	return do(f.inline("Saving the conversation"), acts.Save, f.withReceipt(activities.Writes{Conversation: &f.conversation}))
+}
+
+func (f *fork) conceive() error { return f.saga.conceive(f.source.Record.Settings)() }
+
+// plan keeps a fork that brings the system along on its source's host, where that image is made.
+func (f *fork) plan() error {
+	from := f.source.Record
+	switch {
+	case !f.in.Origin.WithSystem:
+		return f.planClean()
+	case from.Current.Container == "":
+		return sandbox.CodeConflict.Errorf("--with-system needs the container of sandbox %q, which is %s", from.Name, from.State)
+	}
+	f.record.Current = f.before.Successor(from.Current.Host, f.stamp.Epoch)
+	f.record.Current.System = "respawn-system-" + f.record.ID
+	f.notice(fmt.Sprintf("all that was written outside /workspace in %q comes along as it is now, tokens in files such as .npmrc too", from.Name))
+	return nil
+}
+
+func (f *fork) snapshotSystem() error {
+	if !f.in.Origin.WithSystem {
+		return nil
+	}
+	return do(f.onHost("Saving the system"), acts.SnapshotSystem, activities.SnapshotInput{
+		Container: f.source.Record.Current.Container, Image: f.record.Current.System, SandboxID: f.record.ID,
+	})
+}
+
+// copyWorkspace brings the files of the turn. A fork at 0 has no turn, and gets them as they are now.
+func (f *fork) copyWorkspace() error {
+	if from := f.source.Record; f.source.At == 0 && from.State == sandbox.Running {
+		_, err := f.takeCheckpoint(f.on(from.Current.Host, "Checkpointing the parent").optional(), from, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})
+		if err := f.goOnWithout(unlessLost(err)); err != nil {
+			return err
+		}
+	}
+	return do(f.anywhere("Copying the workspace"), acts.CopyWorkspace, f.input())
+}

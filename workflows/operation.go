@@ -1,0 +1,197 @@
+package workflows
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// operation is what every workflow under an entity has: its request, the records that it read, and its outcome.
+type operation struct {
+	runner
+	in wire.Input
+	// lasting outlives a cancellation, and ends only when the operation is abandoned.
+	lasting workflow.Context
+
+	loaded activities.Loaded
+	// record is the sandbox as the operation will leave it.
+	record  store.Record
+	stamp   store.Stamp
+	outcome Outcome
+}
+
+// errDone ends an operation early, with success.
+var errDone = errors.New("done")
+
+// run gives an operation its life and reports its end.
+func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outcome, error) {
+	if in.Withdrawn != "" {
+		return Outcome{}, wire.Final(sandbox.CodeCancelled.Errorf("%s", in.Withdrawn))
+	}
+	working, cancel := workflow.WithCancel(ctx)
+	lasting, abandon := workflow.NewDisconnectedContext(ctx)
+	workflow.Go(lasting, func(ctx workflow.Context) {
+		workflow.GetSignalChannel(ctx, wire.AbandonSignal).Receive(ctx, nil)
+		cancel()
+		abandon()
+	})
+	o := &operation{runner: newRunner(working), in: in, lasting: lasting}
+	o.stamp.Epoch = o.started().UnixMicro()
+
+	err := body(o)
+	if err == nil || errors.Is(err, errDone) {
+		return o.outcome, nil
+	}
+	failure := public(err)
+	switch {
+	case o.abandoned():
+		failure = &sandbox.Error{Code: sandbox.CodeCancelled, Message: removedMeanwhile, Step: failure.Step}
+	case failure.Code == sandbox.CodeCancelled && ctx.Err() != nil:
+		return Outcome{}, temporal.NewCanceledError(failure)
+	}
+	return Outcome{}, wire.Final(failure)
+}
+
+const removedMeanwhile = "the sandbox was removed meanwhile"
+
+// public returns a failure with a code that clients know.
+func public(err error) *sandbox.Error {
+	failure := sandbox.AsError(err)
+	if !slices.Contains([]sandbox.Code{sandbox.CodeCancelled, sandbox.CodeInvalid, sandbox.CodeNotFound, sandbox.CodeConflict, sandbox.CodeCapacity}, failure.Code) {
+		failure.Code = sandbox.CodeFailed
+	}
+	return failure
+}
+
+func (o *operation) abandoned() bool { return o.lasting.Err() != nil }
+
+// toTheEnd makes the steps that follow outlast a cancellation, and tries each until it ends.
+func (o *operation) toTheEnd() error {
+	o.ctx, o.tries = o.lasting, endlessTries
+	return nil
+}
+
+func (o *operation) now() time.Time { return workflow.Now(o.ctx).UTC() }
+
+func (o *operation) started() time.Time { return workflow.GetInfo(o.ctx).WorkflowStartTime.UTC() }
+
+// id is the same whenever this run asks for it, and no other run has it.
+func (o *operation) id() uuid.UUID {
+	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(workflow.GetInfo(o.ctx).OriginalRunID))
+}
+
+// nextStamp outranks every record that the operation has read or written.
+func (o *operation) nextStamp() store.Stamp {
+	o.stamp.Seq++
+	return o.stamp
+}
+
+// onHost is for work on the engine that has the sandbox.
+func (o *operation) onHost(label string) step { return o.on(o.record.Current.Host, label) }
+
+func (o *operation) notice(text string) {
+	if !slices.Contains(o.outcome.Notices, text) {
+		o.outcome.Notices = append(o.outcome.Notices, text)
+	}
+}
+
+// load reads the sandbox's records. It ends the operation if the request has been run before.
+func (o *operation) load() (err error) {
+	for wait := time.Second; ; wait = min(2*wait, time.Minute) {
+		if o.loaded, err = get(o.inline("Reading the record"), acts.Load, o.in.Request); err != nil {
+			return err
+		}
+		if !o.loaded.Busy {
+			break
+		}
+		if err := workflow.Sleep(o.ctx, wait); err != nil {
+			return wire.Cause(err)
+		}
+	}
+	if o.loaded.Receipt != nil {
+		o.outcome.Result = *o.loaded.Receipt
+		return errDone
+	}
+	if o.loaded.Record != nil {
+		o.record = *o.loaded.Record
+		o.stamp.Epoch = max(o.stamp.Epoch, o.record.Stamp.Epoch+1)
+	}
+	if c := o.loaded.Conversation; c != nil {
+		o.stamp.Epoch = max(o.stamp.Epoch, c.Stamp.Epoch+1)
+	}
+	return nil
+}
+
+func (o *operation) exists() bool { return o.loaded.Record != nil }
+
+func (o *operation) needSandbox() error {
+	if !o.exists() {
+		return sandbox.CodeNotFound.Errorf("there is no sandbox %q; see: respawn ls", o.in.Sandbox)
+	}
+	return nil
+}
+
+func (o *operation) needConversation() error {
+	if err := o.needSandbox(); err != nil || o.loaded.Conversation != nil {
+		return err
+	}
+	_, err := store.Named(nil, o.in.Ref())
+	return err
+}
+
+func (o *operation) refuseArchived() error {
+	if o.record.State == sandbox.Archived {
+		return sandbox.CodeConflict.Errorf("sandbox %q is archived: read it, or go on with: respawn fork %[1]s NEWBOX", o.record.Name)
+	}
+	return nil
+}
+
+func (o *operation) refuseErrored() error {
+	if o.record.State == sandbox.Errored {
+		return sandbox.CodeConflict.Errorf("sandbox %q is in error: %s; mend that, then: respawn restart %[1]s", o.record.Name, o.record.Error)
+	}
+	return nil
+}
+
+func (o *operation) notePending() error {
+	if o.record.Pending != nil {
+		o.notice("settings are pending; apply them with: respawn restart " + o.record.Name)
+	}
+	return nil
+}
+
+func (o *operation) thread() activities.Thread {
+	return activities.Thread{Record: o.record, Conversation: *o.loaded.Conversation}
+}
+
+// withReceipt adds the proof that the request is done.
+func (o *operation) withReceipt(w activities.Writes) activities.Writes {
+	if w.SandboxID = o.record.ID; !o.in.Auto {
+		w.Request, w.Receipt = o.in.ID, &store.Receipt[wire.Result]{Digest: o.in.Digest(), Result: o.outcome.Result}
+	}
+	return w
+}
+
+// ask has the entity do something, and waits for it.
+func (o *operation) ask(ask wire.Ask) (answer wire.Answer, err error) {
+	entity := workflow.GetInfo(o.ctx).ParentWorkflowExecution
+	ask.Request = o.in.ID
+	if err := workflow.SignalExternalWorkflow(o.ctx, entity.ID, entity.RunID, wire.AskSignal, ask).Get(o.ctx, nil); err != nil {
+		return answer, sandbox.CodeCancelled.Errorf("the sandbox's entity workflow has ended")
+	}
+	answers := workflow.GetSignalChannel(o.ctx, wire.AnswerSignal)
+	if err := workflow.Await(o.ctx, func() bool { return answers.Len() > 0 }); err != nil {
+		return answer, wire.Cause(err)
+	}
+	answers.ReceiveAsync(&answer)
+	return answer, nil
+}

@@ -1,0 +1,219 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Turn sends a prompt once, follows the agent to the end, and stores the turn with its checkpoint.
+// A turn that reached the agent is recorded whatever becomes of it; its result says how it ended.
+func Turn(ctx workflow.Context, in wire.Input) (Outcome, error) {
+	return run(ctx, in, func(o *operation) error {
+		t := &turn{operation: o}
+		return o.whileAwake(t.settleEarlier, o.needRunning, o.notePending, t.attach, t.mark, t.complete)
+	})
+}
+
+type turn struct {
+	*operation
+	// agent is nil for a turn that an earlier workflow sent.
+	agent *activities.Ready
+}
+
+// maxWakes bounds the resumes for one prompt, to a sandbox that keeps going down.
+const maxWakes = 5
+
+// whileAwake runs verbs on the request's conversation. Whenever they find the sandbox not
+// running, it has the entity resume it, and starts again.
+func (o *operation) whileAwake(verbs ...verb) error {
+	for wakes := 1; ; wakes++ {
+		err := inOrder(o.load, o.needConversation, o.refuseArchived, func() error { return inOrder(verbs...) })
+		if code := sandbox.CodeOf(err); (code != guestapi.CodeNotReady && code != codeHostLost) || wakes > maxWakes {
+			return err
+		}
+		answer, err := o.ask(wire.Ask{For: wire.Wake, Resume: fmt.Sprintf("%s+wake%d", o.in.ID, wakes)})
+		if err != nil {
+			return err
+		}
+		if answer.Failure != nil {
+			return answer.Failure
+		}
+		o.outcome.Seeded = o.outcome.Seeded || answer.Result.Seeded
+		for _, text := range answer.Result.Notices {
+			o.notice(text)
+		}
+	}
+}
+
+func (o *operation) needRunning() error {
+	if o.record.State != sandbox.Running || o.loaded.HostLost {
+		return cmp.Or(o.refuseErrored(), host.ErrNotRunning)
+	}
+	return nil
+}
+
+// settleEarlier records a turn whose workflow was terminated or lost. If that was this very
+// request, it is followed to its end, and there is nothing more to do.
+func (t *turn) settleEarlier() error {
+	sent := t.loaded.Conversation.Sent
+	switch {
+	case sent == nil:
+		return nil
+	case sent.Request == t.in.ID && sent.Digest != t.in.Digest():
+		return t.in.ErrReused()
+	case sent.Request == t.in.ID:
+		return inOrder(t.complete, done)
+	}
+	if err := unlessLost(t.end(sandbox.Interrupted)); err != nil {
+		return err
+	}
+	err := t.complete()
+	t.outcome = Outcome{}
+	return err
+}
+
+func (t *turn) attach() error {
+	ready, err := get(t.onHost("Loading the conversation"), acts.AttachAgent, activities.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()})
+	t.agent = &ready
+	return err
+}
+
+// mark is written before the prompt is sent, so that no later workflow sends it again.
+func (t *turn) mark() error {
+	c := *t.loaded.Conversation
+	c.Sent = &store.Sent{
+		Request: t.in.ID, Digest: t.in.Digest(), Prompt: t.in.Prompt.Upload, Title: t.in.Prompt.Preview,
+		Loaded: t.agent.Loaded, Before: t.agent.Before, StartedAt: t.now(),
+	}
+	return t.saveConversation(c)
+}
+
+// complete takes a marked turn to its record. A cancellation ends the turn, and not this.
+func (t *turn) complete() error {
+	working := t.runner
+	defer func() { t.runner = working }()
+	_ = t.toTheEnd()
+
+	ended, err := t.send(working.ctx)
+	if code := sandbox.CodeOf(err); code == guestapi.CodeNotReady || code == host.CodeNotSent {
+		unsent := *t.loaded.Conversation
+		unsent.Sent = nil
+		return cmp.Or(t.saveConversation(unsent), err)
+	}
+	if err != nil {
+		return err
+	}
+	saved := host.Saved{Session: t.loaded.Conversation.Session, Failure: "the sandbox is gone"}
+	if t.reachable() {
+		checkpointing := t.onHost("Checkpointing")
+		checkpointing.tries = usualTries
+		if saved, err = get(checkpointing, acts.CheckpointTurn, activities.TurnCheckpointInput{Thread: t.thread(), At: t.now()}); err != nil {
+			saved = host.Saved{Session: t.loaded.Conversation.Session, Failure: err.Error()}
+		}
+	}
+	return t.save(ended, saved)
+}
+
+func (t *turn) reachable() bool { return !t.loaded.HostLost && t.record.Current.Workspace != "" }
+
+// probeEvery is how often a guest is checked on once its turn is overdue.
+const probeEvery = 5 * time.Minute
+
+// send waits for the turn's end, and brings that about once wanted is cancelled.
+func (t *turn) send(wanted workflow.Context) (ended host.Ended, err error) {
+	in := activities.SendInput{Thread: t.thread()}
+	if t.agent != nil {
+		in.Agent = &t.agent.Attached
+	}
+	if t.reachable() {
+		sending, finished := t.onHost("Waiting for the agent"), false
+		sending.Turn = in.Conversation.Turns + 1
+		workflow.Go(t.ctx, func(ctx workflow.Context) {
+			sending.ctx = ctx
+			ended, err = get(sending, acts.SendPrompt, in)
+			finished = true
+		})
+		t.watch(wanted, func() bool { return finished })
+		if sandbox.CodeOf(err) != codeHostLost {
+			return ended, err
+		}
+	}
+	t.loaded.HostLost, in.HostLost = true, true
+	return get(t.anywhere("Closing the transcript"), acts.SendPrompt, in)
+}
+
+// watch returns once the turn has finished. The guest keeps turn_timeout, since it alone knows how
+// long it was paused; the timer here ends a guest that does not.
+func (t *turn) watch(wanted workflow.Context, finished func() bool) {
+	limit := time.Duration(t.record.Settings.Spec.TurnTimeout)
+	if limit < 0 {
+		limit = activityTimeout
+	}
+	for wait := limit + time.Minute; !finished() && !t.abandoned(); {
+		cancelled := wanted.Err() != nil
+		if cancelled { // again and again, as the prompt may still be on its way
+			_, wait = t.end(sandbox.Cancelled), time.Second
+		}
+		if soon, err := workflow.AwaitWithTimeout(t.ctx, wait, func() bool { return finished() || (!cancelled && wanted.Err() != nil) }); !soon && !cancelled && err == nil {
+			_, wait = do(t.onHost("Checking on the guest").optional(), acts.ProbeGuest, t.record), probeEvery
+		}
+	}
+	ctx, _ := workflow.NewDisconnectedContext(t.ctx)
+	_ = workflow.Await(ctx, finished)
+}
+
+func (t *turn) end(reason sandbox.StopReason) error {
+	if !t.reachable() {
+		return nil
+	}
+	return do(t.onHost("Ending the turn").optional(), acts.EndTurn, activities.EndInput{Thread: t.thread(), Reason: reason})
+}
+
+// save records the turn. Its receipt is for the request that sent it.
+func (t *turn) save(ended host.Ended, saved host.Saved) error {
+	c := *t.loaded.Conversation
+	sent := c.Sent
+	c.Stamp, c.Turns, c.Sent, c.Session, c.UpdatedAt = t.nextStamp(), c.Turns+1, nil, saved.Session, t.now()
+	c.Title = cmp.Or(c.Title, sent.Title)
+	if t.agent != nil {
+		c.Last, c.Boot, c.Told, c.Notice = sent.Loaded, t.record.Boot, t.record.Stamp.Epoch, ""
+	}
+	t.loaded.Conversation = &c
+	t.outcome.Turn, t.outcome.Memory, t.outcome.Failure = c.Turns, sent.Loaded.Memory, failureOf(c.Turns, ended, saved)
+	return do(t.inline("Recording the turn"), acts.Save, activities.Writes{
+		SandboxID: t.record.ID, Conversation: &c,
+		Turn: &store.Turn{Transcript: ended.Transcript, Session: saved.Session, Turn: sandbox.Turn{
+			Turn: c.Turns, StopReason: ended.StopReason, Error: ended.Error, Usage: ended.Usage, Checkpoint: saved.Checkpoint,
+			ACPSessionID: sent.Loaded.ACPSessionID, Memory: sent.Loaded.Memory, MemoryReason: sent.Loaded.Reason,
+			StartedAt: sent.StartedAt, EndedAt: t.now(),
+		}},
+		Request: sent.Request, Receipt: &store.Receipt[wire.Result]{Digest: sent.Digest, Result: t.outcome.Result},
+	})
+}
+
+func failureOf(n int, ended host.Ended, saved host.Saved) *sandbox.Error {
+	failure := &sandbox.Error{Code: sandbox.CodeFailed}
+	switch reason := ended.StopReason; {
+	case reason == sandbox.Cancelled:
+		failure.Code, failure.Message = sandbox.CodeCancelled, fmt.Sprintf("turn %d was cancelled", n)
+	case reason == sandbox.Interrupted:
+		failure.Message = fmt.Sprintf("turn %d was interrupted: %s", n, cmp.Or(ended.Error, "the sandbox was stopped"))
+	case reason == sandbox.TimedOut || reason == sandbox.AgentFailed:
+		failure.Message = fmt.Sprintf("turn %d did not end well: %s", n, ended.Error)
+	case saved.Failure != "":
+		failure.Step, failure.Message = "Checkpointing", fmt.Sprintf("turn %d is recorded, but its checkpoint failed: %s", n, saved.Failure)
+	default:
+		return nil
+	}
+	return failure
+}
