@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Code says what kind of failure an [Error] is.
@@ -53,4 +54,13 @@ func AsError(err error) *Error {
 	}
 	result.Message = err.Error()
 	return &result
+}
+
+// Public is [AsError] with none but the codes above, whatever a part of respawn uses within itself.
+func Public(err error) *Error {
+	e := AsError(err)
+	if !slices.Contains([]Code{CodeCancelled, CodeInvalid, CodeNotFound, CodeConflict, CodeCapacity, CodeUnavailable, CodeDenied}, e.Code) {
+		e.Code = CodeFailed
+	}
+	return e
 }

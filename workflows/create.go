@@ -42,7 +42,7 @@ func (s *saga) conceive(settings store.Settings) verb {
 		}
 		id := s.id()
 		s.before = store.Record{
-			ID: hex.EncodeToString(id[:10]), Name: s.in.Sandbox, State: sandbox.Stopped, Settings: settings, CreatedAt: s.now(), ActiveAt: s.now(),
+			ID: hex.EncodeToString(id[:8]), Name: s.in.Sandbox, State: sandbox.Stopped, Settings: settings, CreatedAt: s.now(), ActiveAt: s.now(),
 		}
 		s.record, s.loaded.Record = s.before, &s.before
 		return nil
@@ -50,7 +50,7 @@ func (s *saga) conceive(settings store.Settings) verb {
 }
 
 func (s *saga) blankConversation() store.Conversation {
-	return store.Conversation{ID: s.id().String(), Name: s.in.Ref().Name(), Title: s.in.Origin.Title, CreatedAt: s.now(), UpdatedAt: s.now()}
+	return store.Conversation{ID: store.ConversationID(s.record.ID, s.id()), Name: s.in.Ref().Name(), Title: s.in.Origin.Title, CreatedAt: s.now(), UpdatedAt: s.now()}
 }
 
 func (o *operation) saveConversation(c store.Conversation) error {

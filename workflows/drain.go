@@ -22,7 +22,7 @@ func Drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		tenants, err = get(r.anywhere("Listing its sandboxes"), acts.ListTenants, in.Host)
 	}
 	if err != nil {
-		return outcome, wire.Final(public(err))
+		return outcome, wire.Final(sandbox.Public(err))
 	}
 	err = inBatches(r, tenants, func(r runner, tenant activities.Tenant) error {
 		move := wire.Request{ID: fmt.Sprintf("drain-%s-%s", in.Host, in.Digest()), Op: wire.Recycle, Sandbox: tenant.Name, Force: in.Force}

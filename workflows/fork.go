@@ -53,7 +53,7 @@ type fork struct {
 }
 
 func (f *fork) needFreeName() error {
-	if c := f.loaded.Conversation; c != nil && c.ID != f.id().String() {
+	if c := f.loaded.Conversation; c != nil && c.ID != f.blankConversation().ID {
 		return sandbox.CodeConflict.Errorf("%s exists; choose another name, or: respawn rm %[1]s", f.in.Ref())
 	}
 	return nil
@@ -131,7 +131,11 @@ func (f *fork) save() error {
 	return do(f.inline("Saving the conversation"), acts.Save, f.withReceipt(activities.Writes{Conversation: &f.conversation}))
 }
 
-func (f *fork) conceive() error { return f.saga.conceive(f.source.Record.Settings)() }
+func (f *fork) conceive() error {
+	err := f.saga.conceive(f.source.Record.Settings)()
+	f.conversation.ID = f.blankConversation().ID
+	return err
+}
 
 // plan keeps a fork that brings the system along on its source's host, where that image is made.
 func (f *fork) plan() error {

@@ -51,7 +51,7 @@ func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outc
 	if err == nil || errors.Is(err, errDone) {
 		return o.outcome, nil
 	}
-	failure := public(err)
+	failure := sandbox.Public(err)
 	switch {
 	case o.abandoned():
 		failure = &sandbox.Error{Code: sandbox.CodeCancelled, Message: removedMeanwhile, Step: failure.Step}
@@ -62,15 +62,6 @@ func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outc
 }
 
 const removedMeanwhile = "the sandbox was removed meanwhile"
-
-// public returns a failure with a code that clients know.
-func public(err error) *sandbox.Error {
-	failure := sandbox.AsError(err)
-	if !slices.Contains([]sandbox.Code{sandbox.CodeCancelled, sandbox.CodeInvalid, sandbox.CodeNotFound, sandbox.CodeConflict, sandbox.CodeCapacity}, failure.Code) {
-		failure.Code = sandbox.CodeFailed
-	}
-	return failure
-}
 
 func (o *operation) abandoned() bool { return o.lasting.Err() != nil }
 

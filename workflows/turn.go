@@ -137,7 +137,9 @@ func (t *turn) send(wanted workflow.Context) (ended host.Ended, err error) {
 	}
 	if t.reachable() {
 		sending, finished := t.onHost("Waiting for the agent"), false
-		sending.Turn = in.Conversation.Turns + 1
+		if in.Conversation.Sent.Request == t.in.ID {
+			sending.Turn = in.Conversation.Turns + 1
+		}
 		workflow.Go(t.ctx, func(ctx workflow.Context) {
 			sending.ctx = ctx
 			ended, err = get(sending, acts.SendPrompt, in)

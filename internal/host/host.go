@@ -64,8 +64,12 @@ func (h *Host) Look(ctx context.Context, p store.Placement) (store.Found, error)
 	return store.Found{Workspace: workspace != "", State: stateVolume != ""}, errors.Join(workspaceErr, stateErr)
 }
 
-// Inventory returns the state of every container and volume, by name.
-func (h *Host) Inventory(ctx context.Context) (map[string]sandbox.State, error) {
+// LookAll is [Host.Look] for any number of placements, at the cost of two listings.
+func (h *Host) LookAll(ctx context.Context, placements []store.Placement) ([]store.Found, error) {
+	if len(placements) == 1 {
+		found, err := h.Look(ctx, placements[0])
+		return []store.Found{found}, err
+	}
 	states := map[string]sandbox.State{}
 	for _, kind := range []runtimes.Kind{runtimes.Containers, runtimes.Volumes} {
 		resources, err := h.Runtime.List(ctx, kind)
@@ -76,7 +80,11 @@ func (h *Host) Inventory(ctx context.Context) (map[string]sandbox.State, error) 
 			states[resource.Name] = resource.State
 		}
 	}
-	return states, nil
+	found := make([]store.Found, len(placements))
+	for i, p := range placements {
+		found[i] = store.Found{Container: states[p.Container], Workspace: states[p.Workspace] != "", State: states[p.State] != ""}
+	}
+	return found, nil
 }
 
 // Guest returns the guest of a container that is running, and otherwise [ErrNotRunning].

@@ -12,8 +12,7 @@ import (
 
 // Metrics counts what one worker has done.
 type Metrics struct {
-	// Operations is labelled by operation and outcome, Compensations by operation and whether the
-	// sandbox was put back, and Turns and Loads by memory.
+	// Operations is labelled by operation and outcome, Compensations by operation, and Turns and Loads by memory.
 	Operations    *prometheus.HistogramVec
 	Compensations *prometheus.CounterVec
 	Turns         *prometheus.CounterVec
@@ -33,10 +32,10 @@ func New(bytesStored func() int64) *Metrics {
 		func() float64 { return float64(bytesStored()) })
 	return &Metrics{
 		Operations: factory.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "respawn_operation_seconds", Help: "Time from an operation's start to its last record.",
+			Name: "respawn_operation_seconds", Help: "Time from an operation's start to its end.",
 			Buckets: prometheus.ExponentialBuckets(0.05, 2, 16),
 		}, []string{"operation", "outcome"}),
-		Compensations: counter("respawn_compensations_total", "Operations that failed and were undone.", "operation", "restored"),
+		Compensations: counter("respawn_compensations_total", "Operations that failed and were undone.", "operation"),
 		Turns:         counter("respawn_turns_total", "Turns, by how the agent knew the earlier ones.", "memory"),
 		Loads:         counter("respawn_loads_total", "Conversations loaded by a lifecycle operation.", "memory"),
 		Handler:       promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),

@@ -1,0 +1,101 @@
+// Package home is the folder in which a worker keeps its state, and tells a CLI how to reach it.
+package home
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/adrg/xdg"
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Dir is a home.
+type Dir string
+
+// Default returns $RESPAWN_HOME, or respawn under the XDG state folder.
+func Default() Dir {
+	dir := cmp.Or(os.Getenv("RESPAWN_HOME"), filepath.Join(xdg.StateHome, "respawn"))
+	absolute, _ := filepath.Abs(dir) // with no working folder, the path fails where it is used
+	return Dir(cmp.Or(absolute, dir))
+}
+
+// Path returns a path within the home.
+func (d Dir) Path(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }
+
+// Read returns a small file of the home, or "" if there is none.
+func (d Dir) Read(name string) (string, error) {
+	text, err := os.ReadFile(d.Path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(text)), err
+}
+
+// Write replaces a small file, which only its user can read.
+func (d Dir) Write(name, text string) error {
+	dir := filepath.Dir(d.Path(name))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(d.Path(name), []byte(text+"\n"), 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
+}
+
+// Files that a CLI reads.
+const (
+	URLFile   = "url"
+	TokenFile = "token"
+)
+
+// Token stores the token that is given. With none it returns the stored one, which it makes if need be.
+func (d Dir) Token(given string) (string, error) {
+	stored, err := d.Read(TokenFile)
+	token := cmp.Or(given, stored, rand.Text())
+	if err != nil || token == stored {
+		return token, err
+	}
+	return token, d.Write(TokenFile, token)
+}
+
+// Lock keeps a second process from playing the same role in this home.
+func (d Dir) Lock(role string) (unlock func(), err error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(d.Path(role + ".lock"))
+	if held, err := lock.TryLock(); err != nil || !held {
+		return nil, cmp.Or(err, sandbox.CodeConflict.Errorf("another respawn is running with the home %s; stop it, or set RESPAWN_HOME", d))
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// Listen listens on an address. For port 0 it takes the port that the role had last time if that is
+// free, so that clients find a restarted process where they left it.
+func (d Dir) Listen(ctx context.Context, role, address string) (net.Listener, error) {
+	var config net.ListenConfig
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, sandbox.CodeInvalid.Errorf("%q is not an address: write one such as 127.0.0.1:7280", address)
+	}
+	if port != "0" {
+		return config.Listen(ctx, "tcp", address)
+	}
+	last, _ := d.Read("ports/" + role) // any port will do
+	listener, err := config.Listen(ctx, "tcp", net.JoinHostPort(host, cmp.Or(last, "0")))
+	if err != nil {
+		if listener, err = config.Listen(ctx, "tcp", address); err != nil {
+			return nil, err
+		}
+	}
+	_, port, _ = net.SplitHostPort(listener.Addr().String())
+	return listener, d.Write("ports/"+role, port)
+}

@@ -1,0 +1,169 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/transcript"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// SandboxPath names a sandbox.
+type SandboxPath struct {
+	Sandbox string `path:"sandbox" doc:"The sandbox's name or id"`
+}
+
+// ConversationPath names a conversation.
+type ConversationPath struct {
+	SandboxPath
+	Conversation string `path:"conversation" doc:"The conversation's name, such as main"`
+}
+
+// TurnPath names a turn.
+type TurnPath struct {
+	ConversationPath
+	Turn int `path:"turn" minimum:"1"`
+}
+
+const (
+	sandboxRoute      = "/sandboxes/{sandbox}"
+	conversationRoute = sandboxRoute + "/conversations/{conversation}"
+	plainText         = "text/plain; charset=utf-8"
+)
+
+// thread is a conversation with its sandbox's record and part of the bucket.
+type thread struct {
+	store.Conversation
+	record store.Record
+	box    store.Box
+}
+
+func (s *Server) thread(ctx context.Context, path ConversationPath) (t thread, err error) {
+	if t.record, err = s.find(ctx, path.Sandbox); err != nil {
+		return t, err
+	}
+	t.box = s.Host.Store.Box(t.record.ID)
+	all, err := t.box.Conversations(ctx)
+	if err == nil {
+		t.Conversation, err = store.Named(all, sandbox.Ref{Sandbox: t.record.Name, Conversation: path.Conversation})
+	}
+	return t, err
+}
+
+func (s *Server) addReads() {
+	handle(s, "GET /info", "The worker's version and its Temporal", func(context.Context, *struct{}) (wire.Info, error) { return s.Info, nil })
+	handle(s, "GET /checks", "Check the engine, Temporal, the bucket and the guest (doctor)", func(ctx context.Context, _ *struct{}) ([]sandbox.Check, error) {
+		return s.Checks(ctx), nil
+	})
+	handle(s, "GET /hosts", "List hosts", s.hosts)
+	handle(s, "GET /status", "List every sandbox (ls)", func(ctx context.Context, in *struct {
+		Labels []string `query:"label,explode" doc:"KEY=VALUE"`
+	},
+	) ([]sandbox.Sandbox, error) {
+		return s.list(ctx, in.Labels)
+	})
+	handle(s, "GET "+sandboxRoute+"/status", "One sandbox", func(ctx context.Context, in *SandboxPath) (sandbox.Sandbox, error) {
+		return s.status(ctx, in.Sandbox)
+	})
+	handle(s, "GET "+sandboxRoute+"/checkpoints", "List checkpoints, oldest first", s.checkpoints)
+	handle(s, "GET "+conversationRoute+"/turns", "A transcript (log)", s.log)
+	handle(s, "GET "+conversationRoute+"/turns/{turn}", "One turn", s.turn)
+	handleStream(s, "GET "+conversationRoute+"/editable", "A thread as text to edit", plainText, s.editable)
+	handleStream(s, "GET "+conversationRoute+"/diff", "What a turn changed", "text/x-diff", s.diff)
+}
+
+func (s *Server) hosts(ctx context.Context, _ *struct{}) ([]sandbox.Host, error) {
+	hosts, err := s.Host.Store.Hosts(ctx)
+	views := []sandbox.Host{}
+	for _, h := range hosts {
+		views = append(views, h.View(time.Now()))
+	}
+	slices.SortFunc(views, func(a, b sandbox.Host) int { return cmp.Compare(a.Name, b.Name) })
+	return views, err
+}
+
+func (s *Server) checkpoints(ctx context.Context, in *SandboxPath) ([]sandbox.Checkpoint, error) {
+	record, err := s.find(ctx, in.Sandbox)
+	if err != nil {
+		return nil, err
+	}
+	all, err := s.Host.Store.Box(record.ID).Checkpoints(ctx)
+	views := []sandbox.Checkpoint{}
+	for _, c := range all {
+		views = append(views, c.Checkpoint)
+	}
+	return views, err
+}
+
+func (s *Server) log(ctx context.Context, in *ConversationPath) ([]sandbox.Turn, error) {
+	t, err := s.thread(ctx, *in)
+	if err != nil {
+		return nil, err
+	}
+	return t.box.WholeTurns(ctx, t.Conversation, 1, t.Turns)
+}
+
+func (s *Server) turn(ctx context.Context, in *TurnPath) (sandbox.Turn, error) {
+	t, err := s.thread(ctx, in.ConversationPath)
+	if err != nil {
+		return sandbox.Turn{}, err
+	}
+	turn, err := t.box.Turn(ctx, t.Conversation, in.Turn)
+	if err != nil {
+		return sandbox.Turn{}, err
+	}
+	return t.box.Whole(ctx, turn)
+}
+
+type editableInput struct {
+	ConversationPath
+	At int `query:"at" default:"-1" doc:"The last turn; by default the newest"`
+}
+
+func (s *Server) editable(ctx context.Context, in *editableInput, x exchange) error {
+	t, err := s.thread(ctx, in.ConversationPath)
+	if err != nil {
+		return err
+	}
+	if in.At < 0 {
+		in.At = t.Turns
+	}
+	turns, err := t.box.WholeTurns(ctx, t.Conversation, 1, min(in.At, t.Turns+1))
+	if err == nil {
+		_, _ = io.WriteString(x.w, transcript.Format(turns)) // the client has left
+	}
+	return err
+}
+
+type diffInput struct {
+	ConversationPath
+	Turn int `query:"turn" minimum:"0" doc:"By default the last"`
+}
+
+func (s *Server) diff(ctx context.Context, in *diffInput, x exchange) error {
+	t, err := s.thread(ctx, in.ConversationPath)
+	if err != nil {
+		return err
+	}
+	turn, err := t.box.Turn(ctx, t.Conversation, cmp.Or(in.Turn, t.Turns, 1))
+	if err != nil {
+		return err
+	}
+	c, err := t.box.Checkpoint(ctx, turn.Checkpoint)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound || (err == nil && c.Before == nil) {
+		return sandbox.CodeNotFound.Errorf("the checkpoints around turn %d are not kept", turn.Turn.Turn)
+	}
+	if err != nil {
+		return err
+	}
+	return guestapi.WriteStream(x.w, func(w io.Writer) error {
+		return checkpoint.Diff(w, t.box.Opener(ctx), c.Before, c.Layers, "project")
+	})
+}

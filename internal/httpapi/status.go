@@ -1,0 +1,199 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// find returns the record of the sandbox with a name or an id.
+func (s *Server) find(ctx context.Context, nameOrID string) (store.Record, error) {
+	record, err := s.Host.Store.Find(ctx, nameOrID)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		if byID, idErr := s.Host.Store.Box(nameOrID).Record(ctx); idErr == nil && byID != nil {
+			return *byID, nil
+		}
+	}
+	return record, err
+}
+
+func (s *Server) status(ctx context.Context, nameOrID string) (sandbox.Sandbox, error) {
+	record, err := s.find(ctx, nameOrID)
+	if err != nil {
+		return sandbox.Sandbox{}, err
+	}
+	views, err := s.views(ctx, []store.Record{record})
+	if err != nil {
+		return sandbox.Sandbox{}, err
+	}
+	return views[0], nil
+}
+
+func (s *Server) list(ctx context.Context, labels []string) ([]sandbox.Sandbox, error) {
+	records, err := s.Host.Store.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.views(ctx, slices.DeleteFunc(records, func(r store.Record) bool {
+		return slices.ContainsFunc(labels, func(label string) bool {
+			key, value, _ := strings.Cut(label, "=")
+			has, isSet := r.Settings.Spec.Labels[key]
+			return !isSet || has != value
+		})
+	}))
+}
+
+// views returns sandboxes as their hosts show them to be.
+func (s *Server) views(ctx context.Context, records []store.Record) ([]sandbox.Sandbox, error) {
+	sightings := s.sight(ctx, records)
+	views := make([]sandbox.Sandbox, len(records))
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i, record := range records {
+		group.Go(func() (err error) {
+			views[i], err = s.view(ctx, record, sightings[i])
+			return err
+		})
+	}
+	return views, group.Wait()
+}
+
+func (s *Server) view(ctx context.Context, record store.Record, seen sighting) (sandbox.Sandbox, error) {
+	box := s.Host.Store.Box(record.ID)
+	conversations, err := box.Conversations(ctx)
+	if sandbox.CodeOf(err) != "" {
+		seen.warning = err.Error()
+	} else if err != nil {
+		return sandbox.Sandbox{}, err
+	}
+	operation := s.operationOf(ctx, record)
+	if operation == nil && seen.known {
+		observed := record.Observed(seen.found)
+		if observed.State != record.State || observed.Current != record.Current {
+			// The difference may be the work of an operation that began after the record was read.
+			if newer, err := box.Record(ctx); err == nil && newer != nil && newer.Stamp != record.Stamp {
+				observed, operation = *newer, s.operationOf(ctx, *newer)
+			}
+		}
+		record = observed
+	}
+	view := record.View(conversations)
+	if view.Operation = operation; seen.warning != "" {
+		view.Warnings = append(view.Warnings, seen.warning)
+	}
+	return view, nil
+}
+
+// operationOf returns nil if no operation is in flight. If Temporal cannot say, the intent is believed.
+func (s *Server) operationOf(ctx context.Context, record store.Record) *sandbox.Operation {
+	if record.Intent == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	id := wire.Request{Sandbox: record.Name, ID: record.Intent.Request}.WorkflowID()
+	progress, err := s.Host.Ops.Describe(ctx, id)
+	if err == nil && !progress.Running {
+		return nil
+	}
+	return &sandbox.Operation{Name: record.Intent.Operation, Step: cmp.Or(progress.Step.Label, "Working"), WorkflowID: id}
+}
+
+// sighting is what a host has of a sandbox, if that is known.
+type sighting struct {
+	found   store.Found
+	known   bool
+	warning string
+}
+
+// sight asks each host once about all of its sandboxes.
+func (s *Server) sight(ctx context.Context, records []store.Record) []sighting {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	byHost := map[string][]int{}
+	for i, record := range records {
+		if len(record.Current.Volumes()) > 0 {
+			byHost[record.Current.Host] = append(byHost[record.Current.Host], i)
+		}
+	}
+	sightings := make([]sighting, len(records))
+	var asking sync.WaitGroup
+	for name, indexes := range byHost {
+		asking.Go(func() {
+			placements := make([]store.Placement, len(indexes))
+			for n, i := range indexes {
+				placements[n] = records[i].Current
+			}
+			for n, seen := range s.sightOn(ctx, name, placements) {
+				sightings[indexes[n]] = seen
+			}
+		})
+	}
+	asking.Wait()
+	return sightings
+}
+
+func (s *Server) sightOn(ctx context.Context, name string, placements []store.Placement) []sighting {
+	if lost, _, _ := s.Host.Lost(ctx, name); lost { // if that cannot be read, the host is asked
+		return slices.Repeat([]sighting{{known: true, warning: "host " + name + " is lost; a resume takes the last checkpoint to another"}}, len(placements))
+	}
+	found, err := s.lookOn(ctx, name, placements)
+	if err != nil || len(found) != len(placements) {
+		return slices.Repeat([]sighting{{warning: "host " + name + " or its engine does not answer, so this is the state last recorded"}}, len(placements))
+	}
+	sightings := make([]sighting, len(found))
+	for i := range found {
+		sightings[i] = sighting{found: found[i], known: true}
+	}
+	return sightings
+}
+
+func (s *Server) lookOn(ctx context.Context, name string, placements []store.Placement) (found []store.Found, err error) {
+	if name == s.Host.Name {
+		return s.Host.LookAll(ctx, placements)
+	}
+	other, err := s.Host.Store.Host(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	body, _ := json.Marshal(placements) // strings and numbers always encode
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, other.URL+"/internal/look", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.Token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(json.NewDecoder(response.Body).Decode(&found), response.Body.Close())
+	return found, err
+}
+
+// serveLook answers another worker.
+func (s *Server) serveLook(w http.ResponseWriter, r *http.Request) {
+	var placements []store.Placement
+	var found []store.Found
+	err := json.NewDecoder(r.Body).Decode(&placements)
+	if err == nil {
+		found, err = s.Host.LookAll(r.Context(), placements)
+	}
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	respond(w, http.StatusOK, found)
+}

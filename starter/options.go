@@ -1,0 +1,83 @@
+package starter
+
+import (
+	"crypto/rand"
+	"io"
+	"strings"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Option changes how one call behaves. One that means nothing to a call is passed over.
+type Option func(*options)
+
+type options struct {
+	id            string
+	detach        bool
+	force         bool
+	keepWorkspace bool
+	title         string
+	uploads       *sandbox.Uploads
+	observer      Observer
+}
+
+func collect(given []Option) options {
+	var o options
+	for _, option := range given {
+		option(&o)
+	}
+	if o.id == "" {
+		o.id = strings.ToLower(rand.Text()[:16])
+	}
+	return o
+}
+
+// RequestID names the request. A call that repeats an id repeats no effect, and gets the first
+// one's outcome, failure included. With "" the id is random.
+func RequestID(id string) Option { return func(o *options) { o.id = id } }
+
+// Detach returns as soon as the request is admitted.
+func Detach() Option { return func(o *options) { o.detach = true } }
+
+// Force lets a reset, recycle, archive, restore or drain go on when no checkpoint can be taken, and
+// the removal of a sandbox's last conversation take the sandbox with it.
+func Force() Option { return func(o *options) { o.force = true } }
+
+// KeepWorkspace has a reset bring the files along.
+func KeepWorkspace() Option { return func(o *options) { o.keepWorkspace = true } }
+
+// Title gives a new conversation its title, in place of the start of its first prompt.
+func Title(title string) Option { return func(o *options) { o.title = title } }
+
+// Uploaded says that a spec's local paths have been uploaded already, so none is read. A server
+// that passes on other people's specs must use it.
+func Uploaded(uploads sandbox.Uploads) Option { return func(o *options) { o.uploads = &uploads } }
+
+// Observe reports the operation's progress.
+func Observe(observer Observer) Option { return func(o *options) { o.observer = observer } }
+
+// Observer gets an operation's progress, one call at a time. Any field may be nil.
+type Observer struct {
+	// Admitted is called once the request is sure to run.
+	Admitted func(Ticket)
+	Step     func(Step)
+	// Setup gets the output of setup.sh as it comes.
+	Setup io.Writer
+	// Event gets each event of a turn once, in order.
+	Event func(sandbox.Event)
+}
+
+// Ticket names a request that was admitted.
+type Ticket struct {
+	RequestID  string `json:"request_id"`
+	WorkflowID string `json:"workflow_id"`
+	// WorkflowURL is its page in the Temporal UI, if the worker knows of one.
+	WorkflowURL string `json:"workflow_url,omitempty"`
+}
+
+// Step is news of a step: it began, it has a new Detail, or it Ended.
+type Step struct {
+	Label  string
+	Detail string
+	Ended  bool
+}

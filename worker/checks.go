@@ -1,0 +1,97 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+type probe struct {
+	name string
+	// run returns what it found, or an error that names the remedy.
+	run func(context.Context) (string, error)
+}
+
+func runProbes(ctx context.Context, probes ...probe) []sandbox.Check {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	checks := make([]sandbox.Check, len(probes))
+	var running sync.WaitGroup
+	for i, p := range probes {
+		running.Go(func() {
+			detail, err := p.run(ctx)
+			if err != nil {
+				detail = err.Error()
+			}
+			checks[i] = sandbox.Check{Name: p.name, OK: err == nil, Detail: detail}
+		})
+	}
+	running.Wait()
+	return checks
+}
+
+func (w *worker) engineProbes() []probe {
+	return []probe{
+		{string(w.Runtime), func(ctx context.Context) (string, error) { return "it answers", w.engine.Ping(ctx) }},
+		{"guest", func(ctx context.Context) (string, error) {
+			if w.engine.Ping(ctx) != nil {
+				return "", errors.New("it cannot be checked until the engine says which architecture it runs")
+			}
+			return w.engine.FindGuest(ctx)
+		}},
+	}
+}
+
+func (w *worker) checks(ctx context.Context) []sandbox.Check {
+	return runProbes(ctx, append(w.engineProbes(), probe{"temporal", w.checkTemporal}, probe{"bucket", w.checkBucket})...)
+}
+
+func (w *worker) checkTemporal(ctx context.Context) (string, error) {
+	_, err := w.host.Ops.Temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: w.Temporal.Namespace})
+	if err != nil {
+		return "", sandbox.CodeUnavailable.Errorf("Temporal at %s does not serve namespace %s (%v); set TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and its login, or run: respawn dev",
+			w.Temporal.HostPort, w.Temporal.Namespace, err)
+	}
+	return w.Temporal.HostPort + ", namespace " + w.Temporal.Namespace, nil
+}
+
+func (w *worker) checkBucket(ctx context.Context) (string, error) {
+	address, _ := url.Parse(w.Bucket) // the bucket has been opened
+	if err := w.host.Store.Ping(ctx); err != nil {
+		return "", fmt.Errorf("%w; check --bucket and the credentials of its cloud", err)
+	}
+	return address.Redacted(), nil
+}
+
+// mustWork keeps a worker from starting without what it needs.
+func (w *worker) mustWork(ctx context.Context) error {
+	for _, check := range w.checks(ctx) {
+		if !check.OK {
+			code := map[string]sandbox.Code{"temporal": sandbox.CodeUnavailable}[check.Name]
+			return cmp.Or(code, sandbox.CodeFailed).Errorf("%s", check.Detail)
+		}
+	}
+	return nil
+}
+
+// Check tests the engine and the guest that a worker with this configuration would use. It starts
+// nothing and changes nothing; a running worker makes the other checks.
+func Check(ctx context.Context, config Config) ([]sandbox.Check, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	w := &worker{Config: config}
+	if w.engine, err = w.newEngine(""); err != nil {
+		return nil, err
+	}
+	return runProbes(ctx, w.engineProbes()...), nil
+}

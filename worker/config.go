@@ -1,0 +1,96 @@
+// Package worker runs respawn's workflows and activities for one host, and its HTTP API.
+package worker
+
+import (
+	"cmp"
+	"log/slog"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+
+	"github.com/respawn/respawn/internal/home"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Runtime says what runs a worker's sandboxes.
+type Runtime string
+
+// The runtimes.
+const (
+	Docker Runtime = "docker"
+	// Process runs each sandbox as local processes in a folder, with no isolation. It needs Linux.
+	Process Runtime = "process"
+)
+
+// Config configures a worker. The zero value of each field means its default.
+type Config struct {
+	// Home holds the token, secrets.env and the default bucket. The default is $RESPAWN_HOME, or
+	// respawn under the XDG state folder.
+	Home string
+	// Bucket is a file://, s3:// or gs:// URL. All the workers of an installation share it.
+	Bucket string
+	// Temporal says how to reach Temporal. With no HostPort, Temporal's environment configuration does.
+	Temporal client.Options
+	// TemporalUI is the URL that links to workflows start with.
+	TemporalUI string
+
+	// Runtime is [Docker] by default.
+	Runtime Runtime
+	// Host names the engine, and must stay the same across restarts. The default is the machine's name.
+	Host string
+	// HostTimeout is how long this worker may be away before its sandboxes resume elsewhere: 10 minutes.
+	HostTimeout time.Duration
+	// MaxRunning limits the sandboxes that have processes on this host.
+	MaxRunning int
+	// BaseImage is what the default image is built on, and Guest the path of respawn-guest.
+	BaseImage, Guest string
+
+	// Listen is the HTTP API's address: by default a free loopback port, kept across restarts.
+	// Advertise is the URL at which other workers reach it.
+	Listen, Advertise string
+	// Token guards the HTTP API, and is the same for all workers. By default one is made and kept in Home.
+	Token string
+	// SecretCommand, if set, is a shell line that is asked for every secret.
+	SecretCommand string
+
+	// CheckpointEvery is the time between periodic checkpoints: 5 minutes.
+	CheckpointEvery time.Duration
+	// KeepTurns is how many checkpoints of each cause a sandbox keeps. By default every turn's is kept.
+	KeepTurns int
+	// SweepEvery is the time between sweeps, and the age at which an unused object is removed: an hour.
+	SweepEvery time.Duration
+
+	Logger *slog.Logger
+	// Interceptors wrap the workflows and activities, as for tracing.
+	Interceptors []interceptor.WorkerInterceptor
+	// Ready, if set, is called with the API's URL once the worker takes requests.
+	Ready func(url string)
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+func (c Config) withDefaults() (Config, error) {
+	machine, _ := os.Hostname() // with no name, it is "local"
+	machine = strings.Trim(notInName.ReplaceAllString(strings.ToLower(machine), "-"), "-")
+	c.Home = cmp.Or(c.Home, string(home.Default()))
+	c.Bucket = cmp.Or(c.Bucket, (&url.URL{Scheme: "file", Path: home.Dir(c.Home).Path("bucket")}).String())
+	c.Runtime, c.Host = cmp.Or(c.Runtime, Docker), cmp.Or(c.Host, machine[:min(len(machine), 48)], "local")
+	c.Listen, c.TemporalUI = cmp.Or(c.Listen, "127.0.0.1:0"), strings.TrimSuffix(c.TemporalUI, "/")
+	c.HostTimeout = cmp.Or(c.HostTimeout, 10*time.Minute)
+	c.CheckpointEvery, c.SweepEvery = cmp.Or(c.CheckpointEvery, 5*time.Minute), cmp.Or(c.SweepEvery, time.Hour)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	switch {
+	case c.Runtime != Docker && c.Runtime != Process:
+		return c, sandbox.CodeInvalid.Errorf("the runtime is docker or process, not %q", c.Runtime)
+	case min(c.HostTimeout, c.CheckpointEvery, c.SweepEvery) < time.Second:
+		return c, sandbox.CodeInvalid.Errorf("the host timeout and the times between checkpoints and sweeps are a second or more")
+	case c.MaxRunning < 0 || c.KeepTurns < 0:
+		return c, sandbox.CodeInvalid.Errorf("the numbers of running sandboxes and of kept turns cannot be negative")
+	}
+	return c, sandbox.ValidateName(c.Host)
+}

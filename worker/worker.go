@@ -1,0 +1,200 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/interceptor"
+	temporalworker "go.temporal.io/sdk/worker"
+	_ "gocloud.dev/blob/gcsblob" // gs:// buckets
+	_ "gocloud.dev/blob/s3blob"  // s3:// buckets
+
+	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/home"
+	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/httpapi"
+	"github.com/respawn/respawn/internal/metrics"
+	"github.com/respawn/respawn/internal/runtimes"
+	"github.com/respawn/respawn/internal/runtimes/docker"
+	"github.com/respawn/respawn/internal/runtimes/process"
+	"github.com/respawn/respawn/internal/secrets"
+	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/version"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/starter"
+	"github.com/respawn/respawn/workflows"
+)
+
+// Run serves until ctx ends. It leaves sandboxes running, and operations in flight for the next worker.
+func Run(ctx context.Context, config Config) error {
+	config, err := config.withDefaults()
+	if err != nil {
+		return err
+	}
+	dir := home.Dir(config.Home)
+	unlock, err := dir.Lock("worker")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if config.Token, err = dir.Token(config.Token); err != nil {
+		return err
+	}
+	listener, err := dir.Listen(ctx, "api", config.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	own, advertised := addresses(listener, config.Advertise)
+
+	w := &worker{Config: config}
+	closeAll, err := w.connect(ctx, advertised)
+	if err != nil {
+		return err
+	}
+	defer closeAll()
+	if err := cmp.Or(w.mustWork(ctx), w.prepareNamespace(ctx), w.host.Report(ctx, false), dir.Write(home.URLFile, own)); err != nil {
+		return err
+	}
+	return w.serve(ctx, listener, own)
+}
+
+type worker struct {
+	Config
+	host    *host.Host
+	engine  engine
+	metrics *metrics.Metrics
+}
+
+// engine is a runtime that can say which guest it would use.
+type engine interface {
+	runtimes.Runtime
+	FindGuest(ctx context.Context) (string, error)
+}
+
+// addresses returns the API's URL for this machine, and for others.
+func addresses(listener net.Listener, advertise string) (own, advertised string) {
+	ip, port, _ := net.SplitHostPort(listener.Addr().String())
+	if !net.ParseIP(ip).IsUnspecified() {
+		own = "http://" + listener.Addr().String()
+		return own, cmp.Or(advertise, own)
+	}
+	machine, _ := os.Hostname() // with no name, only --advertise can help
+	return "http://127.0.0.1:" + port, cmp.Or(advertise, "http://"+net.JoinHostPort(machine, port))
+}
+
+func (w *worker) newEngine(installation string) (engine, error) {
+	if w.Runtime == Process {
+		return &process.Runtime{Dir: home.Dir(w.Home).Path("sandboxes", installation), Guest: w.Guest}, nil
+	}
+	return docker.New(docker.Options{Installation: installation, Guest: w.Guest, BaseImage: w.BaseImage})
+}
+
+// connect opens the bucket, the engine and Temporal.
+func (w *worker) connect(ctx context.Context, advertised string) (closeAll func(), err error) {
+	bucket, err := store.Open(ctx, w.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	w.host = &host.Host{
+		Name: w.Host, URL: advertised, Timeout: w.HostTimeout, MaxRunning: w.MaxRunning, Store: bucket, Log: w.Logger,
+		Secrets: secrets.Resolver{File: home.Dir(w.Home).Path("secrets.env"), Command: w.SecretCommand},
+	}
+	if w.engine, err = w.newEngine(bucket.Installation()); err == nil {
+		w.host.Ops, err = w.dialTemporal()
+	}
+	if err != nil {
+		return nil, errors.Join(err, bucket.Close())
+	}
+	w.host.Runtime, w.metrics = &runtimes.Guests{Runtime: w.engine}, metrics.New(bucket.BytesWritten)
+	return func() {
+		w.host.Runtime.Close()
+		w.host.Ops.Temporal.Close()
+		_ = bucket.Close() // every write has been waited for
+	}, nil
+}
+
+func (w *worker) serve(ctx context.Context, listener net.Listener, own string) error {
+	api := &httpapi.Server{
+		Host: w.host, Token: w.Token, Metrics: w.metrics.Handler, Checks: w.checks,
+		Starter: starter.New(starter.Config{URL: own, Token: w.Token, Temporal: w.host.Ops.Temporal}),
+		Info: wire.Info{
+			Version: version.String(), Host: w.Host, TemporalAddress: w.Temporal.HostPort, TemporalNamespace: w.Temporal.Namespace, TemporalUI: w.TemporalUI,
+		},
+	}
+	server := &http.Server{Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	defer server.Close()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	failed := make(chan error, 3)
+	go func() { failed <- server.Serve(listener) }()
+
+	pollers := w.pollers(func(err error) { failed <- err })
+	defer w.leave(ctx, pollers)
+	for _, poller := range pollers {
+		if err := poller.Start(); err != nil {
+			return fmt.Errorf("poll Temporal: %w", err)
+		}
+	}
+	go w.host.StayPresent(ctx)
+	go w.wakeEntities(ctx)
+	w.Logger.Info("worker started", "host", w.Host, "api", own, "runtime", w.Runtime, "version", version.String())
+	if w.Ready != nil {
+		w.Ready(own)
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-failed:
+		stop(err)
+		return err
+	}
+}
+
+// pollers returns the workers for the shared task queue and for the host's own.
+func (w *worker) pollers(onFatal func(error)) []temporalworker.Worker {
+	options := temporalworker.Options{
+		Interceptors: slices.Concat([]interceptor.WorkerInterceptor{&activities.Interceptor{}, &observer{log: w.Logger, metrics: w.metrics}}, w.Interceptors),
+		// A turn holds a slot for as long as it lasts.
+		MaxConcurrentActivityExecutionSize: 20_000,
+		MaxConcurrentActivityTaskPollers:   4,
+		MaxConcurrentWorkflowTaskPollers:   4,
+		// A cancellation comes in the answer to a heartbeat.
+		MaxHeartbeatThrottleInterval: time.Second,
+		StickyScheduleToStartTimeout: time.Second,
+		DeadlockDetectionTimeout:     10 * time.Second,
+		WorkerStopTimeout:            time.Second,
+		OnFatalError:                 onFatal,
+	}
+	shared := temporalworker.New(w.host.Ops.Temporal, wire.TaskQueue, options)
+	options.DisableWorkflowWorker = true
+	own := temporalworker.New(w.host.Ops.Temporal, wire.HostQueue(w.Host), options)
+
+	acts := activities.New(w.host, activities.Policy{CheckpointEvery: w.CheckpointEvery, KeepTurns: w.KeepTurns, Grace: w.SweepEvery})
+	workflows.Register(shared)
+	shared.RegisterActivity(acts)
+	own.RegisterActivity(acts)
+	return []temporalworker.Worker{shared, own}
+}
+
+// leave stops polling, and tells the other workers to place nothing here.
+func (w *worker) leave(ctx context.Context, pollers []temporalworker.Worker) {
+	var stopping sync.WaitGroup
+	for _, poller := range pollers {
+		stopping.Go(poller.Stop)
+	}
+	stopping.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	if err := errors.Join(w.host.Report(ctx, true), w.engine.Release(ctx)); err != nil {
+		w.Logger.Warn("cannot tidy up on the way out", "error", err)
+	}
+}
