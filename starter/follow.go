@@ -54,6 +54,15 @@ func (c *Client) run(ctx context.Context, request wire.Request, o options) (tick
 	if o.detach {
 		return ticket, result, nil
 	}
+	f.tasks.Go(func() {
+		select {
+		case <-o.cancelOn:
+			if _, err := c.Cancel(ctx, request.Ref(), request.ID, Detach()); err != nil {
+				giveUp(err)
+			}
+		case <-ctx.Done():
+		}
+	})
 	result, err = temporal.Follow(ctx, request, f.note)
 	if err == nil && request.Op == wire.Turn {
 		f.finishTurn(result.Turn)
@@ -143,7 +152,7 @@ func (f *following) note(event ops.Event) {
 	}
 	f.mu.Lock()
 	if repeated := f.current == event; !repeated && f.observer.Step != nil {
-		f.observer.Step(Step{Label: step.Label, Ended: event.Ended})
+		f.observer.Step(Step{Label: step.Label, Ended: event.Ended, Failed: event.Failed})
 	}
 	f.current, f.detail = event, ""
 	f.mu.Unlock()

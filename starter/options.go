@@ -19,6 +19,8 @@ type options struct {
 	title         string
 	uploads       *sandbox.Uploads
 	observer      Observer
+	cancelOn      <-chan struct{}
+	onlyIntoTurn  bool
 }
 
 func collect(given []Option) options {
@@ -45,6 +47,12 @@ func Force() Option { return func(o *options) { o.force = true } }
 
 // KeepWorkspace has a reset bring the files along.
 func KeepWorkspace() Option { return func(o *options) { o.keepWorkspace = true } }
+
+// CancelOn cancels a prompt when a channel is closed. The call goes on, and returns the turn as it was recorded.
+func CancelOn(closed <-chan struct{}) Option { return func(o *options) { o.cancelOn = closed } }
+
+// OnlyIntoTurn drops a steering message that the live turn does not take, for a caller that sends it as a prompt itself.
+func OnlyIntoTurn() Option { return func(o *options) { o.onlyIntoTurn = true } }
 
 // Title gives a new conversation its title, in place of the start of its first prompt.
 func Title(title string) Option { return func(o *options) { o.title = title } }
@@ -75,9 +83,10 @@ type Ticket struct {
 	WorkflowURL string `json:"workflow_url,omitempty"`
 }
 
-// Step is news of a step: it began, it has a new Detail, or it Ended.
+// Step is news of a step: it began, it has a new Detail, or it Ended, perhaps as Failed.
 type Step struct {
 	Label  string
 	Detail string
 	Ended  bool
+	Failed bool
 }

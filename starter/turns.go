@@ -67,7 +67,8 @@ func (c *Client) Steer(ctx context.Context, ref sandbox.Ref, text string, given 
 	if err != nil {
 		return Steered{}, err
 	}
-	ticket, result, err := c.run(ctx, wire.Request{Op: wire.Steer, Sandbox: ref.Sandbox, Conversation: ref.Name(), Prompt: prompt}, collect(given))
+	o := collect(given)
+	ticket, result, err := c.run(ctx, wire.Request{Op: wire.Steer, Sandbox: ref.Sandbox, Conversation: ref.Name(), Prompt: prompt, OnlyIntoTurn: o.onlyIntoTurn}, o)
 	steered := Steered{Ticket: ticket, Turn: result.Turn, NextRequestID: result.Next}
 	switch {
 	case result.Turn != 0:

@@ -160,6 +160,12 @@ func (o *operation) notePending() error {
 	return nil
 }
 
+func (o *operation) noteMemory(loaded store.Loaded) {
+	if o.outcome.Memory = loaded.Memory; loaded.Memory == sandbox.Bootstrap {
+		o.notice("the agent's memory is a bootstrap from the transcript, as " + loaded.Reason)
+	}
+}
+
 func (o *operation) thread() activities.Thread {
 	return activities.Thread{Record: o.record, Conversation: *o.loaded.Conversation}
 }

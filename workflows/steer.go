@@ -20,7 +20,7 @@ func Steer(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if err := unlessLost(err); err != nil {
 			return err
 		}
-		if o.outcome.Turn == 0 {
+		if o.outcome.Turn == 0 && !in.OnlyIntoTurn {
 			o.outcome.Next = in.ID + "+turn"
 		}
 		return do(o.inline("Saving the receipt"), acts.Save, o.withReceipt(activities.Writes{}))

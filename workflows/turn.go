@@ -191,7 +191,8 @@ func (t *turn) save(ended host.Ended, saved host.Saved) error {
 		c.Last, c.Boot, c.Told, c.Notice = sent.Loaded, t.record.Boot, t.record.Stamp.Epoch, ""
 	}
 	t.loaded.Conversation = &c
-	t.outcome.Turn, t.outcome.Memory, t.outcome.Failure = c.Turns, sent.Loaded.Memory, failureOf(c.Turns, ended, saved)
+	t.noteMemory(sent.Loaded)
+	t.outcome.Turn, t.outcome.Failure = c.Turns, failureOf(c.Turns, ended, saved)
 	return do(t.inline("Recording the turn"), acts.Save, activities.Writes{
 		SandboxID: t.record.ID, Conversation: &c,
 		Turn: &store.Turn{Transcript: ended.Transcript, Session: saved.Session, Turn: sandbox.Turn{

@@ -165,9 +165,7 @@ func (s *saga) loadSession() error { return s.attach("Loading the conversation")
 
 func (s *saga) attach(label string) (err error) {
 	s.record.Loaded, err = get(s.onHost(label), acts.LoadSession, activities.LoadInput{Record: s.record, Seeding: s.seeding})
-	if s.outcome.Memory = s.record.Loaded.Memory; s.outcome.Memory == sandbox.Bootstrap {
-		s.notice("the agent will get the transcript with its next prompt, as " + s.record.Loaded.Reason)
-	}
+	s.noteMemory(s.record.Loaded)
 	return err
 }
 

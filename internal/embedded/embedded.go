@@ -2,9 +2,11 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/respawn/respawn/internal/home"
+	"github.com/respawn/respawn/worker"
 )
 
 // Namespace is the one that the embedded Temporal has.
@@ -25,3 +27,28 @@ type Server struct {
 
 // Starter starts a [Server].
 type Starter func(context.Context, Options) (*Server, error)
+
+// Serve runs a server for as long as use runs, and gives it the token that the server asks for.
+func (start Starter) Serve(ctx context.Context, options Options, use func(server *Server, token string) error) error {
+	unlock, err := options.Home.Lock("temporal")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if options.Token, err = options.Home.Token(options.Token); err != nil {
+		return err
+	}
+	server, err := start(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	return use(server, options.Token)
+}
+
+// Configure points a worker at the server. Its host has a name that a laptop's changes of name leave alone.
+func (s *Server) Configure(config worker.Config, token string) worker.Config {
+	config.Temporal.HostPort, config.Temporal.Namespace, config.TemporalUI = s.Address, Namespace, s.UI
+	config.Token, config.Host = token, cmp.Or(config.Host, "local")
+	return config
+}

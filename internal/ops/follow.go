@@ -20,6 +20,7 @@ type Event struct {
 	WorkflowID string
 	Step       wire.Step
 	Ended      bool
+	Failed     bool
 }
 
 // queued is the step of a request whose turn has not come.
@@ -122,7 +123,7 @@ func (f *follower) note(ctx context.Context, event *history.HistoryEvent) {
 		event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId(), event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(),
 	)
 	if step, began := f.steps[ended]; began {
-		f.report(Event{WorkflowID: f.id, Step: step, Ended: true})
+		f.report(Event{WorkflowID: f.id, Step: step, Ended: true, Failed: event.GetActivityTaskCompletedEventAttributes() == nil})
 	}
 	var ask wire.Ask
 	signal := event.GetSignalExternalWorkflowExecutionInitiatedEventAttributes()

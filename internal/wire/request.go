@@ -106,6 +106,7 @@ type Request struct {
 	Force         bool   `json:"force,omitempty"`
 	KeepWorkspace bool   `json:"keep_workspace,omitempty"`
 	Undo          bool   `json:"undo,omitempty"`
+	OnlyIntoTurn  bool   `json:"only_into_turn,omitempty"`
 
 	// Auto marks a request of respawn's own, which is no use of the sandbox and gets no receipt.
 	Auto bool `json:"auto,omitempty"`
