@@ -56,7 +56,7 @@ func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outc
 	case o.abandoned():
 		failure = &sandbox.Error{Code: sandbox.CodeCancelled, Message: removedMeanwhile, Step: failure.Step}
 	case failure.Code == sandbox.CodeCancelled && ctx.Err() != nil:
-		return Outcome{}, temporal.NewCanceledError(failure)
+		return Outcome{}, temporal.NewCanceledError(*failure)
 	}
 	return Outcome{}, wire.Final(failure)
 }

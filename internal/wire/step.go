@@ -83,7 +83,7 @@ type Answer struct {
 func Final(err error) error {
 	failure := sandbox.AsError(err)
 	return temporal.NewApplicationErrorWithOptions(failure.Message, string(failure.Code), temporal.ApplicationErrorOptions{
-		NonRetryable: true, Details: []any{failure},
+		NonRetryable: true, Details: []any{*failure},
 	})
 }
 

@@ -1,0 +1,60 @@
+# Everything is built without cgo: the guest must run in any image, and one build cache then serves all.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+PREFIX  ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+LDFLAGS := -s -w -X github.com/respawn/respawn/internal/version.stamped=$(VERSION)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build demo test lint fuzz histories docs bench install dist clean
+
+build: ## bin/respawn, and bin/respawn-guest for Linux
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/respawn
+	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/respawn-guest
+
+demo: build
+	bin/respawn demo
+
+test: build ## every test that this machine can run; it names the rest
+	@export RESPAWN_TEST_SKIPS=$$(mktemp); \
+	go test -count=1 -timeout 60m -parallel 5 $(TESTFLAGS) ./...; status=$$?; \
+	cat "$$RESPAWN_TEST_SKIPS"; rm "$$RESPAWN_TEST_SKIPS"; exit $$status
+
+lint:
+	go vet ./...
+	golangci-lint run
+	workflowcheck -config workflowcheck.yaml ./workflows
+
+fuzz:
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/specfile
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/secrets
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/transcript
+	go test -run '^$$' -fuzz FuzzExtract -fuzztime 30s ./internal/checkpoint
+	go test -run '^$$' -fuzz FuzzReadEvents -fuzztime 30s ./internal/host
+
+histories: build ## record the replay histories that are missing
+	cd testsuite && go test -count=1 -run TestRecordHistories -record
+
+docs: ## docs/commands.md
+	go test ./internal/cli -run TestTheCommandReferenceIsCurrent -update
+
+bench: build
+	go run ./bench $(BENCHFLAGS)
+
+install: build
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
+	install bin/respawn bin/respawn-guest '$(DESTDIR)$(PREFIX)/bin'
+
+dist: ## an archive for each of TARGETS, with the Linux guest of its architecture
+	set -e; for target in $(TARGETS); do \
+		os=$${target%/*} arch=$${target#*/}; name=respawn-$(VERSION)-$$os-$$arch; \
+		GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/$$name/ ./cmd/respawn; \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/$$name/ ./cmd/respawn-guest; \
+		cp LICENSE README.md dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+
+clean:
+	rm -rf bin dist
