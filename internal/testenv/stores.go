@@ -1,0 +1,116 @@
+package testenv
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+)
+
+// Bucket is an empty bucket in an object store that runs until the test ends.
+type Bucket struct {
+	// URL opens it with gocloud.dev/blob.
+	URL string
+	// Env has the NAME=value variables with which a process reaches it, and asks nothing else for
+	// credentials.
+	Env []string
+}
+
+// Use puts the bucket's variables in the test's own environment.
+func (b Bucket) Use(tb testing.TB) {
+	tb.Helper()
+	for _, variable := range b.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		tb.Setenv(name, value)
+	}
+}
+
+const (
+	bucketName = "respawn"
+	accessKey  = "made-up-key"
+	secretKey  = "made-up-secret"
+	region     = "us-east-1"
+)
+
+// S3 starts SeaweedFS on loopback.
+func S3(tb testing.TB) Bucket {
+	tb.Helper()
+	cmd := exec.Command(Program(tb, "weed"), "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0",
+		"-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
+	cmd.Dir = tb.TempDir()
+	keys := []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_EC2_METADATA_DISABLED=true"}
+	cmd.Env = append([]string{"HOME=" + cmd.Dir}, keys...) // it makes these keys its administrator's
+	ports, taken := map[string]int{}, map[int]bool{0: true}
+	for _, server := range []string{"master", "volume", "filer", "s3"} {
+		for _, flag := range []string{server + ".port", server + ".port.grpc"} {
+			for taken[ports[flag]] {
+				ports[flag] = FreePort(tb)
+			}
+			taken[ports[flag]] = true
+			cmd.Args = append(cmd.Args, fmt.Sprintf("-%s=%d", flag, ports[flag]))
+		}
+		// SeaweedFS has no flag for these sockets, and leaves them when it is killed.
+		tb.Cleanup(func() {
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", server, ports[server+".port.grpc"]))
+		})
+	}
+	Serve(tb, cmd, ports["s3.port"])
+
+	endpoint := fmt.Sprintf("http://127.0.0.1:%d", ports["s3.port"])
+	do := func(method, path, body string) {
+		Eventually(tb, "SeaweedFS takes "+method+" "+path, func() bool {
+			request := newRequest(tb, method, endpoint+path, body)
+			sum := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))
+			request.Header.Set("X-Amz-Content-Sha256", sum)
+			login := aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}
+			return v4.NewSigner().SignHTTP(tb.Context(), login, request, sum, "s3", region, time.Now()) == nil && succeeds(request)
+		})
+	}
+	do(http.MethodPut, "/"+bucketName, "")
+	do(http.MethodPut, "/"+bucketName+"/probe", strings.Repeat("the volume server comes up last\n", 100))
+	do(http.MethodDelete, "/"+bucketName+"/probe", "")
+	return Bucket{
+		URL: "s3://" + bucketName + "?region=" + region + "&use_path_style=true&endpoint=" + endpoint,
+		Env: append(keys, "AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull),
+	}
+}
+
+// GCS starts fake-gcs-server on loopback.
+func GCS(tb testing.TB) Bucket {
+	tb.Helper()
+	port := FreePort(tb)
+	host := fmt.Sprintf("127.0.0.1:%d", port)
+	Serve(tb, exec.Command(Program(tb, "fake-gcs-server"), "-scheme=http", "-host=127.0.0.1", "-port="+strconv.Itoa(port),
+		"-backend=memory", "-public-host="+host, "-external-url=http://"+host, "-log-level=error"), port)
+	Eventually(tb, "fake-gcs-server makes a bucket", func() bool {
+		return succeeds(newRequest(tb, http.MethodPost, "http://"+host+"/storage/v1/b", `{"name":"`+bucketName+`"}`))
+	})
+	return Bucket{URL: "gs://" + bucketName, Env: []string{"STORAGE_EMULATOR_HOST=" + host, "GCE_METADATA_HOST=" + host}}
+}
+
+func newRequest(tb testing.TB, method, url, body string) *http.Request {
+	tb.Helper()
+	request, err := http.NewRequestWithContext(tb.Context(), method, url, strings.NewReader(body))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return request
+}
+
+func succeeds(request *http.Request) bool {
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode < http.StatusMultipleChoices
+}
