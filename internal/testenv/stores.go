@@ -40,6 +40,8 @@ const (
 	region     = "us-east-1"
 )
 
+var s3Keys = []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_EC2_METADATA_DISABLED=true"}
+
 // S3 starts SeaweedFS on loopback.
 func S3(tb testing.TB) Bucket {
 	tb.Helper()
@@ -47,8 +49,7 @@ func S3(tb testing.TB) Bucket {
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0",
 		"-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
 	cmd.Dir = tb.TempDir()
-	keys := []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_EC2_METADATA_DISABLED=true"}
-	cmd.Env = append([]string{"HOME=" + cmd.Dir}, keys...) // it makes these keys its administrator's
+	cmd.Env = append([]string{"HOME=" + cmd.Dir}, s3Keys...) // it makes these keys its administrator's
 	ports, taken := map[string]int{}, map[int]bool{0: true}
 	for _, server := range []string{"master", "volume", "filer", "s3"} {
 		for _, flag := range []string{server + ".port", server + ".port.grpc"} {
@@ -78,9 +79,14 @@ func S3(tb testing.TB) Bucket {
 	do(http.MethodPut, "/"+bucketName, "")
 	do(http.MethodPut, "/"+bucketName+"/probe", strings.Repeat("the volume server comes up last\n", 100))
 	do(http.MethodDelete, "/"+bucketName+"/probe", "")
+	return S3At(endpoint)
+}
+
+// S3At is the bucket of a server that the test runs itself, such as a mock.
+func S3At(endpoint string) Bucket {
 	return Bucket{
 		URL: "s3://" + bucketName + "?region=" + region + "&use_path_style=true&endpoint=" + endpoint,
-		Env: append(keys, "AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull),
+		Env: append([]string{"AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull}, s3Keys...),
 	}
 }
 
@@ -94,6 +100,12 @@ func GCS(tb testing.TB) Bucket {
 	Eventually(tb, "fake-gcs-server makes a bucket", func() bool {
 		return succeeds(newRequest(tb, http.MethodPost, "http://"+host+"/storage/v1/b", `{"name":"`+bucketName+`"}`))
 	})
+	return GCSAt("http://" + host)
+}
+
+// GCSAt is the bucket of a server that the test runs itself, such as a mock.
+func GCSAt(endpoint string) Bucket {
+	host := strings.TrimPrefix(endpoint, "http://")
 	return Bucket{URL: "gs://" + bucketName, Env: []string{"STORAGE_EMULATOR_HOST=" + host, "GCE_METADATA_HOST=" + host}}
 }
 
