@@ -58,6 +58,9 @@ func flatten(indexes [][]entry) map[string]*entry {
 
 // prune removes the indexes of all layers but these.
 func (t Tree) prune(keep Snapshot) {
+	if t.Cache == "" {
+		return
+	}
 	names, _ := filepath.Glob(filepath.Join(t.Cache, "*"+indexSuffix))
 	for _, name := range names {
 		if !slices.ContainsFunc(keep, func(l Layer) bool { return l.ID+indexSuffix == filepath.Base(name) }) {
@@ -81,6 +84,9 @@ func readCache[T entry | sighting](t Tree, name string) (items []T, ok bool) {
 }
 
 func writeCache[T entry | sighting](t Tree, name string, items []T) error {
+	if t.Cache == "" {
+		return nil
+	}
 	if err := os.MkdirAll(t.Cache, 0o700); err != nil {
 		return err
 	}

@@ -16,6 +16,9 @@ import (
 // maxDiffed is the largest file whose lines are compared.
 const maxDiffed = 1 << 20
 
+// linkMode is git's mode for a symbolic link.
+const linkMode = "120000"
+
 // version is one side of a difference. The zero version is a file that is not there.
 type version struct {
 	path string
@@ -83,7 +86,7 @@ func nextVersion(reader *Reader, folder string) (version, error) {
 		if header.Typeflag != tar.TypeReg {
 			v.hash = xxh3.HashString128(header.Linkname)
 			if header.Typeflag == tar.TypeSymlink {
-				v.mode, v.text = "120000", []byte(header.Linkname)
+				v.mode, v.text = linkMode, []byte(header.Linkname)
 			}
 			return v, nil
 		}
@@ -103,6 +106,9 @@ func nextVersion(reader *Reader, folder string) (version, error) {
 func describe(was, is version) string {
 	if was.mode == is.mode && was.hash == is.hash {
 		return ""
+	}
+	if was.path == is.path && (was.mode == linkMode) != (is.mode == linkMode) { // git has no change of type
+		return describe(was, version{}) + describe(version{}, is)
 	}
 	name := cmp.Or(is.path, was.path)
 	a, b := quote("a/"+name), quote("b/"+name)

@@ -26,7 +26,12 @@ func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
 	defer f.Close()
 	r := &restorer{Tree: t, folder: f, hasher: xxh3.New(), folders: map[string]entry{}}
 	for _, layer := range snapshot {
-		if err := r.applyLayer(layer.ID, io.LimitReader(stream, layer.Size)); err != nil {
+		content := &io.LimitedReader{R: stream, N: layer.Size}
+		err := r.applyLayer(layer.ID, content)
+		if err == nil && content.N > 0 { // no bytes at all read as an empty archive
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
 			return fmt.Errorf("layer %s: %w", layer.ID, err)
 		}
 	}
@@ -126,6 +131,7 @@ func (r *restorer) apply(e entry, offset int64, content io.Reader) (hash xxh3.Ui
 		return hash, nil
 	}
 	if e.Kind == deleted || (wasFolder && e.Kind != tar.TypeDir) {
+		r.folder.forget() // the open parent may be about to go, and a later layer may make another of its name
 		if err := RemoveAll(r.folder.root, e.Path); err != nil || e.Kind == deleted {
 			return hash, err
 		}
