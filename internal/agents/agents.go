@@ -196,7 +196,7 @@ func IsPrivate(name string) bool {
 
 // Allows reports whether a path in a state folder is a session file, or a folder that may hold one.
 func Allows(sessionFiles []string, name string, isDir bool) bool {
-	if name == "." || IsPrivate(name) {
+	if name == "." || IsPrivate(name) || path.IsAbs(name) || slices.Contains(strings.Split(name, "/"), "..") {
 		return name == "." && isDir
 	}
 	return slices.ContainsFunc(sessionFiles, func(pattern string) bool {
