@@ -34,6 +34,11 @@ func AgentConfig(_ context.Context, dir string) (Upload, error) {
 	if err := c.add(".", nil); err != nil {
 		return Upload{}, unreadable("agent_config", err)
 	}
+	for _, f := range c.files {
+		if err := c.addFile(f); err != nil {
+			return Upload{}, unreadable("agent_config", err)
+		}
+	}
 	upload := Upload{Reader: &packed}
 	if c.left != nil {
 		upload.Notices = []string{"agent_config: left out, as credentials or past sessions: " + strings.Join(c.left, ", ")}
@@ -46,6 +51,14 @@ type configPacker struct {
 	packed  *bytes.Buffer
 	archive *tar.Writer
 	left    []string
+	// files wait until all the private ones are known, as any may be another name for one of those.
+	files   []configFile
+	private []fs.FileInfo
+}
+
+type configFile struct {
+	name, target string
+	info         fs.FileInfo
 }
 
 // add packs one name. Its parents are given, so that a link to one of them is not followed forever.
@@ -59,10 +72,11 @@ func (c *configPacker) add(name string, parents []fs.FileInfo) error {
 	case err != nil:
 		return err
 	case name != "." && (agents.IsPrivate(name) || agents.IsPrivate(filepath.ToSlash(target)) || slices.Contains(state, name) || strings.Contains(path.Base(name), ".sqlite")):
-		c.left = append(c.left, name)
+		c.left, c.private = append(c.left, name), append(c.private, info)
 		return nil
 	case info.Mode().IsRegular():
-		return c.addFile(name, target, info)
+		c.files = append(c.files, configFile{name, target, info})
+		return nil
 	case !info.IsDir() || path.Base(name) == ".git" || slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, info) }):
 		return nil
 	}
@@ -78,13 +92,17 @@ func (c *configPacker) add(name string, parents []fs.FileInfo) error {
 	return err
 }
 
-func (c *configPacker) addFile(name, target string, info fs.FileInfo) error {
-	if int64(c.packed.Len())+info.Size() > maxConfigBytes {
+func (c *configPacker) addFile(f configFile) error {
+	if slices.ContainsFunc(c.private, func(p fs.FileInfo) bool { return os.SameFile(p, f.info) }) {
+		c.left = append(c.left, f.name)
+		return nil
+	}
+	if int64(c.packed.Len())+f.info.Size() > maxConfigBytes {
 		return sandbox.CodeInvalid.Errorf("%s is over the limit of %s", c.dir, sandbox.Size(maxConfigBytes))
 	}
-	content, err := os.ReadFile(target)
+	content, err := os.ReadFile(f.target)
 	if err == nil {
-		err = c.archive.WriteHeader(&tar.Header{Name: name, Mode: int64(info.Mode().Perm() | 0o600), Size: int64(len(content))})
+		err = c.archive.WriteHeader(&tar.Header{Name: f.name, Mode: int64(f.info.Mode().Perm() | 0o600), Size: int64(len(content))})
 	}
 	if err == nil {
 		_, err = c.archive.Write(content)

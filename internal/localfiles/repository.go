@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -32,6 +32,7 @@ func Repository(ctx context.Context, dir string) (Upload, error) {
 	if err != nil {
 		return Upload{}, unreadable("repo", err)
 	}
+	ignoreNested(ctx, dir, ignored)
 	var upload Upload
 	if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && !info.IsDir() {
 		ignored[".git"] = true
@@ -75,8 +76,29 @@ func ignoredIn(ctx context.Context, dir string) (map[string]bool, error) {
 	return ignored, nil
 }
 
+// ignoreNested adds what submodules and other repositories under dir ignore, since git lists nothing inside them.
+func ignoreNested(ctx context.Context, dir string, ignored map[string]bool) {
+	_ = filepath.WalkDir(dir, func(full string, entry fs.DirEntry, err error) error {
+		name, _ := filepath.Rel(dir, full) // it is under dir
+		if err != nil {
+			return err // the archive will report it
+		}
+		if parent := path.Dir(name); entry.Name() == ".git" && parent != "." {
+			inner, _ := ignoredIn(ctx, filepath.Dir(full)) // a stray .git is no repository
+			for innerName := range inner {
+				ignored[parent+"/"+innerName] = true
+			}
+		}
+		if entry.IsDir() && (ignored[name] || entry.Name() == ".git") {
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
 var (
-	httpURL     = regexp.MustCompile(`https?://[^\s"]+`)
+	// git takes logins that are not escaped as a URL's must be, so net/url cannot find them all.
+	httpLogin   = regexp.MustCompile(`(?i)(https?://)[^\s/]*@`)
 	extraHeader = regexp.MustCompile(`(?im)^\s*extraheader\s*=.*$`)
 )
 
@@ -93,7 +115,7 @@ func withoutLogins(w io.Writer, r io.Reader) error {
 		if err == nil && header.Typeflag == tar.TypeReg && path.Base(header.Name) == "config" && strings.Contains("/"+header.Name, "/.git/") {
 			var config []byte
 			config, err = io.ReadAll(in)
-			config = httpURL.ReplaceAllFunc(extraHeader.ReplaceAll(config, nil), withoutUser)
+			config = httpLogin.ReplaceAll(extraHeader.ReplaceAll(config, nil), []byte("$1"))
 			content, header.Size = bytes.NewReader(config), int64(len(config))
 		}
 		if err == nil {
@@ -106,13 +128,4 @@ func withoutLogins(w io.Writer, r io.Reader) error {
 			return err
 		}
 	}
-}
-
-func withoutUser(address []byte) []byte {
-	u, err := url.Parse(string(address))
-	if err != nil || u.User == nil {
-		return address
-	}
-	u.User = nil
-	return []byte(u.String())
 }
