@@ -54,7 +54,7 @@ type Container struct {
 // Limits bound a container. Zero is no limit.
 type Limits struct {
 	CPUs   float64
-	Memory sandbox.Size
+	Memory sandbox.Size `json:",omitempty"` // zero is no size that can be read back
 }
 
 // Kind is a kind of [Resource].

@@ -216,7 +216,18 @@ func (r *Runtime) Remove(ctx context.Context, kind runtimes.Kind, name string) e
 			return err
 		}
 	}
+	if kind == runtimes.Volumes && r.inUse(name) {
+		return fmt.Errorf("the volume %s is in use", name)
+	}
 	return checkpoint.RemoveAll(root, name)
+}
+
+func (r *Runtime) inUse(volume string) bool {
+	entries, _ := os.ReadDir(r.path(runtimes.Containers)) // none yet
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		c, _ := r.describe(runtimes.Containers, entry.Name()) // one that cannot be read cannot start
+		return c != nil && (c.Workspace == volume || c.State == volume)
+	})
 }
 
 // List implements [runtimes.Runtime].
