@@ -8,9 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -84,21 +84,22 @@ func (r Resolver) Credentials(ctx context.Context, subject Subject, agent sandbo
 
 // Masks returns a set with every secret that the sandbox gets, as far as they can be found.
 func (r Resolver) Masks(ctx context.Context, subject Subject, agent sandbox.Agent) (mask.Set, error) {
-	values, err := r.Credentials(ctx, subject, agent)
-	if err != nil {
-		return mask.Set{}, err
-	}
-	names := slices.Concat(subject.Spec.Secrets, agents.Credentials(subject.Spec.Agent), []string{subject.Spec.Git.TokenSecret})
-	found := slices.Collect(maps.Values(values))
-	for _, name := range names {
-		if name == "" || values[name] != "" {
+	credentials := slices.Concat(agents.Credentials(agent), agents.Credentials(subject.Spec.Agent))
+	names := slices.Concat(credentials, subject.Spec.Secrets, []string{subject.Spec.Git.TokenSecret})
+	slices.Sort(names)
+	var found []string
+	for _, name := range slices.Compact(names) {
+		if name == "" {
 			continue
 		}
 		value, err := r.lookUp(ctx, subject, name)
 		if err != nil {
 			return mask.Set{}, err
 		}
-		found = append(found, value, os.Getenv(name))
+		// To mask any other variable of the worker's would confirm a guess at its value.
+		if found = append(found, value); slices.Contains(credentials, name) {
+			found = append(found, os.Getenv(name))
+		}
 	}
 	return mask.Set{}.With(found...), nil
 }
@@ -164,7 +165,12 @@ func Parse(text []byte) (map[string]string, error) {
 	return values, nil
 }
 
-func parseLines(text string) (map[string]string, error) { return godotenv.Unmarshal(text + "\n") }
+// onlyComment matches a name with no value but a comment, which godotenv would take for its value.
+var onlyComment = regexp.MustCompile(`(?m)^([\w \t]+=)[ \t]+#.*$`)
+
+func parseLines(text string) (map[string]string, error) {
+	return godotenv.Unmarshal(onlyComment.ReplaceAllString(text, "$1") + "\n")
+}
 
 // ask runs the secret command. The names reach it as JSON and as variables, never as shell text.
 func (r Resolver) ask(ctx context.Context, subject Subject, name string) (string, error) {
