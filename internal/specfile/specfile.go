@@ -73,7 +73,7 @@ func Parse(text []byte) (spec sandbox.Spec, err error) {
 	}
 	var bodies []ast.Node
 	for _, document := range file.Docs {
-		if document.Body != nil && document.Body.Type() != ast.CommentType {
+		if document.Body != nil && document.Body.Type() != ast.CommentType && document.Body.Type() != ast.DirectiveType {
 			bodies = append(bodies, document.Body)
 		}
 	}
@@ -84,6 +84,9 @@ func Parse(text []byte) (spec sandbox.Spec, err error) {
 	if !isMapping {
 		return spec, fmt.Errorf("line %d: a spec is a list of \"field: value\" lines", lineOf(bodies[0]))
 	}
+	if tags := ast.Filter(ast.TagType, fields); len(tags) > 0 { // the decoder drops some and panics on others
+		return spec, fmt.Errorf("line %d: a spec takes no YAML tags; put a value that starts with ! in quotes", lineOf(tags[0]))
+	}
 	return decode(fields)
 }
 
@@ -91,11 +94,10 @@ func Parse(text []byte) (spec sandbox.Spec, err error) {
 func decode(fields *ast.MappingNode) (spec sandbox.Spec, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(""), yaml.Strict(), yaml.UseJSONUnmarshaler())
 	for _, field := range fields.Values {
-		var part sandbox.Spec
 		if field.Key.GetToken().Value != "cpus" {
 			ast.Walk(asWritten{}, field)
 		}
-		err := decoder.DecodeFromNode(ast.Mapping(fields.Start, false, field), &part)
+		part, err := decodeField(decoder, field)
 		if err == nil {
 			err = part.Validate()
 		}
@@ -107,18 +109,35 @@ func decode(fields *ast.MappingNode) (spec sandbox.Spec, err error) {
 	return spec, nil
 }
 
+func decodeField(decoder *yaml.Decoder, field *ast.MappingValueNode) (part sandbox.Spec, err error) {
+	alone := ast.Mapping(field.Start, false, field)
+	if field.Key.GetToken().Value != "agent" || field.Value.Type() != ast.MappingType {
+		err = decoder.DecodeFromNode(alone, &part)
+		return part, err
+	}
+	// An agent's own way of decoding goes through JSON, which loses the lines and the text as typed.
+	type plainAgent sandbox.Agent
+	var custom struct {
+		Agent plainAgent `json:"agent"`
+	}
+	err = decoder.DecodeFromNode(alone, &custom)
+	return sandbox.Spec{Agent: sandbox.Agent(custom.Agent)}, err
+}
+
 // asWritten keeps values such as 1.10, 007 and true as the text that was typed.
 type asWritten struct{}
 
 func (v asWritten) Visit(node ast.Node) ast.Visitor {
 	text := func(value *ast.Node) {
-		switch (*value).(type) {
-		case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		if converted(*value) {
 			*value = ast.String((*value).GetToken())
 		}
 	}
 	switch node := node.(type) {
 	case *ast.MappingValueNode:
+		if converted(node.Key) {
+			node.Key = ast.String(node.Key.GetToken())
+		}
 		text(&node.Value)
 	case *ast.AnchorNode:
 		text(&node.Value)
@@ -128,6 +147,15 @@ func (v asWritten) Visit(node ast.Node) ast.Visitor {
 		}
 	}
 	return v
+}
+
+// converted reports whether YAML would read a node as a number or a truth value.
+func converted(node ast.Node) bool {
+	switch node.(type) {
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		return true
+	}
+	return false
 }
 
 func lineOf(node ast.Node) int { return node.GetToken().Position.Line }
