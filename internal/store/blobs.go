@@ -84,14 +84,16 @@ type blobReader struct {
 	io.Closer
 }
 
-// watched remembers a reader's first failure.
+// watched remembers a reader's first failure, and how much it gave.
 type watched struct {
 	io.Reader
-	err error
+	err  error
+	size int
 }
 
 func (w *watched) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
+	w.size += n
 	if err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
 	}
@@ -100,7 +102,8 @@ func (w *watched) Read(p []byte) (int, error) {
 
 func (r blobReader) Read(p []byte) (int, error) {
 	n, err := r.decoder.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) && r.stored.err == nil {
+	ended := errors.Is(err, io.EOF) && r.stored.size > 0 // even an empty blob is stored as a frame
+	if err != nil && !ended && r.stored.err == nil {
 		err = fmt.Errorf("%s is %w", r.key, ErrDamaged)
 	}
 	return n, err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -199,6 +200,8 @@ func (s *Store) list(ctx context.Context, prefix string) (objects []object, err 
 	if err == nil && len(objects) == 0 {
 		err = s.Ping(ctx)
 	}
+	// A folder's listing can interleave the keys of "a/" and "a-b/".
+	slices.SortFunc(objects, func(a, b object) int { return strings.Compare(a.key, b.key) })
 	return objects, err
 }
 
