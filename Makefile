@@ -6,6 +6,7 @@ PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -s -w -X github.com/respawn/respawn/internal/version.stamped=$(VERSION)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST    ?= dist
 
 .PHONY: build demo test lint fuzz histories docs bench install dist clean
 
@@ -34,7 +35,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzReadEvents -fuzztime 30s ./internal/host
 
 histories: build ## record the replay histories that are missing
-	cd testsuite && go test -count=1 -run TestRecordHistories -record
+	cd testsuite && go test -count=1 -run 'TestRecordHistories|TestABucketOfFormat' -record
 
 docs: ## docs/commands.md
 	go test ./internal/cli -run TestTheCommandReferenceIsCurrent -update
@@ -49,11 +50,11 @@ install: build
 dist: ## an archive for each of TARGETS, with the Linux guest of its architecture
 	set -e; for target in $(TARGETS); do \
 		os=$${target%/*} arch=$${target#*/}; name=respawn-$(VERSION)-$$os-$$arch; \
-		GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/$$name/ ./cmd/respawn; \
-		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/$$name/ ./cmd/respawn-guest; \
-		cp LICENSE README.md dist/$$name; \
-		tar -C dist -czf dist/$$name.tar.gz $$name; \
-		rm -r dist/$$name; \
+		GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o $(DIST)/$$name/ ./cmd/respawn; \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o $(DIST)/$$name/ ./cmd/respawn-guest; \
+		cp LICENSE README.md $(DIST)/$$name; \
+		tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; \
+		rm -r $(DIST)/$$name; \
 	done
 
 clean:

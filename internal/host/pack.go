@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"slices"
 
 	"github.com/respawn/respawn/internal/agents"
@@ -63,7 +64,7 @@ func allowlisted(layer io.Reader, sessionFiles []string) io.ReadCloser {
 	go func() {
 		_ = w.CloseWithError(checkpoint.Inspect(io.TeeReader(bounded(layer, limit), w), limit, func(entry *tar.Header) error {
 			isDir := entry.Typeflag == tar.TypeDir
-			if (isDir || entry.Typeflag == tar.TypeReg) && agents.Allows(sessionFiles, entry.Name, isDir) {
+			if (isDir || entry.Typeflag == tar.TypeReg) && path.Clean(entry.Name) == entry.Name && agents.Allows(sessionFiles, entry.Name, isDir) {
 				return nil
 			}
 			return sandbox.CodeFailed.Errorf("the sandbox's guest sent %.100q, which is no session file", entry.Name)

@@ -1,0 +1,29 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    # The tests start Docker engines of their own, which takes privileges and a volume for their data.
+    container:
+      image: golang:1.26-bookworm
+      options: --privileged --init --volume /engines
+    env:
+      PRIVATE_ENGINE_ROOT: /engines
+      GOFLAGS: -buildvcs=false
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: git config --global --add safe.directory "$PWD"
+      - run: .ci/run

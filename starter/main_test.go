@@ -1,0 +1,27 @@
+package starter_test
+
+import (
+	"log/slog"
+	"testing"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+
+	"github.com/respawn/respawn/internal/home"
+	"github.com/respawn/respawn/internal/ops"
+	"github.com/respawn/respawn/internal/testenv"
+)
+
+// ownTemporal stands for the Temporal of the team that uses respawn.
+var ownTemporal client.Client
+
+func TestMain(m *testing.M) {
+	testenv.WithDev(func(address string) {
+		token, err := home.Default().Read(home.TokenFile)
+		check(err)
+		dialled, err := ops.Dial(client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}, token)
+		check(err)
+		ownTemporal = dialled.Temporal
+		m.Run()
+	})
+}

@@ -1,0 +1,229 @@
+package testsuite_test
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/sandbox"
+	"github.com/respawn/respawn/starter"
+)
+
+// lab is a world with the real agent CLIs, on a network that reaches a stand-in model and nothing else.
+type lab struct {
+	*world
+	network, model string
+}
+
+const madeUpKey = "sk-made-up-0123456789-abcdefghij"
+
+// defaultImage lets one worker at a time build the default image.
+var defaultImage sync.Mutex
+
+func newLab(t *testing.T) *lab {
+	t.Helper()
+	engine := testenv.Docker(t)
+	l := &lab{world: newWorld(t, engine), network: "respawn-test-" + strings.ToLower(rand.Text()[:8])}
+	l.model = l.network + "-model"
+	engine.Run(t, "network", "create", "--internal", l.network)
+	t.Cleanup(func() {
+		l.dev.end(syscall.SIGKILL)
+		l.removeAll()
+		engine.Run(t, "rm", "--force", l.model)
+		engine.Run(t, "network", "rm", l.network)
+	})
+	engine.Run(t, "create", "--name", l.model, "--network", l.network, "--network-alias", "model", l.image, "/standin", "model")
+	engine.Run(t, "cp", standin(), l.model+":/standin")
+	engine.Run(t, "start", l.model)
+	l.write("secrets.env", fmt.Sprintf("ANTHROPIC_API_KEY=%s\nOPENAI_API_KEY=%[1]s\nGEMINI_API_KEY=%[1]s\n", madeUpKey))
+	l.start("--base-image", engine.Image(t, testenv.Node))
+
+	defaultImage.Lock()
+	defer defaultImage.Unlock()
+	l.ok("create", "first", "--agent", "scripted", "--network", "none")
+	l.ok("rm", "first", "--yes")
+	return l
+}
+
+// createAgent makes a sandbox on the default image, as a user with only a key would.
+func (l *lab) createAgent(name string, agent sandbox.AgentName, flags ...string) starter.Outcome {
+	l.Helper()
+	return l.operate(append([]string{
+		"create", name, "--agent", string(agent), "--model", models[agent][0], "--network", l.network, "--load-timeout", "3m", "-e", "ANTHROPIC_BASE_URL=http://model:8080",
+		"-e", "OPENAI_BASE_URL=http://model:8080/v1", "-e", "GOOGLE_GEMINI_BASE_URL=http://model:8080",
+	}, flags...)...)
+}
+
+type modelRequest struct{ Path, Body, Key string }
+
+// heard returns the last request that offered the model tools and held a text. Side calls offer none.
+func (l *lab) heard(text string) (last modelRequest) {
+	l.Helper()
+	for line := range strings.Lines(l.engine.Run(l, "logs", l.model)) {
+		var request modelRequest
+		require.NoError(l, json.Unmarshal([]byte(line), &request))
+		if strings.Contains(request.Body, text) && shellTool.MatchString(request.Body) {
+			last = request
+		}
+	}
+	require.NotEmpty(l, last.Body, "the model never got %q", text)
+	last.Body = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(last.Body)
+	return last
+}
+
+var (
+	shellTool = regexp.MustCompile(`"name":"(Bash|exec_command|run_shell_command)"`)
+	codewords = regexp.MustCompile(`codeword is ([A-Z]+)`)
+)
+
+// requireKnows judges a conversation's memory by what the model receives.
+func (l *lab) requireKnows(conversation string, memory sandbox.Memory, words ...string) (starter.Reply, modelRequest) {
+	l.Helper()
+	nonce := "Question " + strings.ToLower(rand.Text())
+	reply := l.prompt(conversation, nonce+": which do you know?")
+	request, known := l.heard(nonce), []string{}
+	for _, match := range codewords.FindAllStringSubmatch(request.Body, -1) {
+		known = append(known, match[1])
+	}
+	slices.Sort(known)
+	require.Equal(l, words, slices.Compact(known), conversation)
+	require.Equal(l, memory, reply.Memory, reply.MemoryReason)
+	require.Contains(l, reply.Reply, "I see: "+strings.ToLower(strings.Join(words, " "))+".")
+	return reply, request
+}
+
+// models has two for each agent, for which it offers the model a plain shell tool.
+var models = map[sandbox.AgentName][2]string{
+	sandbox.Claude: {"claude-sonnet-4-5", "claude-opus-4-5"}, sandbox.Codex: {"gpt-5.1", "gpt-5.2"}, sandbox.Gemini: {"gemini-2.5-pro", "gemini-3.1-pro-preview"},
+}
+
+const marker = "<<RESUMED CONVERSATION>>"
+
+func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
+	t.Parallel()
+	for agent, models := range models {
+		t.Run(string(agent), func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			instructions := map[sandbox.AgentName]string{sandbox.Claude: "CLAUDE.md", sandbox.Codex: "AGENTS.md", sandbox.Gemini: "GEMINI.md"}[agent]
+			l.write("config/auth.json", `{"token": "a-login-of-the-user"}`)
+			l.createAgent("web", agent, "--agent-config", filepath.Dir(l.write("config/"+instructions, "Always write in limericks.")))
+			first := l.prompt("web", "The codeword is PELICAN. RUN[echo draft > notes.txt; printenv]NUR")
+			require.Equal(t, sandbox.Fresh, first.Memory)
+			request := l.heard("PELICAN")
+			require.Contains(t, request.Path+request.Body, models[0])
+			require.Contains(t, request.Body, "Always write in limericks.")
+
+			l.destroy("web")
+			resumed := l.operate("resume", "web")
+			require.True(t, resumed.Seeded)
+			require.Equal(t, sandbox.Native, resumed.Conversations[0].Memory, resumed.Conversations[0].MemoryReason)
+			reply, request := l.requireKnows("web", sandbox.Native, "PELICAN")
+			require.Equal(t, first.ACPSessionID, reply.ACPSessionID)
+			require.NotContains(t, request.Body, marker)
+			require.Contains(t, request.Body, "The sandbox was rebuilt")
+			require.Equal(t, "draft", l.sh("web", "cat notes.txt"))
+
+			require.Contains(t, l.ok("set", "web", "--model", models[1]).stderr, "pending")
+			l.ok("restart", "web")
+			l.ok("recycle", "web")
+			_, request = l.requireKnows("web", sandbox.Native, "PELICAN")
+			require.Contains(t, request.Path+request.Body[:200], models[1])
+
+			l.destroy("web")
+			for _, layer := range l.objects("web", "sessions/*") {
+				require.NoError(t, os.Truncate(layer, 20))
+			}
+			_, request = l.requireKnows("web", sandbox.Bootstrap, "PELICAN")
+			require.Contains(t, request.Body, marker)
+			require.Len(t, l.turns("web"), 4)
+			l.requireNoSecret(madeUpKey, "a-login-of-the-user")
+		})
+	}
+}
+
+func TestRealAgentsForkEditAndSteer(t *testing.T) {
+	t.Parallel()
+	for agent, other := range map[sandbox.AgentName]sandbox.AgentName{sandbox.Claude: sandbox.Codex, sandbox.Codex: sandbox.Claude} {
+		t.Run(string(agent), func(t *testing.T) {
+			t.Parallel()
+			l := newLab(t)
+			l.createAgent("web", agent)
+			for _, word := range []string{"ALPHA", "BRAVO", "CHARLIE"} {
+				l.prompt("web", fmt.Sprintf("The codeword is %s. RUN[echo %s > turn.txt]NUR", word, strings.ToLower(word)))
+			}
+			require.Contains(t, l.ok("log", "web").stdout, "tokens: ")
+			l.ok("fork", "web", "web/two", "--at", "2")
+			l.ok("fork", "web", "web/dropped", "--drop", "2")
+			l.ok("fork", "web", "web/edited", "--from-file", l.write("thread.txt", strings.ReplaceAll(l.ok("log", "web", "--editable").stdout, "CHARLIE", "DELTA")))
+			l.ok("fork", "web", "web/summary", "--at", "1", "--summary")
+			l.ok("fork", "web", "web/other", "--agent", string(other), "--model", models[other][0])
+			l.ok("fork", "web", "copy", "--at", "2")
+			require.Equal(t, "bravo", l.sh("copy", "cat turn.txt"))
+			l.requireKnows("copy", sandbox.Native, "ALPHA", "BRAVO")
+			l.ok("rm", "copy", "--yes")
+
+			turn := l.background("prompt", "web", "--json", "RUN["+strings.ReplaceAll(gated("steer"), "[ -e steer.go ]", "test -e steer.go")+"]NUR")
+			l.awaitFile("web", "steer.started")
+			steering := l.background("steer", "web", "--json", "The codeword is ECHO.")
+			require.Equal(t, starter.IntoTurn, parse[starter.Steered](l.world, steering()).Delivery)
+			l.sh("web", "touch steer.go")
+			require.Contains(t, parse[starter.Reply](l.world, turn()).Reply, "echo")
+			require.Len(t, l.turns("web"), 4)
+
+			knows := map[string][]string{
+				"web": {"ALPHA", "BRAVO", "CHARLIE", "ECHO"}, "web/two": {"ALPHA", "BRAVO"}, "web/dropped": {"ALPHA", "CHARLIE"},
+				"web/edited": {"ALPHA", "BRAVO", "DELTA"}, "web/summary": {"ALPHA"}, "web/other": {"ALPHA", "BRAVO", "CHARLIE"},
+			}
+			for conversation, words := range knows {
+				memory := sandbox.Bootstrap
+				if conversation == "web" || conversation == "web/two" {
+					memory = sandbox.Native
+				}
+				l.requireKnows(conversation, memory, words...)
+			}
+			l.destroy("web")
+			l.ok("resume", "web")
+			l.ok("reset", "web", "--yes")
+			for conversation, words := range knows {
+				l.requireKnows(conversation, sandbox.Native, words...)
+			}
+
+			turn = l.background("prompt", "web", "--json", "RUN[echo $$ > tool.pid; sleep 1000]NUR")
+			l.awaitFile("web", "tool.pid")
+			l.ok("cancel", "web")
+			require.Equal(t, sandbox.Cancelled, parse[starter.Reply](l.world, turn()).StopReason)
+			require.Equal(t, "gone", l.sh("web", "kill -0 $(cat tool.pid) 2>/dev/null || echo gone"))
+		})
+	}
+}
+
+func TestSubscriptionLoginsReachTheModelAndStayOutOfTheBucket(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	part := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
+	identity := part(`{"alg":"none"}`) + "." + part(`{"email":"test@example.com","exp":9999999999,"https://api.openai.com/auth":{"chatgpt_plan_type":"plus","chatgpt_account_id":"a"}}`) + ".c2ln"
+	const claudeToken, codexToken = "sk-ant-oat01-made-up-0123456789", "made-up-access-token-0123456789"
+	l.write("secrets.env", fmt.Sprintf(`CLAUDE_CODE_OAUTH_TOKEN=%s
+CODEX_AUTH_JSON='{"auth_mode":"chatgpt","tokens":{"id_token":%q,"access_token":%q,"refresh_token":"r","account_id":"a"},"last_refresh":%q}'`,
+		claudeToken, identity, codexToken, time.Now().Format(time.RFC3339)))
+	for agent, token := range map[sandbox.AgentName]string{sandbox.Claude: claudeToken, sandbox.Codex: codexToken} {
+		l.createAgent(string(agent), agent)
+		l.prompt(string(agent), fmt.Sprintf("Hello from %s. RUN[printenv; cat $CODEX_HOME/auth.json; echo %[1]s]NUR", agent))
+		require.Contains(t, l.heard("Hello from "+string(agent)).Key, token)
+	}
+	l.requireNoSecret(claudeToken, codexToken)
+}

@@ -1,0 +1,177 @@
+package testsuite_test
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Promise 2: whatever fails or is cancelled, a saga ends in its goal state or in the one before, and nothing leaks.
+func TestAFailureOrACancellationAtAnyStepOfASagaIsAllOrNothing(t *testing.T) {
+	t.Parallel()
+	for workflow, command := range map[string][]string{
+		"Restart": {"restart", "web"}, "Reset": {"reset", "web", "--yes"}, "RecycleResume": {"resume", "web"},
+	} {
+		t.Run(workflow, func(t *testing.T) {
+			t.Parallel()
+			h := withHooks(t, testenv.Docker(t))
+			h.create("web")
+			h.prompt("web", "The codeword is PELICAN.")
+			trial := sagaTrial{hooked: h, workflow: workflow, command: append(command, "--json")}
+
+			var points []point
+			trial.attempt(func(p point) verdict {
+				if p.Workflow == workflow && !p.Local {
+					points = append(points, p)
+				}
+				return goOn
+			})
+			require.GreaterOrEqual(t, len(points), 16)
+
+			for _, p := range points {
+				if p.Activity != "Commit" { // it has no way to fail for good, and cannot be cancelled
+					trial.check("a failure "+p.String(), once(workflow, at(p.String()), always(failFinal)))
+				}
+				if p.After {
+					trial.check("a cancellation "+p.String(), once(workflow, at(p.String()), trial.cancel))
+				}
+			}
+		})
+	}
+}
+
+type sagaTrial struct {
+	*hooked
+	workflow string
+	command  []string
+}
+
+func (s sagaTrial) cancel(p point) verdict {
+	assert.NoError(s, s.cluster.CancelWorkflow(context.Background(), p.WorkflowID, ""))
+	if p.Activity == "Commit" {
+		return goOn
+	}
+	return awaitCancel
+}
+
+// attempt puts the sandbox in the state that the saga starts from, and runs it under a hook.
+func (s sagaTrial) attempt(hook func(point) verdict) (before sandbox.Sandbox, r result) {
+	s.sh("web", "echo draft > notes")
+	if s.workflow == "RecycleResume" {
+		s.ok("recycle", "web")
+	}
+	before = s.status("web")
+	s.on(hook)
+	defer s.on(nil)
+	return before, s.run(s.command...)
+}
+
+func (s sagaTrial) check(fault string, hook func(point) verdict) {
+	before, r := s.attempt(hook)
+	after, notes := s.status("web"), "draft"
+	if r.code == 0 {
+		// Only the commit, and a restart's checkpoint, may meet a fault and go on.
+		require.Regexp(s, `cancellation after Committing|failure (before|after) Checkpointing$`, fault)
+		require.Equal(s, sandbox.Running, after.State, fault)
+		if s.workflow == "Reset" {
+			require.Contains(s, fault, "Committing")
+			notes = ""
+		}
+	} else {
+		failure := parse[struct{ Error sandbox.Error }](s.world, r).Error
+		require.True(s, failure.Compensated || failure.Step == "Inspecting", "%s: %+v", fault, failure)
+		require.Equal(s, []any{before.State, before.Generation, before.ContainerID, before.Volumes}, []any{after.State, after.Generation, after.ContainerID, after.Volumes}, fault)
+	}
+	require.Nil(s, after.Operation, fault)
+	s.requireNoLeak()
+	reply := s.prompt("web", "!cat notes 2>/dev/null; true\n"+askCodeword)
+	require.Equal(s, strings.TrimSpace(notes+"\nI remember PELICAN."), reply.Reply, fault)
+	require.Equal(s, sandbox.Native, reply.Memory, fault)
+}
+
+func TestAnUndoThatFailsLeavesTheErrorStateWithTheFiles(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	w.create("web", w.script("test ! -e broken"))
+	w.sh("web", "touch broken")
+	require.False(t, w.fails(1, "restart", "web").Compensated)
+	require.Contains(t, w.status("web").Error, "the way back failed too")
+	w.sh("web", "rm broken")
+	w.ok("restart", "web")
+}
+
+func TestARemovalThatFailsIsRetriedAndTheCapacityComesBack(t *testing.T) {
+	t.Parallel()
+	h := withHooks(t, testenv.Docker(t))
+	h.create("web")
+	var refusals atomic.Int32
+	h.on(func(p point) verdict {
+		if p.Activity == "RemoveStrays" && !p.After && refusals.Add(1) <= 2 {
+			return failOnce
+		}
+		return goOn
+	})
+	h.ok("rm", "web", "--yes")
+	require.EqualValues(t, 3, refusals.Load())
+	h.requireNoLeak()
+	testenv.Eventually(t, "the host runs nothing", func() bool { return asJSON[[]sandbox.Host](h.world, "hosts")[0].Running == 0 })
+}
+
+func TestWhatIsTerminatedInTheUIIsRepaired(t *testing.T) {
+	t.Parallel()
+	h := withHooks(t, testenv.Docker(t))
+	old := h.create("web", h.script(counting))
+	h.prompt("web", "The codeword is PELICAN.")
+	terminate := func(id string) verdict {
+		assert.NoError(t, h.cluster.TerminateWorkflow(context.Background(), id, "", "by an operator"))
+		return goOn
+	}
+	requireRepaired := func() {
+		testenv.Eventually(t, "the old container is back", func() bool {
+			box := h.status("web")
+			return box.State == sandbox.Running && box.Operation == nil && box.ContainerID == old.ContainerID
+		})
+		h.requireNoLeak()
+		h.requireRecall("web", sandbox.Native, "PELICAN")
+	}
+
+	h.on(once("Reset", at("after Starting"), func(p point) verdict { return terminate(p.WorkflowID) }))
+	require.Contains(t, h.fails(1, "reset", "web", "--yes").Message, "terminated")
+	requireRepaired()
+
+	h.on(once("Reset", at("after Starting"), func(point) verdict { return cmp.Or(terminate("respawn/web"), awaitCancel) }))
+	require.True(t, h.fails(1, "reset", "web", "--yes").Compensated)
+	requireRepaired()
+
+	turn := h.liveTurn("web", "a", "--request-id", "doomed")
+	terminate("respawn/web/doomed")
+	require.Equal(t, 1, turn().code)
+	testenv.Eventually(t, "the turn is recorded", func() bool { return len(h.turns("web")) == 4 })
+	require.Equal(t, sandbox.Interrupted, h.turns("web")[3].StopReason)
+	requireRepaired()
+}
+
+func TestAGuestThatStallsCostsOnlyItsOwnSandbox(t *testing.T) {
+	t.Parallel()
+	w := onDocker(t)
+	w.create("stalled")
+	w.create("other")
+	w.prompt("stalled", "The codeword is PELICAN.")
+	w.sh("stalled", "echo unsaved > notes; guest=$PPID; (until [ -e stall ]; do sleep 0.05; done; kill -STOP $guest) >/dev/null 2>&1 &")
+	w.engine.Run(t, "exec", w.status("stalled").ContainerID, "touch", "/workspace/project/stall")
+
+	recycling := w.background("recycle", "stalled")
+	require.Equal(t, "Noted.", w.prompt("other", "hello").Reply)
+	require.Zero(t, recycling().code, recycling().stderr)
+	require.Equal(t, "unsaved", w.sh("stalled", "cat notes"))
+	w.requireRecall("stalled", sandbox.Native, "PELICAN")
+	w.requireNoLeak()
+}

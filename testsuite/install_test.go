@@ -1,0 +1,119 @@
+package testsuite_test
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/respawn/respawn/internal/testenv"
+)
+
+// toolEnv is what the Go tool needs to find its caches.
+func toolEnv(t *testing.T, more ...string) []string {
+	t.Helper()
+	settings, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE", "GOMODCACHE", "GOFLAGS").Output()
+	require.NoError(t, err)
+	values := strings.Split(string(settings), "\n")
+	return append([]string{"HOME=" + t.TempDir(), "GOCACHE=" + values[0], "GOMODCACHE=" + values[1], "GOFLAGS=" + values[2], "GOTOOLCHAIN=local", "CGO_ENABLED=0"}, more...)
+}
+
+func mustRun(t *testing.T, env []string, name string, args ...string) string {
+	t.Helper()
+	output, err := testenv.Output(t.Context(), env, name, args...)
+	require.NoError(t, err)
+	return output
+}
+
+// noDocker names an engine that is not there.
+func noDocker(t *testing.T) []string {
+	t.Helper()
+	return testenv.Engine("unix://" + filepath.Join(t.TempDir(), "absent.sock")).Env()
+}
+
+func TestTheDemoRunsOnDockerAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	engine := testenv.Docker(t)
+	story := mustRun(t, engine.Env(), testenv.Built(t, "respawn"), "demo", "--image", engine.Image(t, testenv.Base))
+	require.Regexp(t, `(?s)^The sandbox is a Docker container.*Every check passed`, story)
+	require.Empty(t, engine.Run(t, "ps", "--all", "--quiet", "--filter", "name=respawn-demo-"))
+}
+
+func TestTheDemoRunsFromAnArchive(t *testing.T) {
+	t.Parallel()
+	testenv.Built(t, "respawn")
+	dir, env := t.TempDir(), toolEnv(t)
+	mustRun(t, env, "make", "-C", testenv.Root(), "dist", "DIST="+dir, "VERSION=test", "TARGETS=linux/"+runtime.GOARCH)
+	name := "respawn-test-linux-" + runtime.GOARCH
+	mustRun(t, nil, "tar", "-C", dir, "-xf", filepath.Join(dir, name+".tar.gz"))
+	respawn := filepath.Join(dir, name, "respawn")
+	require.Equal(t, "respawn test", mustRun(t, nil, respawn, "version"))
+	require.Regexp(t, `(?s)^Docker cannot be used: .*Every check passed`, mustRun(t, noDocker(t), respawn, "demo"))
+
+	require.NoError(t, os.Remove(respawn+"-guest"))
+	_, err := testenv.Output(t.Context(), append(noDocker(t), "PATH=/nowhere"), respawn, "demo")
+	require.ErrorContains(t, err, "go install github.com/respawn/respawn/cmd/respawn-guest@latest")
+}
+
+func TestTheDemoRunsAfterGoInstallFromAGitURL(t *testing.T) {
+	t.Parallel()
+	const module = "github.com/respawn/respawn"
+	w := newWorld(t, "")
+	origin, bin := filepath.Join(w.home, "origin"), filepath.Join(w.home, "bin")
+	w.git(w.home, "init", "--quiet", "--initial-branch=main", origin)
+	w.git(origin, "--work-tree", testenv.Root(), "add", "--all")
+	w.git(origin, "commit", "--quiet", "--message=Release")
+	// Other modules come from the cache, and this one from git.
+	env := toolEnv(t, "GOBIN="+bin, "GONOPROXY="+module, "GONOSUMDB=*", "GOFLAGS=-trimpath -modcacherw", "GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+origin+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+	env = append(env, "GOPROXY=file://"+mustRun(t, env, "go", "env", "GOMODCACHE")+"/cache/download", "GOMODCACHE="+filepath.Join(w.home, "modules"))
+	mustRun(t, env, "go", "-C", w.home, "install", "-ldflags=-s -w", module+"/cmd/...@main")
+	require.Contains(t, mustRun(t, noDocker(t), filepath.Join(bin, "respawn"), "demo"), "Every check passed")
+}
+
+func TestTheComposeFileIsValidAndOurImageRunsAWorker(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testenv.Docker(t))
+	var project struct {
+		Services map[string]struct {
+			Image       string
+			Healthcheck json.RawMessage
+			Ports       []struct {
+				HostIP string `json:"host_ip"`
+			}
+		}
+	}
+	compose := mustRun(t, append(w.engine.Env(), "RESPAWN_TOKEN=made-up"), testenv.Program(t, "docker-compose"), "--file", testenv.Root("docker-compose.yml"), "config", "--format", "json")
+	require.NoError(t, json.Unmarshal([]byte(compose), &project))
+	require.Len(t, project.Services, 5)
+	for name, service := range project.Services {
+		require.Regexp(t, `:\d|^$`, service.Image, name)
+		require.NotEmpty(t, service.Healthcheck, name)
+		for _, port := range service.Ports {
+			require.Equal(t, "127.0.0.1", port.HostIP, name)
+		}
+	}
+
+	name := "respawn-test-" + strings.ToLower(rand.Text()[:8])
+	w.engine.Run(t, "build", "--quiet", "--tag", name, "--build-arg", "BASE="+w.image, testenv.Root())
+	defer w.engine.Run(t, "rmi", name)
+	w.engine.Run(t, "run", "--detach", "--name", name, "--network", "none", "--volume", strings.TrimPrefix(string(w.engine), "unix://")+":/var/run/docker.sock", name, "dev")
+	defer w.engine.Run(t, "rm", "--force", "--volumes", name)
+	defer w.engine.Run(t, "stop", name)
+	inside := func(args ...string) string {
+		return w.engine.Run(t, append([]string{"exec", name, "respawn"}, args...)...)
+	}
+	testenv.Eventually(t, "the worker is healthy", func() bool {
+		_, err := w.engine.Try("exec", name, "respawn", "doctor")
+		return err == nil
+	})
+	inside(w.creating("web")...)
+	defer inside("rm", "web", "--yes")
+	require.Equal(t, "hello", inside("prompt", "web", "!echo hello"))
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// model speaks the Anthropic, OpenAI and Gemini streaming APIs. It prints each request, runs each
+// RUN[command]NUR once, and otherwise answers with the codewords that the request holds.
+type model struct {
+	mu     sync.Mutex
+	issued map[string]bool
+}
+
+var (
+	planted = regexp.MustCompile(`codeword is ([A-Z]+)`)
+	toRun   = regexp.MustCompile(`RUN\[(.*?)\]NUR`)
+)
+
+// answer is text, or a shell command.
+type answer struct{ id, text, command string }
+
+func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	raw, _ := io.ReadAll(r.Body)
+	body := string(raw)
+	m.mu.Lock()
+	_ = json.NewEncoder(os.Stdout).Encode(map[string]string{"path": r.URL.Path, "body": body, "key": r.Header.Get("X-Api-Key") + r.Header.Get("Authorization")})
+	m.mu.Unlock()
+	switch path := r.URL.Path; {
+	case strings.HasSuffix(path, "/messages"):
+		anthropic(w, m.answer(body, `"name":"Bash"`))
+	case strings.HasSuffix(path, "/responses") && r.Method == http.MethodPost:
+		openAI(w, m.answer(body, `"name":"exec_command"`))
+	case strings.HasSuffix(path, ":streamGenerateContent"):
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = fmt.Fprintf(w, "data: %s\n\n", gemini(m.answer(body, `"name":"run_shell_command"`)))
+	case strings.HasSuffix(path, ":generateContent"):
+		_, _ = io.WriteString(w, gemini(answer{text: `{"reasoning":"none","next_speaker":"user","model_choice":"flash","complexity_reasoning":"none","complexity_score":1}`}))
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+func (m *model) answer(body, shellTool string) answer {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	id := fmt.Sprint(len(m.issued))
+	m.issued[id] = true
+	for _, match := range toRun.FindAllStringSubmatch(body, -1) {
+		var command string
+		if json.Unmarshal([]byte(`"`+match[1]+`"`), &command) == nil && strings.Contains(body, shellTool) && !m.issued[command] {
+			m.issued[command] = true
+			return answer{id: id, command: command}
+		}
+	}
+	var words []string
+	for _, match := range planted.FindAllStringSubmatch(body, -1) {
+		words = append(words, match[1])
+	}
+	slices.Sort(words)
+	if words = slices.Compact(words); strings.Contains(body, "Summarize this conversation for an agent") {
+		return answer{id: id, text: "In short: the codeword is " + strings.Join(words, ", the codeword is ")}
+	}
+	// Lower case keeps an earlier answer from counting as a codeword.
+	return answer{id: id, text: "I see: " + strings.ToLower(strings.Join(words, " ")) + "."}
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
+}
+
+func send(w http.ResponseWriter, kind, format string, args ...any) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	_, _ = fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, fmt.Sprintf(format, args...))
+}
+
+func anthropic(w http.ResponseWriter, a answer) {
+	block, delta, reason := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(a.text)+`}`, "end_turn"
+	if a.command != "" {
+		block, reason = `{"type":"tool_use","id":"toolu_`+a.id+`","name":"Bash","input":{}}`, "tool_use"
+		delta = `{"type":"input_json_delta","partial_json":` + quote(`{"command":`+quote(a.command)+`}`) + `}`
+	}
+	send(w, "message_start", `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"stand-in","content":[],"usage":{"input_tokens":11,"output_tokens":0}}`, a.id)
+	send(w, "content_block_start", `,"index":0,"content_block":%s`, block)
+	send(w, "content_block_delta", `,"index":0,"delta":%s`, delta)
+	send(w, "content_block_stop", `,"index":0`)
+	send(w, "message_delta", `,"delta":{"stop_reason":%q},"usage":{"output_tokens":7}`, reason)
+	send(w, "message_stop", "")
+}
+
+func openAI(w http.ResponseWriter, a answer) {
+	send(w, "response.created", `,"response":{"id":"resp_%s"}`, a.id)
+	if a.command != "" {
+		send(w, "response.output_item.done", `,"item":{"type":"function_call","call_id":"call_%s","name":"exec_command","arguments":%s}`,
+			a.id, quote(`{"cmd":`+quote(a.command)+`,"yield_time_ms":30000}`))
+	} else {
+		const message = `,"item":{"type":"message","role":"assistant","id":"msg_%s","content":[{"type":"output_text","text":%s}]}`
+		send(w, "response.output_item.added", message, a.id, `""`)
+		send(w, "response.output_text.delta", `,"delta":%s`, quote(a.text))
+		send(w, "response.output_item.done", message, a.id, quote(a.text))
+	}
+	send(w, "response.completed", `,"response":{"id":"resp_%s","usage":{"input_tokens":11,"output_tokens":7,"total_tokens":18}}`, a.id)
+}
+
+func gemini(a answer) string {
+	part := `{"text":` + quote(a.text) + `}`
+	if a.command != "" {
+		part = `{"functionCall":{"name":"run_shell_command","args":{"command":` + quote(a.command) + `}}}`
+	}
+	return `{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":11,"candidatesTokenCount":7,"totalTokenCount":18}}`
+}

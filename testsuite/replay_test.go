@@ -1,0 +1,172 @@
+package testsuite_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/temporalproto"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	temporalworker "go.temporal.io/sdk/worker"
+
+	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/sandbox"
+	"github.com/respawn/respawn/workflows"
+)
+
+var record = flag.Bool("record", false, "save the histories and the bucket fixture that testdata lacks")
+
+func replay(whole *history.History) error {
+	replayer := temporalworker.NewWorkflowReplayer()
+	workflows.Register(replayer)
+	return replayer.ReplayWorkflowHistory(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), whole)
+}
+
+func recorded(t *testing.T, path string) *history.History {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	whole, err := client.HistoryFromJSON(bytes.NewReader(text), client.HistoryJSONOptions{})
+	require.NoError(t, err)
+	return whole
+}
+
+// registered collects the names of workflows.
+type registered []string
+
+func (r *registered) RegisterWorkflow(workflow any) {
+	*r = append(*r, strings.TrimPrefix(filepath.Ext(runtime.FuncForPC(reflect.ValueOf(workflow).Pointer()).Name()), "."))
+}
+
+func TestRecordedHistoriesReplay(t *testing.T) {
+	t.Parallel()
+	paths, err := filepath.Glob("testdata/histories/*.json")
+	require.NoError(t, err)
+	var covered, all registered
+	for _, path := range paths {
+		whole := recorded(t, path)
+		assert.NoError(t, replay(whole), path)
+		covered = append(covered, whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName())
+	}
+	workflows.Register(&all)
+	require.Subset(t, covered, all, "every workflow needs a history: make histories")
+}
+
+func TestReplayNoticesTwoStepsSwapped(t *testing.T) {
+	t.Parallel()
+	whole := recorded(t, "testdata/histories/Restart-plain.json")
+	var steps []*history.ActivityTaskScheduledEventAttributes
+	for _, event := range whole.GetEvents() {
+		if step := event.GetActivityTaskScheduledEventAttributes(); strings.HasSuffix(step.GetActivityType().GetName(), "Container") {
+			steps = append(steps, step)
+		}
+	}
+	steps[0].ActivityType, steps[1].ActivityType = steps[1].GetActivityType(), steps[0].GetActivityType()
+	require.ErrorContains(t, replay(whole), "nondeterministic")
+}
+
+// TestRecordHistories runs every workflow for real, on its compensated and fallback paths too, and
+// replays what that leaves. A history is named for its workflow and its request id.
+func TestRecordHistories(t *testing.T) {
+	t.Parallel()
+	h := withHooks(t, testenv.Docker(t))
+	h.tellEveryStory()
+	testenv.Eventually(t, "every workflow has ended", func() bool { return len(h.histories("ExecutionStatus = 'Running'")) == 0 })
+	machine, _ := os.Hostname()
+	for id, whole := range h.histories("") {
+		if whole.GetEvents()[len(whole.GetEvents())-1].GetWorkflowExecutionTerminatedEventAttributes() != nil {
+			continue
+		}
+		require.NoError(t, replay(whole), id)
+		kind := whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName()
+		request := regexp.MustCompile(`^(auto|tidy|drain-local|respawn-sweep)-.*`).ReplaceAllString(path.Base(strings.Fields(id)[0]), "auto")
+		file := fmt.Sprintf("testdata/histories/%s-%s.json", kind, strings.TrimPrefix(request, strings.ToLower(kind)+"-"))
+		if _, err := os.Stat(file); err == nil || !*record || regexp.MustCompile(`^[a-z2-7]{16}`).MatchString(request) {
+			continue // a recorded history is never replaced
+		}
+		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(whole)
+		text = regexp.MustCompile(`(["@])`+regexp.QuoteMeta(machine)+`([@:])`).ReplaceAll(text, []byte("${1}host$2"))
+		require.NoError(t, errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, append(text, '\n'), 0o644)))
+	}
+}
+
+func (h *hooked) tellEveryStory() {
+	as := func(id string, code int, args ...string) { h.exits(code, append(args, "--request-id", id)...) }
+	create := func(id string, status int, name, script string) {
+		h.api(status, "POST /sandboxes", fmt.Sprintf(`{"name": %q, "spec": {"agent": "scripted", "image": %q}, "setup_script": %q}`, name, h.image, script), "Idempotency-Key: "+id)
+	}
+	create("create-in-error", 500, "bad", "false")
+	as("remove-plain", 0, "rm", "bad", "--yes")
+	as("create-compensated", 2, h.creating("bad", "--network", "absent")...)
+	create("create-plain", 200, "web", `test -z "$BREAK"`)
+	as("turn-plain", 0, "prompt", "web", "The codeword is PELICAN.")
+	as("restart-plain", 0, "restart", "web")
+	as("reset-plain", 0, "reset", "web", "--yes")
+	as("set-plain", 0, "set", "web", "-e", "BREAK=1")
+	as("restart-compensated", 1, "restart", "web")
+	as("reset-compensated", 1, "reset", "web", "--yes")
+	h.ok("set", "web", "--unset", "env")
+	h.on(once("Reset", at("after Starting"), sagaTrial{hooked: h}.cancel))
+	as("reset-cancelled", 1, "reset", "web", "--yes")
+	as("pause-plain", 0, "pause", "web")
+	as("thaw", 0, "resume", "web")
+	as("stop-plain", 0, "stop", "web")
+	as("start", 0, "resume", "web")
+	as("recycle-plain", 0, "recycle", "web")
+	h.on(once("RecycleResume", at("after Restoring the session"), always(failFinal)))
+	as("compensated", 1, "resume", "web")
+	as("native", 0, "resume", "web")
+	h.destroy("web")
+	require.NoError(h, os.Truncate(h.objects("web", "sessions/*")[0], 1))
+	as("turn-bootstrap", 0, "prompt", "web", askCodeword)
+
+	checkpoint := h.operate("checkpoint", "web", "--request-id", "checkpoint-plain").Checkpoint.ID
+	as("restore-plain", 0, "restore", "web", "--yes", "--checkpoint", checkpoint)
+	h.on(once("Restore", at("after Running setup"), always(failFinal)))
+	as("restore-compensated", 1, "restore", "web", "--yes", "--checkpoint", checkpoint)
+	as("empty", 0, "new", "web/empty")
+	as("fork-summary", 0, "fork", "web", "web/short", "--summary")
+	as("fork-sandbox", 0, "fork", "web", "copy")
+	as("conversation", 0, "rm", "web/empty", "--yes")
+	as("archive-plain", 0, "archive", "copy", "--yes")
+
+	turn := h.liveTurn("web", "a", "--request-id", "turn-cancelled")
+	as("steer-plain", 0, "steer", "web", "hello")
+	as("cancel-plain", 0, "cancel", "web")
+	turn()
+	turn = h.liveTurn("web", "b", "--request-id", "turn-interrupted")
+	as("restart-live-turn", 0, "restart", "web")
+	turn()
+	turn = h.liveTurn("web", "c", "--request-id", "turn-terminated")
+	require.NoError(h, h.cluster.TerminateWorkflow(h.Context(), "respawn/web/turn-terminated", "", "by an operator"))
+	turn()
+	h.on(once("Stop", at("after Stopping"), func(p point) verdict {
+		assert.NoError(h, h.cluster.TerminateWorkflow(context.Background(), p.WorkflowID, "", "by an operator"))
+		return goOn
+	}))
+	h.exits(1, "stop", "web")
+	h.ok("set", "web", "--idle-pause", "1s")
+	h.awaitState("web", sandbox.Paused)
+
+	sweep, err := h.cluster.ExecuteWorkflow(h.Context(), client.StartWorkflowOptions{ID: "sweep-plain", TaskQueue: "respawn"}, "Sweep")
+	require.NoError(h, err)
+	require.NoError(h, sweep.Get(h.Context(), nil))
+	other := h.join("other", h.engine)
+	as("drain-plain", 0, "drain", "local")
+	other.ok("rm", "web", "--yes")
+}

@@ -1,0 +1,72 @@
+package testsuite_test
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/respawn/respawn/internal/ops"
+	"github.com/respawn/respawn/internal/testenv"
+)
+
+func TestTheAPIAndTemporalNeedTheTokenAndTheUIOnlyReads(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	w.create("web", "--request-id", "one")
+	info, err := os.Stat(filepath.Join(w.home, "token"))
+	require.NoError(t, err)
+	require.Equal(t, os.FileMode(0o600), info.Mode())
+	status := func(args ...string) string {
+		return w.curl(append(args, "--output", os.DevNull, "--write-out", "%{http_code}")...)
+	}
+	for _, path := range []string{"/api/v1/status", "/metrics", "/internal/look"} {
+		require.Equal(t, "401", status(w.file("url")+path, "--oauth2-bearer", "wrong"))
+	}
+	stranger, err := ops.Dial(client.Options{HostPort: w.address}, "wrong")
+	require.NoError(t, err)
+	defer stranger.Temporal.Close()
+	_, err = stranger.Describe(t.Context(), "respawn/web")
+	require.ErrorAs(t, err, new(*serviceerror.PermissionDenied))
+
+	workflows := w.ui + "/api/v1/namespaces/default/workflows"
+	testenv.Eventually(t, "the UI finds the sandbox's operations", func() bool {
+		return strings.Contains(w.curl(workflows+"?query="+url.QueryEscape("RespawnSandbox = 'web'")), "respawn/web/one")
+	})
+	require.Equal(t, "403", status(workflows, "--header", "Host: rebound.example.com"))
+	require.NotEqual(t, "200", status(workflows+"/respawn%2Fweb/terminate", "--json", "{}", "--cookie", "_csrf=x", "--header", "X-CSRF-Token: x"))
+	progress, err := ops.Client{Temporal: w.temporal()}.Describe(t.Context(), "respawn/web")
+	require.NoError(t, err)
+	require.True(t, progress.Running)
+}
+
+func TestASandboxIsConfined(t *testing.T) {
+	t.Parallel()
+	w := onDocker(t)
+	a, b := w.create("a").ContainerID, w.create("b").ContainerID
+	require.Equal(t, "false [ALL] 4096 8589934592 volume volume volume", w.engine.Run(t, "inspect", a, "--format",
+		"{{.HostConfig.Privileged}} {{.HostConfig.CapDrop}} {{.HostConfig.PidsLimit}} {{.HostConfig.Memory}}{{range .Mounts}} {{.Type}}{{end}}"))
+	w.fails(2, w.creating("c", "--network", "host")...)
+
+	w.engine.Run(t, "cp", standin(), b+":/standin")
+	address := w.engine.Run(t, "inspect", b, "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}") + ":3000"
+	w.sh("b", "/standin web :3000 >/dev/null 2>&1 & until curl -s "+address+"; do sleep 0.05; done")
+	require.Equal(t, "no route", w.sh("a", "curl -s --max-time 2 "+address+" || echo no route"))
+}
+
+func TestBranchesAndURLsAreNeverOptions(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	repo, proof := w.repository("app", map[string]string{"README": "hello"}), filepath.Join(w.home, "spliced")
+	w.fails(2, w.creating("web", "--repo", "file://"+repo, "--branch=--upload-pack=touch")...)
+	w.fails(1, w.creating("web", "--repo", "file://"+repo, "--branch", "$(touch${IFS}"+proof+")")...)
+	w.fails(1, w.creating("web", "--repo", "file://"+repo+"; touch "+proof)...)
+	require.NoFileExists(t, proof)
+	w.create("web", "--request-id", "../../../x'")
+	require.Len(t, w.objects("web", "receipts/*"), 1)
+}

@@ -1,0 +1,9 @@
+package worker_test
+
+import (
+	"testing"
+
+	"github.com/respawn/respawn/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.WithDev(func(string) { m.Run() }, "--no-worker") }
