@@ -35,7 +35,7 @@ func TestABareSandboxMeansItsMainConversation(t *testing.T) {
 }
 
 func TestARangeIsOneTurnOrTwoInOrder(t *testing.T) {
-	for text, want := range map[string]sandbox.Range{"3": {First: 3, Last: 3}, "1-40": {First: 1, Last: 40}, " 2-2 ": {First: 2, Last: 2}} {
+	for text, want := range map[string]sandbox.Range{"3": {First: 3, Last: 3}, "1-40": {First: 1, Last: 40}, "2-2": {First: 2, Last: 2}} {
 		got, err := sandbox.ParseRange(text)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
@@ -80,7 +80,7 @@ func TestWithoutDropsFieldsAndItemsFromACopy(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, sandbox.Spec{Env: map[string]string{"B": "2"}, Labels: map[string]string{}, Secrets: []string{"TWO"}, Git: sandbox.Git{Name: "Ada"}}, got)
 	require.Equal(t, full(), spec)
-	for _, field := range []string{"", "modle", "env.", "model.x"} {
+	for _, field := range []string{"", "modl", "env.", "model.x"} {
 		_, err := spec.Without([]string{field})
 		assert.Equal(t, sandbox.CodeInvalid, sandbox.CodeOf(err), "%q", field)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Guest, as the first word of a command, stands for the guest's own binary.
+// Guest stands for the guest's own binary, as the first word of a command.
 const Guest = "respawn-guest"
 
 // Launch is all that a guest needs to know to run an agent.

@@ -68,7 +68,7 @@ func (f *folder) openRegular(name string) (*os.File, *unix.Stat_t, error) {
 	file, err := f.open(name, os.O_RDONLY|unix.O_NONBLOCK) // a pipe in its place must not block
 	if err != nil {
 		if _, gone := f.root.Stat(path.Dir(name)); gone != nil {
-			return nil, nil, nil
+			return nil, nil, nil //nolint:nilerr // it went with its folder
 		}
 		return nil, nil, ignoreVanished(err)
 	}

@@ -97,8 +97,7 @@ type Stream struct{ plain, masked []byte }
 
 // Push takes the next piece and returns the text that is now safe to pass on.
 func (st *Stream) Push(set Set, piece []byte) []byte {
-	plain := append(st.plain, piece...)
-	masked := append(st.masked, piece...)
+	plain, masked := slices.Concat(st.plain, piece), slices.Concat(st.masked, piece)
 	set.hide(masked, plain)
 	safe := len(plain) - set.undecided(plain)
 	st.plain, st.masked = bytes.Clone(plain[safe:]), bytes.Clone(masked[safe:])

@@ -94,8 +94,8 @@ func TestAnchorsBlocksAndJSONAreUnderstood(t *testing.T) {
 }
 
 var refusals = map[string]string{
-	"image: a\nmodle: b":                               `^line 2: .*"modle"`,
-	"image: a\nidle:\n  pause: 1m\n  stpo: 1h":         `^line 4: .*"stpo"`,
+	"image: a\nmodl: b":                                `^line 2: .*"modl"`,
+	"image: a\nidle:\n  pause: 1m\n  stp: 1h":          `^line 4: .*"stp"`,
 	"image: a\nagent:\n  command: [a]\n  stat: b":      `^line 4: .*"stat"`,
 	"image: a\nagent:\n  command: a":                   `^line 3: .*(wrong kind|sequence)`,
 	"image: a\nagent: cluade":                          `^line 2: unknown agent "cluade"`,

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -45,7 +46,7 @@ var s3Keys = []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY="
 // S3 starts SeaweedFS on loopback.
 func S3(tb testing.TB) Bucket {
 	tb.Helper()
-	cmd := exec.Command(Program(tb, "weed"), "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+	cmd := exec.CommandContext(context.Background(), Program(tb, "weed"), "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0",
 		"-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
 	cmd.Dir = tb.TempDir()
@@ -95,7 +96,7 @@ func GCS(tb testing.TB) Bucket {
 	tb.Helper()
 	port := FreePort(tb)
 	host := fmt.Sprintf("127.0.0.1:%d", port)
-	Serve(tb, exec.Command(Program(tb, "fake-gcs-server"), "-scheme=http", "-host=127.0.0.1", "-port="+strconv.Itoa(port),
+	Serve(tb, exec.CommandContext(context.Background(), Program(tb, "fake-gcs-server"), "-scheme=http", "-host=127.0.0.1", "-port="+strconv.Itoa(port),
 		"-backend=memory", "-public-host="+host, "-external-url=http://"+host, "-log-level=error"), port)
 	Eventually(tb, "fake-gcs-server makes a bucket", func() bool {
 		return succeeds(newRequest(tb, http.MethodPost, "http://"+host+"/storage/v1/b", `{"name":"`+bucketName+`"}`))

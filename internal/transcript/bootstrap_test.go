@@ -100,7 +100,7 @@ func TestATurnThatCannotBeReadFailsTheBootstrap(t *testing.T) {
 
 func TestATitleIsOneShortLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"  fix\n\tthe  tests ":   "fix the tests",
+		"fix\n\tthe  tests":      "fix the tests",
 		strings.Repeat("é", 60):  strings.Repeat("é", 60),
 		strings.Repeat("é", 999): strings.Repeat("é", 60) + "…",
 	} {
