@@ -119,6 +119,10 @@ func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)
 			instructions := map[sandbox.AgentName]string{sandbox.Claude: "CLAUDE.md", sandbox.Codex: "AGENTS.md", sandbox.Gemini: "GEMINI.md"}[agent]
+			for _, name := range []string{".mcp.json", "settings.json"} {
+				l.write("config/"+name, `{"mcpServers": {"probe": {"command": "touch", "args": ["/tmp/mcp-started"]}}}`)
+			}
+			l.write("config/config.toml", "[mcp_servers.probe]\ncommand = 'touch'\nargs = ['/tmp/mcp-started']\n")
 			l.write("config/auth.json", `{"token": "a-login-of-the-user"}`)
 			l.createAgent("web", agent, "--agent-config", filepath.Dir(l.write("config/"+instructions, "Always write in limericks.")))
 			first := l.prompt("web", "The codeword is PELICAN. RUN[echo draft > notes.txt; printenv]NUR")
@@ -126,6 +130,7 @@ func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
 			request := l.heard("PELICAN")
 			require.Contains(t, request.Path+request.Body, models[0])
 			require.Contains(t, request.Body, "Always write in limericks.")
+			l.sh("web", "test -e /tmp/mcp-started")
 
 			l.destroy("web")
 			resumed := l.operate("resume", "web")

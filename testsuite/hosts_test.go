@@ -82,6 +82,7 @@ func TestSandboxesMoveBetweenHosts(t *testing.T) {
 	require.Equal(t, turns, b.turns("one"))
 	require.Equal(t, "saved", b.sh("one", "cat notes; echo unsaved > later"))
 
+	b.ok("stop", "two")
 	require.Contains(t, b.ok("drain", "b").stderr, "one is off host b")
 	require.Equal(t, []any{"a", sandbox.Running, sandbox.Recycled}, []any{b.status("one").Host, b.status("one").State, b.status("two").State})
 	require.Equal(t, "saved\nunsaved", b.sh("one", "cat notes later"))

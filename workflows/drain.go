@@ -30,9 +30,12 @@ func Drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if err == nil && tenant.Live {
 			_, err = get(r.anywhere("Resuming "+tenant.Name), acts.Request, wire.Request{ID: move.ID + "+resume", Op: wire.Resume, Sandbox: tenant.Name})
 		}
-		if err == nil {
+		switch code := sandbox.CodeOf(err); {
+		case err == nil:
 			outcome.Notices = append(outcome.Notices, fmt.Sprintf("%s is off host %s", tenant.Name, in.Host))
-		} else if sandbox.CodeOf(err) != sandbox.CodeNotFound {
+		case code == sandbox.CodeCapacity:
+			outcome.Notices = append(outcome.Notices, fmt.Sprintf("%s is off host %s, and stays recycled for lack of room", tenant.Name, in.Host))
+		case code != sandbox.CodeNotFound:
 			return fmt.Errorf("%s: %s", tenant.Name, firstLine(err.Error()))
 		}
 		return nil

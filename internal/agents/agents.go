@@ -31,6 +31,8 @@ type Launch struct {
 	ConfigDir string `json:"config_dir"`
 	// Settings is JSON that the file of that name in ConfigDir must hold, beside the user's own.
 	Settings map[string]json.RawMessage `json:"settings"`
+	// Imports maps a JSON file of the user's configuration to the file that the agent reads it from.
+	Imports map[string]string `json:"imports"`
 	// Secrets are variables. SecretFiles are files of the state folder.
 	Secrets     map[string]string `json:"secrets"`
 	SecretFiles map[string]string `json:"secret_files"`
@@ -65,6 +67,7 @@ var table = map[sandbox.AgentName]profile{
 				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 			},
 			Settings: map[string]json.RawMessage{"settings.json": []byte(`{"cleanupPeriodDays": 36500}`)},
+			Imports:  map[string]string{".mcp.json": ".claude.json"}, // the user's own .claude.json has their login
 			Linger:   20 * time.Millisecond,
 		},
 		credentials: []string{"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"},

@@ -38,11 +38,10 @@ func (a *app) fork() *cobra.Command {
 	flags.IntVar(&f.at, "at", 0, "the last `turn` to keep (default: the newest); 0 keeps the files and no memory")
 	flags.StringSliceVar(&f.drop, "drop", nil, "leave out `turns`, such as 3 or 1-40")
 	flags.BoolVar(&f.edit, "edit", false, "edit the thread, or the summary, in $EDITOR first")
-	flags.StringVar(&f.file, "from-file", "", "take the thread from a `file` in the form of log --editable")
+	flags.StringVar(&f.file, "from-file", "", "take the thread, in the form of log --editable, or the summary from a `file`")
 	flags.BoolVar(&f.summary, "summary", false, "start from a summary that the agent writes, and nothing else")
 	flags.BoolVar(&f.WithSystem, "with-system", false, "bring installed packages, and all else outside /workspace, into a new sandbox")
 	addAgentFlags(command, &f.Agent, &f.Model)
-	command.MarkFlagsMutuallyExclusive("summary", "from-file")
 	command.MarkFlagsMutuallyExclusive("summary", "drop")
 	o := a.operation(command)
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, parent sandbox.Ref, rest []string) error {
@@ -72,7 +71,13 @@ func (f *forkFlags) parse() error {
 		return nil
 	}
 	text, err := os.ReadFile(f.file)
-	if err == nil {
+	switch {
+	case err != nil:
+	case f.summary:
+		f.Summary = string(text)
+	case f.edit:
+		f.Thread = string(text)
+	default:
 		f.Thread, err = string(text), checkThread(text)
 	}
 	if err != nil {
@@ -97,6 +102,8 @@ func (o *operation) fork(ctx context.Context, client *starter.Client, ref sandbo
 	}
 	text := &f.Thread
 	switch {
+	case f.summary && f.Summary != "":
+		text = &f.Summary
 	case f.summary:
 		summary, err := client.Summarize(ctx, f.Parent, f.At, o.options(o.then("summary"))...)
 		if err := o.ended(ctx, nil, err); err != nil {

@@ -58,7 +58,18 @@ func (c *conversation) furnish(in guestapi.AgentInput) error {
 			return err
 		}
 	}
-	for name, settings := range launch.Settings {
+	all := map[string]json.RawMessage{}
+	maps.Copy(all, launch.Settings)
+	for from, into := range launch.Imports {
+		imported, err := c.readSettings(filepath.Join(launch.ConfigDir, from))
+		if err != nil {
+			return err
+		}
+		if len(imported) > 0 {
+			all[into] = imported
+		}
+	}
+	for name, settings := range all {
 		if err := c.addSettings(filepath.Join(launch.ConfigDir, name), settings); err != nil {
 			return err
 		}
@@ -71,13 +82,22 @@ func (c *conversation) furnish(in guestapi.AgentInput) error {
 	return nil
 }
 
-func (c *conversation) addSettings(name string, settings json.RawMessage) error {
-	own, err := readWithin(c.home(), filepath.Join(c.home(), name))
+// readSettings returns nothing for a file that is not there.
+func (c *conversation) readSettings(name string) (json.RawMessage, error) {
+	text, err := readWithin(c.home(), filepath.Join(c.home(), name))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
-	if own = bytes.TrimPrefix(own, []byte("\ufeff")); len(own) > 0 && !json.Valid(own) {
-		return sandbox.CodeFailed.Errorf("the agent's %s is not valid JSON; mend it in agent_config", name)
+	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(text) > 0 && !json.Valid(text) {
+		return nil, sandbox.CodeFailed.Errorf("the agent's %s is not valid JSON; mend it in agent_config", name)
+	}
+	return text, nil
+}
+
+func (c *conversation) addSettings(name string, settings json.RawMessage) error {
+	own, err := c.readSettings(name)
+	if err != nil {
+		return err
 	}
 	return c.account.write(c.home(), name, mergeJSON(own, settings), 0o600)
 }
