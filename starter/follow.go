@@ -154,7 +154,9 @@ func (f *following) note(event ops.Event) {
 	if repeated := f.current == event; !repeated && f.observer.Step != nil {
 		f.observer.Step(Step{Label: step.Label, Ended: event.Ended, Failed: event.Failed})
 	}
-	f.current, f.detail = event, ""
+	if !event.Ended || f.current.Step == step { // steps may overlap
+		f.current, f.detail = event, ""
+	}
 	f.mu.Unlock()
 	switch {
 	case event.Ended:

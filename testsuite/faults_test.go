@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -28,7 +29,10 @@ func TestAFailureOrACancellationAtAnyStepOfASagaIsAllOrNothing(t *testing.T) {
 			trial := sagaTrial{hooked: h, workflow: workflow, command: append(command, "--json")}
 
 			var points []point
+			var mu sync.Mutex
 			trial.attempt(func(p point) verdict {
+				mu.Lock()
+				defer mu.Unlock()
 				if p.Workflow == workflow && !p.Local {
 					points = append(points, p)
 				}

@@ -17,24 +17,26 @@ func Reset(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		}
 		return inOrder(
 			s.look, s.refuseArchived, s.applyPending, s.planClean, s.begin,
-			s.prepare,
-			s.rehearseCheckpoint,
+			s.meanwhile((*saga).rehearseCheckpoint, s.prepare),
 
 			s.onFailure(s.bringBack),
 			s.quiesce,
 			s.checkpoint(sandbox.CauseReset),
-			s.stop("Setting the old container aside", true),
 
 			s.onFailure(s.removeMade),
-			s.create,
-			s.start,
-			fill,
+			s.meanwhile((*saga).setAside,
+				s.create,
+				s.start,
+				fill,
+			),
 			s.setup,
 			s.reattach,
 			s.commit(sandbox.Running),
 		)
 	})
 }
+
+func (s *saga) setAside() error { return s.stop("Setting the old container aside", true)() }
 
 func (s *saga) cloneAfresh() error {
 	s.tell("The sandbox was reset: its workspace is clean, so earlier changes to files are gone. " + packagesGone)

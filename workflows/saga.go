@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,6 +84,20 @@ func (s *saga) onFailure(undo verb) verb {
 	return func() error {
 		s.undos = append(s.undos, undo)
 		return nil
+	}
+}
+
+// meanwhile runs verbs while a step that changes no record runs aside, and waits for both.
+func (s *saga) meanwhile(aside func(*saga) error, verbs ...verb) verb {
+	return func() error {
+		done, finish := workflow.NewFuture(s.ctx)
+		workflow.Go(s.ctx, func(ctx workflow.Context) {
+			own, operation := *s, *s.operation // each coroutine blocks on its own context
+			own.operation, operation.ctx = &operation, ctx
+			finish.SetError(aside(&own))
+		})
+		err := inOrder(verbs...)
+		return cmp.Or(done.Get(s.ctx, nil), err)
 	}
 }
 

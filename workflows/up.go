@@ -55,11 +55,11 @@ func (s *saga) newContainer() bool { return s.record.Current.Container != s.befo
 
 // prepare finds the secrets and the image, before anything is stopped.
 func (s *saga) prepare() error {
-	label := "Checking the settings"
+	at := s.inline("Checking the settings")
 	if s.newContainer() {
-		label = "Getting the image"
+		at = s.onHost("Getting the image")
 	}
-	prepared, err := get(s.onHost(label), acts.Prepare, s.record)
+	prepared, err := get(at, acts.Prepare, s.record)
 	if err != nil {
 		return err
 	}

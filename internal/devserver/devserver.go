@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -33,6 +35,9 @@ const (
 
 // Start implements [embedded.Starter].
 func Start(ctx context.Context, options embedded.Options) (*embedded.Server, error) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(250) // the server makes much garbage over a small heap
+	}
 	database, err := openDatabase(options.Home)
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ type Progress struct {
 	setup  Lines
 	live   string
 	drawn  bool
-	since  time.Time
+	since  map[string]time.Time
 	detail time.Time
 }
 
@@ -33,6 +33,7 @@ func Routine(label string) bool {
 
 // Observer returns what feeds the display.
 func (p *Progress) Observer() starter.Observer {
+	p.since = map[string]time.Time{}
 	p.setup.Each = func(line string) { p.Say(p.Paint(Dim, "  │ "+line)) }
 	return starter.Observer{Admitted: p.admitted, Step: p.step, Setup: &p.setup}
 }
@@ -57,13 +58,15 @@ func (p *Progress) step(step starter.Step) {
 			p.Printf("%s\n", step.Label)
 		}
 	case step.Ended:
-		p.Clear()
+		if strings.HasPrefix(p.live+":", "… "+step.Label+":") { // steps may overlap
+			p.Clear()
+		}
 		if !p.Terse || !Routine(step.Label) {
-			p.Printf("%s %s %s\n", p.mark(step), step.Label, p.Paint(Dim, time.Since(p.since).Round(10*time.Millisecond).String()))
+			p.Say(p.mark(step) + " " + step.Label + " " + p.Paint(Dim, time.Since(p.since[step.Label]).Round(10*time.Millisecond).String()))
 		}
 	default:
 		if step.Detail == "" {
-			p.since = time.Now()
+			p.since[step.Label] = time.Now()
 		}
 		p.erase()
 		p.live = strings.TrimSuffix("… "+step.Label+": "+Line(step.Detail), ": ")

@@ -50,6 +50,7 @@ func serve(args []string) error {
 	flags.StringVar(&o.marker, "marker", "", "what marks the workspace volume as whole")
 	flags.StringVar(&o.user, "user", "", "the user that children run as")
 	flags.StringVar(&o.family, "family", "", "the variable that marks the sandbox's processes, outside a container")
+	flags.BoolVar(&o.stdio, "stdio", false, "serve on standard input and output too")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}

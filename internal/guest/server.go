@@ -3,18 +3,24 @@ package guest
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/procs"
 )
 
-type options struct{ workspace, state, run, socket, marker, user, family string }
+type options struct {
+	workspace, state, run, socket, marker, user, family string
+	stdio                                               bool
+}
 
 func (o options) project() string { return filepath.Join(o.workspace, "project") }
 
@@ -73,6 +79,10 @@ func (s *server) serve(listener net.Listener) error {
 	guestapi.Connect.Handle(mux, s.connect)
 	guestapi.CopyOut.Handle(mux, s.copyOut)
 	guestapi.CopyIn.Receive(mux, s.copyIn)
+	if s.stdio {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a worker that leaves must not end the guest
+		go func() { _ = guestapi.Serve(stdio{os.Stdin, os.Stdout}, mux) }()
+	}
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
@@ -81,6 +91,14 @@ func (s *server) serve(listener net.Listener) error {
 		go func() { _ = guestapi.Serve(conn, mux) }() // it ends when that worker goes
 	}
 }
+
+// stdio stays open, so that no file takes its descriptors.
+type stdio struct {
+	io.Reader
+	io.Writer
+}
+
+func (stdio) Close() error { return nil }
 
 func (s *server) status(context.Context, guestapi.None) (guestapi.Status, error) {
 	status := s.gate.status()

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 const maxInput = 32 << 20
 
 // Serve answers the calls on one worker's connection until it ends.
-func Serve(conn net.Conn, handler http.Handler) error {
+func Serve(conn io.ReadWriteCloser, handler http.Handler) error {
 	session, err := yamux.Server(conn, muxConfig())
 	if err != nil {
 		return err

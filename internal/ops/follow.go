@@ -58,7 +58,7 @@ func (f *follower) follow(ctx context.Context) (wire.Result, error) {
 	f.steps, f.stopNested = map[int64]wire.Step{}, func() {}
 	defer func() { f.stopNested() }()
 	resubmit := time.Now().Add(2 * time.Second)
-	for pause := time.Millisecond; ; pause = min(pause+pause/2, 250*time.Millisecond) {
+	for pause := 3 * time.Millisecond; ; pause = min(pause+pause/2, 250*time.Millisecond) {
 		result, err := f.read(ctx)
 		if err == nil || sandbox.CodeOf(err) != "" {
 			return result, err

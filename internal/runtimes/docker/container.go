@@ -3,14 +3,12 @@ package docker
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"io"
+	"errors"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/volume"
-	"github.com/docker/docker/pkg/stdcopy"
 
 	"github.com/respawn/respawn/internal/runtimes"
 	"github.com/respawn/respawn/sandbox"
@@ -71,18 +69,18 @@ func (r *Runtime) Create(ctx context.Context, c runtimes.Container) (string, err
 		}
 	}
 	created, err := r.engine.ContainerCreate(ctx, &container.Config{
-		Image: c.Image, User: "0:0", WorkingDir: "/", Labels: labels, StopSignal: "SIGTERM",
+		Image: c.Image, User: "0:0", WorkingDir: "/", Labels: labels, StopSignal: "SIGTERM", OpenStdin: true, StdinOnce: true,
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		Entrypoint:  []string{guestPath},
 		Cmd: []string{
 			"serve", "--workspace", sandbox.WorkspaceDir, "--state", stateDir, "--run", runDir, "--socket", socket,
-			"--marker", c.Workspace, "--user", cmp.Or(labels[labelUser], "0"),
+			"--stdio", "--marker", c.Workspace, "--user", cmp.Or(labels[labelUser], "0"),
 		},
 	}, &container.HostConfig{
 		Init: new(true), NetworkMode: container.NetworkMode(network), Resources: resources(c.Limits),
 		CapDrop: []string{"ALL"}, CapAdd: capabilities,
 		Tmpfs:     map[string]string{runDir: "mode=755,size=1m"},
-		LogConfig: container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "1m"}},
+		LogConfig: container.LogConfig{Type: "none"}, // its output is the worker's stream
 		Mounts:    []mount.Mount{mounted(guest, guestDir, true), mounted(c.Workspace, sandbox.WorkspaceDir, false), mounted(c.State, stateDir, false)},
 	}, nil, nil, c.Name)
 	if !errdefs.IsConflict(err) {
@@ -143,7 +141,15 @@ func (r *Runtime) Start(ctx context.Context, name string, limits runtimes.Limits
 				return final(err)
 			}
 		}
-		return final(r.engine.ContainerStart(ctx, c.ID, container.StartOptions{}))
+		stream, err := r.attach(ctx, name, c.ID)
+		if err != nil {
+			return err
+		}
+		if err := r.engine.ContainerStart(ctx, c.ID, container.StartOptions{}); err != nil {
+			return errors.Join(final(err), stream.Close())
+		}
+		r.attached.Store(name, stream)
+		return nil
 	})
 }
 
@@ -190,37 +196,6 @@ func (r *Runtime) Stop(ctx context.Context, name string) error {
 		}
 	})
 }
-
-// Dial implements [runtimes.Runtime].
-func (r *Runtime) Dial(ctx context.Context, name string) (stream io.ReadWriteCloser, err error) {
-	err = r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
-		exec, err := r.engine.ContainerExecCreate(ctx, c.ID, container.ExecOptions{
-			Cmd: []string{guestPath, "dial", socket}, AttachStdin: true, AttachStdout: true,
-		})
-		if err != nil {
-			return fmt.Errorf("reach the sandbox's guest: %w", err)
-		}
-		attached, err := r.engine.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
-		if err != nil {
-			return fmt.Errorf("reach the sandbox's guest: %w", err)
-		}
-		reader, writer := io.Pipe()
-		go func() {
-			_, err := stdcopy.StdCopy(writer, io.Discard, attached.Reader)
-			_ = writer.CloseWithError(err)
-		}()
-		stream = execStream{reader, attached.Conn}
-		return nil
-	})
-	return stream, err
-}
-
-type execStream struct {
-	*io.PipeReader
-	io.WriteCloser
-}
-
-func (s execStream) Close() error { return cmp.Or(s.WriteCloser.Close(), s.PipeReader.Close()) }
 
 // Snapshot implements [runtimes.Runtime].
 func (r *Runtime) Snapshot(ctx context.Context, name, image, sandboxID string) error {

@@ -49,6 +49,8 @@ type Runtime struct {
 	engine *client.Client
 	// preparing lets one image be pulled or built at a time, by name.
 	preparing sync.Map
+	// attached has, by container, the stream that was opened at its start and has not been dialled yet.
+	attached sync.Map
 
 	// creating keeps Release from removing what a container is about to use.
 	creating sync.RWMutex
