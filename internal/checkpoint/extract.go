@@ -88,10 +88,7 @@ func (x *extractor) makeTarget(target string, self entry) error {
 	}
 	defer parent.Close()
 	self.Path = filepath.Base(target)
-	if err := parent.create(self, x.archive); err != nil || self.Kind == tar.TypeDir {
-		return err
-	}
-	return parent.label(self)
+	return parent.create(self, x.archive)
 }
 
 func (x *extractor) put(e entry) error {
@@ -113,11 +110,10 @@ func (x *extractor) put(e entry) error {
 		return err
 	case e.Kind == tar.TypeDir:
 		x.folders = append(x.folders, e)
-		return nil
 	case e.Kind == tar.TypeSymlink:
 		x.folder.forget() // the open parent may have been reached through the link that this replaced
 	}
-	return x.folder.label(e)
+	return nil
 }
 
 // Target returns where cp puts a source called name: inside destination if that is a folder, and

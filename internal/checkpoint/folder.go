@@ -51,7 +51,7 @@ func (f *folder) at(name string) (int, string, error) {
 	return int(f.dir.Fd()), path.Base(name), nil
 }
 
-func (f *folder) open(name string, flags int) (*os.File, error) {
+func (f *folder) open(name string, flags int) (*descriptor, error) {
 	dir, base, err := f.at(name)
 	if err != nil {
 		return nil, err
@@ -60,11 +60,11 @@ func (f *folder) open(name string, flags int) (*os.File, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
-	return os.NewFile(uintptr(fd), name), nil
+	return new(descriptor(fd)), nil
 }
 
 // openRegular opens a file for reading. It returns nil if the file is gone or is no longer one.
-func (f *folder) openRegular(name string) (*os.File, *unix.Stat_t, error) {
+func (f *folder) openRegular(name string) (*descriptor, *unix.Stat_t, error) {
 	file, err := f.open(name, os.O_RDONLY|unix.O_NONBLOCK) // a pipe in its place must not block
 	if err != nil {
 		if _, gone := f.root.Stat(path.Dir(name)); gone != nil {
@@ -73,14 +73,14 @@ func (f *folder) openRegular(name string) (*os.File, *unix.Stat_t, error) {
 		return nil, nil, ignoreVanished(err)
 	}
 	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+	if err := unix.Fstat(int(*file), &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, nil, errors.Join(err, file.Close())
 	}
 	return file, &stat, nil
 }
 
 // create makes an entry in place of the file or link of that name, if there is one. A folder
-// that is there stays, and is an error for any other kind.
+// that is there stays, and is an error for any other kind. All but a folder is labelled too.
 func (f *folder) create(e entry, content io.Reader) error {
 	err := f.createNew(e, content)
 	if !errors.Is(err, fs.ErrExist) {
@@ -104,23 +104,33 @@ func (f *folder) create(e entry, content io.Reader) error {
 func (f *folder) createNew(e entry, content io.Reader) error {
 	switch e.Kind {
 	case tar.TypeReg:
-		return f.write(e.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, content)
+		return f.write(e, content)
 	case tar.TypeLink:
 		return f.root.Link(e.Link, e.Path)
 	case tar.TypeSymlink:
-		return f.root.Symlink(e.Link, e.Path)
+		if err := f.root.Symlink(e.Link, e.Path); err != nil {
+			return err
+		}
+		return f.label(e)
 	case tar.TypeDir:
-		return f.root.Mkdir(e.Path, 0o700) // its own mode comes last, as that may forbid writing
+		dir, base, err := f.at(e.Path)
+		if err != nil {
+			return err
+		}
+		return os.NewSyscallError("mkdir "+e.Path, unix.Mkdirat(dir, base, 0o700)) // its own mode comes last, as that may forbid writing
 	}
 	return fmt.Errorf("%q has the unknown type %q", e.Path, e.Kind)
 }
 
-func (f *folder) write(name string, flags int, content io.Reader) error {
-	file, err := f.open(name, flags)
+func (f *folder) write(e entry, content io.Reader) error {
+	file, err := f.open(e.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.copy(file, content), file.Close())
+	if _, err = io.CopyBuffer(file, content, f.buffer); err == nil {
+		err = f.labelOpen(e, file)
+	}
+	return errors.Join(err, file.Close())
 }
 
 // copy hides ReadFrom and WriteTo, each of which would allocate a buffer of its own.
@@ -131,15 +141,24 @@ func (f *folder) copy(w io.Writer, r io.Reader) error {
 
 // label gives an entry its owner, mode and time. Only root can give files away.
 func (f *folder) label(e entry) error {
-	if e.Kind == tar.TypeLink {
-		return nil
+	if e.Kind == tar.TypeSymlink {
+		return f.labelOpen(e, nil)
 	}
+	file, err := f.open(e.Path, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.labelOpen(e, file), file.Close())
+}
+
+// labelOpen sets the mode through a descriptor, since chmod by name follows a link.
+func (f *folder) labelOpen(e entry, file *descriptor) error {
 	dir, base, err := f.at(e.Path)
 	if err == nil && asRoot {
 		err = unix.Fchownat(dir, base, e.UID, e.GID, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	if err == nil && e.Kind != tar.TypeSymlink {
-		err = f.chmod(e.Path, e.Mode)
+	if err == nil && file != nil {
+		err = unix.Fchmod(int(*file), e.Mode)
 	}
 	if err == nil {
 		times := []unix.Timespec{unix.NsecToTimespec(e.ModTime), unix.NsecToTimespec(e.ModTime)}
@@ -149,15 +168,6 @@ func (f *folder) label(e entry) error {
 		return fmt.Errorf("set the attributes of %q: %w", e.Path, err)
 	}
 	return nil
-}
-
-// chmod goes through a descriptor, since chmod by name follows a link.
-func (f *folder) chmod(name string, mode uint32) error {
-	file, err := f.open(name, os.O_RDONLY)
-	if err != nil {
-		return err
-	}
-	return errors.Join(unix.Fchmod(int(file.Fd()), mode), file.Close())
 }
 
 var asRoot = os.Geteuid() == 0

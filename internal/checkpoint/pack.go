@@ -85,7 +85,7 @@ func (p *Plan) writeChange(archive *tar.Writer, c change) (entry, error) {
 }
 
 // skipStored reads past the start of a file if that is just what the layers under it hold.
-func (p *Plan) skipStored(file *os.File, c change) (rest io.Reader, offset int64, err error) {
+func (p *Plan) skipStored(file *descriptor, c change) (rest io.Reader, offset int64, err error) {
 	p.hasher.Reset()
 	if c.was == nil || c.was.Kind != tar.TypeReg || c.was.Size == 0 || c.was.Size > c.Size {
 		return p.filter(file), 0, nil
@@ -98,7 +98,7 @@ func (p *Plan) skipStored(file *os.File, c change) (rest io.Reader, offset int64
 		return rest, c.was.Size, nil
 	}
 	p.hasher.Reset()
-	_, err = file.Seek(0, io.SeekStart)
+	err = file.rewind()
 	return p.filter(file), 0, err
 }
 

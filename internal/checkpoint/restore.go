@@ -24,10 +24,10 @@ func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
 		return err
 	}
 	defer f.Close()
-	r := &restorer{Tree: t, folder: f, hasher: xxh3.New(), folders: map[string]entry{}}
+	r := &restorer{Tree: t, folder: f, writers: newWriters(f.root), hasher: xxh3.New(), folders: map[string]entry{}}
 	for _, layer := range snapshot {
 		content := &io.LimitedReader{R: stream, N: layer.Size}
-		err := r.applyLayer(layer.ID, content)
+		err := errors.Join(r.applyLayer(layer.ID, content), r.writers.wait())
 		if err == nil && content.N > 0 { // no bytes at all read as an empty archive
 			err = io.ErrUnexpectedEOF
 		}
@@ -82,6 +82,7 @@ func (t Tree) clear(root *os.Root, dir string) (emptied bool, err error) {
 type restorer struct {
 	Tree
 	folder  *folder
+	writers *writers
 	hasher  *xxh3.Hasher
 	folders map[string]entry
 }
@@ -130,6 +131,11 @@ func (r *restorer) apply(e entry, offset int64, content io.Reader) (hash xxh3.Ui
 	case e.Kind != deleted && !r.takes(found{entry: e, shared: e.Kind == tar.TypeLink}):
 		return hash, nil
 	}
+	if e.Kind == tar.TypeLink { // its file may still be on its way
+		if err := r.writers.wait(); err != nil {
+			return hash, err
+		}
+	}
 	if e.Kind == deleted || (wasFolder && e.Kind != tar.TypeDir) {
 		r.folder.forget() // the open parent may be about to go, and a later layer may make another of its name
 		if err := RemoveAll(r.folder.root, e.Path); err != nil || e.Kind == deleted {
@@ -140,25 +146,27 @@ func (r *restorer) apply(e entry, offset int64, content io.Reader) (hash xxh3.Ui
 		e.UID, e.GID = r.Owner.UID, r.Owner.GID
 	}
 	r.hasher.Reset()
-	if offset >= 0 {
-		err = r.extend(e.Path, offset, content)
-	} else {
+	switch {
+	case offset >= 0:
+		err = r.extend(e, offset, content)
+	case e.Kind == tar.TypeReg && e.Size <= smallFile:
+		whole, err := r.writers.add(e, content)
+		return xxh3.Hash128(whole), err
+	default:
 		err = r.folder.create(e, io.TeeReader(content, r.hasher))
 	}
-	switch {
-	case err != nil:
-		return hash, err
-	case e.Kind == tar.TypeDir:
+	if e.Kind == tar.TypeDir {
 		r.folders[e.Path] = e
-		return hash, nil
-	case e.Kind == tar.TypeReg:
+	}
+	if e.Kind == tar.TypeReg {
 		hash = r.hasher.Sum128()
 	}
-	return hash, r.folder.label(e)
+	return hash, err
 }
 
 // extend adds a tail to a file, which it reads first for the hash of the whole.
-func (r *restorer) extend(name string, size int64, tail io.Reader) error {
+func (r *restorer) extend(e entry, size int64, tail io.Reader) error {
+	name := e.Path
 	if err := r.folder.root.Chmod(name, 0o600); err != nil {
 		return err
 	}
@@ -172,6 +180,9 @@ func (r *restorer) extend(name string, size int64, tail io.Reader) error {
 	}
 	if err == nil {
 		err = r.folder.copy(file, io.TeeReader(tail, r.hasher))
+	}
+	if err == nil {
+		err = r.folder.labelOpen(e, file)
 	}
 	return errors.Join(err, file.Close())
 }
