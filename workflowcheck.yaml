@@ -1,1 +1,3 @@
-decls: {}
+decls:
+  # It ranges over maps, and sorts their keys before it writes them.
+  encoding/json.Marshal: false

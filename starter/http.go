@@ -35,7 +35,7 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 	}
 	request.URL.RawQuery = query.Encode()
 	request.Header.Set("Authorization", "Bearer "+c.config.Token)
-	response, err := httpClient.Do(request) //nolint:bodyclose // ReadStream hands it on
+	response, err := httpClient.Do(request)
 	switch {
 	case ctx.Err() != nil && err != nil:
 		return nil, context.Cause(ctx)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -122,7 +123,7 @@ func (c *Client) events(ctx context.Context, ref sandbox.Ref, turn, after int, v
 	for lines := bufio.NewReader(body); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {
-			return ignoreIf(err == io.EOF, err) //nolint:errorlint // a reader's EOF is never wrapped
+			return ignoreIf(errors.Is(err, io.EOF), err)
 		}
 		if data, isData := bytes.CutPrefix(line, []byte("data: ")); isData {
 			var event sandbox.Event

@@ -86,7 +86,7 @@ func TestEveryCommandHasARoute(t *testing.T) {
 	go w.run("exec", "web", "--", "touch", "a.go")
 	all := w.api(200, "GET "+main+"/turns/2/events", "")
 	require.Regexp(t, `(?s)^id: 1\ndata: \{"seq":1,"kind":"prompt".*"kind":"end"`, all)
-	require.Equal(t, all[strings.Index(all, "id: 4\n"):], w.api(200, "GET "+main+"/turns/2/events", "", "Last-Event-ID: 3"))
+	require.Equal(t, strings.SplitN(all, "\n\n", 4)[3], w.api(200, "GET "+main+"/turns/2/events", "", "Last-Event-ID: 3"))
 	testenv.Eventually(t, "the prompt has completed", func() bool { return field(w.api(200, "GET "+web+"/operations/two", ""), "phase") == "completed" })
 	require.Equal(t, "0", field(w.api(200, "POST "+main+"/cancel", ""), "turn"))
 

@@ -97,7 +97,7 @@ func (t *tenant) step() {
 			return err
 		})
 	}
-	done := true
+	var done bool
 	switch roll := t.random.IntN(40); {
 	case roll < 16:
 		t.words++

@@ -103,7 +103,7 @@ func (s *saga) checkpoint(cause sandbox.Cause) verb {
 // rehearseCheckpoint finds out that a checkpoint cannot be taken while the processes are still
 // untouched. It also leaves little for the one that counts.
 func (s *saga) rehearseCheckpoint() error {
-	if s.in.Force || !(s.found.Ready || s.found.Container == sandbox.Paused) {
+	if s.in.Force || (!s.found.Ready && s.found.Container != sandbox.Paused) {
 		return nil
 	}
 	_, err := s.takeCheckpoint(s.onOldHost("Checkpointing ahead"), s.before, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})

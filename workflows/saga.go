@@ -91,11 +91,14 @@ func (s *saga) onFailure(undo verb) verb {
 func (s *saga) meanwhile(aside func(*saga) error, verbs ...verb) verb {
 	return func() error {
 		done, finish := workflow.NewFuture(s.ctx)
+		begun, begin := workflow.NewFuture(s.ctx)
 		workflow.Go(s.ctx, func(ctx workflow.Context) {
+			begin.SetError(nil)
 			own, operation := *s, *s.operation // each coroutine blocks on its own context
 			own.operation, operation.ctx = &operation, ctx
 			finish.SetError(aside(&own))
 		})
+		_ = begun.Get(s.ctx, nil) // so the step aside is first in the history
 		err := inOrder(verbs...)
 		return cmp.Or(done.Get(s.ctx, nil), err)
 	}

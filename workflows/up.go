@@ -137,7 +137,7 @@ func (s *saga) tell(text string) {
 	}
 	s.notice(text)
 	notices := slices.DeleteFunc(slices.Clone(s.record.Notices), func(n store.Notice) bool { return n.Text == text })
-	s.record.Notices = append(notices[max(0, len(notices)-maxNotices+1):], store.Notice{Epoch: s.stamp.Epoch, Text: text})
+	s.record.Notices = slices.Concat(notices[max(0, len(notices)-maxNotices+1):], []store.Notice{{Epoch: s.stamp.Epoch, Text: text}})
 }
 
 // setup runs setup.sh. The record lists the runs of the last operation that had any.
@@ -146,7 +146,7 @@ func (s *saga) setup() error {
 	runs := slices.DeleteFunc(slices.Clone(s.record.SetupRuns), func(run string) bool { return !strings.HasPrefix(run, series) })
 	running := s.onHost("Running setup")
 	running.SetupRun = series + strconv.Itoa(len(runs)+1)
-	s.record.SetupRuns = append(runs, running.SetupRun)
+	s.record.SetupRuns = slices.Concat(runs, []string{running.SetupRun})
 	return do(running, acts.RunSetup, activities.NamedInput{Record: s.record, ID: running.SetupRun})
 }
 

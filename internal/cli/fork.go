@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/respawn/respawn/internal/display"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
@@ -133,7 +134,12 @@ func (o *operation) fork(ctx context.Context, client *starter.Client, ref sandbo
 	}
 	return o.reportAs(ctx, outcome, err, func() string {
 		made := cmp.Or(outcome.Made, &sandbox.Conversation{})
-		return fmt.Sprintf("%s is ready, with %d of the turns of %s; memory %s", ref, made.Turns, f.Parent, made.Memory)
+		return ref.String() + " is ready; " + map[sandbox.Memory]string{
+			sandbox.Fresh:     "it has no turns",
+			sandbox.Native:    fmt.Sprintf("the agent knows it natively, up to turn %d", made.Turns),
+			sandbox.Unloaded:  fmt.Sprintf("the agent will load it natively, up to turn %d", made.Turns),
+			sandbox.Bootstrap: "the agent will get a bootstrap from the transcript, as " + display.Line(made.MemoryReason),
+		}[made.Memory]
 	})
 }
 

@@ -117,7 +117,7 @@ func (t *transcriber) follow(ctx context.Context, client *starter.Client, ref sa
 		})
 		if ctx.Err() != nil {
 			t.thread.EndLine()
-			return nil
+			return nil //nolint:nilerr // Ctrl-C is how it ends
 		}
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"os"
 	"strings"
 
@@ -95,6 +96,9 @@ func (o *operation) ended(ctx context.Context, notices []string, err error) erro
 		return sandbox.CodeCancelled.Errorf("stopped waiting, and the operation goes on; to wait again, repeat the command with --request-id %s", id)
 	}
 	o.err.Notices(notices)
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok && failure.Step == "Running setup" && o.progress.ShowedSetup && !o.json {
+		failure.Message, _, _ = strings.Cut(failure.Message, "\n") // the output that it quotes is just above
+	}
 	return err
 }
 

@@ -56,7 +56,7 @@ func (a *app) forward(ctx context.Context, listener net.Listener, join func(net.
 	for {
 		conn, err := listener.Accept()
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // Ctrl-C is how it ends
 		}
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -61,8 +62,11 @@ func Start(ctx context.Context, options embedded.Options) (*embedded.Server, err
 	stopUI := serveUI(ctx, ui, address(port), logins.reader)
 	return &embedded.Server{Address: address(port), UI: "http://" + ui.Addr().String(), Stop: func() {
 		stopUI()
-		stopped := make(chan error, 1)
-		go func() { stopped <- server.Stop() }()
+		stopped := make(chan struct{})
+		go func() {
+			defer close(stopped)
+			_ = server.Stop() // the process is ending
+		}()
 		select {
 		case <-stopped:
 		case <-time.After(2 * time.Second): // all that it has answered for is on disk
@@ -78,8 +82,11 @@ func freePort(ctx context.Context, dir home.Dir, role string, port int) (int, er
 	if err != nil {
 		return 0, err
 	}
-	bound, _ := listener.Addr().(*net.TCPAddr)
-	return bound.Port, listener.Close()
+	return release(listener)
+}
+
+func release(listener net.Listener) (port int, err error) {
+	return int(netip.MustParseAddrPort(listener.Addr().String()).Port()), listener.Close()
 }
 
 func newServer(ctx context.Context, dir home.Dir, database *config.SQL, frontend int, logins tokens) (temporal.Server, error) {

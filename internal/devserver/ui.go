@@ -57,8 +57,7 @@ func anyPort(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	bound, _ := listener.Addr().(*net.TCPAddr)
-	return bound.Port, listener.Close()
+	return release(listener)
 }
 
 func awaitListener(ctx context.Context, address string) {

@@ -18,6 +18,8 @@ type Progress struct {
 	Terse bool
 	// Ticket is set once the request is admitted.
 	Ticket starter.Ticket
+	// ShowedSetup says that output of setup.sh has been written.
+	ShowedSetup bool
 
 	setup  Lines
 	live   string
@@ -34,7 +36,10 @@ func Routine(label string) bool {
 // Observer returns what feeds the display.
 func (p *Progress) Observer() starter.Observer {
 	p.since = map[string]time.Time{}
-	p.setup.Each = func(line string) { p.Say(p.Paint(Dim, "  │ "+line)) }
+	p.setup.Each = func(line string) {
+		p.ShowedSetup = true
+		p.Say(p.Paint(Dim, "  │ "+line))
+	}
 	return starter.Observer{Admitted: p.admitted, Step: p.step, Setup: &p.setup}
 }
 

@@ -114,7 +114,7 @@ done
 
 func (s *server) installHook() error {
 	if info, err := os.Stat(filepath.Join(s.project(), ".git")); s.findScript("pre-commit.sh") == "" || err != nil || !info.IsDir() {
-		return nil //nolint:nilerr // no repository, no hook
+		return nil // no repository, no hook
 	}
 	project, err := os.OpenRoot(s.project())
 	if err != nil {

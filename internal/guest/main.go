@@ -60,7 +60,7 @@ func serve(args []string) error {
 	}
 	_ = os.Remove(o.socket) // one that was killed leaves it behind
 	umask := syscall.Umask(0o077)
-	listener, err := net.Listen("unix", o.socket)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: o.socket})
 	syscall.Umask(umask)
 	if err != nil {
 		return err
@@ -76,8 +76,9 @@ func serve(args []string) error {
 
 // dial joins standard input and output to the guest's socket, which may not be there just yet.
 func dial(socket string) error {
-	conn, err := net.Dial("unix", socket)
-	for deadline := time.Now().Add(10 * time.Second); err != nil; conn, err = net.Dial("unix", socket) {
+	address := &net.UnixAddr{Name: socket}
+	conn, err := net.DialUnix("unix", nil, address)
+	for deadline := time.Now().Add(10 * time.Second); err != nil; conn, err = net.DialUnix("unix", nil, address) {
 		if time.Now().After(deadline) {
 			return err
 		}

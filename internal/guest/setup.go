@@ -237,7 +237,7 @@ func (s *server) runScript(ctx context.Context, script string, text []byte, limi
 	case cmd.ProcessState == nil:
 		return fmt.Errorf("setup.sh could not be started, as the image needs /bin/sh: %w", err)
 	}
-	return fmt.Errorf("setup.sh exited %d after %s", exitCode(cmd.ProcessState), time.Since(started).Round(100*time.Millisecond))
+	return fmt.Errorf("setup.sh exited %d after %s", exitCode(cmd.ProcessState), time.Since(started).Round(time.Millisecond))
 }
 
 // keepExports keeps, in memory alone, the variables that setup set or changed.

@@ -83,7 +83,7 @@ func (s Stream[In]) Open(ctx context.Context, c *Client, in In, input io.Reader)
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.http.Do(request) //nolint:bodyclose // ReadStream hands it on
+	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("the sandbox's guest does not answer: %w", errors.Unwrap(err))
 	}

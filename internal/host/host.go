@@ -129,6 +129,9 @@ func (h *Host) reading(ctx context.Context, r store.Record, read func(*guestapi.
 	case !found.Workspace:
 		return errNoVolume
 	case found.Container != sandbox.Running:
+		if err := h.fence(ctx, r); err != nil { // a helper would make volumes anew that are being swept
+			return err
+		}
 		defer func() { err = errors.Join(err, h.removeHelper(ctx, r.Current)) }()
 		if p.Container = p.Helper(); !found.State {
 			p.State = p.Helper()

@@ -44,8 +44,13 @@ func (h *Host) StayPresent(ctx context.Context) {
 	}
 }
 
+// sweepAndLog tries a few times, and then leaves it to the schedule.
 func (h *Host) sweepAndLog(ctx context.Context) {
-	if err := h.Sweep(ctx); err != nil && ctx.Err() == nil {
+	err := h.Sweep(ctx)
+	for tries := 1; err != nil && tries < 5 && sleep(ctx, h.interval()) == nil; tries++ {
+		err = h.Sweep(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
 		h.Log.Warn("cannot sweep the host", "error", err)
 	}
 }
