@@ -12,7 +12,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 15, "rounds of each quick comparison; the slow ones take a third as many")
-	only   = flag.String("only", "operations,workspace,scale,agents", "the parts to run")
+	only   = flag.String("only", "operations,checkpoints,restores,scale,agents", "the parts to run")
 )
 
 func main() {
@@ -21,7 +21,7 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func(*rig)
-	}{{"operations", operations}, {"workspace", workspace}, {"scale", scale}, {"agents", agents}} {
+	}{{"operations", operations}, {"checkpoints", checkpoints}, {"restores", restores}, {"scale", scale}, {"agents", agents}} {
 		if slices.Contains(strings.Split(*only, ","), part.name) {
 			fmt.Printf("\n## %s\n\n", part.name)
 			withRig(part.run)

@@ -37,7 +37,7 @@ func (r *rig) makeTree() {
 	fmt.Printf("The tree has %d files and %d MB.\n\n", files, bytes/1e6)
 }
 
-func workspace(r *rig) {
+func checkpoints(r *rig) {
 	r.makeTree()
 	ctx, slow := context.Background(), max(*rounds/3, 1)
 	quiet := func(int) { r.sh("sync") } // so that no trial pays for another's writes
@@ -62,9 +62,16 @@ func workspace(r *rig) {
 		trial{before: r.line("cd tree; sh ../edit.sh $N"), run: r.line("restic backup -q -r restic tree")})
 	row("Checkpoint after ten edits, beside `restic backup`", t[0], t[1], 0.2)
 	all := must(r.client.Checkpoints(ctx, "big"))
+	fmt.Printf("\nThe first checkpoint stored %d MB, and the last %d kB.\n", all[0].Bytes/1e6, all[len(all)-1].Bytes/1e3)
+}
 
+func restores(r *rig) {
+	r.makeTree()
+	r.create("big")
+	r.sh("respawn cp tree/. big:; tar -C tree -c . | zstd -3 -T2 -q -o tree.tar.zst")
+	header("respawn", "Beside")
 	var unpacking times
-	t = interleave(slow,
+	t := interleave(max(*rounds/3, 1),
 		trial{before: r.line("respawn recycle big; sync"), run: r.line("respawn resume big")},
 		trial{before: r.line("rm -rf out; mkdir out; sync"), run: r.line("zstd -dc tree.tar.zst | tar -C out -x")},
 		trial{before: r.line("respawn recycle big; sync"), run: func(round int) {
@@ -74,7 +81,6 @@ func workspace(r *rig) {
 		}})
 	row("Restore, as a whole `resume`, beside `zstd -d \\| tar x`", t[0], t[1], 1.25)
 	row("Its step that restores the workspace, beside the same", unpacking, t[1], 1.25)
-	fmt.Printf("\nThe first checkpoint stored %d MB, and the last %d kB.\n", all[0].Bytes/1e6, all[len(all)-1].Bytes/1e3)
 }
 
 // timeSteps resumes a sandbox, and returns how long each step took as its client saw it. "" is the whole.

@@ -53,7 +53,7 @@ func New(config Config) *Client {
 }
 
 // FromEnvironment returns a client for $RESPAWN_URL and $RESPAWN_TOKEN or, where those are not set,
-// for the worker that has $RESPAWN_HOME.
+// for the worker that has $RESPAWN_HOME. $RESPAWN_PATIENCE sets its [Config.Patience].
 func FromEnvironment() (*Client, error) {
 	dir := home.Default()
 	address, addressErr := dir.Read(home.URLFile)
@@ -70,7 +70,11 @@ func FromEnvironment() (*Client, error) {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http") {
 		return nil, sandbox.CodeInvalid.Errorf("RESPAWN_URL must be a URL such as http://127.0.0.1:7280")
 	}
-	return New(Config{URL: address, Token: cmp.Or(os.Getenv("RESPAWN_TOKEN"), token)}), nil
+	patience, err := time.ParseDuration(cmp.Or(os.Getenv("RESPAWN_PATIENCE"), "0"))
+	if err != nil || patience < 0 {
+		return nil, sandbox.CodeInvalid.Errorf("RESPAWN_PATIENCE must be a duration such as 30s or 5m")
+	}
+	return New(Config{URL: address, Token: cmp.Or(os.Getenv("RESPAWN_TOKEN"), token), Patience: patience}), nil
 }
 
 const startIt = "start one with: respawn dev"

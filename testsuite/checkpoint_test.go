@@ -90,8 +90,8 @@ func (w *world) peakMemory() (megabytes int) {
 	return kilobytes / 1000
 }
 
+// It runs alone, since it keeps the disk busy.
 func TestAFourGigabyteWorkspaceIsStreamed(t *testing.T) {
-	t.Parallel()
 	w := onProcesses(t)
 	w.create("web")
 	before := w.peakMemory()

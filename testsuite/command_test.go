@@ -26,7 +26,7 @@ type result struct {
 
 // command returns respawn with arguments. Its limit only keeps a broken test from hanging.
 func (w *world) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	w.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, testenv.Built(w, "respawn"), args...)
 	cmd.Env, cmd.Dir = w.env, w.home

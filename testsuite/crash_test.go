@@ -181,7 +181,10 @@ func TestSIGTERMLeavesSandboxesAndTurnsRunning(t *testing.T) {
 	w := onDocker(t)
 	box := w.create("web")
 	started := w.engine.Run(t, "inspect", "--format", "{{.State.StartedAt}}", box.ContainerID)
+	patient := w.env
+	w.env = append(slices.Clone(patient), "RESPAWN_PATIENCE=")
 	turn := w.liveTurn("web", "a", "--request-id", "p")
+	w.env = patient
 	w.dev.end(syscall.SIGTERM)
 	require.Zero(t, w.dev.cmd.ProcessState.ExitCode())
 	require.Equal(t, 5, turn().code)

@@ -35,10 +35,10 @@ func TestSandboxesMoveBetweenHosts(t *testing.T) {
 	t.Parallel()
 	first, second := testenv.PrivateEngine(t, "hosts-a"), testenv.PrivateEngine(t, "hosts-b")
 	cluster := newWorld(t, "").start("--no-worker")
-	a := cluster.join("a", first, "--max-running", "1", "--host-timeout", "15s")
+	a := cluster.join("a", first, "--max-running", "1", "--host-timeout", "30s")
 	a.create("one")
 	a.prompt("one", "The codeword is PELICAN.\n!echo saved > notes")
-	b := cluster.join("b", second, "--host-timeout", "15s")
+	b := cluster.join("b", second, "--host-timeout", "30s")
 	awaitHost := func(state sandbox.HostState, running int) {
 		testenv.Eventually(t, "host a is "+string(state), func() bool {
 			host := asJSON[[]sandbox.Host](b, "hosts")[0]

@@ -69,7 +69,8 @@ func TestTheDemoRunsAfterGoInstallFromAGitURL(t *testing.T) {
 	w.git(w.home, "init", "--quiet", "--initial-branch=main", origin)
 	w.git(origin, "--work-tree", testenv.Root(), "add", "--all")
 	w.git(origin, "commit", "--quiet", "--message=Release")
-	// Other modules come from the cache, and this one from git.
+	// Other modules come from the cache, which this fills with every go.mod that an install reads, and this one from git.
+	require.NoError(t, exec.CommandContext(t.Context(), "go", "mod", "graph").Run())
 	env := toolEnv(t, "GOBIN="+bin, "GONOPROXY="+module, "GONOSUMDB=*", "GOFLAGS=-trimpath -modcacherw", "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+origin+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 	env = append(env, "GOPROXY=file://"+mustRun(t, env, "go", "env", "GOMODCACHE")+"/cache/download", "GOMODCACHE="+filepath.Join(w.home, "modules"))

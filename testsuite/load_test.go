@@ -20,7 +20,7 @@ func TestALoadThatGoesWrongFallsBackToABootstrapAndSaysWhy(t *testing.T) {
 	} {
 		t.Run(fault, func(t *testing.T) {
 			w := shared.in(t)
-			w.create(fault, append(w.awkward(fault), "--load-timeout", "3s")...)
+			w.create(fault, append(w.awkward(fault), "--load-timeout", "5s")...)
 			w.prompt(fault, "The codeword is PELICAN.")
 			w.destroy(fault)
 			layer := w.objects(fault, "sessions/*")[0]

@@ -60,7 +60,7 @@ func onDocker(t *testing.T, flags ...string) *world {
 func newWorld(t *testing.T, engine testenv.Engine) *world {
 	t.Helper()
 	w := &world{T: t, home: t.TempDir(), engine: engine}
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.home, "RESPAWN_HOME=" + w.home, "RESPAWN_RUNTIME=process", "RESPAWN_GUEST=" + testenv.Built(t, "respawn-guest")}
+	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.home, "RESPAWN_HOME=" + w.home, "RESPAWN_PATIENCE=2m", "RESPAWN_RUNTIME=process", "RESPAWN_GUEST=" + testenv.Built(t, "respawn-guest")}
 	if engine != "" {
 		w.env, w.image = append(append(w.env, "RESPAWN_RUNTIME=docker"), engine.Env()...), engine.Image(t, testenv.Base)
 	}

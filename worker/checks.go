@@ -21,7 +21,7 @@ type probe struct {
 }
 
 func runProbes(ctx context.Context, probes ...probe) []sandbox.Check {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 9*time.Second)
 	defer cancel()
 	checks := make([]sandbox.Check, len(probes))
 	var running sync.WaitGroup

@@ -9,6 +9,7 @@ import (
 	"archive/tar"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -146,8 +147,10 @@ func local(path string) bool {
 // window bounds the memory that writing or reading a layer takes.
 const window = 4 << 20
 
-func compress(w io.Writer) (*zstd.Encoder, error) {
-	return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(window))
+// compress spreads a large layer over cores, in jobs of four windows each.
+func compress(w io.Writer, size int64) (*zstd.Encoder, error) {
+	return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(window/4),
+		zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 4)), zstd.WithConcurrentBlocks(size > 4*window))
 }
 
 func decompress(r io.Reader, goroutines int) (*zstd.Decoder, error) {

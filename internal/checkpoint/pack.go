@@ -16,7 +16,11 @@ import (
 // A file that vanishes meanwhile is stored as deleted. One that shrinks while it is read is filled
 // up with zeros, and the next layer puts it right.
 func (p *Plan) Write(w io.Writer, id string) error {
-	compressed, err := compress(w)
+	var size int64
+	for _, c := range p.changes {
+		size += c.Size
+	}
+	compressed, err := compress(w, size)
 	if err != nil {
 		return err
 	}

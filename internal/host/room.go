@@ -135,7 +135,7 @@ func (h *Host) idlest(ctx context.Context, ids []string) []string {
 }
 
 func (h *Host) idleSince(ctx context.Context, id string) (name string, since time.Time, idle bool) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	r, err := h.Store.Box(id).Record(ctx)
 	if err != nil || r == nil || r.Intent != nil {

@@ -102,7 +102,7 @@ func (s *Server) operationOf(ctx context.Context, record store.Record) *sandbox.
 	if record.Intent == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	id := wire.Request{Sandbox: record.Name, ID: record.Intent.Request}.WorkflowID()
 	progress, err := s.Host.Ops.Describe(ctx, id)
@@ -121,7 +121,7 @@ type sighting struct {
 
 // sight asks each host once about all of its sandboxes.
 func (s *Server) sight(ctx context.Context, records []store.Record) []sighting {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
 	defer cancel()
 	byHost := map[string][]int{}
 	for i, record := range records {

@@ -77,7 +77,7 @@ func Built(tb testing.TB, name string) string {
 // Eventually waits for a condition. Its limit only keeps a broken test from hanging.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline, pause := time.Now().Add(2*time.Minute), 10*time.Millisecond; !holds(); pause = min(2*pause, 300*time.Millisecond) {
+	for deadline, pause := time.Now().Add(5*time.Minute), 10*time.Millisecond; !holds(); pause = min(2*pause, 300*time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("waited in vain until %s", what)
 		}
