@@ -130,27 +130,25 @@ func TestAnEditorsThreadOutlivesTheContainer(t *testing.T) {
 	w := onDocker(t)
 	w.create("web")
 	folder := filepath.Dir(w.write("checkout/.keep", ""))
+	// acpx keeps its agent for a second after a prompt, and refuses a prompt that meets it letting go.
 	editor := func(args ...string) string {
 		output, err := testenv.Output(t.Context(), w.env, node, append([]string{acpx, "--cwd", folder, "--ttl", "1", "--agent", testenv.Built(t, "respawn") + " acp web"}, args...)...)
 		require.NoError(t, err)
+		testenv.Eventually(t, "acpx has let its agent go", func() bool {
+			owners, _ := filepath.Glob(filepath.Join(w.home, ".acpx/queues/*.lock"))
+			return owners == nil
+		})
 		return output
-	}
-	closed := func() bool {
-		owners, _ := filepath.Glob(filepath.Join(w.home, ".acpx/queues/*.lock"))
-		return owners == nil
 	}
 	editor("sessions", "new")
 	require.Contains(t, editor("prompt", "The codeword is PELICAN.\n!echo draft > "+folder+"/notes; pwd"), folder+"\n")
 	require.Equal(t, "draft", w.sh("web", "cat notes"))
 
-	testenv.Eventually(t, "acpx has let its agent go", closed)
 	w.destroy("web")
 	require.Contains(t, editor("prompt", askCodeword), "I remember PELICAN.")
 	require.Contains(t, editor("prompt", "/new"), "You are now in web/editor-3")
-	testenv.Eventually(t, "acpx has let its agent go", closed)
 	require.Contains(t, editor("prompt", askCodeword), "I know of none.")
 	require.Len(t, w.turns("web/editor-2"), 2)
-	testenv.Eventually(t, "acpx has let its agent go", closed)
 }
 
 func TestAnEditorCanListLoadAndCancel(t *testing.T) {
