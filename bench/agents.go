@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/wire"
 )
 
 // agents times a recycle-resume of the real CLIs, on a network that reaches a stand-in model and nothing else.
@@ -33,8 +34,8 @@ func agents(r *rig) {
 			for range max(*rounds/3, 1) {
 				r.sh("respawn recycle web")
 				took := timeSteps(r, "web")
-				whole, setup, load = append(whole, took[""]), append(setup, took["Running setup"]), append(load, took["Loading the conversation"])
-				own = append(own, took[""]-took["Running setup"]-took["Loading the conversation"])
+				whole, setup, load = append(whole, took[""]), append(setup, took[wire.StepRunningSetup]), append(load, took[wire.StepLoadingConversation])
+				own = append(own, took[""]-took[wire.StepRunningSetup]-took[wire.StepLoadingConversation])
 			}
 			fmt.Printf("| %s | %s | %s | %s | %s |\n", agent, whole, own, setup, load)
 		}()

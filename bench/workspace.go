@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/starter"
 )
 
@@ -75,7 +76,7 @@ func restores(r *rig) {
 		trial{before: r.line("respawn recycle big; sync"), run: r.line("respawn resume big")},
 		trial{before: r.line("rm -rf out; mkdir out; sync"), run: r.line("zstd -dc tree.tar.zst | tar -C out -x")},
 		trial{before: r.line("respawn recycle big; sync"), run: func(round int) {
-			if took := timeSteps(r, "big")["Restoring the workspace"]; round > 0 {
+			if took := timeSteps(r, "big")[wire.StepRestoringWorkspace]; round > 0 {
 				unpacking = append(unpacking, took)
 			}
 		}})

@@ -63,8 +63,8 @@ type Turn struct {
 	// Checkpoint is the ID of the checkpoint at the end of the turn, or "" if it could not be taken.
 	Checkpoint string    `json:"checkpoint"`
 	Usage      Usage     `json:"usage,omitzero"`
-	StartedAt  time.Time `json:"started_at"`
-	EndedAt    time.Time `json:"ended_at"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	EndedAt    time.Time `json:"ended_at,omitzero"`
 	Events     []Event   `json:"events,omitzero"`
 }
 

@@ -33,9 +33,11 @@ type Sandbox struct {
 	ContainerID string   `json:"container_id"`
 	Volumes     []string `json:"volumes"`
 	// Spec has the newest settings. SettingsPending says that the container runs on earlier ones.
-	Spec            Spec           `json:"spec"`
-	SettingsPending bool           `json:"settings_pending"`
-	Conversations   []Conversation `json:"conversations"`
+	Spec            Spec `json:"spec"`
+	SettingsPending bool `json:"settings_pending"`
+	// ApplyWith is the command that applies pending settings: restart, or reset for a new repository or branch.
+	ApplyWith     string         `json:"apply_with,omitempty"`
+	Conversations []Conversation `json:"conversations"`
 	// Operation is the lifecycle operation that runs now, if any.
 	Operation *Operation `json:"operation"`
 	// Error says why the state is [Errored].

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 
 	"github.com/respawn/respawn/internal/ops"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -82,10 +83,9 @@ type following struct {
 	mu      sync.Mutex
 	current ops.Event
 	detail  string
-	// setup and turn are the streams being copied, and seq the last event passed on.
+	// setup and turn are the streams being copied.
 	setup, turn stream
-	seq         int
-	turnEnded   bool
+	lastEvent   sandbox.Event
 }
 
 // submit waits for a worker to admit the request, through a restart of Temporal too.
@@ -100,7 +100,7 @@ func (f *following) submit() error {
 		if err == nil || sandbox.CodeOf(err) != "" {
 			return err
 		}
-		if !sleep(ctx, 200*time.Millisecond) {
+		if pace.Sleep(ctx, 200*time.Millisecond) != nil {
 			return errors.Join(context.Cause(f.ctx), ignoreIf(f.ctx.Err() != nil, err))
 		}
 	}
@@ -115,7 +115,7 @@ func ignoreIf(condition bool, err error) error {
 
 // keepWatch reports what a slow step is doing. It fails once Temporal has been silent too long.
 func (f *following) keepWatch() error {
-	for heard := time.Now(); sleep(f.ctx, 500*time.Millisecond); {
+	for heard := time.Now(); pace.Sleep(f.ctx, 500*time.Millisecond) == nil; {
 		f.mu.Lock()
 		current := f.current
 		f.mu.Unlock()
@@ -163,14 +163,14 @@ func (f *following) note(event ops.Event) {
 	case step.SetupRun != "" && f.observer.Setup != nil:
 		f.setup.start(f.ctx, &f.tasks, func(ctx context.Context) { f.copySetup(ctx, step.SetupRun) })
 	case step.Turn != 0 && f.observer.Event != nil && f.turn.done == nil && f.request.Op == wire.Turn:
-		f.turn.start(f.ctx, &f.tasks, func(ctx context.Context) { f.copyTurn(ctx, step.Turn) })
+		f.turn.start(f.ctx, &f.tasks, func(ctx context.Context) { f.copyLiveTurn(ctx, step.Turn) })
 	}
 }
 
 // copySetup picks up where it was after a worker has restarted.
 func (f *following) copySetup(ctx context.Context, run string) {
 	for out := (&resumed{following: f}); ; out.seen = 0 {
-		if f.client.download(ctx, out, sandboxPath(f.request.Sandbox)+"/setup-log", url.Values{"run": {run}}) == nil || !sleep(ctx, 200*time.Millisecond) {
+		if f.client.download(ctx, out, sandboxPath(f.request.Sandbox)+"/setup-log", url.Values{"run": {run}}) == nil || pace.Sleep(ctx, 200*time.Millisecond) != nil {
 			return
 		}
 	}
@@ -191,30 +191,33 @@ func (r *resumed) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (f *following) copyTurn(ctx context.Context, turn int) {
-	for !f.turnEnded && ctx.Err() == nil {
-		_ = f.client.events(ctx, f.request.Ref(), turn, f.seq, func(event sandbox.Event) error { // it is tried again until the turn ends
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.seq, f.turnEnded = event.Seq, event.Kind == sandbox.EventEnd
-			f.observer.Event(event)
-			return nil
-		})
-		if !f.turnEnded {
-			sleep(ctx, 200*time.Millisecond)
-		}
+// copyTurn passes on a turn's events, from the last that the observer has had.
+func (f *following) copyTurn(ctx context.Context, turn int) error {
+	if f.lastEvent.Kind == sandbox.EventEnd {
+		return nil
+	}
+	return f.client.eventsAfter(ctx, f.request.Ref(), turn, f.lastEvent.Seq, func(event sandbox.Event) error {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.lastEvent = event
+		f.observer.Event(event)
+		return nil
+	})
+}
+
+// copyLiveTurn waits for a worker for as long as the turn lasts.
+func (f *following) copyLiveTurn(ctx context.Context, turn int) {
+	for sandbox.CodeOf(f.copyTurn(ctx, turn)) == sandbox.CodeUnavailable && ctx.Err() == nil {
+		continue
 	}
 }
 
 // finishTurn passes on the events that the stream had not got to when the turn was recorded.
 func (f *following) finishTurn(turn int) {
-	if f.observer.Event == nil {
-		return
+	if f.observer.Event != nil {
+		f.turn.stop()
+		_ = f.copyTurn(f.ctx, turn) // the reply is read next, which fails in the same way
 	}
-	f.turn.stop()
-	ctx, cancel := context.WithTimeout(f.ctx, time.Minute)
-	defer cancel()
-	f.copyTurn(ctx, turn)
 }
 
 // stream is output that is being copied in the background.

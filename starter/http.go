@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -62,7 +63,7 @@ func (c *Client) unreachable(cause error) error {
 func (c *Client) answerTime(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		for sleep(ctx, c.config.Patience/2) {
+		for pace.Sleep(ctx, c.config.Patience/2) == nil {
 			probe, done := context.WithTimeout(ctx, c.config.Patience/2)
 			body, err := c.open(probe, http.MethodGet, "/info", nil, nil)
 			if done(); err == nil {
@@ -109,18 +110,8 @@ func (c *Client) download(ctx context.Context, w io.Writer, path string, query u
 func patiently[Out any](ctx context.Context, c *Client, read func() (Out, error)) (Out, error) {
 	for giveUp := time.Now().Add(c.config.Patience); ; {
 		out, err := read()
-		if sandbox.CodeOf(err) != sandbox.CodeUnavailable || time.Now().After(giveUp) || !sleep(ctx, 100*time.Millisecond) {
+		if sandbox.CodeOf(err) != sandbox.CodeUnavailable || time.Now().After(giveUp) || pace.Sleep(ctx, 100*time.Millisecond) != nil {
 			return out, err
 		}
-	}
-}
-
-// sleep reports whether ctx outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

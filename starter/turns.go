@@ -97,7 +97,11 @@ func (c *Client) Cancel(ctx context.Context, ref sandbox.Ref, prompt string, giv
 // Events calls visit with each event of a turn, to its last. It waits for a turn that has not
 // begun, follows a live one, and carries on through a restart of the worker.
 func (c *Client) Events(ctx context.Context, ref sandbox.Ref, turn int, visit func(sandbox.Event) error) error {
-	for seq, ended := 0, false; !ended; {
+	return c.eventsAfter(ctx, ref, turn, 0, visit)
+}
+
+func (c *Client) eventsAfter(ctx context.Context, ref sandbox.Ref, turn, seq int, visit func(sandbox.Event) error) error {
+	for ended := false; !ended; {
 		var visitErr error
 		_, err := patiently(ctx, c, func() (struct{}, error) {
 			err := c.events(ctx, ref, turn, seq, func(event sandbox.Event) error {

@@ -179,6 +179,10 @@ func TestRealAgentsForkEditAndSteer(t *testing.T) {
 			l.ok("fork", "web", "copy", "--at", "2")
 			require.Equal(t, "bravo", l.sh("copy", "cat turn.txt"))
 			l.requireKnows("copy", sandbox.Native, "ALPHA", "BRAVO")
+			l.destroy("copy")
+			require.Equal(t, "bravo", l.sh("copy", "cat turn.txt"))
+			l.ok("reset", "copy", "--yes")
+			l.requireKnows("copy", sandbox.Native, "ALPHA", "BRAVO")
 			l.ok("rm", "copy", "--yes")
 
 			turn := l.background("prompt", "web", "--json", "RUN["+strings.ReplaceAll(gated("steer"), "[ -e steer.go ]", "test -e steer.go")+"]NUR")
@@ -214,6 +218,21 @@ func TestRealAgentsForkEditAndSteer(t *testing.T) {
 			require.Equal(t, "gone", l.sh("web", "kill -0 $(cat tool.pid) 2>/dev/null || echo gone"))
 		})
 	}
+}
+
+func TestTheModelGetsAPromptOnceThroughAKillOfEverything(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	l.createAgent("web", sandbox.Claude)
+	turn := l.background("prompt", "web", "--json", "The codeword is PELICAN. RUN[echo x >> a.started; until test -e a.go; do sleep 0.05; done]NUR")
+	l.awaitFile("web", "a.started")
+	l.dev.end(syscall.SIGKILL)
+	l.start().sh("web", "touch a.go")
+	require.Equal(t, "I see: pelican.", parse[starter.Reply](l.world, turn()).Reply)
+
+	_, request := l.requireKnows("web", sandbox.Native, "PELICAN")
+	require.Equal(t, 1, strings.Count(request.Body, "codeword is PELICAN"))
+	require.Len(t, l.turns("web"), 2)
 }
 
 func TestSubscriptionLoginsReachTheModelAndStayOutOfTheBucket(t *testing.T) {

@@ -126,6 +126,21 @@ func TestNothingIsDestroyedWithoutItsCheckpoint(t *testing.T) {
 	w.requireRecall("web", sandbox.Native, "PELICAN")
 }
 
+func TestARecycleLeavesTheSandboxAloneWhileTheBucketTakesNoLayer(t *testing.T) {
+	t.Parallel()
+	w := onDocker(t)
+	box := w.create("web", w.script(counting))
+	w.sh("web", "echo draft > notes")
+	obstacle := w.write("bucket/sandboxes/"+box.ID+"/workspace", "a file, where the layers' folder belongs")
+	require.Contains(t, w.fails(1, "recycle", "web").Message, "no checkpoint could be taken: the bucket cannot be written")
+	require.Equal(t, box.ContainerID, w.status("web").ContainerID)
+	require.Equal(t, 1, w.setupRuns("web"), "the processes were left alone")
+
+	require.NoError(t, os.Remove(obstacle))
+	w.ok("recycle", "web")
+	require.Equal(t, "draft", w.sh("web", "cat notes"))
+}
+
 func TestADamagedCheckpointGivesWayToTheNewestWholeOne(t *testing.T) {
 	t.Parallel()
 	w := onProcesses(t)

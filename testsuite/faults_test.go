@@ -83,10 +83,10 @@ func (s sagaTrial) check(fault string, hook func(point) verdict) {
 	after, notes := s.status("web"), "draft"
 	if r.code == 0 {
 		// Only the commit, and a restart's checkpoint, may meet a fault and go on.
-		require.Regexp(s, `cancellation after Committing|failure (before|after) Checkpointing$`, fault)
+		require.Regexp(s, `cancellation after Recording the outcome|failure (before|after) Checkpointing$`, fault)
 		require.Equal(s, sandbox.Running, after.State, fault)
 		if s.workflow == "Reset" {
-			require.Contains(s, fault, "Committing")
+			require.Contains(s, fault, "Recording the outcome")
 			notes = ""
 		}
 	} else {

@@ -42,7 +42,7 @@ func TestNewAndForkLeaveTheParentAndItsLiveTurnAlone(t *testing.T) {
 	w.requireRecall("web/one", sandbox.Native, "A")
 	require.Equal(t, "large", w.prompt("web/one", "model?").Reply)
 	require.Empty(t, w.turns("web/none"))
-	require.Regexp(t, `main +3 \+1 live .*The codeword is A.*\n├─ empty .*\n├─ two \(at 2\) .*\n│  └─ one \(at 1\) .*\n└─ none`, w.ok("status", "web").stdout)
+	require.Regexp(t, `main +3 \+1 live .*The codeword is A.*\n├─ empty .*\n├─ two \(forked at 2\) .*\n│  └─ one \(forked at 1\) .*\n└─ none`, w.ok("status", "web").stdout)
 
 	w.ok("rm", "web/two", "--yes")
 	w.fails(3, "prompt", "web/two", "hello")

@@ -24,7 +24,7 @@ func Checkpoint(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		var taken sandbox.Checkpoint
 		var err error
 		if !s.loaded.HostLost {
-			taken, err = s.takeCheckpoint(s.onHost("Checkpointing"), s.record, host.Order{Cause: sandbox.CauseManual})
+			taken, err = s.takeCheckpoint(s.onHost(wire.StepCheckpointing), s.record, host.Order{Cause: sandbox.CauseManual})
 		}
 		if err == nil && taken.ID == "" {
 			err = sandbox.CodeConflict.Errorf("sandbox %q has no workspace but in its checkpoints; see: respawn checkpoints %[1]s", in.Sandbox)
@@ -41,7 +41,7 @@ func (s *saga) checkpointPeriodically() error {
 	if s.found.Container != sandbox.Running {
 		return nil
 	}
-	_, err := s.takeCheckpoint(s.onHost("Checkpointing").optional(), s.record, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})
+	_, err := s.takeCheckpoint(s.onHost(wire.StepCheckpointing).optional(), s.record, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})
 	warning := ""
 	if err != nil {
 		warning = "the last periodic checkpoint failed: " + firstLine(err.Error())
@@ -98,7 +98,7 @@ func (r *restoration) overwrite() error {
 }
 
 func (r *restoration) overwriteWith(id string) error {
-	return do(r.onHost("Restoring the workspace"), acts.OverwriteWorkspace, activities.NamedInput{Record: r.record, ID: id})
+	return do(r.onHost(wire.StepRestoringWorkspace), acts.OverwriteWorkspace, activities.NamedInput{Record: r.record, ID: id})
 }
 
 // keep makes the workspace as it is now the one that a resume brings back.

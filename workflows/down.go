@@ -77,7 +77,7 @@ func (s *saga) takeCheckpoint(at step, r store.Record, order host.Order) (sandbo
 // tryCheckpoint is for an operation that keeps the volumes, so a failure is only a notice.
 func (s *saga) tryCheckpoint(cause sandbox.Cause) verb {
 	return when(s.live, func() error {
-		_, err := s.takeCheckpoint(s.onOldHost("Checkpointing").optional(), s.before, host.Order{Cause: cause, IfChanged: true})
+		_, err := s.takeCheckpoint(s.onOldHost(wire.StepCheckpointing).optional(), s.before, host.Order{Cause: cause, IfChanged: true})
 		return s.goOnWithout(err)
 	})
 }
@@ -85,7 +85,7 @@ func (s *saga) tryCheckpoint(cause sandbox.Cause) verb {
 // checkpoint is for an operation that destroys the workspace, which goes on without it only by force.
 func (s *saga) checkpoint(cause sandbox.Cause) verb {
 	return func() error {
-		at := s.onOldHost("Checkpointing")
+		at := s.onOldHost(wire.StepCheckpointing)
 		if s.in.Force {
 			at = at.optional()
 		}

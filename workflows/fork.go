@@ -54,7 +54,7 @@ type fork struct {
 
 func (f *fork) needFreeName() error {
 	if c := f.loaded.Conversation; c != nil && c.ID != f.blankConversation().ID {
-		return sandbox.CodeConflict.Errorf("%s exists; choose another name, or: respawn rm %[1]s", f.in.Ref())
+		return sandbox.CodeConflict.Errorf("%s exists; choose another name, as in %s/NAME", f.in.Ref(), f.in.Sandbox)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -155,7 +156,7 @@ func (o *operation) refuseErrored() error {
 
 func (o *operation) notePending() error {
 	if o.record.Pending != nil {
-		o.notice("settings are pending; apply them with: respawn restart " + o.record.Name)
+		o.notice(fmt.Sprintf("settings are pending; apply them with: respawn %s %s", o.record.ApplyWith(), o.record.Name))
 	}
 	return nil
 }

@@ -30,12 +30,11 @@ func Repair(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if recorded != sandbox.Errored {
 			s.found.Container, s.before.State = recorded, recorded
 		}
-		if err := inOrder(s.begin, s.bringBack); err != nil {
-			s.undos = append(s.undos, func() error { return err })
+		if err := inOrder(s.begin, s.onFailure(s.bringBack), s.bringBack); err != nil {
 			return err
 		}
 		s.backToBefore()
-		return s.write("Committing", activities.Writes{})
+		return s.write("Recording the outcome", activities.Writes{})
 	})
 }
 

@@ -122,7 +122,7 @@ func (s *saga) commit(state sandbox.State) verb {
 		if state != sandbox.Errored {
 			w = s.withReceipt(w)
 		}
-		err := s.write("Committing", w)
+		err := s.write("Recording the outcome", w)
 		s.committed = err == nil
 		return err
 	}

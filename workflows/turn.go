@@ -83,7 +83,7 @@ func (t *turn) settleEarlier() error {
 }
 
 func (t *turn) attach() error {
-	ready, err := get(t.onHost("Loading the conversation"), acts.AttachAgent, activities.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()})
+	ready, err := get(t.onHost(wire.StepLoadingConversation), acts.AttachAgent, activities.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()})
 	t.agent = &ready
 	return err
 }
@@ -115,7 +115,7 @@ func (t *turn) complete() error {
 	}
 	saved := host.Saved{Session: t.loaded.Conversation.Session, Failure: "the sandbox is gone"}
 	if t.reachable() {
-		checkpointing := t.onHost("Checkpointing")
+		checkpointing := t.onHost(wire.StepCheckpointing)
 		checkpointing.tries = usualTries
 		if saved, err = get(checkpointing, acts.CheckpointTurn, activities.TurnCheckpointInput{Thread: t.thread(), At: t.now()}); err != nil {
 			saved = host.Saved{Session: t.loaded.Conversation.Session, Failure: err.Error()}
@@ -136,7 +136,7 @@ func (t *turn) send(wanted workflow.Context) (ended host.Ended, err error) {
 		in.Agent = &t.agent.Attached
 	}
 	if t.reachable() {
-		sending, finished := t.onHost("Waiting for the agent"), false
+		sending, finished := t.onHost(wire.StepWaitingForAgent), false
 		if in.Conversation.Sent.Request == t.in.ID {
 			sending.Turn = in.Conversation.Turns + 1
 		}
@@ -178,7 +178,7 @@ func (t *turn) end(reason sandbox.StopReason) error {
 	if !t.reachable() {
 		return nil
 	}
-	return do(t.onHost("Ending the turn").optional(), acts.EndTurn, activities.EndInput{Thread: t.thread(), Reason: reason})
+	return do(t.onHost(wire.StepEndingTurn).optional(), acts.EndTurn, activities.EndInput{Thread: t.thread(), Reason: reason})
 }
 
 // save records the turn. Its receipt is for the request that sent it.
@@ -214,7 +214,7 @@ func failureOf(n int, ended host.Ended, saved host.Saved) *sandbox.Error {
 	case reason == sandbox.TimedOut || reason == sandbox.AgentFailed:
 		failure.Message = fmt.Sprintf("turn %d did not end well: %s", n, ended.Error)
 	case saved.Failure != "":
-		failure.Step, failure.Message = "Checkpointing", fmt.Sprintf("turn %d is recorded, but its checkpoint failed: %s", n, saved.Failure)
+		failure.Step, failure.Message = wire.StepCheckpointing, fmt.Sprintf("turn %d is recorded, but its checkpoint failed: %s", n, saved.Failure)
 	default:
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/host"
 	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -34,7 +35,7 @@ func (s *saga) planClean() (err error) {
 // plan keeps the container if it can run the settings, and otherwise whichever volumes there are.
 func (s *saga) plan() error {
 	old, was, is := s.before.Current, s.before.Settings, s.record.Settings
-	if was.Spec.Repo != is.Spec.Repo || was.Spec.Branch != is.Spec.Branch || was.Repo != is.Repo {
+	if !was.SameRepo(is) {
 		s.notice("the workspace keeps its files; for the new repository or branch: respawn reset " + s.record.Name)
 	}
 	if old.Container != "" && was.Spec.Image == is.Spec.Image && was.Spec.Network == is.Spec.Network {
@@ -57,7 +58,7 @@ func (s *saga) newContainer() bool { return s.record.Current.Container != s.befo
 func (s *saga) prepare() error {
 	at := s.inline("Checking the settings")
 	if s.newContainer() {
-		at = s.onHost("Getting the image")
+		at = s.onHost(wire.StepGettingImage)
 	}
 	prepared, err := get(at, acts.Prepare, s.record)
 	if err != nil {
@@ -75,28 +76,28 @@ func (s *saga) create() error {
 	if !s.newContainer() {
 		return nil
 	}
-	id, err := get(s.onHost("Creating the container"), acts.CreateContainer, s.record)
+	id, err := get(s.onHost(wire.StepCreatingContainer), acts.CreateContainer, s.record)
 	s.record.Current.ContainerID = id
 	return err
 }
 
 func (s *saga) start() error {
 	s.booted, s.record.Boot, s.record.Loaded = true, s.stamp.Epoch, store.Loaded{}
-	status, err := get(s.onHost("Starting"), acts.StartContainer, activities.PlaceInput{Record: s.record, HasPlace: s.live()})
+	status, err := get(s.onHost(wire.StepStarting), acts.StartContainer, activities.PlaceInput{Record: s.record, HasPlace: s.live()})
 	s.whole = status.WorkspaceWhole
 	return err
 }
 
 func (s *saga) clone() error {
-	label := "Making the workspace"
+	label := wire.StepMakingWorkspace
 	if s.record.Settings.Spec.Repo != "" {
-		label = "Cloning"
+		label = wire.StepCloning
 	}
 	s.record.WorkspaceSince = s.record.Current.Generation
 	return do(s.onHost(label), acts.Clone, s.record)
 }
 
-const packagesGone = "Packages installed outside /workspace and running processes are gone."
+const packagesGone = "Earlier processes, and packages installed outside /workspace, are gone."
 
 // restoreWorkspace fills a workspace that is not whole from its newest checkpoint, or anew if it has none.
 func (s *saga) restoreWorkspace() error {
@@ -107,7 +108,7 @@ func (s *saga) restoreWorkspace() error {
 		return nil
 	}
 	s.outcome.Seeded = true
-	restored, err := get(s.onHost("Restoring the workspace"), acts.RestoreWorkspace, s.record)
+	restored, err := get(s.onHost(wire.StepRestoringWorkspace), acts.RestoreWorkspace, s.record)
 	switch {
 	case err != nil:
 		return err
@@ -144,7 +145,7 @@ func (s *saga) tell(text string) {
 func (s *saga) setup() error {
 	series := strconv.FormatInt(s.stamp.Epoch, 36) + "-"
 	runs := slices.DeleteFunc(slices.Clone(s.record.SetupRuns), func(run string) bool { return !strings.HasPrefix(run, series) })
-	running := s.onHost("Running setup")
+	running := s.onHost(wire.StepRunningSetup)
 	running.SetupRun = series + strconv.Itoa(len(runs)+1)
 	s.record.SetupRuns = slices.Concat(runs, []string{running.SetupRun})
 	return do(running, acts.RunSetup, activities.NamedInput{Record: s.record, ID: running.SetupRun})
@@ -161,7 +162,7 @@ func (s *saga) restoreSession() (err error) {
 }
 
 // loadSession loads the conversation used last. The others load when they are next prompted.
-func (s *saga) loadSession() error { return s.attach("Loading the conversation") }
+func (s *saga) loadSession() error { return s.attach(wire.StepLoadingConversation) }
 
 func (s *saga) attach(label string) (err error) {
 	s.record.Loaded, err = get(s.onHost(label), acts.LoadSession, activities.LoadInput{Record: s.record, Seeding: s.seeding})
@@ -181,6 +182,6 @@ func (s *saga) orLeaveInError(verbs ...verb) verb {
 		if err := inOrder(s.commit(sandbox.Errored), s.purgeNow); err != nil {
 			return err
 		}
-		return explain(sandbox.AsError(err), fmt.Sprintf("sandbox %q is in error: mend it with exec or set, and restart it", s.record.Name), s.record.Name)
+		return explain(sandbox.AsError(err), fmt.Sprintf("sandbox %q is in error: mend it with exec and restart it, or with set and reset it", s.record.Name), s.record.Name)
 	}
 }

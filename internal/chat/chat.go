@@ -51,7 +51,7 @@ func Run(ctx context.Context, client *starter.Client, ref sandbox.Ref, screen di
 	for typed := console.lines(); ; c.advance(ctx) {
 		select {
 		case line, more := <-typed:
-			if !more {
+			if !more || line == "/exit" || line == "/quit" {
 				c.leave()
 				return nil
 			}
@@ -222,7 +222,7 @@ func (c *chat) prompt(ctx context.Context, thread slash.Thread, text string) err
 
 func help() string {
 	var text strings.Builder
-	for _, command := range append(slash.Commands, slash.Command{Name: "help", Description: "Show this list"}) {
+	for _, command := range append(slash.Commands, slash.Command{Name: "help", Description: "Show this list"}, slash.Command{Name: "exit", Description: "Leave"}) {
 		fmt.Fprintf(&text, "  %-22s%s\n", "/"+command.Name+" "+command.Arguments, command.Description)
 	}
 	return text.String() + "What you type during a turn steers it. Ctrl-C cancels the turn, and Ctrl-D leaves.\n"

@@ -98,7 +98,8 @@ func (a *app) root() *cobra.Command {
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
-			command.GroupID = group.title
+			command.GroupID, command.SuggestFor = group.title, otherWords[command.Name()]
+			nameArgs(command)
 			root.AddCommand(command)
 		}
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -24,6 +25,9 @@ func (a *app) exec() *cobra.Command {
 		Args:    cobra.MinimumNArgs(2), ValidArgsFunction: completeFirst(sandboxNames),
 	}
 	noTerminal := command.Flags().BoolP("no-tty", "T", false, "give the command no terminal")
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w; put -- before a command that has flags", err)
+	})
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, args []string) error {
 		run := starter.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 		var stdout, stderr strings.Builder

@@ -15,7 +15,7 @@ type lifecycleMethod func(*starter.Client, context.Context, string, ...starter.O
 func onSandbox(name, short, long string) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " BOX", Short: short, Long: long, Example: "  respawn " + name + " web",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: completeFirst(sandboxNames),
+		Args: cobra.MatchAll(cobra.ExactArgs(1), noConversation), ValidArgsFunction: completeFirst(sandboxNames),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/respawn/respawn/internal/display"
+	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
@@ -96,7 +97,7 @@ func (o *operation) ended(ctx context.Context, notices []string, err error) erro
 		return sandbox.CodeCancelled.Errorf("stopped waiting, and the operation goes on; to wait again, repeat the command with --request-id %s", id)
 	}
 	o.err.Notices(notices)
-	if failure, ok := errors.AsType[*sandbox.Error](err); ok && failure.Step == "Running setup" && o.progress.ShowedSetup && !o.json {
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok && failure.Step == wire.StepRunningSetup && o.progress.ShowedSetup && !o.json {
 		failure.Message, _, _ = strings.Cut(failure.Message, "\n") // the output that it quotes is just above
 	}
 	return err

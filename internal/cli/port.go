@@ -17,7 +17,7 @@ func (a *app) port() *cobra.Command {
 	return &cobra.Command{
 		Use: "port BOX [LOCAL:]PORT", Short: "Open a sandbox's port on this machine",
 		Long: "Forward a port of this machine's loopback to one of a sandbox's, until Ctrl-C. It carries on\n" +
-			"after a restart or a recycle. A LOCAL of 0 is any free port.",
+			"after a restart or a recycle, as does a server that setup.sh starts. A LOCAL of 0 is any free port.",
 		Example: "  respawn port web 3000\n  respawn port web 8080:3000",
 		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeFirst(sandboxNames),
 		RunE: withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, args []string) error {

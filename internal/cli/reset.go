@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
 
@@ -26,11 +29,19 @@ func (a *app) reset() *cobra.Command {
 		}
 		outcome, err := client.Reset(ctx, args[0], options...)
 		if !*keep {
-			outcome.Notices = append(outcome.Notices, wayBack(outcome)...)
+			outcome.Notices = slices.Concat(outcome.Notices, wayBack(outcome), whySetupDiffers(outcome, err))
 		}
 		return o.report(ctx, outcome, err)
 	})
 	return command
+}
+
+func whySetupDiffers(outcome starter.Outcome, err error) []string {
+	if err == nil || sandbox.AsError(err).Step != wire.StepRunningSetup {
+		return nil
+	}
+	return []string{"setup ran in a clean copy of the repository, without the changes made in the sandbox; " +
+		"add --keep-workspace, or give it a mended one with: respawn set " + outcome.Name + " --repo"}
 }
 
 func wayBack(outcome starter.Outcome) []string {

@@ -17,6 +17,7 @@ import (
 func (a *app) status() *cobra.Command {
 	command := onSandbox("status", "Show a sandbox and the tree of its conversations",
 		"Show a sandbox as its host has it now, and the tree of its conversations.")
+	command.Args = cobra.ExactArgs(1) // a conversation stands for its sandbox
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
 		box, err := client.Status(ctx, ref.Sandbox)
 		if err != nil {
@@ -45,7 +46,7 @@ func (a *app) describe(box sandbox.Sandbox) {
 		{"Used:", ago(box.ActiveAt)},
 	}
 	if box.SettingsPending {
-		rows = append(rows, []string{"Settings:", "pending; apply them with: respawn restart " + box.Name})
+		rows = append(rows, []string{"Settings:", "pending; apply them with: respawn " + box.ApplyWith + " " + box.Name})
 	}
 	for _, warning := range box.Warnings {
 		rows = append(rows, []string{"Warning:", warning})
@@ -76,7 +77,7 @@ func tree(all []sandbox.Conversation) (rows [][]string) {
 	draw = func(c sandbox.Conversation, branch, below string) {
 		name, turns := branch+c.Name, strconv.Itoa(c.Turns)
 		if c.ForkedAt > 0 {
-			name += fmt.Sprintf(" (at %d)", c.ForkedAt)
+			name += fmt.Sprintf(" (forked at %d)", c.ForkedAt)
 		}
 		if c.Live {
 			turns += " +1 live"

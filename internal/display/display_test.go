@@ -59,6 +59,16 @@ func TestSafeKeepsTheWordsOfColouredText(t *testing.T) {
 	require.Equal(t, "ok\tdéjà\n10%\n20%", display.Safe("\x1b[1;32mok\x1b[0m\tdéjà\r\n10%\r20%"))
 }
 
+func TestAToolThatFailedShowsWhy(t *testing.T) {
+	var shown strings.Builder
+	thread := display.Thread{Deeds: display.Screen{Writer: &shown}}
+	for title, status := range map[string]sandbox.Progress{"ls": sandbox.Completed, "make": sandbox.Failed} {
+		thread.Show(sandbox.Event{Kind: sandbox.EventTool, Tool: sandbox.ToolCall{ID: title, Title: title, Status: status, Output: "```console\nsaid " + title + "\n```"}})
+	}
+	require.Contains(t, shown.String(), "● make\n  │ said make\n  failed\n")
+	require.NotContains(t, shown.String(), "said ls")
+}
+
 func TestLinesJoinsWhatWritesSplit(t *testing.T) {
 	var got []string
 	lines := display.Lines{Each: func(line string) { got = append(got, line) }}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/starter"
 )
 
@@ -30,7 +31,7 @@ type Progress struct {
 
 // Routine reports whether a step is one that any turn may have.
 func Routine(label string) bool {
-	return slices.Contains([]string{"Loading the conversation", "Waiting for the agent", "Checkpointing", "Ending the turn"}, label)
+	return slices.Contains([]string{wire.StepLoadingConversation, wire.StepWaitingForAgent, wire.StepCheckpointing, wire.StepEndingTurn}, label)
 }
 
 // Observer returns what feeds the display.

@@ -3,6 +3,7 @@ package display
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/respawn/respawn/sandbox"
@@ -12,7 +13,8 @@ import (
 // did to Deeds, which may be the same screen.
 type Thread struct {
 	Words, Deeds Screen
-	// Prompts shows the user's words too, Thoughts the agent's reasoning, and Output the start of each tool's.
+	// Prompts shows the user's words too, Thoughts the agent's reasoning, and Output the start of each
+	// tool's, as that of one that failed always is.
 	Prompts, Thoughts, Output bool
 
 	// open is the kind of text whose last line has not been ended.
@@ -104,7 +106,7 @@ func (t *Thread) tool(news sandbox.ToolCall) {
 		t.shown[call.ID] = true
 		t.deed(Dim, "● ", Line(cmp.Or(call.Title, call.Kind, "tool call")))
 	}
-	if lines := strings.Split(strings.TrimSpace(call.Output), "\n"); ended && t.Output && lines[0] != "" {
+	if lines := strings.Split(unfenced(call.Output), "\n"); ended && (t.Output || news.Status == sandbox.Failed) && lines[0] != "" {
 		if len(lines) > outputLines {
 			lines = append(lines[:outputLines], fmt.Sprintf("… %d more lines", len(lines)-outputLines))
 		}
@@ -113,6 +115,13 @@ func (t *Thread) tool(news sandbox.ToolCall) {
 	if news.Status == sandbox.Failed {
 		t.deed(Red, "  ", "failed")
 	}
+}
+
+var fenced = regexp.MustCompile("(?s)^```\\w*\n(.*)```$")
+
+// unfenced takes off the Markdown that some agents put around a tool's output.
+func unfenced(output string) string {
+	return strings.TrimSpace(fenced.ReplaceAllString(strings.TrimSpace(output), "$1"))
 }
 
 // MidLine reports whether a line of text is open.

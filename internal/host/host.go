@@ -171,13 +171,3 @@ func (h *Host) removeHelper(ctx context.Context, p store.Placement) error {
 func subject(r store.Record) secrets.Subject {
 	return secrets.Subject{Sandbox: r.Name, Spec: r.Settings.Spec}
 }
-
-// sleep returns early, with an error, if ctx ends.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

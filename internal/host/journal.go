@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/runtimes"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/sandbox"
@@ -115,7 +116,7 @@ func (h *Host) follow(ctx context.Context, r store.Record, c store.Conversation,
 		return err
 	}
 	// If the container has gone, its volumes may go next, and the events so far are all there will be.
-	if sleep(ctx, stopLag) == nil {
+	if pace.Sleep(ctx, stopLag) == nil {
 		if state, inspectErr := h.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); inspectErr == nil && (state == "" || state == sandbox.Stopped) {
 			return errCutShort
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -32,7 +33,7 @@ func (h *Host) StayPresent(ctx context.Context) {
 		select {
 		case <-time.After(h.interval()):
 		case <-h.room.changes():
-			_ = sleep(ctx, min(h.interval(), time.Second)) // one report covers a burst of changes
+			_ = pace.Sleep(ctx, min(h.interval(), time.Second)) // one report covers a burst of changes
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
@@ -47,7 +48,7 @@ func (h *Host) StayPresent(ctx context.Context) {
 // sweepAndLog tries a few times, and then leaves it to the schedule.
 func (h *Host) sweepAndLog(ctx context.Context) {
 	err := h.Sweep(ctx)
-	for tries := 1; err != nil && tries < 5 && sleep(ctx, h.interval()) == nil; tries++ {
+	for tries := 1; err != nil && tries < 5 && pace.Sleep(ctx, h.interval()) == nil; tries++ {
 		err = h.Sweep(ctx)
 	}
 	if err != nil && ctx.Err() == nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/runtimes"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/internal/transcript"
@@ -34,7 +35,7 @@ func (h *Host) thawed(ctx context.Context, p store.Placement) (*guestapi.Client,
 		case state != sandbox.Paused:
 			return nil, ErrNotRunning
 		}
-		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := pace.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

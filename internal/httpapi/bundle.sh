@@ -1,6 +1,10 @@
 # Writes a git bundle of HEAD and, as one more commit, of the work that is not committed.
 # The arguments are commits that the reader has. No ref, index or file of the repository changes.
 set -eu
+if [ ! -e .git ]; then
+	echo 'the project folder is no git repository; copy its files with respawn cp' >&2
+	exit 1
+fi
 index=$(git rev-parse --git-path index)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -11,23 +11,11 @@ import (
 
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
-
-// waiter paces a route that waits for something to begin: soon at first, then once a second.
-type waiter struct{ pause time.Duration }
-
-func (w *waiter) wait(ctx context.Context) error {
-	w.pause = min(max(2*w.pause, 4*time.Millisecond), time.Second)
-	select {
-	case <-time.After(w.pause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
 
 type eventsInput struct {
 	TurnPath
@@ -60,13 +48,13 @@ func (s *Server) events(ctx context.Context, in *eventsInput, x exchange) error 
 			_, err := fmt.Fprintf(w, "id: %d\ndata: %s\n\n", event.Seq, data)
 			return err
 		}
-		for pace := new(waiter); in.Turn > t.Turns; {
+		for again := (pace.Backoff{Longest: time.Second}); in.Turn > t.Turns; {
 			if t.Sent != nil && t.record.Current.Host == s.Host.Name {
 				if guest, err := s.Host.Guest(ctx, t.record.Current); err == nil && host.FollowJournal(ctx, guest, t.Conversation, send) == nil {
 					return nil
 				}
 			}
-			if err := pace.wait(ctx); err != nil {
+			if err := again.Sleep(ctx); err != nil {
 				return err
 			}
 			if t, err = s.thread(ctx, in.ConversationPath); err != nil {
@@ -124,7 +112,7 @@ func (s *Server) setupLog(ctx context.Context, in *setupLogInput, x exchange) er
 // copySetupRun takes a run's output from the bucket or a guest. A run that printed nothing is not stored.
 func (s *Server) copySetupRun(ctx context.Context, w io.Writer, record store.Record, run string) error {
 	box := s.Host.Store.Box(record.ID)
-	for pace := new(waiter); ; {
+	for again := (pace.Backoff{Longest: time.Second}); ; {
 		output, err := box.Open(ctx, store.SetupLogs, run)
 		if errors.Is(err, store.ErrDamaged) {
 			if record.Intent == nil || slices.Contains(record.SetupRuns, run) {
@@ -137,7 +125,7 @@ func (s *Server) copySetupRun(ctx context.Context, w io.Writer, record store.Rec
 			_, err = io.Copy(w, io.LimitReader(output, guestapi.MaxSetupOutput))
 			return err
 		}
-		if err := pace.wait(ctx); err != nil {
+		if err := again.Sleep(ctx); err != nil {
 			return err
 		}
 		if record, err = s.find(ctx, record.Name); err != nil {

@@ -176,6 +176,9 @@ type success struct {
 func (s *Server) addOpenHands() {
 	handle(s, "GET /sandboxes/search", "A page of sandboxes", s.searchSandboxes)
 	handle(s, "GET /sandboxes", "Sandboxes by id", func(ctx context.Context, in *sandboxIDsInput) ([]*sandboxInfo, error) {
+		if len(in.IDs) == 0 {
+			return nil, sandbox.CodeInvalid.Errorf("name sandboxes with ?id=, or list them with %s/sandboxes/search", wire.APIPrefix)
+		}
 		return batch(ctx, in.IDs, func(ctx context.Context, id string) (sandboxInfo, error) {
 			box, err := s.status(ctx, id)
 			return sandboxInfo{box, statusOf(box)}, err

@@ -101,8 +101,9 @@ func (s *Server) startConversation(ctx context.Context, body *startRequest, call
 }
 
 var taskStatusByStep = map[string]taskStatus{
-	"Getting the image": taskWaiting, "Creating the container": taskWaiting, "Starting": taskWaiting,
-	"Cloning": taskCloning, "Making the workspace": taskCloning, "Running setup": taskSettingUp, "Loading the conversation": taskConversation,
+	wire.StepGettingImage: taskWaiting, wire.StepCreatingContainer: taskWaiting, wire.StepStarting: taskWaiting,
+	wire.StepCloning: taskCloning, wire.StepMakingWorkspace: taskCloning,
+	wire.StepRunningSetup: taskSettingUp, wire.StepLoadingConversation: taskConversation,
 }
 
 func (s *Server) startTask(ctx context.Context, id string) (startTask, error) {

@@ -170,7 +170,7 @@ func (s *Server) bundle(ctx context.Context, in *bundleInput, x exchange) error 
 		var complaint capped
 		code, err := s.Starter.Exec(ctx, in.Sandbox, starter.Command{Args: append([]string{"sh", "-c", bundleScript, "sh"}, in.Have...), Stdout: w, Stderr: &complaint})
 		if err == nil && code != 0 {
-			return sandbox.CodeFailed.Errorf("git failed in the sandbox: %.1000s", cmp.Or(strings.TrimSpace(complaint.text.String()), "it has no commit and no file"))
+			return sandbox.CodeFailed.Errorf("the sandbox's work cannot be read: %.1000s", cmp.Or(strings.TrimSpace(complaint.text.String()), "it has no commit and no file"))
 		}
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -58,7 +59,7 @@ func (f *follower) follow(ctx context.Context) (wire.Result, error) {
 	f.steps, f.stopNested = map[int64]wire.Step{}, func() {}
 	defer func() { f.stopNested() }()
 	resubmit := time.Now().Add(2 * time.Second)
-	for pause := 3 * time.Millisecond; ; pause = min(pause+pause/2, 250*time.Millisecond) {
+	for again := (pace.Backoff{Longest: 250 * time.Millisecond}); ; {
 		result, err := f.read(ctx)
 		if err == nil || sandbox.CodeOf(err) != "" {
 			return result, err
@@ -71,10 +72,8 @@ func (f *follower) follow(ctx context.Context) (wire.Result, error) {
 			}
 			resubmit = time.Now().Add(5 * time.Second)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return wire.Result{}, context.Cause(ctx)
+		if err := again.Sleep(ctx); err != nil {
+			return wire.Result{}, err
 		}
 	}
 }

@@ -17,10 +17,16 @@ type Pulled struct {
 	Branch  string `json:"branch"`
 	Commit  string `json:"commit"`
 	Subject string `json:"subject"`
+	// Replaced is where the branch was, if that is no ancestor of where it is.
+	Replaced string `json:"replaced,omitempty"`
 }
 
-// action marks the entries that a pull makes in the branch's reflog.
-const action = "respawn pull"
+const (
+	// action marks the entries that a pull makes in the branch's reflog.
+	action = "respawn pull"
+	// A bundle has one branch, work. Its last commit may have the subject uncommitted.
+	work, uncommitted = "refs/heads/work", "Uncommitted work from the sandbox"
+)
 
 // Into moves a branch of the repository in the working folder to the tip of a bundle, which
 // download writes given some commits that the repository has.
@@ -41,24 +47,39 @@ func Into(ctx context.Context, branch string, force bool, download func(w io.Wri
 	if err := errors.Join(download(bundle, strings.Fields(have)), bundle.Close()); err != nil {
 		return Pulled{}, err
 	}
-	// The last pull's commit of uncommitted work is no ancestor of this one's, and may go.
-	refspec := "refs/heads/work:" + ref
-	if lastMove, _ := git(ctx, "log", "--walk-reflogs", "--max-count=1", "--format=%gs", ref, "--"); force || strings.HasPrefix(lastMove, action) {
-		refspec = "+" + refspec
+	pulled := Pulled{Branch: branch}
+	err = fetch(ctx, bundle.Name(), work+":"+ref)
+	if err != nil && strings.Contains(err.Error(), "non-fast-forward") {
+		if !force && !losesOnlyUncommittedWork(ctx, ref, bundle.Name()) {
+			return Pulled{}, sandbox.CodeConflict.Errorf("branch %s has commits that the sandbox lacks; choose another with --branch, or replace it with --force", branch)
+		}
+		pulled.Replaced, _ = git(ctx, "rev-parse", ref) // the fetch just read it
+		err = fetch(ctx, bundle.Name(), "+"+work+":"+ref)
 	}
-	_, err = git(ctx, "-c", "fetch.fsckObjects=true", "-c", "core.logAllRefUpdates=true", "fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--", bundle.Name(), refspec)
-	switch {
-	case err != nil && strings.Contains(err.Error(), "non-fast-forward"):
-		return Pulled{}, sandbox.CodeConflict.Errorf("branch %s has commits that the sandbox lacks; choose another with --branch, or replace it with --force", branch)
-	case err != nil && strings.Contains(err.Error(), "efusing to fetch"):
-		return Pulled{}, sandbox.CodeConflict.Errorf("branch %s is checked out; switch away from it, or choose another with --branch", branch)
-	case err != nil:
+	if err != nil && strings.Contains(err.Error(), "efusing to fetch") {
+		err = sandbox.CodeConflict.Errorf("branch %s is checked out; switch away from it, or choose another with --branch", branch)
+	}
+	if err != nil {
 		return Pulled{}, err
 	}
 	tip, err := git(ctx, "log", "--max-count=1", "--no-show-signature", "--format=%H %s", ref, "--")
-	pulled := Pulled{Branch: branch}
 	pulled.Commit, pulled.Subject, _ = strings.Cut(tip, " ")
 	return pulled, err
+}
+
+func fetch(ctx context.Context, bundle, refspec string) error {
+	_, err := git(ctx, "-c", "fetch.fsckObjects=true", "-c", "core.logAllRefUpdates=true",
+		"fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--", bundle, refspec)
+	return err
+}
+
+// losesOnlyUncommittedWork reports whether all that a bundle lacks of a branch is the commit that
+// the last pull made. A failure of git makes for a no.
+func losesOnlyUncommittedWork(ctx context.Context, ref, bundle string) bool {
+	lastMove, _ := git(ctx, "log", "--walk-reflogs", "--max-count=1", "--no-show-signature", "--format=%gs", ref, "--")
+	head, _ := git(ctx, "bundle", "list-heads", bundle)
+	lost, _ := git(ctx, "log", "--max-count=2", "--no-show-signature", "--format=%s", ref, "^"+strings.TrimSuffix(head, " "+work), "--")
+	return strings.HasPrefix(lastMove, action) && lost == uncommitted
 }
 
 func git(ctx context.Context, args ...string) (string, error) {

@@ -88,6 +88,21 @@ func TestAPullReplacesTheOneBeforeEvenWithNoCommitOnEitherSide(t *testing.T) {
 	}
 }
 
+func TestCommitsThatWerePulledOutliveAResetOfTheSandbox(t *testing.T) {
+	p := cloned(t)
+	p.box.Commit(files{"committed": ""})
+	p.box.Write(files{"draft": ""})
+	first := p.mustPull()
+	p.box.Git("clean", "--force")
+	second := p.mustPull()
+	require.Equal(t, first.Commit, second.Replaced)
+
+	p.box.Git("reset", "--hard", "HEAD^")
+	_, err := p.pull(branch, false)
+	require.ErrorContains(t, err, "has commits that the sandbox lacks")
+	require.Equal(t, second.Commit, p.local.Git("rev-parse", branch))
+}
+
 func TestTheUsersOwnCommitsOnTheBranchAreReplacedOnlyByForce(t *testing.T) {
 	p := cloned(t)
 	p.mustPull()

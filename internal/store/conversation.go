@@ -160,6 +160,9 @@ func (b Box) SaveTurn(ctx context.Context, c Conversation, turn Turn) error {
 
 // Turn returns the record of a turn.
 func (b Box) Turn(ctx context.Context, c Conversation, n int) (Turn, error) {
+	if c.Turns == 0 {
+		return Turn{}, sandbox.CodeNotFound.Errorf("conversation %q has no turns yet", c.Name)
+	}
 	if n < 1 || n > c.Turns {
 		return Turn{}, sandbox.CodeNotFound.Errorf("conversation %q has no turn %d; it has %d", c.Name, n, c.Turns)
 	}

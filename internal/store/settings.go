@@ -54,6 +54,22 @@ func (r Record) Want(wanted Settings) Record {
 	return r
 }
 
+// SameRepo reports whether two settings start a workspace alike.
+func (s Settings) SameRepo(other Settings) bool {
+	return s.Spec.Repo == other.Spec.Repo && s.Spec.Branch == other.Spec.Branch && s.Repo == other.Repo
+}
+
+// ApplyWith names the command that applies all of the pending settings, if there are any.
+func (r Record) ApplyWith() string {
+	switch {
+	case r.Pending == nil:
+		return ""
+	case r.Pending.SameRepo(r.Settings):
+		return "restart"
+	}
+	return "reset"
+}
+
 // Wanted returns the newest settings.
 func (r Record) Wanted() Settings {
 	if r.Pending != nil {
