@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [limits]
+  build-tags: [limits, disable_grpc_modules]
 linters:
   default: standard
   enable:

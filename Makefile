@@ -1,6 +1,7 @@
 # Everything is built without cgo: the guest must run in any image, and one build cache then serves all.
 export CGO_ENABLED := 0
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+# The tag drops a part of the GCS client that is not used, and that every command would have to initialise.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=disable_grpc_modules
 
 PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)

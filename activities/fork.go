@@ -24,13 +24,9 @@ func (a *Activities) LoadSource(ctx context.Context, origin wire.Origin) (Source
 	if err != nil {
 		return Source{}, err
 	}
-	all, err := a.store.Box(record.ID).Conversations(ctx)
-	if err != nil {
-		return Source{}, err
-	}
-	c, err := store.Named(all, origin.From)
-	if err != nil && origin.From.Conversation == "" && len(all) > 0 {
-		c, err = store.LastUsed(all), nil
+	c, err := a.store.Box(record.ID).Conversation(ctx, origin.From)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound && origin.From.Conversation == "" {
+		c, err = a.lastUsed(ctx, record)
 	}
 	source := Source{Thread: Thread{Record: record, Conversation: c}, At: *cmp.Or(origin.At, &c.Turns)}
 	switch {

@@ -12,9 +12,10 @@ import (
 // Loaded is what the bucket says of a request's sandbox.
 type Loaded struct {
 	// Record and Conversation are nil for what does not exist.
-	Record        *store.Record       `json:"record,omitempty"`
-	Conversation  *store.Conversation `json:"conversation,omitempty"`
-	Conversations int                 `json:"conversations,omitempty"`
+	Record       *store.Record       `json:"record,omitempty"`
+	Conversation *store.Conversation `json:"conversation,omitempty"`
+	// Conversations counts them, for the removal of one.
+	Conversations int `json:"conversations,omitempty"`
 	// Receipt is set if the request has been run.
 	Receipt *wire.Result `json:"receipt,omitempty"`
 	// Busy says that a workflow whose entity was terminated is still at work here.
@@ -42,7 +43,7 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (Loaded, er
 	case receipt != nil:
 		loaded.Receipt = &receipt.Result
 	}
-	conversations, err := box.Conversations(ctx)
+	conversations, err := concerned(ctx, box, request)
 	if err != nil && (request.Op != wire.Remove || sandbox.CodeOf(err) == "") { // what is damaged can still be removed
 		return loaded, err
 	}
@@ -56,6 +57,18 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (Loaded, er
 	}
 	loaded.HostLost, _, err = a.host.Lost(ctx, record.Current.Host)
 	return loaded, err
+}
+
+// concerned returns the conversations that a request needs: the one that it is about, or else all.
+func concerned(ctx context.Context, box store.Box, request wire.Request) ([]store.Conversation, error) {
+	if request.Conversation == "" || request.Op == wire.RemoveConversation {
+		return box.Conversations(ctx)
+	}
+	c, err := box.Conversation(ctx, request.Ref())
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		return nil, nil
+	}
+	return []store.Conversation{c}, err
 }
 
 // busy reports whether the workflow that the request has to follow is still running.

@@ -66,7 +66,7 @@ func (c *Client) run(ctx context.Context, request wire.Request, o options) (tick
 	})
 	result, err = temporal.Follow(ctx, request, f.note)
 	if err == nil && request.Op == wire.Turn {
-		f.finishTurn(result.Turn)
+		err = f.finishTurn(result.Turn)
 	}
 	return ticket, result, err
 }
@@ -213,11 +213,12 @@ func (f *following) copyLiveTurn(ctx context.Context, turn int) {
 }
 
 // finishTurn passes on the events that the stream had not got to when the turn was recorded.
-func (f *following) finishTurn(turn int) {
-	if f.observer.Event != nil {
-		f.turn.stop()
-		_ = f.copyTurn(f.ctx, turn) // the reply is read next, which fails in the same way
+func (f *following) finishTurn(turn int) error {
+	if f.observer.Event == nil {
+		return nil
 	}
+	f.turn.stop()
+	return f.copyTurn(f.ctx, turn)
 }
 
 // stream is output that is being copied in the background.

@@ -26,12 +26,12 @@ func (c *Client) operate(ctx context.Context, request wire.Request, o options) (
 	ticket, result, err := c.run(ctx, request, o)
 	outcome := Outcome{
 		Sandbox: sandbox.Sandbox{Name: request.Sandbox, Volumes: []string{}, Conversations: []sandbox.Conversation{}},
-		Ticket:  ticket, Seeded: result.Seeded, Notices: result.Notices, Checkpoint: result.Checkpoint,
+		Ticket:  ticket, Seeded: result.Seeded, Notices: result.Notices, Checkpoint: result.Checkpoint, Made: result.Made,
 	}
 	if err != nil {
 		return outcome, err
 	}
-	if result.State != sandbox.Removed {
+	if result.State != sandbox.Removed && !o.brief {
 		now, err := patiently(ctx, c, func() (sandbox.Sandbox, error) { return c.Status(ctx, request.Sandbox) })
 		if err == nil {
 			outcome.Sandbox = now
@@ -41,9 +41,6 @@ func (c *Client) operate(ctx context.Context, request wire.Request, o options) (
 	}
 	if result.State != "" && request.Op != wire.Set && (request.Op != wire.RemoveConversation || result.State == sandbox.Removed) {
 		outcome.State, outcome.Generation, outcome.ContainerID = result.State, result.Generation, result.ContainerID // a later operation may have begun
-	}
-	if made, found := outcome.Conversation(request.Conversation); found && (request.Op == wire.New || request.Op == wire.Fork) {
-		outcome.Made = &made
 	}
 	return outcome, nil
 }

@@ -14,6 +14,7 @@ type Option func(*options)
 type options struct {
 	id            string
 	detach        bool
+	brief         bool
 	force         bool
 	keepWorkspace bool
 	title         string
@@ -40,6 +41,10 @@ func RequestID(id string) Option { return func(o *options) { o.id = id } }
 
 // Detach returns as soon as the request is admitted.
 func Detach() Option { return func(o *options) { o.detach = true } }
+
+// Brief saves the read that follows an operation. A [Reply] then has of its turn only the number and
+// the memory, and an [Outcome] of its sandbox the name and, if the operation set it, the state.
+func Brief() Option { return func(o *options) { o.brief = true } }
 
 // Force lets a reset, recycle, archive, restore or drain go on when no checkpoint can be taken, and
 // the removal of a sandbox's last conversation take the sandbox with it.

@@ -37,7 +37,9 @@ func (c *Client) Prompt(ctx context.Context, ref sandbox.Ref, text string, given
 	if err != nil || o.detach {
 		return reply, err
 	}
-	reply.Turn, err = patiently(ctx, c, func() (sandbox.Turn, error) { return c.Turn(ctx, ref, result.Turn) })
+	if reply.Turn = (sandbox.Turn{Turn: result.Turn, Memory: result.Memory}); !o.brief {
+		reply.Turn, err = patiently(ctx, c, func() (sandbox.Turn, error) { return c.Turn(ctx, ref, result.Turn) })
+	}
 	if reply.Events = nil; result.Failure != nil {
 		return reply, result.Failure
 	}

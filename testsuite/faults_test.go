@@ -112,6 +112,15 @@ func TestAnUndoThatFailsLeavesTheErrorStateWithTheFiles(t *testing.T) {
 	w.ok("restart", "web")
 }
 
+func TestTheLastSandboxIsRemovedThoughAnotherContainerJoinedItsNetwork(t *testing.T) {
+	t.Parallel()
+	w := onDocker(t)
+	w.create("web")
+	joined := w.engine.Run(t, "run", "--detach", "--init", "--network", "respawn-"+w.installation(), w.image, "sleep", "1000")
+	defer w.engine.Run(t, "rm", "--force", joined)
+	w.ok("rm", "web", "--yes")
+}
+
 func TestARemovalThatFailsIsRetriedAndTheCapacityComesBack(t *testing.T) {
 	t.Parallel()
 	h := withHooks(t, testenv.Docker(t))

@@ -71,7 +71,7 @@ func TestTheDemoRunsAfterGoInstallFromAGitURL(t *testing.T) {
 	w.git(origin, "commit", "--quiet", "--message=Release")
 	// Other modules come from the cache, which this fills with every go.mod that an install reads, and this one from git.
 	require.NoError(t, exec.CommandContext(t.Context(), "go", "mod", "graph").Run())
-	env := toolEnv(t, "GOBIN="+bin, "GONOPROXY="+module, "GONOSUMDB=*", "GOFLAGS=-trimpath -modcacherw", "GIT_ALLOW_PROTOCOL=file",
+	env := toolEnv(t, "GOBIN="+bin, "GONOPROXY="+module, "GONOSUMDB=*", "GOFLAGS=-trimpath -tags=disable_grpc_modules -modcacherw", "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+origin+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 	env = append(env, "GOPROXY=file://"+mustRun(t, env, "go", "env", "GOMODCACHE")+"/cache/download", "GOMODCACHE="+filepath.Join(w.home, "modules"))
 	mustRun(t, env, "go", "-C", w.home, "install", "-ldflags=-s -w", module+"/cmd/...@main")

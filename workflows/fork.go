@@ -41,7 +41,7 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.start,
 			s.restoreWorkspace,
 			s.orLeaveInError(s.setup, s.restoreSession, s.loadSession),
-			s.commit(sandbox.Running),
+			f.commit,
 		)
 	})
 }
@@ -128,7 +128,19 @@ func (f *fork) save() error {
 		f.notice(fmt.Sprintf("%s shares its files and processes with %s/%s", f.in.Ref(), f.in.Sandbox, f.source.Conversation.Name))
 	}
 	f.record.ActiveAt, f.conversation.Stamp = f.now(), f.nextStamp()
+	f.noteMade()
 	return do(f.inline("Saving the conversation"), acts.Save, f.withReceipt(activities.Writes{Conversation: &f.conversation}))
+}
+
+// commit ends a fork that made its sandbox.
+func (f *fork) commit() error {
+	f.record.State = sandbox.Running
+	f.noteMade()
+	return f.saga.commit(sandbox.Running)()
+}
+
+func (f *fork) noteMade() {
+	f.outcome.Made = &f.record.View([]store.Conversation{f.conversation}).Conversations[0]
 }
 
 func (f *fork) conceive() error {

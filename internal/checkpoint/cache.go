@@ -18,6 +18,9 @@ const (
 	sightingsFile = "sightings"
 )
 
+// frame is small since a reader allocates one, and every checkpoint reads an index for each layer.
+const frame = 16 << 10
+
 // sighting is the hash that a file had at one ctime.
 type sighting struct {
 	Inode   uint64
@@ -79,7 +82,7 @@ func readCache[T entry | sighting](t Tree, name string) (items []T, ok bool) {
 		return nil, false
 	}
 	defer file.Close()
-	err = gob.NewDecoder(s2.NewReader(file)).Decode(&items) // s2 frames have checksums
+	err = gob.NewDecoder(s2.NewReader(file, s2.ReaderMaxBlockSize(frame))).Decode(&items) // s2 frames have checksums
 	return items, err == nil
 }
 
@@ -94,6 +97,6 @@ func writeCache[T entry | sighting](t Tree, name string, items []T) error {
 	if err != nil {
 		return err
 	}
-	frames := s2.NewWriter(file, s2.WriterUncompressed(), s2.WriterBlockSize(64<<10), s2.WriterConcurrency(1))
+	frames := s2.NewWriter(file, s2.WriterUncompressed(), s2.WriterBlockSize(frame), s2.WriterConcurrency(1))
 	return errors.Join(gob.NewEncoder(frames).Encode(items), frames.Close(), file.Close())
 }

@@ -48,6 +48,9 @@ func (o *operation) options(more ...starter.Option) []starter.Option {
 	if o.detach {
 		options = append(options, starter.Detach())
 	}
+	if !o.json {
+		options = append(options, starter.Brief())
+	}
 	if o.force {
 		options = append(options, starter.Force())
 	}

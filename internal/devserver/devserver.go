@@ -89,16 +89,14 @@ func release(listener net.Listener) (port int, err error) {
 	return int(netip.MustParseAddrPort(listener.Addr().String()).Port()), listener.Close()
 }
 
-func newServer(ctx context.Context, dir home.Dir, database *config.SQL, frontend int, logins tokens) (temporal.Server, error) {
+func newServer(ctx context.Context, dir home.Dir, database config.Persistence, frontend int, logins tokens) (temporal.Server, error) {
 	internode, err := privateTLS()
 	if err != nil {
 		return nil, err
 	}
 	settings := &config.Config{
-		Global: config.Global{Membership: config.Membership{BroadcastAddress: loopback}, TLS: config.RootTLS{Internode: internode}},
-		Persistence: config.Persistence{
-			DefaultStore: "sqlite", VisibilityStore: "sqlite", NumHistoryShards: 1, DataStores: map[string]config.DataStore{"sqlite": {SQL: database}},
-		},
+		Global:      config.Global{Membership: config.Membership{BroadcastAddress: loopback}, TLS: config.RootTLS{Internode: internode}},
+		Persistence: database,
 		ClusterMetadata: &cluster.Config{
 			FailoverVersionIncrement: 10, MasterClusterName: clusterName, CurrentClusterName: clusterName,
 			ClusterInformation: map[string]cluster.ClusterInformation{clusterName: {Enabled: true, InitialFailoverVersion: 1, RPCAddress: address(frontend)}},
@@ -129,14 +127,19 @@ func newServer(ctx context.Context, dir home.Dir, database *config.SQL, frontend
 	)
 }
 
-// tuning takes out the waits that protect a large cluster. By default each hop between tasks takes 50 ms.
+// tuning takes out the waits that protect a large cluster. By default each hop between tasks takes 50 ms,
+// and wakes one of 512 goroutines, whose stack has to grow anew.
 var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.TransferProcessorMaxPollRPS.Key():                  1000,
+	dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():        8,
+	dynamicconfig.TimerProcessorSchedulerWorkerCount.Key():           4,
+	dynamicconfig.VisibilityProcessorSchedulerWorkerCount.Key():      1,
 	dynamicconfig.VisibilityProcessorMaxPollRPS.Key():                5,
 	dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
 	dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():           1,
 	dynamicconfig.MatchingNumTaskqueueWritePartitions.Key():          1,
 	dynamicconfig.WorkflowIdReuseMinimalInterval.Key():               time.Duration(0),
+	dynamicconfig.ExternalPayloadsEnabled.Key():                      false,
 	dynamicconfig.EnableServerVersionCheck.Key():                     false,
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -37,6 +38,7 @@ type server struct {
 	gate    gate
 	// volume lets one call at a time fill or pack the workspace.
 	volume sync.Mutex
+	shrink *time.Timer
 
 	mu            sync.Mutex
 	config        guestapi.Config
@@ -47,6 +49,7 @@ type server struct {
 
 func newServer(o options) (*server, error) {
 	s := &server{options: o, setups: map[string]*setupRun{}, conversations: map[string]*conversation{}}
+	s.shrink = time.AfterFunc(shrinkAfter, debug.FreeOSMemory)
 	s.gate.closed, s.gate.lastUsed = true, time.Now()
 	var selfErr, accountErr error
 	s.self, selfErr = os.Executable()

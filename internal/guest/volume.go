@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -69,6 +69,10 @@ func excluded(patterns []string, path string) bool {
 	})
 }
 
+// shrinkAfter is how long after packing or unpacking the guest gives its memory back. Sooner, it
+// would compete with the rest of the operation.
+const shrinkAfter = 2 * time.Second
+
 func (s *server) pack(_ context.Context, in guestapi.PackInput, _ io.Reader, output io.Writer) error {
 	if in.Tree.Conversation != "" {
 		return s.conversation(in.Tree.Conversation).pack(in, output)
@@ -78,7 +82,7 @@ func (s *server) pack(_ context.Context, in guestapi.PackInput, _ io.Reader, out
 	if !s.whole() && !s.gate.status().Ready {
 		return sandbox.CodeNotFound.Errorf("the workspace volume is not whole")
 	}
-	defer func() { go debug.FreeOSMemory() }()
+	defer s.shrink.Reset(shrinkAfter)
 	err := writeLayer(s.workspaceTree(in.Tree.Exclude), in, guestapi.Packed{}, output)
 	if sandbox.CodeOf(err) != "" {
 		return sandbox.CodeFailed.Errorf("the workspace cannot be checkpointed: %v; remove files, or list them in checkpoint.exclude", err)
@@ -107,7 +111,7 @@ func (s *server) unpack(_ context.Context, in guestapi.UnpackInput, layers io.Re
 	if in.Tree.Conversation != "" {
 		return guestapi.None{}, s.conversation(in.Tree.Conversation).unpack(in, layers)
 	}
-	defer func() { go debug.FreeOSMemory() }()
+	defer s.shrink.Reset(shrinkAfter)
 	return guestapi.None{}, s.fill(in.Overwrite, func() error {
 		return s.workspaceTree(in.Tree.Exclude).Restore(in.Layers, layers)
 	})

@@ -50,10 +50,7 @@ func (s *Server) thread(ctx context.Context, path ConversationPath) (t thread, e
 		return t, err
 	}
 	t.box = s.Host.Store.Box(t.record.ID)
-	all, err := t.box.Conversations(ctx)
-	if err == nil {
-		t.Conversation, err = store.Named(all, sandbox.Ref{Sandbox: t.record.Name, Conversation: path.Conversation})
-	}
+	t.Conversation, err = t.box.Conversation(ctx, sandbox.Ref{Sandbox: t.record.Name, Conversation: path.Conversation})
 	return t, err
 }
 

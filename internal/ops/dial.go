@@ -18,6 +18,9 @@ func Dial(options client.Options, token string) (Client, error) {
 	if IsLoopback(options.HostPort) && options.Credentials == nil && options.HeadersProvider == nil {
 		options.HeadersProvider = bearer(token)
 	}
+	if IsLoopback(options.HostPort) && options.ConnectionOptions.GrpcCompression == nil {
+		options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{}
+	}
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
 	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions,

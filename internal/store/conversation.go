@@ -106,38 +106,40 @@ func (b Box) turnKey(c Conversation, n int) string {
 	return fmt.Sprintf("%s/%06d.json", b.key(turns, owner), n)
 }
 
+// conversationKey comes from the name, so that a turn reads no other conversation's record.
+func (b Box) conversationKey(name string) string { return b.key(conversations, hashed(name)) }
+
 // SaveConversation writes a version of a conversation's record.
 func (b Box) SaveConversation(ctx context.Context, c Conversation) error {
-	return saveVersion(ctx, b.store, b.key(conversations, c.ID)+"/", c.Stamp, c)
+	return saveVersion(ctx, b.store, b.conversationKey(c.Name)+"/", c.Stamp, c)
 }
 
 // Conversations returns the sandbox's conversations, oldest first.
 func (b Box) Conversations(ctx context.Context) ([]Conversation, error) {
+	all, err := b.conversationsUnder(ctx, b.prefix(conversations))
+	slices.SortStableFunc(all, func(x, y Conversation) int { return x.CreatedAt.Compare(y.CreatedAt) })
+	return all, err
+}
+
+// Conversation returns one of the sandbox's conversations.
+func (b Box) Conversation(ctx context.Context, ref sandbox.Ref) (Conversation, error) {
+	found, err := b.conversationsUnder(ctx, b.conversationKey(ref.Name())+"/")
+	if err != nil {
+		return Conversation{}, err
+	}
+	return Named(found, ref)
+}
+
+func (b Box) conversationsUnder(ctx context.Context, prefix string) ([]Conversation, error) {
 	all, err := superseded(func() ([]Conversation, error) {
-		versions, err := b.store.list(ctx, b.prefix(conversations))
+		versions, err := b.store.list(ctx, prefix)
 		if err != nil {
 			return nil, err
 		}
 		newest := slices.CompactFunc(versions, func(x, y object) bool { return path.Dir(x.key) == path.Dir(y.key) })
 		return inParallel(newest, func(o object) (Conversation, error) { return read[Conversation](ctx, b.store, o.key) })
 	})
-	all = slices.DeleteFunc(all, func(c Conversation) bool { return c.Removed })
-	slices.SortStableFunc(all, func(x, y Conversation) int { return x.CreatedAt.Compare(y.CreatedAt) })
-	return all, err
-}
-
-// FindConversation returns the records of a conversation and of its sandbox.
-func (s *Store) FindConversation(ctx context.Context, ref sandbox.Ref) (Record, Conversation, error) {
-	record, err := s.Find(ctx, ref.Sandbox)
-	if err != nil {
-		return Record{}, Conversation{}, err
-	}
-	all, err := s.Box(record.ID).Conversations(ctx)
-	if err != nil {
-		return Record{}, Conversation{}, err
-	}
-	conversation, err := Named(all, ref)
-	return record, conversation, err
+	return slices.DeleteFunc(all, func(c Conversation) bool { return c.Removed }), err
 }
 
 // Named picks a conversation from its sandbox's.

@@ -81,7 +81,7 @@ func (b Box) Tidy(ctx context.Context, record Record, keep int, spareSince time.
 		return err
 	}
 	for _, c := range conversationsNow {
-		needed[b.key(conversations, c.ID)] = true
+		needed[b.conversationKey(c.Name)] = true
 		need(Sessions, c.Session.Layers)
 		if c.Sent != nil {
 			need(Workspace, c.Sent.Before)

@@ -209,6 +209,8 @@ type Result struct {
 	Memory     sandbox.Memory      `json:"memory,omitempty"`
 	Notices    []string            `json:"notices,omitempty"`
 	Checkpoint *sandbox.Checkpoint `json:"checkpoint,omitempty"`
+	// Made is a conversation that is new.
+	Made *sandbox.Conversation `json:"made,omitempty"`
 	// Turn is the turn that was taken, steered or cancelled.
 	Turn int `json:"turn,omitempty"`
 	// Failure is why a turn that is recorded did not end well.

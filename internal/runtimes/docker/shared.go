@@ -115,5 +115,8 @@ func (r *Runtime) Release(ctx context.Context) error {
 	if containers, err := r.List(ctx, runtimes.Containers); err != nil || len(containers) > 0 {
 		return err
 	}
-	return ignoreMissing(r.engine.NetworkRemove(ctx, r.defaultNetwork()))
+	if err := r.engine.NetworkRemove(ctx, r.defaultNetwork()); !errdefs.IsPermissionDenied(err) {
+		return ignoreMissing(err)
+	}
+	return nil // a container of the user's is on it
 }
