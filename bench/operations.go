@@ -14,10 +14,15 @@ func operations(r *rig) {
 	remove := fmt.Sprintf("docker rm --force %s; docker volume rm %[1]s", name)
 	r.sh("%s", fresh)
 	defer r.sh("%s", remove)
+	apart := name + "-apart"
+	r.sh("docker network create --opt com.docker.network.bridge.enable_icc=false %s; docker run --detach --init --name %[1]s --network %[1]s %s sleep infinity", apart, r.image)
+	defer r.sh("docker rm --force %s; docker network rm %[1]s", apart)
 
 	header("respawn", "Beside")
-	t := interleave(*rounds, trial{run: r.line("respawn restart web")}, trial{run: r.line("docker restart %s; docker exec %[1]s sh -c true", name)})
+	const restart = "docker restart %s; docker exec %[1]s sh -c true"
+	t := interleave(*rounds, trial{run: r.line("respawn restart web")}, trial{run: r.line(restart, name)}, trial{run: r.line(restart, apart)})
 	row("`restart`, beside `docker restart`, `exec`", t[0], t[1], 1.25)
+	row("The same, of a container that is kept from others as a sandbox is", t[0], t[2], 1.25)
 
 	t = interleave(*rounds,
 		trial{run: r.line("respawn reset web --yes")},

@@ -12,43 +12,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// folder reads and writes single entries under a root. os.Root resolves an entry's parent, which
-// stays open for its siblings; the last name is never followed.
+// folder reads and writes single entries under a root. An entry's own name is never followed.
 type folder struct {
-	root    *os.Root
-	dir     *os.File
-	dirPath string
-	buffer  []byte
+	trail
+	buffer []byte
 }
 
 func openFolder(dir string) (*folder, error) {
 	root, err := os.OpenRoot(dir)
-	return &folder{root: root, buffer: make([]byte, 256<<10)}, err
+	return &folder{trail: trail{root: root}, buffer: make([]byte, 256<<10)}, err
 }
 
 func (f *folder) Close() error {
 	f.forget()
 	return f.root.Close()
-}
-
-func (f *folder) forget() {
-	if f.dir != nil {
-		_ = f.dir.Close() // opened for reading
-		f.dir = nil
-	}
-}
-
-// at returns the descriptor of name's parent and its last element.
-func (f *folder) at(name string) (int, string, error) {
-	if parent := path.Dir(name); f.dir == nil || parent != f.dirPath {
-		f.forget()
-		dir, err := f.root.OpenFile(parent, os.O_RDONLY|unix.O_DIRECTORY, 0)
-		if err != nil {
-			return 0, "", err
-		}
-		f.dir, f.dirPath = dir, parent
-	}
-	return int(f.dir.Fd()), path.Base(name), nil
 }
 
 func (f *folder) open(name string, flags int) (*descriptor, error) {

@@ -97,8 +97,8 @@ func wasteful(current []found, indexes [][]entry) bool {
 }
 
 func (p *Plan) compare(current []found, indexes [][]entry) error {
-	p.Keep, p.changes = len(indexes), nil
 	stored := flatten(indexes)
+	p.Keep, p.changes = len(indexes), make([]change, 0, max(len(current)-len(stored), 0))
 	rewritten := map[string]bool{}
 	for _, f := range current {
 		was := stored[f.Path]

@@ -52,63 +52,57 @@ type scanner struct {
 	group        errgroup.Group
 	files, bytes atomic.Int64
 	mu           sync.Mutex
-	found        []found
+	found        [][]found
 }
 
 // scan lists the tree in layer order. Of the names of one file, all but the first are links to it.
 func (t Tree) scan(root *os.Root) ([]found, error) {
-	s := &scanner{Tree: t}
-	s.group.SetLimit(runtime.GOMAXPROCS(0) - 1)
-	if err := errors.Join(s.folder(root, top), s.group.Wait()); err != nil {
-		return nil, firstOf(err)
+	handle, err := root.Open(top)
+	if err != nil {
+		return nil, err
 	}
-	slices.SortFunc(s.found, func(a, b found) int { return comparePaths(a.Path, b.Path) })
+	s := &scanner{Tree: t}
+	s.group.SetLimit(runtime.GOMAXPROCS(0))
+	s.group.Go(func() error { return s.folder(handle, top) })
+	if err := s.group.Wait(); err != nil {
+		return nil, err
+	}
+	all := slices.Concat(s.found...)
+	slices.SortFunc(all, func(a, b found) int { return comparePaths(a.Path, b.Path) })
 	firstName := map[uint64]string{}
-	for i, f := range s.found {
+	for i, f := range all {
 		if !f.shared {
 			continue
 		}
 		if name, seen := firstName[f.inode]; seen {
-			s.found[i].Kind, s.found[i].Link = tar.TypeLink, name
+			all[i].Kind, all[i].Link = tar.TypeLink, name
 		} else {
 			firstName[f.inode] = f.Path
 		}
 	}
-	return s.found, nil
+	return all, nil
 }
 
-// firstOf keeps a limit that several goroutines ran into from being reported by each.
-func firstOf(err error) error {
-	if limit, ok := errors.AsType[*sandbox.Error](err); ok {
-		return limit
-	}
-	return err
-}
-
-func (s *scanner) folder(root *os.Root, dir string) error {
-	entries, err := s.list(root, dir)
+// folder lists an open folder and all under it, and closes it. An idle core takes a subfolder.
+func (s *scanner) folder(handle *os.File, dir string) error {
+	defer handle.Close()
+	entries, err := s.list(handle, dir)
 	if err != nil {
 		return ignoreVanished(err)
 	}
 	s.mu.Lock()
-	s.found = append(s.found, entries...)
+	s.found = append(s.found, entries)
 	s.mu.Unlock()
 	for _, f := range entries {
 		if f.Kind != tar.TypeDir || f.Path == top {
 			continue
 		}
-		sub, err := root.OpenRoot(path.Base(f.Path))
-		if err != nil {
-			if info, statErr := root.Lstat(path.Base(f.Path)); statErr != nil || !info.IsDir() {
-				continue // it was removed or replaced since it was listed
-			}
-			return err
+		fd, err := unix.Openat(int(handle.Fd()), path.Base(f.Path), folderFlags, 0)
+		if ignoreVanished(err) != nil {
+			return &fs.PathError{Op: "open", Path: f.Path, Err: err}
 		}
-		descend := func() error {
-			defer sub.Close()
-			return s.folder(sub, f.Path)
-		}
-		if !s.group.TryGo(descend) {
+		descend := func() error { return s.folder(os.NewFile(uintptr(fd), f.Path), f.Path) }
+		if err == nil && !s.group.TryGo(descend) {
 			if err := descend(); err != nil {
 				return err
 			}
@@ -117,12 +111,7 @@ func (s *scanner) folder(root *os.Root, dir string) error {
 	return nil
 }
 
-func (s *scanner) list(root *os.Root, dir string) ([]found, error) {
-	handle, err := root.Open(top)
-	if err != nil {
-		return nil, err
-	}
-	defer handle.Close()
+func (s *scanner) list(handle *os.File, dir string) ([]found, error) {
 	names, err := handle.Readdirnames(-1)
 	if err != nil {
 		return nil, err

@@ -22,11 +22,14 @@ type writers struct {
 	group   errgroup.Group
 	entries []entry
 	content []byte
+	// spare has room for every buffer there can be: one for each writer, and one that is being filled.
+	spare chan []byte
 }
 
 func newWriters(root *os.Root) *writers {
-	w := &writers{root: root}
-	w.group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	limit := min(4*runtime.GOMAXPROCS(0), 16)
+	w := &writers{root: root, spare: make(chan []byte, limit+1)}
+	w.group.SetLimit(limit)
 	return w
 }
 
@@ -36,7 +39,11 @@ func (w *writers) add(e entry, content io.Reader) ([]byte, error) {
 		w.send()
 	}
 	if w.content == nil {
-		w.content = make([]byte, 0, batchBytes)
+		select {
+		case w.content = <-w.spare:
+		default:
+			w.content = make([]byte, 0, batchBytes)
+		}
 	}
 	start := len(w.content)
 	w.entries, w.content = append(w.entries, e), w.content[:start+int(e.Size)]
@@ -45,11 +52,12 @@ func (w *writers) add(e entry, content io.Reader) ([]byte, error) {
 }
 
 func (w *writers) send() {
-	entries, content := w.entries, bytes.NewBuffer(w.content)
+	entries, content, buffer := w.entries, bytes.NewBuffer(w.content), w.content[:0]
 	w.entries, w.content = nil, nil
 	w.group.Go(func() error {
-		f := &folder{root: w.root}
+		f := &folder{trail: trail{root: w.root}}
 		defer f.forget()
+		defer func() { w.spare <- buffer }()
 		for _, e := range entries {
 			if err := f.create(e, bytes.NewReader(content.Next(int(e.Size)))); err != nil {
 				return err
