@@ -28,7 +28,9 @@ func (r *rig) makeTree() {
 			if err != nil || files == treeFiles || !entry.Type().IsRegular() || !strings.HasSuffix(path, ".go") {
 				return err
 			}
-			if size := must(entry.Info()).Size(); bytes+size <= int64(files+100)*(treeBytes/treeFiles) {
+			const mean, leeway = treeBytes / treeFiles, 1 << 20
+			size := must(entry.Info()).Size()
+			if off := bytes + size - int64(files+1)*mean; off < leeway && (off > -leeway || size > mean) {
 				r.write(filepath.Join("tree", fmt.Sprint(pass), strings.TrimPrefix(path, cache)), string(must(os.ReadFile(path))))
 				files, bytes = files+1, bytes+size
 			}

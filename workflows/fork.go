@@ -39,8 +39,8 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.prepare,
 			s.create,
 			s.start,
-			s.restoreWorkspace,
-			s.orLeaveInError(s.setup, s.restoreSession, s.loadSession),
+			s.meanwhile((*saga).restoreSession, s.restoreWorkspace),
+			s.orLeaveInError(s.setup, s.loadSession),
 			f.commit,
 		)
 	})

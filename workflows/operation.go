@@ -27,7 +27,7 @@ type operation struct {
 	// record is the sandbox as the operation will leave it.
 	record  store.Record
 	stamp   store.Stamp
-	outcome Outcome
+	outcome *Outcome
 }
 
 // errDone ends an operation early, with success.
@@ -45,12 +45,12 @@ func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outc
 		cancel()
 		abandon()
 	})
-	o := &operation{runner: newRunner(working), in: in, lasting: lasting}
+	o := &operation{runner: newRunner(working), in: in, lasting: lasting, outcome: &Outcome{}}
 	o.stamp.Epoch = o.started().UnixMicro()
 
 	err := body(o)
 	if err == nil || errors.Is(err, errDone) {
-		return o.outcome, nil
+		return *o.outcome, nil
 	}
 	failure := sandbox.Public(err)
 	switch {

@@ -20,15 +20,9 @@ func Reset(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.meanwhile((*saga).rehearseCheckpoint, s.prepare),
 
 			s.onFailure(s.bringBack),
-			s.quiesce,
-			s.checkpoint(sandbox.CauseReset),
-
 			s.onFailure(s.removeMade),
-			s.meanwhile((*saga).setAside,
-				s.create,
-				s.start,
-				fill,
-			),
+			s.meanwhile((*saga).setAside, s.create, s.start),
+			fill,
 			s.setup,
 			s.reattach,
 			s.commit(sandbox.Running),
@@ -36,7 +30,9 @@ func Reset(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	})
 }
 
-func (s *saga) setAside() error { return s.stop("Setting the old container aside", true)() }
+func (s *saga) setAside() error {
+	return inOrder(s.quiesce, s.checkpoint(sandbox.CauseReset), s.stop("Setting the old container aside", true))
+}
 
 func (s *saga) cloneAfresh() error {
 	s.tell("The sandbox was reset: its workspace is clean, so earlier changes to files are gone. " + packagesGone)

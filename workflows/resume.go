@@ -25,12 +25,8 @@ func RecycleResume(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.onFailure(s.removeMade),
 			s.create,
 			s.start,
-			s.restoreWorkspace,
-			s.orLeaveInError(
-				s.setup,
-				s.restoreSession,
-				s.loadSession,
-			),
+			s.meanwhile((*saga).restoreSession, s.restoreWorkspace),
+			s.orLeaveInError(s.setup, s.loadSession),
 			s.commit(sandbox.Running),
 		)
 	})

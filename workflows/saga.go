@@ -26,15 +26,16 @@ type saga struct {
 	found  store.Found
 
 	undos []verb
-	// begun: the intent is written. booted: a container has been started. whole: its workspace is.
-	begun, booted, whole, committed bool
-	seeding                         host.Seeding
+	// begun: the intent is written. rebooted: the old container has been started again. whole: the
+	// workspace of the one that was started is.
+	begun, rebooted, whole, committed bool
+	seeding                           *host.Seeding
 }
 
 // runSaga reads the sandbox, repairs what an earlier operation left, and runs body.
 func runSaga(ctx workflow.Context, in wire.Input, body func(*saga) error) (Outcome, error) {
 	return run(ctx, in, func(o *operation) error {
-		s := &saga{operation: o}
+		s := &saga{operation: o, seeding: &host.Seeding{}}
 		err := inOrder(s.load, s.repair, func() error { return body(s) })
 		switch {
 		case err == nil || errors.Is(err, errDone):
@@ -87,7 +88,7 @@ func (s *saga) onFailure(undo verb) verb {
 	}
 }
 
-// meanwhile runs verbs while a step that changes no record runs aside, and waits for both.
+// meanwhile runs verbs while steps that change no record run aside, and waits for both.
 func (s *saga) meanwhile(aside func(*saga) error, verbs ...verb) verb {
 	return func() error {
 		done, finish := workflow.NewFuture(s.ctx)

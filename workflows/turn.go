@@ -78,7 +78,7 @@ func (t *turn) settleEarlier() error {
 		return err
 	}
 	err := t.complete()
-	t.outcome = Outcome{}
+	*t.outcome = Outcome{}
 	return err
 }
 

@@ -38,7 +38,7 @@ func (s *saga) bringBack() error {
 		return do(s.onHost("Stopping"), acts.StopContainer, activities.PlaceInput{Record: s.before})
 	}
 	var status guestapi.Status
-	if now.Container != sandbox.Stopped && !s.booted {
+	if now.Container != sandbox.Stopped && !s.rebooted {
 		if status, err = get(s.onHost("Reopening"), acts.ThawContainer, s.before.Current); err != nil {
 			return err
 		}

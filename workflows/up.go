@@ -82,7 +82,7 @@ func (s *saga) create() error {
 }
 
 func (s *saga) start() error {
-	s.booted, s.record.Boot, s.record.Loaded = true, s.stamp.Epoch, store.Loaded{}
+	s.rebooted, s.record.Boot, s.record.Loaded = !s.newContainer(), s.stamp.Epoch, store.Loaded{}
 	status, err := get(s.onHost(wire.StepStarting), acts.StartContainer, activities.PlaceInput{Record: s.record, HasPlace: s.live()})
 	s.whole = status.WorkspaceWhole
 	return err
@@ -157,7 +157,7 @@ func (s *saga) restoreSession() (err error) {
 		return nil
 	}
 	s.outcome.Seeded = true
-	s.seeding, err = get(s.onHost("Restoring the session"), acts.RestoreSession, s.record)
+	*s.seeding, err = get(s.onHost("Restoring the session"), acts.RestoreSession, s.record)
 	return err
 }
 
@@ -165,7 +165,7 @@ func (s *saga) restoreSession() (err error) {
 func (s *saga) loadSession() error { return s.attach(wire.StepLoadingConversation) }
 
 func (s *saga) attach(label string) (err error) {
-	s.record.Loaded, err = get(s.onHost(label), acts.LoadSession, activities.LoadInput{Record: s.record, Seeding: s.seeding})
+	s.record.Loaded, err = get(s.onHost(label), acts.LoadSession, activities.LoadInput{Record: s.record, Seeding: *s.seeding})
 	s.noteMemory(s.record.Loaded)
 	return err
 }

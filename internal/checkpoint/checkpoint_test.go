@@ -119,6 +119,19 @@ func TestWhatIsSkippedIsNeitherStoredNorRemovedByARestore(t *testing.T) {
 	require.ErrorIs(t, checkpoint.Export(io.Discard, h.open, snapshot, "app/.cache/big"), fs.ErrNotExist)
 }
 
+func TestWhatIsSkippedStaysInAFolderThatALayerDeletes(t *testing.T) {
+	h := newHistory(t, t.TempDir())
+	h.Skip = func(name string, _ bool) bool { return filepath.Base(name) == ".cache" }
+	h.write("app/main.go", "code")
+	h.take()
+	h.remove("app")
+	snapshot := h.take()
+	h.write("app/.cache/big", "new")
+
+	h.restore(snapshot)
+	require.Equal(t, map[string]string{"app/.cache/big": "new"}, contents(t, h.Dir))
+}
+
 func TestNoLinksLeavesOutEveryOtherNameForAFile(t *testing.T) {
 	h := newHistory(t, t.TempDir())
 	h.NoLinks = true

@@ -138,6 +138,11 @@ func (r *restorer) apply(e entry, offset int64, content io.Reader) (hash xxh3.Ui
 	}
 	if e.Kind == deleted || (wasFolder && e.Kind != tar.TypeDir) {
 		r.folder.forget() // the open parent may be about to go, and a later layer may make another of its name
+		if e.Kind == deleted && wasFolder {
+			if emptied, err := r.clear(r.folder.root, e.Path); err != nil || !emptied {
+				return hash, err
+			}
+		}
 		if err := RemoveAll(r.folder.root, e.Path); err != nil || e.Kind == deleted {
 			return hash, err
 		}

@@ -105,7 +105,7 @@ func (h *Host) Collect(ctx context.Context, r store.Record, c store.Conversation
 }
 
 func (h *Host) follow(ctx context.Context, r store.Record, c store.Conversation, events *recorder) error {
-	guest, err := h.thawed(ctx, r.Current)
+	guest, err := h.Thawed(ctx, r.Current)
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
 		return h.reading(ctx, r, func(helper *guestapi.Client) error { return FollowJournal(ctx, helper, c, events.add) })
 	}

@@ -23,8 +23,12 @@ func NextTurn(c store.Conversation) guestapi.TurnID {
 	return guestapi.TurnID{Conversation: c.ID, Turn: c.Turns + 1}
 }
 
-// thawed waits while a container is paused, and returns its guest, or [ErrNotRunning].
-func (h *Host) thawed(ctx context.Context, p store.Placement) (*guestapi.Client, error) {
+// Thawed returns a container's guest, or [ErrNotRunning]. While the container is paused either this
+// waits, or a call to the guest does.
+func (h *Host) Thawed(ctx context.Context, p store.Placement) (*guestapi.Client, error) {
+	if guest := h.Runtime.Connected(p.Container); guest != nil {
+		return guest, nil
+	}
 	for {
 		state, err := h.Runtime.Inspect(ctx, runtimes.Containers, p.Container)
 		switch {
@@ -44,7 +48,7 @@ func (h *Host) thawed(ctx context.Context, p store.Placement) (*guestapi.Client,
 // Send gives a prompt to an agent that knows the turns up to knows, unless it has had that turn's.
 // If the container is not running, nobody can say whether it had, and it is not sent.
 func (h *Host) Send(ctx context.Context, r store.Record, c store.Conversation, knows int, prompt string) error {
-	guest, err := h.thawed(ctx, r.Current)
+	guest, err := h.Thawed(ctx, r.Current)
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
 		return nil
 	}

@@ -50,7 +50,7 @@ func (s *Server) events(ctx context.Context, in *eventsInput, x exchange) error 
 		}
 		for again := (pace.Backoff{Longest: time.Second}); in.Turn > t.Turns; {
 			if t.Sent != nil && t.record.Current.Host == s.Host.Name {
-				if guest, err := s.Host.Guest(ctx, t.record.Current); err == nil && host.FollowJournal(ctx, guest, t.Conversation, send) == nil {
+				if guest, err := s.Host.Thawed(ctx, t.record.Current); err == nil && host.FollowJournal(ctx, guest, t.Conversation, send) == nil {
 					return nil
 				}
 			}

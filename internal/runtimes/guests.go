@@ -20,7 +20,7 @@ type Guests struct {
 // Guest returns the connection to a container's guest. The error has [guestapi.CodeNotReady] if the
 // container is not running. A connection that was open when the container was paused stays, silent.
 func (g *Guests) Guest(ctx context.Context, container string) (*guestapi.Client, error) {
-	if client := g.connected(container); client != nil {
+	if client := g.Connected(container); client != nil {
 		return client, nil
 	}
 	shared, err, _ := g.dialing.Do(container, func() (any, error) { return g.connect(context.WithoutCancel(ctx), container) })
@@ -28,7 +28,8 @@ func (g *Guests) Guest(ctx context.Context, container string) (*guestapi.Client,
 	return client, err
 }
 
-func (g *Guests) connected(container string) *guestapi.Client {
+// Connected returns the connection that is open, or nil. With one, the container is running or paused.
+func (g *Guests) Connected(container string) *guestapi.Client {
 	stored, _ := g.clients.Load(container)
 	client, ok := stored.(*guestapi.Client)
 	if !ok {
@@ -43,7 +44,7 @@ func (g *Guests) connected(container string) *guestapi.Client {
 }
 
 func (g *Guests) connect(ctx context.Context, container string) (*guestapi.Client, error) {
-	if client := g.connected(container); client != nil {
+	if client := g.Connected(container); client != nil {
 		return client, nil
 	}
 	conn, err := g.Dial(ctx, container)
@@ -66,7 +67,7 @@ func (g *Guests) connect(ctx context.Context, container string) (*guestapi.Clien
 }
 
 func (g *Guests) hangUp(container string) {
-	if client := g.connected(container); client != nil {
+	if client := g.Connected(container); client != nil {
 		_ = client.Close() // it is going anyway
 	}
 }
