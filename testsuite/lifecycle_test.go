@@ -81,7 +81,7 @@ func TestRestartAppliesPendingSettingsOrGoesBack(t *testing.T) {
 	w.ok("set", "web", "--unset", "env.BREAK", "--image", w.engine.Image(t, testenv.User))
 	moved := w.operate("restart", "web")
 	require.NotEqual(t, box.ContainerID, moved.ContainerID)
-	require.Contains(t, strings.Join(moved.Notices, " "), "Packages installed outside /workspace")
+	require.Contains(t, strings.Join(moved.Notices, " "), "packages installed outside /workspace")
 	require.Equal(t, "dev kept", w.sh("web", "echo more >> notes; test ! -e /etc/package && echo $(id -un) $(head -1 notes)"))
 	w.ok("recycle", "web")
 	require.Equal(t, "other", w.prompt("web", "model?").Reply)

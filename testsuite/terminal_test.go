@@ -107,6 +107,10 @@ func TestChat(t *testing.T) {
 	chat.expect("y\r", "respawn restore web")
 	chat.expect("\x04", "")
 	require.Zero(t, chat.exitCode())
+	chat = w.onTerminal(nil, "chat", "web")
+	chat.expect("", "web/main> ")
+	chat.expect("/exit\r", "")
+	require.Zero(t, chat.exitCode())
 	require.Len(t, w.turns("web"), 4)
 	require.Len(t, w.turns("web/idea-2"), 2)
 }

@@ -46,6 +46,8 @@ func TestNewAndForkLeaveTheParentAndItsLiveTurnAlone(t *testing.T) {
 
 	w.ok("rm", "web/two", "--yes")
 	w.fails(3, "prompt", "web/two", "hello")
+	w.ok("new", "web/two")
+	require.Equal(t, "I know of none.", w.prompt("web/two", askCodeword).Reply, "a name that is used again adopts nothing")
 	w.sh("web", "touch a.go")
 	require.Zero(t, turn().code)
 	require.Equal(t, 1, w.setupRuns("web"))
@@ -54,7 +56,7 @@ func TestNewAndForkLeaveTheParentAndItsLiveTurnAlone(t *testing.T) {
 	w.requireRecall("web/one", sandbox.Native, "A")
 
 	doomed := w.liveTurn("web/none", "b")
-	for _, name := range []string{"none", "main", "empty"} {
+	for _, name := range []string{"none", "main", "empty", "two"} {
 		w.ok("rm", "web/"+name, "--yes")
 	}
 	require.Equal(t, 1, doomed().code)

@@ -4,6 +4,7 @@ package chat
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/respawn/respawn/internal/display"
@@ -220,9 +221,12 @@ func (c *chat) prompt(ctx context.Context, thread slash.Thread, text string) err
 	return err
 }
 
+// commands are the thread's and chat's own.
+var commands = slices.Concat(slash.Commands, []slash.Command{{Name: "help", Description: "Show this list"}, {Name: "exit", Description: "Leave"}})
+
 func help() string {
 	var text strings.Builder
-	for _, command := range append(slash.Commands, slash.Command{Name: "help", Description: "Show this list"}, slash.Command{Name: "exit", Description: "Leave"}) {
+	for _, command := range commands {
 		fmt.Fprintf(&text, "  %-22s%s\n", "/"+command.Name+" "+command.Arguments, command.Description)
 	}
 	return text.String() + "What you type during a turn steers it. Ctrl-C cancels the turn, and Ctrl-D leaves.\n"

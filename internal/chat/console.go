@@ -13,7 +13,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/respawn/respawn/internal/display"
-	"github.com/respawn/respawn/internal/slash"
 )
 
 // console is a line editor that output can be written above.
@@ -113,7 +112,7 @@ func (c *console) complete(line string, _ int, key rune) (string, int, bool) {
 		return "", 0, false
 	}
 	var matches []string
-	for _, command := range append(slash.Commands, slash.Command{Name: "help"}) {
+	for _, command := range commands {
 		if strings.HasPrefix("/"+command.Name, line) {
 			matches = append(matches, "/"+command.Name)
 		}

@@ -48,16 +48,16 @@ func highestStampWins(t *testing.T, f fixture) {
 func removedStaysRemoved(t *testing.T, f fixture) {
 	_, box := f.create("web")
 	for _, c := range []store.Conversation{
-		{ID: "gone", Stamp: store.Stamp{Epoch: 3}, Removed: true},
-		{ID: "gone", Stamp: store.Stamp{Epoch: 2}},
-		{ID: "gone-not", Stamp: store.Stamp{Epoch: 5}, Turns: 2},
-		{ID: "gone-not", Stamp: store.Stamp{Epoch: 4}, Turns: 1},
+		{ID: "gone", Name: "gone", Stamp: store.Stamp{Epoch: 3}, Removed: true},
+		{ID: "gone", Name: "gone", Stamp: store.Stamp{Epoch: 2}},
+		{ID: "gone-not", Name: "gone-not", Stamp: store.Stamp{Epoch: 5}, Turns: 2},
+		{ID: "gone-not", Name: "gone-not", Stamp: store.Stamp{Epoch: 4}, Turns: 1},
 	} {
 		require.NoError(t, box.SaveConversation(t.Context(), c))
 	}
 	all, err := box.Conversations(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []store.Conversation{{ID: "gone-not", Stamp: store.Stamp{Epoch: 5}, Turns: 2}}, all)
+	require.Equal(t, []store.Conversation{{ID: "gone-not", Name: "gone-not", Stamp: store.Stamp{Epoch: 5}, Turns: 2}}, all)
 }
 
 func checkpointAt(at time.Time, cause sandbox.Cause, layers checkpoint.Snapshot) store.Checkpoint {

@@ -40,7 +40,7 @@ func (f fixture) populate(name string) (store.Record, store.Box) {
 	require.NoError(f.t, box.SaveSetupLog(ctx, "run", strings.NewReader("output")))
 	require.NoError(f.t, store.SaveReceipt(ctx, box, "request", store.Receipt[string]{}))
 
-	c := store.Conversation{ID: "main", Sent: &store.Sent{Before: f.layer(box, store.Workspace, "before-live-turn")}}
+	c := store.Conversation{ID: "main", Name: "main", Sent: &store.Sent{Before: f.layer(box, store.Workspace, "before-live-turn")}}
 	f.addTurn(box, &c, "first")
 	f.addTurn(box, &c, "second")
 	c.Stamp.Seq, c.Session.Layers = c.Stamp.Seq+1, f.layer(box, store.Sessions, "made-up-since")
@@ -87,10 +87,10 @@ func tidyKeepsWhatIsNeeded(t *testing.T, f fixture) {
 func tidyKeepsSharedTurns(t *testing.T, f fixture) {
 	ctx := t.Context()
 	record, box := f.create("web")
-	parent := store.Conversation{ID: "parent"}
+	parent := store.Conversation{ID: "parent", Name: "parent"}
 	f.addTurn(box, &parent, "shared")
 	f.addTurn(box, &parent, "after-the-fork")
-	fork, err := box.Branch(ctx, store.Conversation{ID: "fork"}, parent, 1)
+	fork, err := box.Branch(ctx, store.Conversation{ID: "fork", Name: "fork"}, parent, 1)
 	require.NoError(t, err)
 	f.addTurn(box, &fork, "own")
 	parent.Stamp.Seq, parent.Removed = parent.Stamp.Seq+1, true
