@@ -75,7 +75,7 @@ services:
       RESPAWN_TOKEN: ${RESPAWN_TOKEN:?choose a token}
       RESPAWN_HOST: compose
       RESPAWN_LISTEN: :7280
-      RESPAWN_BUCKET: s3://respawn?endpoint=http://s3:8333&use_path_style=true&region=us-east-1
+      RESPAWN_BUCKET: s3://respawn?endpoint=http://s3:8333&use_path_style=true&region=us-east-1&response_checksum_validation=when_required
       RESPAWN_TEMPORAL_UI: http://127.0.0.1:8233
       ANTHROPIC_API_KEY:
       OPENAI_API_KEY:

@@ -86,7 +86,7 @@ func S3(tb testing.TB) Bucket {
 // S3At is the bucket of a server that the test runs itself, such as a mock.
 func S3At(endpoint string) Bucket {
 	return Bucket{
-		URL: "s3://" + bucketName + "?region=" + region + "&use_path_style=true&endpoint=" + endpoint,
+		URL: "s3://" + bucketName + "?region=" + region + "&use_path_style=true&response_checksum_validation=when_required&endpoint=" + endpoint,
 		Env: append([]string{"AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull}, s3Keys...),
 	}
 }
