@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -25,7 +24,7 @@ import (
 	"go.temporal.io/server/temporal"
 
 	"github.com/respawn/respawn/internal/embedded"
-	"github.com/respawn/respawn/internal/home"
+	"github.com/respawn/respawn/internal/ports"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -43,7 +42,7 @@ func Start(ctx context.Context, options embedded.Options) (*embedded.Server, err
 	if err != nil {
 		return nil, err
 	}
-	port, err := freePort(ctx, options.Home, "temporal", options.Port)
+	port, err := frontendPort(ctx, options)
 	if err != nil {
 		return nil, sandbox.CodeConflict.Errorf("Temporal cannot listen on port %d (%v); choose another with --port", options.Port, err)
 	}
@@ -52,7 +51,7 @@ func Start(ctx context.Context, options embedded.Options) (*embedded.Server, err
 		return nil, sandbox.CodeConflict.Errorf("Temporal's UI cannot listen on port %d (%v); choose another with --ui-port", options.UIPort, err)
 	}
 	logins := tokens{admin: options.Token, reader: rand.Text()}
-	server, err := newServer(ctx, options.Home, database, port, logins)
+	server, err := newServer(ctx, database, port, logins)
 	if err == nil {
 		err = server.Start()
 	}
@@ -76,20 +75,16 @@ func Start(ctx context.Context, options embedded.Options) (*embedded.Server, err
 
 func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
-// freePort returns a port for a server that must open it by itself.
-func freePort(ctx context.Context, dir home.Dir, role string, port int) (int, error) {
-	listener, err := dir.Listen(ctx, role, address(port))
+// frontendPort finds out whether the port is free, which Temporal would report by a panic.
+func frontendPort(ctx context.Context, options embedded.Options) (int, error) {
+	listener, err := options.Home.Listen(ctx, "temporal", address(options.Port))
 	if err != nil {
 		return 0, err
 	}
-	return release(listener)
+	return ports.HandOver(ctx, listener)
 }
 
-func release(listener net.Listener) (port int, err error) {
-	return int(netip.MustParseAddrPort(listener.Addr().String()).Port()), listener.Close()
-}
-
-func newServer(ctx context.Context, dir home.Dir, database config.Persistence, frontend int, logins tokens) (temporal.Server, error) {
+func newServer(ctx context.Context, database config.Persistence, frontend int, logins tokens) (temporal.Server, error) {
 	internode, err := privateTLS()
 	if err != nil {
 		return nil, err
@@ -111,7 +106,7 @@ func newServer(ctx context.Context, dir home.Dir, database config.Persistence, f
 	} {
 		port := frontend
 		if service != primitives.FrontendService {
-			if port, err = freePort(ctx, dir, "temporal-"+string(service), 0); err != nil {
+			if port, err = ports.Any(ctx); err != nil {
 				return nil, err
 			}
 		}

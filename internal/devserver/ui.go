@@ -17,6 +17,7 @@ import (
 
 	"github.com/respawn/respawn/internal/embedded"
 	"github.com/respawn/respawn/internal/ops"
+	"github.com/respawn/respawn/internal/ports"
 )
 
 // serveUI puts Temporal's UI behind a proxy that answers to loopback names alone, so that no web
@@ -24,7 +25,7 @@ import (
 func serveUI(ctx context.Context, listener net.Listener, temporalAddress, token string) (stop func()) {
 	// It starts at the first request, since most runs never get one.
 	start := sync.OnceValue(func() string {
-		port, err := anyPort(ctx)
+		port, err := ports.Any(ctx)
 		if err != nil {
 			return ""
 		}
@@ -50,14 +51,6 @@ func serveUI(ctx context.Context, listener net.Listener, temporalAddress, token 
 	})}
 	go func() { _ = server.Serve(listener) }() // it ends when it is closed
 	return func() { _ = server.Close() }
-}
-
-func anyPort(ctx context.Context) (int, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address(0))
-	if err != nil {
-		return 0, err
-	}
-	return release(listener)
 }
 
 func awaitListener(ctx context.Context, address string) {

@@ -51,13 +51,10 @@ func S3(tb testing.TB) Bucket {
 		"-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
 	cmd.Dir = tb.TempDir()
 	cmd.Env = append([]string{"HOME=" + cmd.Dir}, s3Keys...) // it makes these keys its administrator's
-	ports, taken := map[string]int{}, map[int]bool{0: true}
+	ports := map[string]int{}
 	for _, server := range []string{"master", "volume", "filer", "s3"} {
 		for _, flag := range []string{server + ".port", server + ".port.grpc"} {
-			for taken[ports[flag]] {
-				ports[flag] = FreePort(tb)
-			}
-			taken[ports[flag]] = true
+			ports[flag] = FreePort(tb)
 			cmd.Args = append(cmd.Args, fmt.Sprintf("-%s=%d", flag, ports[flag]))
 		}
 		// SeaweedFS has no flag for these sockets, and leaves them when it is killed.

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/respawn/respawn/internal/ports"
 )
 
 // Lack skips a test for want of something, or fails it where skipping is forbidden.
@@ -101,13 +103,11 @@ func Output(ctx context.Context, env []string, name string, args ...string) (str
 // FreePort returns a loopback port that nothing listens on.
 func FreePort(tb testing.TB) int {
 	tb.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	port, err := ports.Any(tb.Context())
 	if err != nil {
 		tb.Fatal(err)
 	}
-	defer listener.Close()
-	bound, _ := listener.Addr().(*net.TCPAddr)
-	return bound.Port
+	return port
 }
 
 // Serve runs a server until the test ends, and returns once it listens on a loopback port.

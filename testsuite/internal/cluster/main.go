@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"net/http/httptest"
 	"os"
 	"time"
@@ -34,6 +33,8 @@ import (
 	versions "go.temporal.io/server/schema/postgresql/v12"
 	"go.temporal.io/server/temporal"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/respawn/respawn/internal/ports"
 )
 
 func must[T any](value T, err error) T {
@@ -60,11 +61,9 @@ func main() {
 	var names []string
 	hosts := map[primitives.ServiceName]static.Hosts{}
 	for _, service := range []primitives.ServiceName{"frontend", "internal-frontend", "history", "matching", "worker"} {
-		listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-		address, _ := listener.Addr().(*net.TCPAddr)
-		check(listener.Close())
-		names, hosts[service] = append(names, string(service)), static.SingleLocalHost(address.String())
-		settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: address.Port, BindOnLocalHost: true}}
+		port := must(ports.Any(context.Background()))
+		names, hosts[service] = append(names, string(service)), static.SingleLocalHost(fmt.Sprint("127.0.0.1:", port))
+		settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: port, BindOnLocalHost: true}}
 	}
 	frontend := hosts["frontend"].Self
 	settings.ClusterMetadata = &cluster.Config{
