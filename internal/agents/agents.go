@@ -65,6 +65,8 @@ var table = map[sandbox.AgentName]profile{
 			Env: map[string]string{
 				"IS_SANDBOX": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1",
 				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+				// A suggestion is one more model call after each turn, and nobody would see it.
+				"CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
 			},
 			Settings: map[string]json.RawMessage{"settings.json": []byte(`{"cleanupPeriodDays": 36500}`)},
 			Imports:  map[string]string{".mcp.json": ".claude.json"}, // the user's own .claude.json has their login
