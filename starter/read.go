@@ -49,9 +49,17 @@ func (c *Client) Editable(ctx context.Context, ref sandbox.Ref, at *int) (string
 	return text.String(), err
 }
 
-// Diff writes what a turn, or for 0 the last, changed in the project folder, in git's format.
-func (c *Client) Diff(ctx context.Context, w io.Writer, ref sandbox.Ref, turn int) error {
-	return c.download(ctx, w, conversationPath(ref)+"/diff", url.Values{"turn": {strconv.Itoa(turn)}})
+// DiffOptions says what [Client.Diff] shows.
+type DiffOptions struct {
+	// Turn is by default the last.
+	Turn int
+	// All shows the files that git ignores, which are otherwise only counted.
+	All bool
+}
+
+// Diff writes what a turn changed in the project folder, in git's format.
+func (c *Client) Diff(ctx context.Context, w io.Writer, ref sandbox.Ref, o DiffOptions) error {
+	return c.download(ctx, w, conversationPath(ref)+"/diff", url.Values{"turn": {strconv.Itoa(o.Turn)}, "all": {strconv.FormatBool(o.All)}})
 }
 
 // SetupLog writes the output of setup.sh in the last operation that ran it, following a run that is live.

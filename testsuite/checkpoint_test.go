@@ -179,6 +179,21 @@ func TestRestoreCanBeUndoneAndDiffShowsATurn(t *testing.T) {
 	require.Equal(t, "two\nby hand", w.sh("web", "cat notes other"))
 }
 
+func TestDiffOnlyCountsWhatGitIgnores(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	repo := w.repository("app", map[string]string{".gitignore": "node_modules/\n", "index.js": "one\n"})
+	w.create("web", "--repo", repo)
+	w.prompt("web", "!echo two > index.js; mkdir node_modules; touch node_modules/left node_modules/right")
+
+	patch := w.ok("diff", "web").stdout
+	require.NotContains(t, patch, "node_modules")
+	require.Contains(t, patch, "git ignores: 2.")
+	w.git(repo, "apply", w.write("turn.patch", patch+"\n"))
+	require.Equal(t, "two", w.file("app", "index.js"))
+	require.Contains(t, w.ok("diff", "web", "--all").stdout, "b/node_modules/left")
+}
+
 func TestPeriodicCheckpointsFollowChangesAndTheSweepKeepsWhatIsNeeded(t *testing.T) {
 	t.Parallel()
 	w := onDocker(t, "--checkpoint-every", "1s", "--sweep-every", "2s", "--keep-turns", "2")

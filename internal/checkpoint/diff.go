@@ -28,8 +28,8 @@ type version struct {
 }
 
 // Diff writes, in git's format, how the files and links under folder differ between two snapshots.
-// It passes over what is in .git.
-func Diff(w io.Writer, open Opener, from, to Snapshot, folder string) error {
+// It passes over what is in .git, and asks show about each other name that differs.
+func Diff(w io.Writer, open Opener, from, to Snapshot, folder string, show func(name string) bool) error {
 	var readers [2]*Reader
 	var heads [2]version
 	for i, snapshot := range []Snapshot{from, to} {
@@ -60,6 +60,9 @@ func Diff(w io.Writer, open Opener, from, to Snapshot, folder string) error {
 			was = version{}
 		}
 		advance = [2]bool{was.path != "", is.path != ""}
+		if (was.mode == is.mode && was.hash == is.hash) || !show(cmp.Or(is.path, was.path)) {
+			continue
+		}
 		if _, err := io.WriteString(w, describe(was, is)); err != nil {
 			return err
 		}
@@ -104,9 +107,6 @@ func nextVersion(reader *Reader, folder string) (version, error) {
 }
 
 func describe(was, is version) string {
-	if was.mode == is.mode && was.hash == is.hash {
-		return ""
-	}
 	if was.path == is.path && (was.mode == linkMode) != (is.mode == linkMode) { // git has no change of type
 		return describe(was, version{}) + describe(version{}, is)
 	}

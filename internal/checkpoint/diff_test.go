@@ -51,7 +51,7 @@ func TestGitAppliesADiff(t *testing.T) {
 			change(h)
 			want, mode := contents(t, h.Dir), look(t, h.Dir)["p/file"].Mode
 			var diff strings.Builder
-			require.NoError(t, checkpoint.Diff(&diff, h.open, before, h.take(), "p"))
+			require.NoError(t, checkpoint.Diff(&diff, h.open, before, h.take(), "p", showAll))
 
 			h.restore(before)
 			require.NoError(t, os.WriteFile(filepath.Join(dir, "patch"), []byte(diff.String()), 0o600))
@@ -63,6 +63,8 @@ func TestGitAppliesADiff(t *testing.T) {
 	}
 }
 
+func showAll(string) bool { return true }
+
 var longText = strings.Join(strings.Split("abcdefghijklmnopqrstuvwxyz", ""), "\n") + "\n"
 
 func TestADiffOnlyNamesBinaryFilesAndPassesOverGitAndOtherFolders(t *testing.T) {
@@ -73,6 +75,6 @@ func TestADiffOnlyNamesBinaryFilesAndPassesOverGitAndOtherFolders(t *testing.T) 
 	h.write("p/.git/HEAD", "ref\n")
 	h.write("p2/file", "elsewhere\n")
 	var diff strings.Builder
-	require.NoError(t, checkpoint.Diff(&diff, h.open, before, h.take(), "p"))
+	require.NoError(t, checkpoint.Diff(&diff, h.open, before, h.take(), "p", showAll))
 	require.Equal(t, "diff --git a/image b/image\nBinary files a/image and b/image differ\n", diff.String())
 }

@@ -50,6 +50,16 @@ func Export(w io.Writer, open Opener, snapshot Snapshot, source string) error {
 	return archive.Close()
 }
 
+// ReadFiles calls read with each regular file under a folder of a snapshot.
+func ReadFiles(open Opener, snapshot Snapshot, folder string, read func(name string, size int64, content io.Reader) error) error {
+	return each(open, snapshot, func(header *tar.Header, content io.Reader) error {
+		if name, inside := under(folder, header.Name); inside && header.Typeflag == tar.TypeReg {
+			return read(name, header.Size, content)
+		}
+		return nil
+	})
+}
+
 func under(folder, name string) (relative string, ok bool) {
 	switch folder {
 	case top:

@@ -74,9 +74,11 @@ func (a *app) diff() *cobra.Command {
 		Example: "  respawn diff web --turn 3",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeFirst(conversationNames),
 	}
-	turn := command.Flags().Int("turn", 0, "the turn (default: the last)")
+	var options starter.DiffOptions
+	command.Flags().IntVar(&options.Turn, "turn", 0, "the turn (default: the last)")
+	command.Flags().BoolVar(&options.All, "all", false, "show the files that git ignores too")
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
-		return a.showText("diff", false, func(w io.Writer) error { return client.Diff(ctx, w, ref, *turn) })
+		return a.showText("diff", false, func(w io.Writer) error { return client.Diff(ctx, w, ref, options) })
 	})
 	return command
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respawn/respawn/internal/checkpoint"
-	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/internal/wire"
@@ -137,30 +135,4 @@ func (s *Server) editable(ctx context.Context, in *editableInput, x exchange) er
 		_, _ = io.WriteString(x.w, transcript.Format(turns)) // the client has left
 	}
 	return err
-}
-
-type diffInput struct {
-	ConversationPath
-	Turn int `query:"turn" minimum:"0" doc:"By default the last"`
-}
-
-func (s *Server) diff(ctx context.Context, in *diffInput, x exchange) error {
-	t, err := s.thread(ctx, in.ConversationPath)
-	if err != nil {
-		return err
-	}
-	turn, err := t.box.Turn(ctx, t.Conversation, cmp.Or(in.Turn, t.Turns, 1))
-	if err != nil {
-		return err
-	}
-	c, err := t.box.Checkpoint(ctx, turn.Checkpoint)
-	if sandbox.CodeOf(err) == sandbox.CodeNotFound || (err == nil && c.Before == nil) {
-		return sandbox.CodeNotFound.Errorf("the checkpoints around turn %d are not kept", turn.Turn.Turn)
-	}
-	if err != nil {
-		return err
-	}
-	return guestapi.WriteStream(x.w, func(w io.Writer) error {
-		return checkpoint.Diff(w, t.box.Opener(ctx), c.Before, c.Layers, "project")
-	})
 }
