@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"io"
 	"io/fs"
@@ -17,6 +16,7 @@ import (
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/pull"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
@@ -150,9 +150,6 @@ func (s *Server) copyIn(ctx context.Context, in *copyInput, x exchange) error {
 	})
 }
 
-//go:embed bundle.sh
-var bundleScript string
-
 type bundleInput struct {
 	SandboxPath
 	Have []string `query:"have,explode" maxItems:"1000" doc:"Commits that the caller has"`
@@ -168,7 +165,7 @@ func (s *Server) bundle(ctx context.Context, in *bundleInput, x exchange) error 
 	}
 	return guestapi.WriteStream(x.w, func(w io.Writer) error {
 		var complaint capped
-		code, err := s.Starter.Exec(ctx, in.Sandbox, starter.Command{Args: append([]string{"sh", "-c", bundleScript, "sh"}, in.Have...), Stdout: w, Stderr: &complaint})
+		code, err := s.Starter.Exec(ctx, in.Sandbox, starter.Command{Args: pull.BundleCommand(in.Have), Stdout: w, Stderr: &complaint})
 		if err == nil && code != 0 {
 			return sandbox.CodeFailed.Errorf("the sandbox's work cannot be read: %.1000s", cmp.Or(strings.TrimSpace(complaint.text.String()), "it has no commit and no file"))
 		}

@@ -3,6 +3,7 @@ package pull
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"io"
 	"os"
@@ -27,6 +28,14 @@ const (
 	// A bundle has one branch, work. Its last commit may have the subject uncommitted.
 	work, uncommitted = "refs/heads/work", "Uncommitted work from the sandbox"
 )
+
+//go:embed bundle.sh
+var script string
+
+// BundleCommand is what a sandbox runs to write its work as a bundle, for a reader that has some commits.
+func BundleCommand(have []string) []string {
+	return append([]string{"sh", "-c", script, "sh", uncommitted}, have...)
+}
 
 // Into moves a branch of the repository in the working folder to the tip of a bundle, which
 // download writes given some commits that the repository has.

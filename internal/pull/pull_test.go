@@ -21,11 +21,10 @@ const branch = "respawn/web"
 type pair struct {
 	t          *testing.T
 	local, box testenv.Folder
-	script     string
 }
 
 func unrelated(t *testing.T) pair {
-	p := pair{t, testenv.NewFolder(t), testenv.NewFolder(t), testenv.Root("internal", "httpapi", "bundle.sh")}
+	p := pair{t, testenv.NewFolder(t), testenv.NewFolder(t)}
 	p.local.Git("init", "--initial-branch=main")
 	p.box.Git("init", "--initial-branch=main")
 	t.Chdir(p.local.Dir)
@@ -41,7 +40,8 @@ func cloned(t *testing.T) pair {
 
 func (p pair) pull(branch string, force bool) (pull.Pulled, error) {
 	return pull.Into(p.t.Context(), branch, force, func(w io.Writer, have []string) error {
-		cmd := exec.CommandContext(p.t.Context(), "sh", append([]string{p.script}, have...)...)
+		args := pull.BundleCommand(have)
+		cmd := exec.CommandContext(p.t.Context(), args[0], args[1:]...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr = p.box.Dir, w, os.Stderr
 		return cmd.Run()
 	})

@@ -1,6 +1,9 @@
 # Writes a git bundle of HEAD and, as one more commit, of the work that is not committed.
-# The arguments are commits that the reader has. No ref, index or file of the repository changes.
+# The arguments are that commit's subject, and then commits that the reader has. No ref, index or
+# file of the repository changes.
 set -eu
+subject=$1
+shift
 if [ ! -e .git ]; then
 	echo 'the project folder is no git repository; copy its files with respawn cp' >&2
 	exit 1
@@ -15,10 +18,10 @@ tree=$(git write-tree)
 
 if tip=$(git rev-parse --quiet --verify HEAD); then
 	if [ "$tree" != "$(git rev-parse 'HEAD^{tree}')" ]; then
-		tip=$(git commit-tree -p "$tip" -m 'Uncommitted work from the sandbox' "$tree")
+		tip=$(git commit-tree -p "$tip" -m "$subject" "$tree")
 	fi
 else
-	tip=$(git commit-tree -m 'Uncommitted work from the sandbox' "$tree")
+	tip=$(git commit-tree -m "$subject" "$tree")
 fi
 
 shared=$(printf '%s\n' "$@" | git cat-file --batch-check='%(objecttype) %(objectname)' |
