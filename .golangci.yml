@@ -9,6 +9,7 @@ linters:
     - depguard
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - misspell
     - nilerr
@@ -20,6 +21,13 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo: # in workflows only, where workflowcheck does not follow a method that is passed as a value
+      analyze-types: true
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTicker|NewTimer)$', msg: use the workflow's clock}
+        - {pattern: '^(uuid\.(New|NewString|NewRandom|NewV7)|rand\..*)$', msg: a replay would get another value}
+        - {pattern: '^maps\.(All|Keys|Values)$', msg: a replay would get another order}
+        - {pattern: '^(os|sync)\..*$', msg: use an activity or the workflow package}
     staticcheck:
       checks: [all, -ST1000, -ST1005] # an error may start with a name, such as Docker
     depguard:
@@ -50,6 +58,8 @@ linters:
             - {pkg: github.com/respawn/respawn/internal/devserver, desc: cmd/respawn alone hands it on}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: ^workflows/}
 issues:
   max-same-issues: 0
   max-issues-per-linter: 0

@@ -20,7 +20,7 @@ demo: build
 
 test: build ## every test that this machine can run; it names the rest
 	@export RESPAWN_TEST_SKIPS=$$(mktemp); \
-	go test -count=1 -timeout 60m -parallel 5 $(TESTFLAGS) ./...; status=$$?; \
+	go test -vet=off -count=1 -timeout 60m -parallel 5 $(TESTFLAGS) ./...; status=$$?; \
 	cat "$$RESPAWN_TEST_SKIPS"; rm "$$RESPAWN_TEST_SKIPS"; exit $$status
 
 lint:
