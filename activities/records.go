@@ -49,9 +49,7 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (Loaded, er
 	}
 	record.ActiveAt = record.LastActive(conversations)
 	loaded.Record, loaded.Conversations = &record, len(conversations)
-	if c, err := store.Named(conversations, request.Ref()); err == nil {
-		loaded.Conversation = &c
-	}
+	loaded.Conversation = store.Named(conversations, request.Ref())
 	if loaded.Busy, err = a.busy(ctx, request, loaded); err != nil {
 		return loaded, err
 	}

@@ -22,6 +22,15 @@ const (
 	Removed  State = "removed"  // only the outcome of a removal has it
 )
 
+// Applier is the command that applies all of a sandbox's pending settings.
+type Applier string
+
+// The commands that apply settings.
+const (
+	ByRestart Applier = "restart"
+	ByReset   Applier = "reset" // a new repository or branch needs a new workspace
+)
+
 // Sandbox is a sandbox as it is now.
 type Sandbox struct {
 	Name  string `json:"name"`
@@ -35,8 +44,8 @@ type Sandbox struct {
 	// Spec has the newest settings. SettingsPending says that the container runs on earlier ones.
 	Spec            Spec `json:"spec"`
 	SettingsPending bool `json:"settings_pending"`
-	// ApplyWith is the command that applies pending settings: restart, or reset for a new repository or branch.
-	ApplyWith     string         `json:"apply_with,omitempty"`
+	// ApplyWith is set while settings are pending.
+	ApplyWith     Applier        `json:"apply_with,omitempty"`
 	Conversations []Conversation `json:"conversations"`
 	// Operation is the lifecycle operation that runs now, if any.
 	Operation *Operation `json:"operation"`

@@ -50,7 +50,7 @@ func (s *saga) checkpointPeriodically() error {
 		return nil
 	}
 	s.record.Warning = warning
-	return s.write("Recording the outcome", activities.Writes{})
+	return s.write(recordingOutcome, activities.Writes{})
 }
 
 // Restore puts the workspace back as it was at a checkpoint, and leaves the sandbox running. It

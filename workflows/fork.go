@@ -134,7 +134,7 @@ func (f *fork) save() error {
 
 // commit ends a fork that made its sandbox.
 func (f *fork) commit() error {
-	f.record.State = sandbox.Running
+	f.record.State = sandbox.Running // the commit's receipt has the conversation as a running sandbox shows it
 	f.noteMade()
 	return f.saga.commit(sandbox.Running)()
 }

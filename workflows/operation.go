@@ -25,8 +25,9 @@ type operation struct {
 
 	loaded activities.Loaded
 	// record is the sandbox as the operation will leave it.
-	record  store.Record
-	stamp   store.Stamp
+	record store.Record
+	stamp  store.Stamp
+	// outcome is shared with the copies that steps aside work on; see [saga.meanwhile].
 	outcome *Outcome
 }
 
@@ -136,8 +137,7 @@ func (o *operation) needConversation() error {
 	if err := o.needSandbox(); err != nil || o.loaded.Conversation != nil {
 		return err
 	}
-	_, err := store.Named(nil, o.in.Ref())
-	return err
+	return store.ErrNoConversation(o.in.Ref())
 }
 
 func (o *operation) refuseArchived() error {

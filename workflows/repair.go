@@ -34,7 +34,7 @@ func Repair(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			return err
 		}
 		s.backToBefore()
-		return s.write("Recording the outcome", activities.Writes{})
+		return s.write(recordingOutcome, activities.Writes{})
 	})
 }
 

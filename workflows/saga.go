@@ -29,7 +29,8 @@ type saga struct {
 	// begun: the intent is written. rebooted: the old container has been started again. whole: the
 	// workspace of the one that was started is.
 	begun, rebooted, whole, committed bool
-	seeding                           *host.Seeding
+	// seeding is shared with steps aside, as the outcome is.
+	seeding *host.Seeding
 }
 
 // runSaga reads the sandbox, repairs what an earlier operation left, and runs body.
@@ -105,6 +106,8 @@ func (s *saga) meanwhile(aside func(*saga) error, verbs ...verb) verb {
 	}
 }
 
+const recordingOutcome = "Recording the outcome"
+
 // commit is one record write. It cannot be cancelled, and nothing is undone after it.
 func (s *saga) commit(state sandbox.State) verb {
 	return func() error {
@@ -123,7 +126,7 @@ func (s *saga) commit(state sandbox.State) verb {
 		if state != sandbox.Errored {
 			w = s.withReceipt(w)
 		}
-		err := s.write("Recording the outcome", w)
+		err := s.write(recordingOutcome, w)
 		s.committed = err == nil
 		return err
 	}
@@ -167,7 +170,7 @@ func (s *saga) compensate(failure *sandbox.Error) error {
 		s.record.Warning = fmt.Sprintf("%s was due and failed: %s", strings.ToLower(string(s.in.Op)), firstLine(failure.Message))
 	}
 	aftermath := s.settle(failure, undoErr, triedPending)
-	if err := s.write("Recording the outcome", activities.Writes{}); err != nil {
+	if err := s.write(recordingOutcome, activities.Writes{}); err != nil {
 		return err
 	}
 	return explain(failure, aftermath, s.record.Name)

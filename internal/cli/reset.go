@@ -40,8 +40,8 @@ func whySetupDiffers(outcome starter.Outcome, err error) []string {
 	if err == nil || sandbox.AsError(err).Step != wire.StepRunningSetup {
 		return nil
 	}
-	return []string{"setup ran in a clean copy of the repository, without the changes made in the sandbox; " +
-		"add --keep-workspace, or give it a mended one with: respawn set " + outcome.Name + " --repo"}
+	return []string{"setup ran in a clean workspace, without the changes made in the sandbox; " +
+		"add --keep-workspace, or send mended files with: respawn set " + outcome.Name + " --repo or --setup"}
 }
 
 func wayBack(outcome starter.Outcome) []string {

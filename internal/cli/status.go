@@ -46,7 +46,7 @@ func (a *app) describe(box sandbox.Sandbox) {
 		{"Used:", ago(box.ActiveAt)},
 	}
 	if box.SettingsPending {
-		rows = append(rows, []string{"Settings:", "pending; apply them with: respawn " + box.ApplyWith + " " + box.Name})
+		rows = append(rows, []string{"Settings:", fmt.Sprintf("pending; apply them with: respawn %s %s", box.ApplyWith, box.Name)})
 	}
 	for _, warning := range box.Warnings {
 		rows = append(rows, []string{"Warning:", warning})

@@ -106,15 +106,20 @@ func (t *Thread) tool(news sandbox.ToolCall) {
 		t.shown[call.ID] = true
 		t.deed(Dim, "● ", Line(cmp.Or(call.Title, call.Kind, "tool call")))
 	}
-	if lines := strings.Split(unfenced(call.Output), "\n"); ended && (t.Output || news.Status == sandbox.Failed) && lines[0] != "" {
-		if len(lines) > outputLines {
-			lines = append(lines[:outputLines], fmt.Sprintf("… %d more lines", len(lines)-outputLines))
-		}
-		t.deed(Dim, "  │ ", strings.Join(lines, "\n"))
+	if ended && (t.Output || news.Status == sandbox.Failed) {
+		t.deed(Dim, "  │ ", abridged(unfenced(call.Output)))
 	}
 	if news.Status == sandbox.Failed {
 		t.deed(Red, "  ", "failed")
 	}
+}
+
+func abridged(output string) string {
+	lines := strings.Split(output, "\n")
+	if len(lines) <= outputLines {
+		return output
+	}
+	return strings.Join(lines[:outputLines], "\n") + fmt.Sprintf("\n… %d more lines", len(lines)-outputLines)
 }
 
 var fenced = regexp.MustCompile("(?s)^```\\w*\n(.*)```$")

@@ -127,7 +127,10 @@ func (b Box) Conversation(ctx context.Context, ref sandbox.Ref) (Conversation, e
 	if err != nil {
 		return Conversation{}, err
 	}
-	return Named(found, ref)
+	if c := Named(found, ref); c != nil {
+		return *c, nil
+	}
+	return Conversation{}, ErrNoConversation(ref)
 }
 
 func (b Box) conversationsUnder(ctx context.Context, prefix string) ([]Conversation, error) {
@@ -142,12 +145,17 @@ func (b Box) conversationsUnder(ctx context.Context, prefix string) ([]Conversat
 	return slices.DeleteFunc(all, func(c Conversation) bool { return c.Removed }), err
 }
 
-// Named picks a conversation from its sandbox's.
-func Named(all []Conversation, ref sandbox.Ref) (Conversation, error) {
+// Named picks a conversation from its sandbox's, or returns nil.
+func Named(all []Conversation, ref sandbox.Ref) *Conversation {
 	if i := slices.IndexFunc(all, func(c Conversation) bool { return c.Name == ref.Name() }); i >= 0 {
-		return all[i], nil
+		return &all[i]
 	}
-	return Conversation{}, sandbox.CodeNotFound.Errorf("there is no conversation %q; see: respawn status %s", ref, ref.Sandbox)
+	return nil
+}
+
+// ErrNoConversation is the error for a conversation that its sandbox does not have.
+func ErrNoConversation(ref sandbox.Ref) error {
+	return sandbox.CodeNotFound.Errorf("there is no conversation %q; see: respawn status %s", ref, ref.Sandbox)
 }
 
 // LastUsed returns the conversation that was prompted or made last. There must be one.

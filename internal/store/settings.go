@@ -60,14 +60,14 @@ func (s Settings) SameRepo(other Settings) bool {
 }
 
 // ApplyWith names the command that applies all of the pending settings, if there are any.
-func (r Record) ApplyWith() string {
+func (r Record) ApplyWith() sandbox.Applier {
 	switch {
 	case r.Pending == nil:
 		return ""
 	case r.Pending.SameRepo(r.Settings):
-		return "restart"
+		return sandbox.ByRestart
 	}
-	return "reset"
+	return sandbox.ByReset
 }
 
 // Wanted returns the newest settings.
