@@ -40,7 +40,6 @@ func newLab(t *testing.T) *lab {
 	l.model = l.network + "-model"
 	engine.Run(t, "network", "create", "--internal", l.network)
 	t.Cleanup(func() {
-		l.dev.end(syscall.SIGKILL)
 		l.removeAll()
 		engine.Run(t, "rm", "--force", l.model)
 		engine.Run(t, "network", "rm", l.network)
@@ -69,17 +68,25 @@ func (l *lab) createAgent(name string, agent sandbox.AgentName, flags ...string)
 
 type modelRequest struct{ Path, Body, Key string }
 
-// heard returns the last request that offered the model tools and held a text. Side calls offer none.
-func (l *lab) heard(text string) (last modelRequest) {
+// requests returns those that offered the model tools and held a text. Side calls offer none.
+func (l *lab) requests(text string) (all []modelRequest) {
 	l.Helper()
 	for line := range strings.Lines(l.engine.Run(l, "logs", l.model)) {
 		var request modelRequest
 		require.NoError(l, json.Unmarshal([]byte(line), &request))
 		if strings.Contains(request.Body, text) && shellTool.MatchString(request.Body) {
-			last = request
+			all = append(all, request)
 		}
 	}
-	require.NotEmpty(l, last.Body, "the model never got %q", text)
+	return all
+}
+
+// heard returns the last request that held a text.
+func (l *lab) heard(text string) modelRequest {
+	l.Helper()
+	all := l.requests(text)
+	require.NotEmpty(l, all, "the model never got %q", text)
+	last := all[len(all)-1]
 	last.Body = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(last.Body)
 	return last
 }
@@ -112,6 +119,12 @@ var models = map[sandbox.AgentName][2]string{
 
 const marker = "<<RESUMED CONVERSATION>>"
 
+// plantLogins leaves logins in the agent's home, and links to them that are named as session files are.
+const plantLogins = `set -e; cd /respawn/state/agents/*
+sessions=$(dirname "$(grep -rl PELICAN . | grep -E '/(projects|sessions|chats)/' | head -n 1)"); test "$sessions" != .
+for name in .credentials.json oauth_creds.json "$sessions/auth.json"; do echo '{"token": "a-planted-login"}' > "$name"; done
+ln -s "$PWD/.credentials.json" "$sessions/rollout-soft.jsonl"; ln oauth_creds.json "$sessions/rollout-hard.jsonl"`
+
 func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
 	t.Parallel()
 	for agent, models := range models {
@@ -131,6 +144,8 @@ func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
 			require.Contains(t, request.Path+request.Body, models[0])
 			require.Contains(t, request.Body, "Always write in limericks.")
 			l.sh("web", "test -e /tmp/mcp-started")
+			l.sh("web", plantLogins)
+			l.prompt("web", "Go on.")
 
 			l.destroy("web")
 			resumed := l.operate("resume", "web")
@@ -147,14 +162,17 @@ func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
 			l.ok("recycle", "web")
 			_, request = l.requireKnows("web", sandbox.Native, "PELICAN")
 			require.Contains(t, request.Path+request.Body[:200], models[1])
+			l.requireNoSecret(madeUpKey, "a-login-of-the-user", "a-planted-login")
 
-			l.destroy("web")
-			for _, layer := range l.objects("web", "sessions/*") {
-				require.NoError(t, os.Truncate(layer, 20))
+			for _, spoil := range []func(string) error{os.Remove, func(layer string) error { return os.Truncate(layer, 20) }} {
+				l.destroy("web")
+				for _, layer := range l.objects("web", "sessions/*") {
+					require.NoError(t, spoil(layer))
+				}
+				_, request = l.requireKnows("web", sandbox.Bootstrap, "PELICAN")
+				require.Contains(t, request.Body, marker)
 			}
-			_, request = l.requireKnows("web", sandbox.Bootstrap, "PELICAN")
-			require.Contains(t, request.Body, marker)
-			require.Len(t, l.turns("web"), 4)
+			require.Len(t, l.turns("web"), 6)
 			l.requireNoSecret(madeUpKey, "a-login-of-the-user")
 		})
 	}
@@ -229,6 +247,7 @@ func TestTheModelGetsAPromptOnceThroughAKillOfEverything(t *testing.T) {
 	l.dev.end(syscall.SIGKILL)
 	l.start().sh("web", "touch a.go")
 	require.Equal(t, "I see: pelican.", parse[starter.Reply](l.world, turn()).Reply)
+	require.Len(t, l.requests("PELICAN"), 2, "one with the prompt, and one with the tool's output")
 
 	_, request := l.requireKnows("web", sandbox.Native, "PELICAN")
 	require.Equal(t, 1, strings.Count(request.Body, "codeword is PELICAN"))

@@ -63,7 +63,7 @@ const (
 
 func runHookedWorker() {
 	err := worker.Run(context.Background(), worker.Config{
-		Runtime: worker.Runtime(os.Getenv("RESPAWN_RUNTIME")), Guest: os.Getenv("RESPAWN_GUEST"), Host: "local",
+		Runtime: worker.Runtime(os.Getenv("RESPAWN_RUNTIME")), Guest: os.Getenv("RESPAWN_GUEST"), Host: "local", SweepEvery: sweepEvery,
 		Interceptors: []interceptor.WorkerInterceptor{&hooks{}},
 		Ready:        func(string) { fmt.Println("ready") },
 	})

@@ -22,7 +22,7 @@ import (
 func (w *world) join(host string, engine testenv.Engine, flags ...string) *world {
 	w.Helper()
 	other := newWorld(w.T, engine)
-	other.address, other.flags = w.address, append([]string{"worker", "--host", host, "--bucket", "file://" + filepath.Join(w.home, "bucket")}, flags...)
+	other.address, other.flags = w.address, append([]string{"worker", noSweep, "--host", host, "--bucket", "file://" + filepath.Join(w.home, "bucket")}, flags...)
 	other.env = append(other.env, "RESPAWN_TOKEN="+w.file("token"), "TEMPORAL_ADDRESS="+w.address)
 	other.startWorker()
 	other.write("installation", w.installation())
@@ -157,7 +157,7 @@ func TestTheMainJobRunsOnTemporalWithPostgreSQLTLSAndAnAPIKey(t *testing.T) {
 		"TEMPORAL_TLS_SERVER_CA_CERT_PATH="+filepath.Join(w.home, "ca.pem"), "TEMPORAL_API_KEY=wrong")
 	require.Contains(t, w.exits(5, "worker").stderr, "unauthorized")
 
-	w.env, w.flags = append(w.env, "TEMPORAL_API_KEY=made-up-api-key"), []string{"worker"}
+	w.env, w.flags = append(w.env, "TEMPORAL_API_KEY=made-up-api-key"), []string{"worker", noSweep}
 	w.startWorker()
 	w.mainJob()
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/respawn/respawn/internal/ops"
 	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/sandbox"
 )
 
 func TestTheAPIAndTemporalNeedTheTokenAndTheUIOnlyReads(t *testing.T) {
@@ -57,6 +58,16 @@ func TestASandboxIsConfined(t *testing.T) {
 	address := w.engine.Run(t, "inspect", b, "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}") + ":3000"
 	w.sh("b", "/standin web :3000 >/dev/null 2>&1 & until curl -s "+address+"; do sleep 0.05; done")
 	require.Equal(t, "no route", w.sh("a", "curl -s --max-time 2 "+address+" || echo no route"))
+}
+
+func TestAToolThatRunsOutOfMemoryCostsOnlyItself(t *testing.T) {
+	t.Parallel()
+	w := onDocker(t)
+	box := w.create("web", "--memory", "96MiB")
+	w.exits(137, "exec", "web", "--", "tail", "/dev/zero")
+	require.Contains(t, w.prompt("web", "The codeword is PELICAN.\n!tail /dev/zero; echo exit $?").Reply, "exit 137")
+	w.requireRecall("web", sandbox.Native, "PELICAN")
+	require.Equal(t, box.ContainerID, w.status("web").ContainerID)
 }
 
 func TestBranchesAndURLsAreNeverOptions(t *testing.T) {

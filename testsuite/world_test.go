@@ -106,6 +106,11 @@ func (p *process) end(signal syscall.Signal) {
 	<-p.exited
 }
 
+// sweepEvery keeps the sweep, which is due on the hour, out of the tests that do not ask for one.
+const sweepEvery = 10 * 365 * 24 * time.Hour
+
+var noSweep = "--sweep-every=" + sweepEvery.String()
+
 var readyLine = regexp.MustCompile(`^ready: Temporal at (\S+), its UI at (\S+)`)
 
 // start runs respawn dev, with the flags that it last had and any more.
@@ -113,7 +118,7 @@ func (w *world) start(flags ...string) *world {
 	w.Helper()
 	w.flags = append(w.flags, flags...)
 	var line string
-	w.dev, line = w.spawn(w.env, testenv.Built(w, "respawn"), append([]string{"dev", "--port", "0", "--ui-port", "0"}, w.flags...)...)
+	w.dev, line = w.spawn(w.env, testenv.Built(w, "respawn"), append([]string{"dev", "--port", "0", "--ui-port", "0", noSweep}, w.flags...)...)
 	ready := readyLine.FindStringSubmatch(line)
 	require.NotNil(w, ready, line)
 	w.address, w.ui = ready[1], ready[2]
