@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/respawn/respawn/internal/gc"
 	"github.com/respawn/respawn/internal/runtimes/docker"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/worker"
@@ -77,6 +78,7 @@ func (a *app) worker() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		gc.Set(gc.Worker)
 		config.Ready = func(api string) { a.out.Printf("ready: API at %s\n", api) }
 		return worker.Run(ctx, config)
 	})

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -24,6 +22,7 @@ import (
 	"go.temporal.io/server/temporal"
 
 	"github.com/respawn/respawn/internal/embedded"
+	"github.com/respawn/respawn/internal/gc"
 	"github.com/respawn/respawn/internal/ports"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -35,9 +34,7 @@ const (
 
 // Start implements [embedded.Starter].
 func Start(ctx context.Context, options embedded.Options) (*embedded.Server, error) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(250) // the server makes much garbage over a small heap
-	}
+	gc.Set(gc.Server)
 	database, err := openDatabase(options.Home)
 	if err != nil {
 		return nil, err
