@@ -8,17 +8,25 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 LDFLAGS := -s -w -X github.com/respawn/respawn/internal/version.stamped=$(VERSION)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST    ?= dist
+# RELEASE is the commit of the last release, which tests hold today's code to.
+RELEASE := d8c918e
 
-.PHONY: build demo test lint fuzz histories docs bench install dist clean
+.PHONY: build released demo test lint fuzz histories docs bench install dist clean
 
 build: ## bin/respawn, and bin/respawn-guest for Linux
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/respawn
 	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/respawn-guest
 
+released: ## the source and programs of RELEASE, in .release
+	@test "$$(cat .release/commit 2>/dev/null)" = $(RELEASE) || { \
+		git cat-file -e $(RELEASE) && rm -rf .release && mkdir .release && git archive $(RELEASE) | tar -x -C .release && \
+		$(MAKE) -C .release build VERSION=$(RELEASE) && echo $(RELEASE) > .release/commit; }
+
 demo: build
 	bin/respawn demo
 
 test: build ## every test that this machine can run; it names the rest
+	-@$(MAKE) --no-print-directory released
 	@export RESPAWN_TEST_SKIPS=$$(mktemp); \
 	go test -vet=off -count=1 -timeout 60m -parallel 5 $(TESTFLAGS) ./...; status=$$?; \
 	cat "$$RESPAWN_TEST_SKIPS"; rm "$$RESPAWN_TEST_SKIPS"; exit $$status
@@ -59,4 +67,4 @@ dist: ## an archive for each of TARGETS, with the Linux guest of its architectur
 	done
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist .release

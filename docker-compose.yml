@@ -1,7 +1,7 @@
 # Temporal on PostgreSQL, its UI, an S3 store and one worker, for one machine:
 #
 #   export RESPAWN_TOKEN=$(openssl rand -hex 16) RESPAWN_URL=http://127.0.0.1:7280 TEMPORAL_ADDRESS=127.0.0.1:7233
-#   make build && docker compose up --build --wait
+#   GOOS=linux make build && docker compose up --build --wait
 #
 # Temporal and the store take no login here, so their ports are on loopback or not published at all.
 name: respawn
@@ -23,24 +23,63 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, temporal]
     restart: unless-stopped
 
+  # This job makes Temporal's databases, or brings them up to date, and ends.
+  schema:
+    image: &admin-tools temporalio/admin-tools:1.30.1
+    environment:
+      SQL_PLUGIN: postgres12
+      SQL_HOST: postgres
+      SQL_PORT: "5432"
+      SQL_USER: temporal
+      SQL_PASSWORD: temporal
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        prepare() {
+          temporal-sql-tool --database "$$1" create
+          temporal-sql-tool --database "$$1" setup-schema --version 0.0
+          temporal-sql-tool --database "$$1" update-schema --schema-dir "/etc/temporal/schema/postgresql/v12/$$2/versioned"
+        }
+        prepare temporal temporal
+        prepare temporal_visibility visibility
+    depends_on:
+      postgres: {condition: service_healthy}
+
   temporal:
-    image: temporalio/auto-setup:1.29.1
+    image: temporalio/server:1.30.1
     environment:
       DB: postgres12
       DB_PORT: "5432"
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: temporal
-      DEFAULT_NAMESPACE_RETENTION: 720h
       BIND_ON_IP: 0.0.0.0
-      TEMPORAL_ADDRESS: temporal:7233
+      # The server needs this file to exist, and the image has none.
+      DYNAMIC_CONFIG_FILE_PATH: /dev/null
     ports: ["127.0.0.1:7233:7233"]
     depends_on:
-      postgres: {condition: service_healthy}
+      schema: {condition: service_completed_successfully}
     healthcheck:
       <<: *health
-      test: [CMD, temporal, operator, namespace, describe, --namespace, default]
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
     restart: unless-stopped
+
+  # This job makes the namespace if it is not there yet, and ends.
+  namespace:
+    image: *admin-tools
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    entrypoint: [sh, -c]
+    command:
+      - |
+        for try in $$(seq 60); do
+          temporal operator namespace describe --namespace default && exit 0
+          temporal operator namespace create --namespace default --retention 720h
+          sleep 2
+        done
+        exit 1
+    depends_on:
+      temporal: {condition: service_healthy}
 
   ui:
     image: temporalio/ui:2.42.1
@@ -85,7 +124,7 @@ services:
       - /var/run/docker.sock:/var/run/docker.sock
       - worker:/var/lib/respawn
     depends_on:
-      temporal: {condition: service_healthy}
+      namespace: {condition: service_completed_successfully}
       s3: {condition: service_healthy}
     healthcheck:
       <<: *health

@@ -26,6 +26,8 @@ type Policy struct {
 	KeepTurns int
 	// Grace is the age at which an object that nothing refers to is an orphan.
 	Grace time.Duration
+	// RecordsOutcomes says that the namespace has the search attribute for an operation's outcome.
+	RecordsOutcomes bool
 }
 
 // New returns the activities of a host's worker.

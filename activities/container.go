@@ -9,6 +9,7 @@ import (
 	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/host"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/runtimes"
 	"github.com/respawn/respawn/internal/secrets"
 	"github.com/respawn/respawn/internal/store"
@@ -59,7 +60,7 @@ func (a *Activities) Prepare(ctx context.Context, r store.Record) (Prepared, err
 	default:
 		prepared.System = ""
 	}
-	prepared.Image, err = a.host.Runtime.Prepare(ctx, image, func(progress string) { say(ctx, progress) })
+	prepared.Image, err = a.host.Runtime.Prepare(ctx, image, func(progress string) { pace.Say(ctx, progress) })
 	return prepared, err
 }
 
@@ -113,7 +114,7 @@ func (a *Activities) CloseIfIdle(ctx context.Context, in IdleInput) (guestapi.St
 }
 
 // Quiesce ends live turns and every process but the guest.
-func (a *Activities) Quiesce(ctx context.Context, r store.Record) error {
+func (a *Activities) Quiesce(ctx context.Context, r store.Record) (guestapi.Quiesced, error) {
 	return a.host.Quiesce(ctx, r)
 }
 

@@ -3,8 +3,11 @@ package activities
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
+	"strings"
 
+	"github.com/respawn/respawn/internal/secrets"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/internal/wire"
@@ -79,6 +82,10 @@ func (a *Activities) revisions(ctx context.Context, in ForkInput) (kept int, res
 	switch origin := in.Origin; {
 	case origin.Summary != "":
 		summary, err := a.text(ctx, in.Target.Record, origin.Summary)
+		if err != nil {
+			return 0, nil, err
+		}
+		summary, err = a.maskUpload(ctx, in, origin.Summary, summary)
 		return 0, []transcript.Revision{transcript.FromSummary(summary)}, err
 	case origin.Thread != "":
 		rest, err = a.edited(ctx, in)
@@ -98,27 +105,78 @@ func (a *Activities) revisions(ctx context.Context, in ForkInput) (kept int, res
 	return kept, rest[kept:], err
 }
 
+// maskUpload returns the text of a fork's upload without the secrets of the sandbox that gets it, and
+// leaves none in the bucket. A client that names no source uploads before a new sandbox's secrets are known.
+func (a *Activities) maskUpload(ctx context.Context, in ForkInput, upload, text string) (string, error) {
+	target := in.Target.Record
+	if target.ID == in.Source.Record.ID {
+		return text, nil
+	}
+	subject := secrets.Subject{Sandbox: target.Name, Spec: target.Settings.Spec.WithDefaults()}
+	masks, err := a.host.Secrets.Masks(ctx, subject, in.Target.Conversation.Agent)
+	if err != nil {
+		return "", err
+	}
+	masked := masks.String(text)
+	if masked == text {
+		return text, nil
+	}
+	return masked, a.store.ReplaceUpload(ctx, target.Name, upload, strings.NewReader(masked))
+}
+
 func (a *Activities) edited(ctx context.Context, in ForkInput) ([]transcript.Revision, error) {
-	text, err := store.ReadAll(a.store.OpenUpload(ctx, in.Target.Record.Name, in.Origin.Thread))
+	uploaded, err := store.ReadAll(a.store.OpenUpload(ctx, in.Target.Record.Name, in.Origin.Thread))
 	if err != nil {
 		return nil, err
 	}
-	drafts, err := transcript.Parse(text)
+	text, err := a.maskUpload(ctx, in, in.Origin.Thread, string(uploaded))
 	if err != nil {
 		return nil, err
 	}
-	original, err := a.store.Box(in.Source.Record.ID).WholeTurns(ctx, in.Source.Conversation, 1, in.Source.At)
+	drafts, err := transcript.Parse([]byte(text))
 	if err != nil {
 		return nil, err
 	}
-	revisions, err := transcript.Revise(drafts, original)
+	revisions, err := a.revise(ctx, in.Source, drafts)
+	if err != nil {
+		return nil, err
+	}
 	written := 0
 	for _, revision := range revisions {
 		written += transcript.EditedSize(revision.Events)
 	}
 	if written > sandbox.MaxPromptBytes {
-		return nil, sandbox.CodeInvalid.Errorf("the edited text goes into one prompt, and is over that limit of %s", sandbox.Size(sandbox.MaxPromptBytes))
+		limit := sandbox.Size(sandbox.MaxPromptBytes)
+		return nil, sandbox.CodeInvalid.Errorf("the edited text goes into one prompt, and is over that limit of %s", limit)
 	}
+	return revisions, nil
+}
+
+// revise compares drafts with the turns that they were made from, one turn at a time.
+func (a *Activities) revise(
+	ctx context.Context, source Source, drafts []transcript.Draft,
+) ([]transcript.Revision, error) {
+	if err := transcript.CheckNumbers(drafts, source.At); err != nil {
+		return nil, err
+	}
+	revisions := make([]transcript.Revision, len(drafts))
+	draftOf := map[int]int{}
+	first, last := source.At+1, 0
+	for i, draft := range drafts {
+		if draft.Was == 0 {
+			revisions[i] = draft.AsNew()
+			continue
+		}
+		draftOf[draft.Was] = i
+		first, last = min(first, draft.Was), draft.Was
+	}
+	compare := func(turn store.Turn, events *store.Transcript) (err error) {
+		if i, drafted := draftOf[turn.Turn.Turn]; drafted {
+			revisions[i], err = drafts[i].Revise(events.Each)
+		}
+		return err
+	}
+	err := a.store.Box(source.Record.ID).EachTurn(ctx, source.Conversation, first, last, compare)
 	return revisions, err
 }
 
@@ -142,25 +200,62 @@ func appendRevision(ctx context.Context, to, from store.Box, fork store.Conversa
 			return fork, err
 		}
 	}
+	var added addedTranscript
+	var err error
 	if revision.Events == nil {
-		whole, err := from.Whole(ctx, turn)
-		if revision.Events = whole.Events; err != nil {
-			return fork, err
-		}
+		added, err = copyTranscript(ctx, to, from, turn)
 	} else {
-		turn.Turn = sandbox.Turn{StopReason: sandbox.EndTurn, Checkpoint: turn.Checkpoint, StartedAt: fork.CreatedAt, EndedAt: fork.CreatedAt}
+		turn.Turn = sandbox.Turn{
+			StopReason: sandbox.EndTurn, Checkpoint: turn.Checkpoint, StartedAt: fork.CreatedAt, EndedAt: fork.CreatedAt,
+		}
+		added, err = saveTranscript(ctx, to, revision.Events)
 	}
-	fork.Turns++
-	if transcript.EditedSize(revision.Events) > 0 {
-		fork.Edited = append(fork.Edited, fork.Turns)
-	}
-	fork.Title = cmp.Or(fork.Title, transcript.Title(sandbox.Turn{}.WithEvents(revision.Events).Prompt))
-	id, err := to.SaveEvents(ctx, revision.Events)
 	if err != nil {
 		return fork, err
 	}
-	turn.Turn.Turn, turn.Transcript, turn.Session, turn.Memory = fork.Turns, id, fork.Session, cmp.Or(turn.Memory, sandbox.Bootstrap)
+	fork.Turns++
+	if added.edited {
+		fork.Edited = append(fork.Edited, fork.Turns)
+	}
+	fork.Title = cmp.Or(fork.Title, transcript.Title(added.prompt))
+	turn.Turn.Turn, turn.Transcript, turn.Session = fork.Turns, added.id, fork.Session
+	turn.Memory = cmp.Or(turn.Memory, sandbox.Bootstrap)
 	return fork, to.SaveTurn(ctx, fork, turn)
+}
+
+// addedTranscript is a transcript in a fork's sandbox, and what the fork's record needs to know of it.
+type addedTranscript struct {
+	id     string
+	prompt string
+	// edited says that it has text that a user wrote into a fork.
+	edited bool
+}
+
+func saveTranscript(ctx context.Context, to store.Box, events []sandbox.Event) (addedTranscript, error) {
+	id, err := to.SaveEvents(ctx, events)
+	prompt := sandbox.Turn{}.WithEvents(events).Prompt
+	return addedTranscript{id: id, prompt: prompt, edited: transcript.EditedSize(events) > 0}, err
+}
+
+// copyTranscript takes a turn's transcript as it is stored, so that it is never whole in memory.
+func copyTranscript(ctx context.Context, to, from store.Box, turn store.Turn) (addedTranscript, error) {
+	added := addedTranscript{id: turn.Transcript}
+	events, err := from.ReadTranscript(ctx, turn)
+	if err != nil {
+		return added, err
+	}
+	defer events.Close()
+	if added.prompt, err = events.Prompt(); err != nil {
+		return added, err
+	}
+	err = events.Each(func(event sandbox.Event, _ *io.SectionReader) error {
+		added.edited = added.edited || event.Edited
+		return nil
+	})
+	if err != nil {
+		return added, err
+	}
+	return added, to.CopyTranscript(ctx, from, turn)
 }
 
 // CopyWorkspace gives a new sandbox its source's uploaded files, and the checkpoint of the turn

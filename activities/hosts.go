@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/respawn/respawn/internal/host"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -15,16 +16,9 @@ func (a *Activities) PickHost(ctx context.Context, preferred string) (string, er
 	return a.host.Pick(ctx, preferred)
 }
 
-// Fate says whether a host is lost and, if not, how long it has left.
-type Fate struct {
-	Lost bool          `json:"lost"`
-	In   time.Duration `json:"in"`
-}
-
-// CheckHost reads the record of a host that has not taken its work.
-func (a *Activities) CheckHost(ctx context.Context, name string) (fate Fate, err error) {
-	fate.Lost, fate.In, err = a.host.Lost(ctx, name)
-	return fate, err
+// CheckHost looks for signs of life from a host that has not taken its work.
+func (a *Activities) CheckHost(ctx context.Context, name string) (host.Standing, error) {
+	return a.host.Standing(ctx, name)
 }
 
 // CloseHost keeps new sandboxes off a host or, with Undo, lets them on again.
@@ -36,7 +30,8 @@ func (a *Activities) CloseHost(ctx context.Context, request wire.Request) error 
 	if err != nil {
 		return err
 	}
-	if !request.Undo && !slices.ContainsFunc(hosts, func(h store.Host) bool { return h.Name != request.Host && h.View(time.Now()).State == sandbox.HostUp }) {
+	canTakeOver := func(h store.Host) bool { return h.Name != request.Host && h.Up(time.Now()) && !h.Draining }
+	if !request.Undo && !slices.ContainsFunc(hosts, canTakeOver) {
 		return sandbox.CodeCapacity.Errorf("no other host is up to take the sandboxes of %q; see: respawn hosts", request.Host)
 	}
 	return a.store.SetDraining(ctx, request.Host, !request.Undo)

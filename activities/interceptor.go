@@ -2,12 +2,15 @@ package activities
 
 import (
 	"context"
-	"sync/atomic"
+	"errors"
+	"fmt"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -26,19 +29,9 @@ type inbound struct {
 	interceptor.ActivityInboundInterceptorBase
 }
 
-type detailKey struct{}
-
-// say sets what the next heartbeats tell a client of the activity's progress.
-func say(ctx context.Context, detail string) {
-	if said, ok := ctx.Value(detailKey{}).(*atomic.Pointer[string]); ok {
-		said.Store(&detail)
-	}
-}
-
 func (i *inbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
-	var said atomic.Pointer[string]
-	said.Store(new(""))
-	ctx, done := context.WithCancel(context.WithValue(ctx, detailKey{}, &said))
+	ctx, progress := pace.Reporting(ctx)
+	ctx, done := context.WithCancel(ctx)
 	defer done()
 	finished := make(chan struct{})
 	defer close(finished)
@@ -48,16 +41,19 @@ func (i *inbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 		for {
 			select {
 			case <-ticker.C:
-				activity.RecordHeartbeat(context.WithoutCancel(ctx), *said.Load())
+				activity.RecordHeartbeat(context.WithoutCancel(ctx), progress())
 			case <-finished:
 				return
 			}
 		}
 	}()
 	result, err := i.Next.ExecuteActivity(ctx, in)
+	var failedHeartbeat serviceerror.ServiceError
 	switch {
 	case err == nil:
 		return result, nil
+	case errors.As(context.Cause(ctx), &failedHeartbeat):
+		return nil, fmt.Errorf("the worker lost touch with Temporal during this step: %w", failedHeartbeat)
 	case ctx.Err() != nil: // what it made of being cut short says nothing of the work
 		return nil, ctx.Err()
 	case sandbox.CodeOf(err) != "":

@@ -22,11 +22,19 @@ type Loaded struct {
 	Busy            bool          `json:"busy,omitempty"`
 	HostLost        bool          `json:"host_lost,omitempty"`
 	CheckpointEvery time.Duration `json:"checkpoint_every"`
+	// RecordsOutcomes is what [Activities.RecordsOutcomes] returns.
+	RecordsOutcomes bool `json:"records_outcomes,omitempty"`
+}
+
+// RecordsOutcomes reports whether the namespace has the search attribute for an operation's outcome.
+// Setting one that it lacks would stop the workflow.
+func (a *Activities) RecordsOutcomes(context.Context, struct{}) (bool, error) {
+	return a.policy.RecordsOutcomes, nil
 }
 
 // Load reads the records that a request acts on.
 func (a *Activities) Load(ctx context.Context, request wire.Request) (Loaded, error) {
-	loaded := Loaded{CheckpointEvery: a.policy.CheckpointEvery}
+	loaded := Loaded{CheckpointEvery: a.policy.CheckpointEvery, RecordsOutcomes: a.policy.RecordsOutcomes}
 	record, err := a.store.Find(ctx, request.Sandbox)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
 		return loaded, nil
@@ -53,7 +61,8 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (Loaded, er
 	if loaded.Busy, err = a.busy(ctx, request, loaded); err != nil {
 		return loaded, err
 	}
-	loaded.HostLost, _, err = a.host.Lost(ctx, record.Current.Host)
+	standing, err := a.host.Standing(ctx, record.Current.Host)
+	loaded.HostLost = standing.Lost
 	return loaded, err
 }
 
@@ -78,7 +87,7 @@ func (a *Activities) busy(ctx context.Context, request wire.Request, loaded Load
 	case lane == wire.TurnLane && request.Op != wire.Summarize && loaded.Conversation != nil && loaded.Conversation.Sent != nil:
 		other.ID = loaded.Conversation.Sent.Request
 	}
-	if other.ID == request.ID {
+	if other.ID == request.ID || other.ID == "" {
 		return false, nil
 	}
 	progress, err := a.host.Ops.Describe(ctx, other.WorkflowID())

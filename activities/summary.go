@@ -25,7 +25,7 @@ func (a *Activities) WriteSummary(ctx context.Context, in SummaryInput) (string,
 	}
 	agent, err := a.host.Attach(ctx, r, fork, host.Seeding{})
 	if err == nil {
-		err = a.host.Send(ctx, r, fork, agent.Knows, transcript.SummaryPrompt)
+		_, err = a.host.Send(ctx, r, fork, agent.Knows, transcript.SummaryPrompt)
 	}
 	if err != nil {
 		return "", err

@@ -73,5 +73,7 @@ func (a *Activities) TidyBucket(ctx context.Context, in TidyInput) error {
 	if spareSince.IsZero() {
 		spareSince = time.Now()
 	}
-	return a.store.Box(in.Record.ID).Tidy(ctx, in.Record, a.policy.KeepTurns, spareSince.Add(-a.policy.Grace))
+	return a.store.Box(in.Record.ID).Tidy(ctx, in.Record, store.Tidying{
+		Keep: a.policy.KeepTurns, SpareSince: spareSince.Add(-a.policy.Grace), Grace: a.policy.Grace,
+	})
 }

@@ -69,17 +69,25 @@ type SendInput struct {
 
 // SendPrompt gives the agent the prompt, unless it has had it, follows the turn to its end, and stores its events.
 func (a *Activities) SendPrompt(ctx context.Context, in SendInput) (host.Ended, error) {
+	var started guestapi.Started
 	prompt, err := a.text(ctx, in.Record, in.Conversation.Sent.Prompt)
 	switch {
-	case sandbox.CodeOf(err) != "": // the upload has expired, so this is a late retry
+	case sandbox.CodeOf(err) != "": // no prompt began the turn, or this retry is so late that the upload has expired
 		prompt, err = in.Conversation.Sent.Title, nil
 	case err == nil && in.Agent != nil && !in.HostLost:
-		err = a.host.Send(ctx, in.Record, in.Conversation, in.Agent.Knows, prompt)
+		started, err = a.host.Send(ctx, in.Record, in.Conversation, in.Agent.Knows, prompt)
 	}
 	if err != nil {
 		return host.Ended{}, err
 	}
-	return a.host.Collect(ctx, in.Record, in.Conversation, prompt, in.HostLost)
+	ended, err := a.host.Collect(ctx, in.Record, in.Conversation, prompt, in.HostLost)
+	ended.Untold = started.Withheld
+	return ended, err
+}
+
+// FindOwnTurn returns the mark for a turn that a thread's agent has begun by itself, or nil.
+func (a *Activities) FindOwnTurn(ctx context.Context, in Thread) (*store.Sent, error) {
+	return a.host.FindOwnTurn(ctx, in.Record, in.Conversation)
 }
 
 // EndInput ends a thread's live turn for a reason.

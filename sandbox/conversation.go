@@ -38,7 +38,7 @@ type Conversation struct {
 	UpdatedAt    time.Time `json:"updated_at"`
 }
 
-// StopReason says why a turn ended. An agent may give other ACP reasons, such as "max_tokens".
+// StopReason says why a turn ended. Any but [EndTurn] is a failure. An agent may give reasons of its own.
 type StopReason string
 
 // The reasons that respawn itself gives or acts on.
@@ -48,11 +48,26 @@ const (
 	Interrupted StopReason = "interrupted" // its sandbox was stopped or lost
 	TimedOut    StopReason = "timeout"
 	AgentFailed StopReason = "error"
+	// These are the agent's own words.
+	Refusal         StopReason = "refusal"
+	MaxTokens       StopReason = "max_tokens"
+	MaxTurnRequests StopReason = "max_turn_requests"
 )
 
-// Turn is one prompt and all that the agent did about it. Turns count from 1.
+// Origin says what began a turn.
+type Origin string
+
+// The origins of a turn.
+const (
+	OriginPrompt Origin = "prompt"
+	OriginAgent  Origin = "agent" // it woke by itself, as when a background job ended
+)
+
+// Turn is one prompt and all that the agent did about it, or one stretch of work that the agent
+// began by itself. Turns count from 1.
 type Turn struct {
 	Turn         int        `json:"turn"`
+	Origin       Origin     `json:"origin,omitempty"`
 	Prompt       string     `json:"prompt"`
 	Reply        string     `json:"reply"`
 	StopReason   StopReason `json:"stop_reason"`
@@ -115,6 +130,15 @@ type ToolCall struct {
 	Status Progress `json:"status,omitempty"`
 	Input  string   `json:"input,omitempty"`
 	Output string   `json:"output,omitempty"`
+	// Edit is the first change to a file that the agent reported with the call, unless that was large.
+	Edit Edit `json:"edit,omitzero"`
+}
+
+// Edit says that Old became New in a file. Both may be only a part of it.
+type Edit struct {
+	Path string `json:"path"`
+	Old  string `json:"old"`
+	New  string `json:"new"`
 }
 
 // Merge returns the call with the fields that are set in news.
@@ -126,6 +150,7 @@ func (t ToolCall) Merge(news ToolCall) ToolCall {
 		Status: cmp.Or(news.Status, t.Status),
 		Input:  cmp.Or(news.Input, t.Input),
 		Output: cmp.Or(news.Output, t.Output),
+		Edit:   cmp.Or(news.Edit, t.Edit),
 	}
 }
 
@@ -139,7 +164,15 @@ type PlanItem struct {
 type Usage struct {
 	InputTokens  int64 `json:"input_tokens"`
 	OutputTokens int64 `json:"output_tokens"`
-	CachedTokens int64 `json:"cached_tokens"`
+	// CachedTokens were read from the provider's cache, and CacheWriteTokens written to it.
+	CachedTokens     int64 `json:"cached_tokens"`
+	CacheWriteTokens int64 `json:"cache_write_tokens"`
+}
+
+// Command is a slash command that an agent offers.
+type Command struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
 }
 
 // Fold joins the pieces of each message and thought, and keeps each tool call once, where it

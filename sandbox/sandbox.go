@@ -49,6 +49,10 @@ type Sandbox struct {
 	Conversations []Conversation `json:"conversations"`
 	// Operation is the lifecycle operation that runs now, if any.
 	Operation *Operation `json:"operation"`
+	// Queue has the requests that wait, in order.
+	Queue []Queued `json:"queue"`
+	// NextIdle is what the idle policy will do if the sandbox is not used before.
+	NextIdle *NextIdle `json:"next_idle"`
 	// Error says why the state is [Errored].
 	Error string `json:"error_message,omitempty"`
 	// Warnings has what is amiss in a sandbox that otherwise works.
@@ -69,9 +73,17 @@ func (s Sandbox) Conversation(name string) (Conversation, bool) {
 
 // Operation is an operation in flight.
 type Operation struct {
-	Name       string `json:"name"`
-	Step       string `json:"step"`
+	Name string `json:"name"`
+	Step string `json:"step"`
+	// Detail is how far the step has come, or why it is being tried again.
+	Detail     string `json:"detail,omitempty"`
 	WorkflowID string `json:"workflow_id"`
+}
+
+// Queued is a request that was admitted, and the name of its operation.
+type Queued struct {
+	RequestID string `json:"request_id"`
+	Name      string `json:"name"`
 }
 
 // Cause says why a checkpoint was taken.
@@ -103,6 +115,9 @@ type Checkpoint struct {
 	Turn         int    `json:"turn"`
 	// Bytes is what the checkpoint added to the bucket.
 	Bytes int64 `json:"bytes"`
+	// Inexact says that files were being written and could not be held still, so that they may be of
+	// different moments.
+	Inexact bool `json:"inexact,omitempty"`
 }
 
 // Host is a machine with a worker and an engine.

@@ -67,6 +67,16 @@ func TestDurationsAndSizesSurviveJSONExactly(t *testing.T) {
 	}
 }
 
+func TestOnlyFixedWordsLoseTheirCase(t *testing.T) {
+	typed := sandbox.Spec{Agent: sandbox.Agent{Name: "Claude"}, Network: "NONE", Model: "Opus"}
+	want := sandbox.Spec{Agent: sandbox.Agent{Name: sandbox.Claude}, Network: sandbox.NetworkNone, Model: "Opus"}
+	require.Equal(t, want, typed.Canonical())
+	require.Equal(t, "NONE", typed.WithDefaults().Network, "a workflow that is replayed must get what it got before")
+
+	own := sandbox.Spec{Agent: sandbox.Agent{Command: []string{"Claude"}}, Network: "Backend"}
+	require.Equal(t, own, own.Canonical())
+}
+
 func full() sandbox.Spec {
 	return sandbox.Spec{
 		Model: "sonnet", Env: map[string]string{"A": "1", "B": "2"}, Labels: map[string]string{"a.b": "c"},

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -73,6 +74,9 @@ const (
 	Scripted AgentName = "scripted" // needs no model
 )
 
+// BuiltInAgents returns the name of each built-in agent.
+func BuiltInAgents() []AgentName { return []AgentName{Claude, Codex, Gemini, Scripted} }
+
 // Agent is a built-in agent, written as its name, or any ACP agent, written as an object.
 type Agent struct {
 	Name    AgentName `json:"-"`
@@ -109,11 +113,37 @@ func (a Agent) MarshalJSON() ([]byte, error) {
 func (a *Agent) UnmarshalJSON(data []byte) error {
 	*a = Agent{}
 	if bytes.HasPrefix(data, []byte(`"`)) {
-		return json.Unmarshal(data, &a.Name)
+		err := json.Unmarshal(data, &a.Name)
+		*a = a.Canonical()
+		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	return decoder.Decode((*customAgent)(a))
+}
+
+// Canonical returns the agent with a built-in's name in lower case, however it was written.
+func (a Agent) Canonical() Agent {
+	a.Name = canonical(a.Name, BuiltInAgents()...)
+	return a
+}
+
+// Canonical returns the spec with its fixed words, such as claude and none, in lower case. A client
+// does this before it sends a spec, since workflows take one as it is.
+func (s Spec) Canonical() Spec {
+	s.Agent = s.Agent.Canonical()
+	s.Network = canonical(s.Network, NetworkDefault, NetworkNone, "host")
+	return s
+}
+
+// canonical returns the fixed word that differs from word only in case, or else word itself.
+func canonical[Word ~string](word Word, fixed ...Word) Word {
+	for _, candidate := range fixed {
+		if strings.EqualFold(string(word), string(candidate)) {
+			return candidate
+		}
+	}
+	return word
 }
 
 // WithDefaults returns the spec with a value in each field that has a default.

@@ -37,7 +37,7 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) error {
 	s := string(text)
-	if s == "never" {
+	if strings.EqualFold(s, "never") {
 		*d = Never
 		return nil
 	}

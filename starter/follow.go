@@ -26,9 +26,7 @@ func (c *Client) run(ctx context.Context, request wire.Request, o options) (tick
 		return ticket, result, err
 	}
 	ticket = Ticket{RequestID: request.ID, WorkflowID: request.WorkflowID()}
-	if info.TemporalUI != "" {
-		ticket.WorkflowURL = info.TemporalUI + "/namespaces/" + url.PathEscape(info.TemporalNamespace) + "/workflows/" + url.PathEscape(ticket.WorkflowID)
-	}
+	pages := links{temporal, info, request}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	f := &following{client: c, temporal: temporal, request: request, observer: o.observer, ctx: ctx}
 	defer f.tasks.Wait()
@@ -43,11 +41,18 @@ func (c *Client) run(ctx context.Context, request wire.Request, o options) (tick
 		}
 	})
 
-	if err := f.submit(); err != nil {
+	admission, err := f.submit()
+	if err != nil {
 		if sandbox.CodeOf(err) == "" && !errors.Is(err, ctx.Err()) {
 			err = unreachable(err)
 		}
 		return ticket, result, err
+	}
+	if admission.Queued {
+		ticket.WorkflowURL = pages.queued()
+		f.onStart = func() Ticket { return Ticket{ticket.RequestID, ticket.WorkflowID, pages.started(ctx)} }
+	} else {
+		ticket.WorkflowURL = pages.started(ctx)
 	}
 	if o.observer.Admitted != nil {
 		o.observer.Admitted(ticket)
@@ -65,6 +70,9 @@ func (c *Client) run(ctx context.Context, request wire.Request, o options) (tick
 		}
 	})
 	result, err = temporal.Follow(ctx, request, f.note)
+	if admission.Queued && ctx.Err() == nil {
+		ticket.WorkflowURL = pages.started(ctx)
+	}
 	if err == nil && request.Op == wire.Turn {
 		err = f.finishTurn(result.Turn)
 	}
@@ -80,7 +88,9 @@ type following struct {
 	ctx      context.Context
 	tasks    sync.WaitGroup
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// onStart is set while the request is queued, and gives its ticket once it has begun.
+	onStart func() Ticket
 	current ops.Event
 	detail  string
 	// setup and turn are the streams being copied.
@@ -89,19 +99,19 @@ type following struct {
 }
 
 // submit waits for a worker to admit the request, through a restart of Temporal too.
-func (f *following) submit() error {
+func (f *following) submit() (wire.Admission, error) {
 	ctx, cancel := context.WithTimeout(f.ctx, max(f.client.config.Patience, time.Minute))
 	defer cancel()
 	for {
-		err := f.temporal.Submit(ctx, f.request)
+		admission, err := f.temporal.Submit(ctx, f.request)
 		if _, denied := errors.AsType[*serviceerror.PermissionDenied](err); denied {
-			return sandbox.CodeDenied.Errorf("Temporal refused the login: check RESPAWN_TOKEN, or TEMPORAL_API_KEY")
+			return admission, sandbox.CodeDenied.Errorf("Temporal refused the login: check RESPAWN_TOKEN, or TEMPORAL_API_KEY")
 		}
 		if err == nil || sandbox.CodeOf(err) != "" {
-			return err
+			return admission, err
 		}
 		if pace.Sleep(ctx, 200*time.Millisecond) != nil {
-			return errors.Join(context.Cause(f.ctx), ignoreIf(f.ctx.Err() != nil, err))
+			return admission, errors.Join(context.Cause(f.ctx), ignoreIf(f.ctx.Err() != nil, err))
 		}
 	}
 }
@@ -123,7 +133,8 @@ func (f *following) keepWatch() error {
 		switch {
 		case err == nil:
 			heard = time.Now()
-			if current.Step.Turn == 0 && current.WorkflowID != "" && f.observer.Step != nil {
+			showsOutput := current.Step.Turn != 0 || (current.Step.SetupRun != "" && f.observer.Setup != nil)
+			if !showsOutput && current.WorkflowID != "" && f.observer.Step != nil {
 				f.describe(current)
 			}
 		case time.Since(heard) > f.client.config.Patience-time.Second:
@@ -151,6 +162,10 @@ func (f *following) note(event ops.Event) {
 		f.setup.finish()
 	}
 	f.mu.Lock()
+	if f.onStart != nil && step != ops.Queued && f.observer.Started != nil {
+		f.observer.Started(f.onStart())
+		f.onStart = nil
+	}
 	if repeated := f.current == event; !repeated && f.observer.Step != nil {
 		f.observer.Step(Step{Label: step.Label, Ended: event.Ended, Failed: event.Failed})
 	}

@@ -25,18 +25,24 @@ type Outcome struct {
 func (c *Client) operate(ctx context.Context, request wire.Request, o options) (Outcome, error) {
 	ticket, result, err := c.run(ctx, request, o)
 	outcome := Outcome{
-		Sandbox: sandbox.Sandbox{Name: request.Sandbox, Volumes: []string{}, Conversations: []sandbox.Conversation{}},
+		Sandbox: sandbox.Sandbox{Name: request.Sandbox, Volumes: []string{}, Conversations: []sandbox.Conversation{}, Queue: []sandbox.Queued{}},
 		Ticket:  ticket, Seeded: result.Seeded, Notices: result.Notices, Checkpoint: result.Checkpoint, Made: result.Made,
 	}
 	if err != nil {
 		return outcome, err
 	}
-	if result.State != sandbox.Removed && !o.brief {
+	if result.State != sandbox.Removed && (!o.brief || o.mayRepeat) {
 		now, err := patiently(ctx, c, func() (sandbox.Sandbox, error) { return c.Status(ctx, request.Sandbox) })
-		if err == nil {
-			outcome.Sandbox = now
-		} else if sandbox.CodeOf(err) != sandbox.CodeNotFound { // it is yet to be made, or has been removed since
+		absent := sandbox.CodeOf(err) == sandbox.CodeNotFound // it is yet to be made, or has been removed since
+		replaced := err == nil && result.SandboxID != "" && result.SandboxID != now.ID
+		switch {
+		case (absent || replaced) && o.mayRepeat && !o.detach:
+			return outcome, sandbox.CodeNotFound.Errorf(
+				"request %s was done, and its sandbox %q has since been removed; to do it again, use a new request id", o.id, request.Sandbox)
+		case err != nil && !absent:
 			return outcome, err
+		case err == nil && !o.brief:
+			outcome.Sandbox = now
 		}
 	}
 	if result.State != "" && request.Op != wire.Set && (request.Op != wire.RemoveConversation || result.State == sandbox.Removed) {
@@ -71,13 +77,18 @@ func (c *Client) Set(ctx context.Context, name string, change Change, given ...O
 }
 
 func (c *Client) change(ctx context.Context, op wire.Op, name string, change Change, o options) (Outcome, error) {
-	uploads, notices, err := c.uploadSpec(ctx, name, change.Spec, o)
+	spec := change.Spec.Canonical()
+	uploads, notices, err := c.uploadSpec(ctx, name, spec, o)
+	if err != nil {
+		return Outcome{}, err
+	}
+	title, err := c.maskTitle(ctx, name, o.title, wire.Destination{Spec: &spec})
 	if err != nil {
 		return Outcome{}, err
 	}
 	outcome, err := c.operate(ctx, wire.Request{
-		Op: op, Sandbox: name, Origin: wire.Origin{Title: o.title},
-		Change: &wire.Change{Spec: change.Spec, Uploads: uploads, Replace: change.Replace, Unset: change.Unset},
+		Op: op, Sandbox: name, Origin: wire.Origin{Title: title},
+		Change: &wire.Change{Spec: spec, Uploads: uploads, Replace: change.Replace, Unset: canonicalFields(change.Unset)},
 	}, o)
 	outcome.Notices = slices.Concat(notices, outcome.Notices)
 	return outcome, err

@@ -12,7 +12,9 @@ import (
 type Option func(*options)
 
 type options struct {
-	id            string
+	id string
+	// mayRepeat says that the caller chose the id.
+	mayRepeat     bool
 	detach        bool
 	brief         bool
 	force         bool
@@ -29,6 +31,7 @@ func collect(given []Option) options {
 	for _, option := range given {
 		option(&o)
 	}
+	o.mayRepeat = o.id != ""
 	if o.id == "" {
 		o.id = strings.ToLower(rand.Text()[:16])
 	}
@@ -73,7 +76,9 @@ func Observe(observer Observer) Option { return func(o *options) { o.observer = 
 type Observer struct {
 	// Admitted is called once the request is sure to run.
 	Admitted func(Ticket)
-	Step     func(Step)
+	// Started is called when a request that was queued begins, and so has a page of its own.
+	Started func(Ticket)
+	Step    func(Step)
 	// Setup gets the output of setup.sh as it comes.
 	Setup io.Writer
 	// Event gets each event of a turn once, in order.
@@ -84,7 +89,8 @@ type Observer struct {
 type Ticket struct {
 	RequestID  string `json:"request_id"`
 	WorkflowID string `json:"workflow_id"`
-	// WorkflowURL is its page in the Temporal UI, if the worker knows of one.
+	// WorkflowURL is its page in the Temporal UI, if the worker knows of one. While it is queued, that
+	// is the page of the sandbox's entity, which shows the queue.
 	WorkflowURL string `json:"workflow_url,omitempty"`
 }
 

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -26,27 +25,6 @@ func (c *Client) List(ctx context.Context, labels map[string]string) ([]sandbox.
 		query.Add("label", key+"="+value)
 	}
 	return get[[]sandbox.Sandbox](ctx, c, "/status", query)
-}
-
-// Log returns a conversation's turns, with their events.
-func (c *Client) Log(ctx context.Context, ref sandbox.Ref) ([]sandbox.Turn, error) {
-	return get[[]sandbox.Turn](ctx, c, conversationPath(ref)+"/turns", nil)
-}
-
-// Turn returns one turn, with its events.
-func (c *Client) Turn(ctx context.Context, ref sandbox.Ref, turn int) (sandbox.Turn, error) {
-	return get[sandbox.Turn](ctx, c, turnPath(ref, turn), nil)
-}
-
-// Editable returns the turns up to at, or all for nil, as text that a [Branch] takes after editing.
-func (c *Client) Editable(ctx context.Context, ref sandbox.Ref, at *int) (string, error) {
-	query := url.Values{}
-	if at != nil {
-		query.Set("at", strconv.Itoa(*at))
-	}
-	var text strings.Builder
-	err := c.download(ctx, &text, conversationPath(ref)+"/editable", query)
-	return text.String(), err
 }
 
 // DiffOptions says what [Client.Diff] shows.

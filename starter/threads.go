@@ -18,15 +18,21 @@ type Lineage struct {
 	Model string
 }
 
-func (l Lineage) origin(child sandbox.Ref, o options) wire.Origin {
+func (c *Client) origin(ctx context.Context, child sandbox.Ref, l Lineage, o options) (wire.Origin, error) {
 	l.Parent.Sandbox = cmp.Or(l.Parent.Sandbox, child.Sandbox)
-	return wire.Origin{From: l.Parent, Agent: l.Agent, Model: l.Model, Title: o.title}
+	destination := wire.Destination{Conversation: child.Name(), From: l.Parent.Sandbox}
+	title, err := c.maskTitle(ctx, child.Sandbox, o.title, destination)
+	return wire.Origin{From: l.Parent, Agent: l.Agent.Canonical(), Model: l.Model, Title: title}, err
 }
 
 // New adds an empty conversation to a sandbox. It shares the files and processes of the others.
 func (c *Client) New(ctx context.Context, ref sandbox.Ref, lineage Lineage, given ...Option) (Outcome, error) {
 	o := collect(given)
-	return c.operate(ctx, wire.Request{Op: wire.New, Sandbox: ref.Sandbox, Conversation: ref.Name(), Origin: lineage.origin(ref, o)}, o)
+	origin, err := c.origin(ctx, ref, lineage, o)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return c.operate(ctx, wire.Request{Op: wire.New, Sandbox: ref.Sandbox, Conversation: ref.Name(), Origin: origin}, o)
 }
 
 // Branch says what a fork keeps of its parent.
@@ -48,21 +54,28 @@ type Branch struct {
 // not exist, it is made, with the workspace as of that turn.
 func (c *Client) Fork(ctx context.Context, ref sandbox.Ref, branch Branch, given ...Option) (Outcome, error) {
 	o := collect(given)
-	origin := branch.origin(ref, o)
-	origin.From.Conversation, origin.At, origin.Drop, origin.WithSystem = origin.From.Name(), branch.At, branch.Drop, branch.WithSystem
+	origin, err := c.origin(ctx, ref, branch.Lineage, o)
+	if err != nil {
+		return Outcome{}, err
+	}
+	origin.From.Conversation = origin.From.Name()
+	origin.At, origin.Drop, origin.WithSystem = branch.At, branch.Drop, branch.WithSystem
+	destination := wire.Destination{Conversation: ref.Name(), From: origin.From.Sandbox}
 	switch {
 	case branch.Summary != "" && (branch.Thread != "" || branch.Drop != nil):
 		return Outcome{}, sandbox.CodeInvalid.Errorf("a fork from a summary has no turns to edit or drop")
 	case branch.Summary != "":
-		summary, err := c.uploadPrompt(ctx, ref.Sandbox, branch.Summary)
-		if origin.Summary = summary.Upload; err != nil {
+		summary, err := c.uploadText(ctx, ref.Sandbox, destination, wire.UploadPrompt, branch.Summary)
+		if err != nil {
 			return Outcome{}, err
 		}
+		origin.Summary = summary.Checksum
 	case branch.Thread != "":
-		thread, err := c.upload(ctx, ref.Sandbox, wire.UploadThread, strings.NewReader(branch.Thread))
-		if origin.Thread = thread.Checksum; err != nil {
+		thread, err := c.uploadText(ctx, ref.Sandbox, destination, wire.UploadThread, branch.Thread)
+		if err != nil {
 			return Outcome{}, err
 		}
+		origin.Thread = thread.Checksum
 	}
 	return c.operate(ctx, wire.Request{Op: wire.Fork, Sandbox: ref.Sandbox, Conversation: ref.Name(), Origin: origin}, o)
 }

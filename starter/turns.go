@@ -28,7 +28,7 @@ type Reply struct {
 // the agent is returned even with an error, as when it was cancelled or its checkpoint failed.
 func (c *Client) Prompt(ctx context.Context, ref sandbox.Ref, text string, given ...Option) (Reply, error) {
 	o := collect(given)
-	prompt, err := c.uploadPrompt(ctx, ref.Sandbox, text)
+	prompt, err := c.uploadPrompt(ctx, ref, text)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -66,7 +66,7 @@ type Steered struct {
 
 // Steer puts a message into the live turn, where the agent can take one, and otherwise makes it the very next turn.
 func (c *Client) Steer(ctx context.Context, ref sandbox.Ref, text string, given ...Option) (Steered, error) {
-	prompt, err := c.uploadPrompt(ctx, ref.Sandbox, text)
+	prompt, err := c.uploadPrompt(ctx, ref, text)
 	if err != nil {
 		return Steered{}, err
 	}

@@ -1,8 +1,10 @@
 package starter
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
@@ -13,19 +15,48 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-func (c *Client) upload(ctx context.Context, name string, kind wire.UploadKind, content io.Reader) (wire.Uploaded, error) {
+func (c *Client) upload(ctx context.Context, name string, query url.Values, content io.Reader) (wire.Uploaded, error) {
 	if err := sandbox.ValidateName(name); err != nil {
 		return wire.Uploaded{}, err
 	}
-	return call[wire.Uploaded](ctx, c, http.MethodPost, sandboxPath(name)+"/uploads", url.Values{"kind": {string(kind)}}, content)
+	return call[wire.Uploaded](ctx, c, http.MethodPost, sandboxPath(name)+"/uploads", query, content)
 }
 
-func (c *Client) uploadPrompt(ctx context.Context, name, text string) (wire.Prompt, error) {
-	if len(text) > sandbox.MaxPromptBytes {
-		return wire.Prompt{}, sandbox.CodeInvalid.Errorf("the prompt is over the limit of %s", sandbox.Size(sandbox.MaxPromptBytes))
+// uploadText uploads text, in which the worker masks the secrets of its destination.
+func (c *Client) uploadText(
+	ctx context.Context, name string, to wire.Destination, kind wire.UploadKind, text string,
+) (wire.Uploaded, error) {
+	if kind == wire.UploadPrompt && len(text) > sandbox.MaxPromptBytes {
+		limit := sandbox.Size(sandbox.MaxPromptBytes)
+		return wire.Uploaded{}, sandbox.CodeInvalid.Errorf("the prompt is over the limit of %s", limit)
 	}
-	uploaded, err := c.upload(ctx, name, wire.UploadPrompt, strings.NewReader(text))
+	query := url.Values{"kind": {string(kind)}, "conversation": {to.Conversation}, "from": {to.From}}
+	return c.upload(ctx, name, query, strings.NewReader(text))
+}
+
+func (c *Client) uploadPrompt(ctx context.Context, ref sandbox.Ref, text string) (wire.Prompt, error) {
+	uploaded, err := c.uploadText(ctx, ref.Sandbox, wire.Destination{Conversation: ref.Name()}, wire.UploadPrompt, text)
 	return wire.Prompt{Upload: uploaded.Checksum, Preview: uploaded.Preview}, err
+}
+
+// maskTitle has the worker mask a title, which goes into Temporal's history as part of a request.
+func (c *Client) maskTitle(ctx context.Context, name, title string, to wire.Destination) (string, error) {
+	if title == "" {
+		return "", nil
+	}
+	if err := sandbox.ValidateName(name); err != nil {
+		return "", err
+	}
+	body, err := json.Marshal(wire.MaskInput{Text: title, Destination: to})
+	if err != nil {
+		return "", err
+	}
+	masked, err := call[wire.MaskResult](ctx, c, http.MethodPost, sandboxPath(name)+"/mask", nil, bytes.NewReader(body))
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		// A worker of an earlier release has no such route.
+		return title, nil
+	}
+	return masked.Text, err
 }
 
 // uploadSpec uploads the local paths of a spec, and returns what the user should know of them.
@@ -52,7 +83,7 @@ func (c *Client) uploadSpec(ctx context.Context, name string, spec sandbox.Spec,
 		if err != nil {
 			return uploads, nil, err
 		}
-		uploaded, err := c.upload(ctx, name, wire.UploadFile, content)
+		uploaded, err := c.upload(ctx, name, url.Values{"kind": {string(wire.UploadFile)}}, content)
 		if *file.checksum, notices = uploaded.Checksum, append(notices, content.Notices...); err != nil {
 			return uploads, nil, err
 		}

@@ -33,7 +33,7 @@ const madeUpKey = "sk-made-up-0123456789-abcdefghij"
 // defaultImage lets one worker at a time build the default image.
 var defaultImage sync.Mutex
 
-func newLab(t *testing.T) *lab {
+func newLab(t *testing.T, flags ...string) *lab {
 	t.Helper()
 	engine := testenv.Docker(t)
 	l := &lab{world: newWorld(t, engine), network: "respawn-test-" + strings.ToLower(rand.Text()[:8])}
@@ -48,7 +48,7 @@ func newLab(t *testing.T) *lab {
 	engine.Run(t, "cp", standin(), l.model+":/standin")
 	engine.Run(t, "start", l.model)
 	l.write("secrets.env", fmt.Sprintf("ANTHROPIC_API_KEY=%s\nOPENAI_API_KEY=%[1]s\nGEMINI_API_KEY=%[1]s\n", madeUpKey))
-	l.start("--base-image", engine.Image(t, testenv.Node))
+	l.start(append(flags, "--base-image", engine.Image(t, testenv.Node))...)
 
 	defaultImage.Lock()
 	defer defaultImage.Unlock()

@@ -4,15 +4,19 @@ import (
 	"context"
 	"math"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"go.temporal.io/sdk/client"
+
 	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
 
@@ -25,6 +29,8 @@ type chaos struct {
 	// striking lets one fault at a time be under way, and lastStrike is when the last was over.
 	striking   sync.Mutex
 	lastStrike atomic.Int64
+	// unreadable counts the strikes of that kind, each of which takes another folder.
+	unreadable atomic.Int64
 	// fuses has, by sandbox, what is called at each of its points.
 	fuses sync.Map
 
@@ -72,28 +78,72 @@ var faults = []fault{
 	}},
 	{"out of memory", func(c *chaos, name string, _ point) { c.docker(name, "exec", "ID", "tail", "/dev/zero") }},
 	{"agent killed", func(c *chaos, name string, _ point) {
-		c.docker(name, "exec", "ID", "sh", "-c", `kill -9 $(grep -la 'scripted-agen[t]' /proc/[0-9]*/cmdline | cut -d/ -f3)`)
+		c.docker(name, "exec", "ID", "sh", "-c", `kill -9 $(grep -la 'standin.agen[t]' /proc/[0-9]*/cmdline | cut -d/ -f3)`)
 	}},
 	{"engine restarted", func(c *chaos, _ string, _ point) { testenv.RestartEngine(c, chaosEngine) }},
 	{"workflow terminated", func(c *chaos, _ string, p point) {
 		_ = c.cluster.TerminateWorkflow(context.Background(), p.WorkflowID, "", "by an operator")
 	}},
-	{"bucket failing", func(c *chaos, _ string, _ point) {
+	{"guest stalled", func(c *chaos, name string, _ point) { c.docker(name, "exec", "ID", "sh", "-c", signalGuest("STOP")) }},
+	{"guest slow", func(c *chaos, name string, _ point) {
+		c.docker(name, "exec", "--detach", "ID", "sh", "-c", signalGuest("STOP")+"; sleep 2; "+signalGuest("CONT"))
+	}},
+	{"model broken", func(c *chaos, name string, _ point) { c.breakModel(name, "broken") }},
+	{"model refusing", func(c *chaos, name string, _ point) { c.breakModel(name, "refusal") }},
+	{"request cancelled", func(c *chaos, _ string, p point) {
+		_ = c.cluster.CancelWorkflow(context.Background(), p.WorkflowID, "")
+	}},
+	{"request aborted", func(c *chaos, name string, p point) {
+		_, _ = c.client.Abort(context.Background(), name, path.Base(p.WorkflowID), starter.Detach())
+	}},
+	{"entity cancelled", func(c *chaos, name string, _ point) {
+		_ = c.cluster.CancelWorkflow(context.Background(), wire.EntityID(name), "")
+	}},
+	{"bucket cut", func(c *chaos, _ string, _ point) {
 		marker := filepath.Join(c.home, "bucket", "installation.json")
 		_ = os.Rename(marker, marker+".away")
 		time.AfterFunc(time.Second, func() { _ = os.Rename(marker+".away", marker) })
 	}},
 	{"bucket full", func(c *chaos, _ string, _ point) {
-		limit := func(size string) {
-			_, _ = testenv.Output(context.Background(), nil, "prlimit", "--fsize="+size+":", "--pid", strconv.Itoa(c.workerID()))
+		worker := c.currentWorker()
+		worker.limitFiles("0")
+		time.AfterFunc(time.Second, func() { worker.limitFiles("unlimited") })
+	}},
+	{"bucket unreadable during a sweep", func(c *chaos, _ string, _ point) {
+		patterns := []string{"names", "sandboxes", "sandboxes/*/records", "sandboxes/*/checkpoints", "sandboxes/*/conversations"}
+		folders, _ := filepath.Glob(filepath.Join(c.home, "bucket", patterns[c.unreadable.Add(1)%int64(len(patterns))]))
+		setMode := func(mode os.FileMode) {
+			for _, folder := range folders {
+				_ = os.Chmod(folder, mode)
+			}
 		}
-		limit("0")
-		time.AfterFunc(time.Second, func() { limit("unlimited") })
+		setMode(0)
+		_, _ = c.cluster.ExecuteWorkflow(context.Background(), client.StartWorkflowOptions{TaskQueue: wire.TaskQueue}, "Sweep")
+		time.AfterFunc(time.Second, func() { setMode(0o700) })
 	}},
 }
 
-func (h *hooked) workerID() int {
+// breakModel leaves the file that makes the awkward agent's next prompt fail.
+func (c *chaos) breakModel(name, fault string) {
+	c.docker(name, "exec", "ID", "sh", "-c", "echo "+fault+" > /workspace/model-fault")
+}
+
+func (h *hooked) currentWorker() *process {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.worker.cmd.Process.Pid
+	return h.worker
+}
+
+// spec returns that of a small sandbox with the awkward agent, for which it makes an image.
+func (c *chaos) spec() sandbox.Spec {
+	const image = "respawn-test-awkward"
+	c.engine.Run(c, "create", "--name", image, c.image, "true")
+	c.engine.Run(c, "cp", standin(), image+":/standin")
+	c.engine.Run(c, "commit", image, image)
+	c.engine.Run(c, "rm", image)
+	c.Cleanup(func() { _, _ = c.engine.Try("rmi", "--force", image) })
+	return sandbox.Spec{
+		Image: image, Memory: 96 << 20, Network: sandbox.NetworkNone, Checkpoint: sandbox.CheckpointPolicy{Exclude: []string{"model-fault"}},
+		Agent: sandbox.Agent{Command: []string{"/standin", "agent"}, StateEnv: "SCRIPTED_HOME", SessionFiles: []string{"sessions/*"}},
+	}
 }

@@ -28,7 +28,7 @@ type result struct {
 func (w *world) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	w.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, testenv.Built(w, "respawn"), args...)
+	cmd := exec.CommandContext(ctx, w.program, args...)
 	cmd.Env, cmd.Dir = w.env, w.home
 	return cmd
 }

@@ -2,7 +2,6 @@ package testsuite_test
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/respawn/respawn/internal/testenv"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -73,26 +71,4 @@ func TestDataOfANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 		require.Contains(t, w.fails(1, command...).Message, "upgrade respawn")
 	}
 	require.Len(t, asJSON[[]sandbox.Sandbox](w, "ls"), 2)
-}
-
-// RESPAWN_TEST_EARLIER_GUEST names the guest of a release. Without it, today's stands in, under another hash.
-func TestAContainerKeepsItsGuestAndANewerWorkerDrivesIt(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, testenv.Docker(t))
-	guest, err := os.ReadFile(cmp.Or(os.Getenv("RESPAWN_TEST_EARLIER_GUEST"), testenv.Built(t, "respawn-guest")))
-	require.NoError(t, err)
-	w.start("--guest", w.write("earlier-guest", string(guest)+"earlier")).create("web")
-	turn := w.liveTurn("web", "a")
-	w.dev.end(syscall.SIGTERM)
-
-	w.flags = nil
-	w.start().sh("web", "touch a.go")
-	require.Zero(t, turn().code, turn().stderr)
-	w.plant("web", "A")
-	w.ok("restart", "web")
-	const ending = "tail -c 7 /respawn/bin/respawn-guest"
-	require.Equal(t, "earlier", w.sh("web", ending))
-	w.ok("reset", "web", "--yes")
-	require.NotEqual(t, "earlier", w.sh("web", ending))
-	w.requireRecall("web", sandbox.Native, "A")
 }

@@ -22,6 +22,7 @@ import (
 func (w *world) join(host string, engine testenv.Engine, flags ...string) *world {
 	w.Helper()
 	other := newWorld(w.T, engine)
+	other.program = w.program
 	other.address, other.flags = w.address, append([]string{"worker", noSweep, "--host", host, "--bucket", "file://" + filepath.Join(w.home, "bucket")}, flags...)
 	other.env = append(other.env, "RESPAWN_TOKEN="+w.file("token"), "TEMPORAL_ADDRESS="+w.address)
 	other.startWorker()
@@ -29,7 +30,7 @@ func (w *world) join(host string, engine testenv.Engine, flags ...string) *world
 	return other
 }
 
-func (w *world) startWorker() { w.dev, _ = w.spawn(w.env, testenv.Built(w, "respawn"), w.flags...) }
+func (w *world) startWorker() { w.dev, _ = w.spawn(w.env, w.program, w.flags...) }
 
 func TestSandboxesMoveBetweenHosts(t *testing.T) {
 	t.Parallel()
@@ -160,4 +161,11 @@ func TestTheMainJobRunsOnTemporalWithPostgreSQLTLSAndAnAPIKey(t *testing.T) {
 	w.env, w.flags = append(w.env, "TEMPORAL_API_KEY=made-up-api-key"), []string{"worker", noSweep}
 	w.startWorker()
 	w.mainJob()
+
+	longest := strings.Repeat("n", 48) // with the longest request id, more than a column of the database holds
+	w.create(longest, "--request-id", strings.Repeat("c", 200))
+	w.ok("reset", longest, "--yes", "--request-id", strings.Repeat("r", 200))
+	w.ok("stop", longest)
+	w.ok("prompt", longest, "Hello.", "--request-id", strings.Repeat("p", 200))
+	w.requireNoLeak()
 }

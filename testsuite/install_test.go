@@ -85,6 +85,7 @@ func TestTheComposeFileIsValidAndOurImageRunsAWorker(t *testing.T) {
 		Services map[string]struct {
 			Image       string
 			Healthcheck json.RawMessage
+			DependsOn   map[string]struct{ Condition string } `json:"depends_on"`
 			Ports       []struct {
 				HostIP string `json:"host_ip"`
 			}
@@ -92,10 +93,19 @@ func TestTheComposeFileIsValidAndOurImageRunsAWorker(t *testing.T) {
 	}
 	compose := mustRun(t, append(w.engine.Env(), "RESPAWN_TOKEN=made-up"), testenv.Program(t, "docker-compose"), "--file", testenv.Root("docker-compose.yml"), "config", "--format", "json")
 	require.NoError(t, json.Unmarshal([]byte(compose), &project))
-	require.Len(t, project.Services, 5)
+	require.Len(t, project.Services, 7)
+	// A job is a service that another waits for to end.
+	jobs := map[string]bool{}
+	for _, service := range project.Services {
+		for name, dependency := range service.DependsOn {
+			if dependency.Condition == "service_completed_successfully" {
+				jobs[name] = true
+			}
+		}
+	}
 	for name, service := range project.Services {
 		require.Regexp(t, `:\d|^$`, service.Image, name)
-		require.NotEmpty(t, service.Healthcheck, name)
+		require.True(t, jobs[name] || len(service.Healthcheck) > 0, "%s has no health check", name)
 		for _, port := range service.Ports {
 			require.Equal(t, "127.0.0.1", port.HostIP, name)
 		}
@@ -117,4 +127,18 @@ func TestTheComposeFileIsValidAndOurImageRunsAWorker(t *testing.T) {
 	inside(w.creating("web")...)
 	defer inside("rm", "web", "--yes")
 	require.Equal(t, "hello", inside("prompt", "web", "!echo hello"))
+}
+
+func TestOurImageIsNotBuiltFromAProgramForMacOS(t *testing.T) {
+	t.Parallel()
+	engine := testenv.Docker(t)
+	dir := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
+	machOHeader := append([]byte{0xcf, 0xfa, 0xed, 0xfe, 0x0c, 0, 0, 0x01}, make([]byte, 24)...)
+	for _, name := range []string{"respawn", "respawn-guest"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "bin", name), machOHeader, 0o755))
+	}
+	_, err := engine.Try("build", "--force-rm", "--file", testenv.Root("Dockerfile"),
+		"--build-arg", "BASE="+engine.Image(t, testenv.Base), dir)
+	require.ErrorContains(t, err, "run: GOOS=linux make build")
 }

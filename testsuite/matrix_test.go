@@ -130,7 +130,7 @@ var crashMatrix = map[string]struct {
 		require.Len(c, c.status("web").Conversations, 2)
 		require.Equal(c, "copy is archived", c.through(0, "archive", "copy", "--yes").stdout)
 	}},
-	"sweep, drain and repair": {"SweepBucket SweepHost Request TidyBucket CloseHost Glance", func(c *crashing) {
+	"sweep, drain and repair": {"SweepBucket SweepHost Request TidyBucket CloseHost Glance RecordsOutcomes", func(c *crashing) {
 		c.on(c.decide)
 		sweep, err := c.cluster.ExecuteWorkflow(c.Context(), client.StartWorkflowOptions{TaskQueue: "respawn"}, "Sweep")
 		require.NoError(c, err)
@@ -159,17 +159,33 @@ var crashMatrix = map[string]struct {
 		require.Equal(c, sandbox.Interrupted, c.turns("web")[1].StopReason)
 		c.ok("set", "web", "--idle-pause", "1h")
 	}},
-	"a guest that stalls in a turn": {"ProbeGuest", func(c *crashing) {
-		container := c.operate("set", "web", "--turn-timeout", "10s", "--restart").ContainerID
-		guest := c.sh("web", "echo $PPID")
-		c.during(func() {
-			turn := c.background("prompt", "web", "--json", "!kill -STOP "+guest)
-			require.Equal(c, sandbox.Interrupted, parse[starter.Reply](c.world, turn()).StopReason)
+	"a turn that is overdue while it is paused": {"ProbeGuest", func(c *crashing) {
+		c.ok("set", "web", "--turn-timeout", "30s", "--restart")
+		turn := c.liveTurn("web", "a")
+		c.ok("pause", "web")
+		c.on(c.decide)
+		testenv.Eventually(c, "the guest has been checked on", func() bool {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return slices.ContainsFunc(slices.Collect(maps.Keys(c.seen)), func(key string) bool { return strings.HasSuffix(key, "after Checking on the guest") })
 		})
-		require.Equal(c, container, c.operate("resume", "web").ContainerID)
+		c.during(func() { c.sh("web", "touch a.go") })
+		require.Zero(c, turn().code, turn().stderr)
 		c.ok("set", "web", "--turn-timeout", "1h", "--restart")
-		c.prompt("web", "Go on.")
-		c.ok("restart", "web")
+	}},
+	"a turn that the agent began, and an abort": {"FindOwnTurn", func(c *crashing) {
+		c.prompt("web", "&"+until("go")+"; echo once")
+		c.during(func() {
+			c.sh("web", "touch go")
+			testenv.Eventually(c, "the turn is recorded", func() bool {
+				return len(c.histories("WorkflowType = 'AgentTurn' AND ExecutionStatus = 'Completed'")) > 0
+			})
+		})
+		require.Equal(c, "The job has ended: once", c.awaitTurns("web", 3)[2].Reply)
+		turn := c.liveTurn("web", "a", "--request-id", "unwanted")
+		require.Equal(c, "Turn unwanted is aborted", c.through(0, "abort", "web", "unwanted").stdout)
+		require.Equal(c, 1, turn().code)
+		require.Len(c, c.turns("web"), 4)
 	}},
 	"a lost host, and its drain": {"ListTenants CheckHost", func(c *crashing) {
 		other := c.join("other", testenv.PrivateEngine(c, "matrix"), "--host-timeout", "1m")

@@ -29,14 +29,19 @@ var (
 type tenant struct {
 	*chaos
 	name   string
+	spec   sandbox.Spec
 	random *rand.Rand
+	// wasStruck says that a fault has hit this sandbox since its last check, and may show yet.
+	wasStruck atomic.Bool
+	// resetInDoubt says that a reset failed with no word that it was undone, so that it may have been done.
+	resetInDoubt bool
 	// told are the words of the turns that reported success. The file has all of must, and may have some of may.
 	told, must, may []string
 	words           int
 }
 
 // try runs an operation, one time in five with a fault at one of its points. It may fail only near a fault.
-func (t *tenant) try(name string, run func() error) bool {
+func (t *tenant) try(name string, run func(context.Context) error) error {
 	if t.random.IntN(5) == 0 {
 		var points atomic.Int64
 		chosen, when := faults[t.random.IntN(len(faults))], 1+t.random.Int64N(14)
@@ -45,25 +50,35 @@ func (t *tenant) try(name string, run func() error) bool {
 				t.striking.Lock()
 				defer t.striking.Unlock()
 				t.count("fault: " + chosen.name)
+				t.wasStruck.Store(true)
 				t.struck(func() { chosen.strike(t.chaos, t.name, p) })
 			}
 		})
 		defer t.fuses.Delete(t.name)
 	}
 	began := time.Now()
-	err := run()
+	err := t.mustEnd(name, run)
 	if err != nil {
-		require.True(t, t.disturbedSince(began), "%s of %s failed with no fault near: %v", name, t.name, err)
+		require.True(t, t.wasStruck.Load() || t.disturbedSince(began), "%s of %s failed with no fault near: %v", name, t.name, err)
 	}
 	t.count(map[bool]string{true: "operations done", false: "operations failed"}[err == nil])
-	return err == nil
+	return err
+}
+
+// mustEnd holds that every request ends. Its limit is far past all of respawn's own deadlines here.
+func (t *tenant) mustEnd(name string, run func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	err := run(ctx)
+	require.NoError(t, ctx.Err(), "%s of %s never ended", name, t.name)
+	return err
 }
 
 // insist repeats what a user would, until the faults of the other clients let it through.
-func (t *tenant) insist(what string, run func() error) {
+func (t *tenant) insist(what string, run func(context.Context) error) {
 	var err error
 	for range 10 {
-		if err = run(); err == nil {
+		if err = t.mustEnd(what, run); err == nil {
 			return
 		}
 		time.Sleep(time.Second) // an outage lasts that long
@@ -72,70 +87,95 @@ func (t *tenant) insist(what string, run func() error) {
 }
 
 // revive gets the sandbox running, whatever state it was left in.
-func (t *tenant) revive() error {
-	_, err := t.client.Resume(t.Context(), t.name)
+func (t *tenant) revive(ctx context.Context) error {
+	_, err := t.client.Resume(ctx, t.name)
 	switch sandbox.CodeOf(err) { //nolint:exhaustive // the rest are tried again
 	case sandbox.CodeConflict:
 		t.count("restarts out of the error state")
-		_, err = t.client.Restart(t.Context(), t.name)
+		_, err = t.client.Restart(ctx, t.name)
 	case sandbox.CodeNotFound:
 		require.Empty(t, t.told, "%s is gone", t.name)
-		_, err = t.client.Create(t.Context(), t.name, sandbox.Spec{Image: t.image, Agent: sandbox.Agent{Name: sandbox.Scripted}, Memory: 96 << 20, Network: sandbox.NetworkNone})
+		_, err = t.client.Create(ctx, t.name, t.spec)
 	}
 	return err
 }
 
-func (t *tenant) step() {
-	ctx, ref := t.Context(), sandbox.Ref{Sandbox: t.name}
-	to := func(goal sandbox.State, run func(context.Context, string, ...starter.Option) (starter.Outcome, error), options ...starter.Option) bool {
-		return t.try("the way to "+string(goal), func() error {
-			outcome, err := run(ctx, t.name, options...)
-			if sandbox.CodeOf(err) == sandbox.CodeConflict && goal == sandbox.Paused { // it is not running
-				return nil
-			}
-			require.True(t, err != nil || outcome.State == goal || (goal == sandbox.Stopped && outcome.State == sandbox.Recycled), "%s is %s, not %s", t.name, outcome.State, goal)
-			return err
+type lifecycleCall func(context.Context, string, ...starter.Option) (starter.Outcome, error)
+
+func (t *tenant) goTo(goal sandbox.State, run lifecycleCall, options ...starter.Option) error {
+	return t.try("the way to "+string(goal), func(ctx context.Context) error {
+		outcome, err := run(ctx, t.name, options...)
+		if sandbox.CodeOf(err) == sandbox.CodeConflict && goal == sandbox.Paused { // it is not running
+			return nil
+		}
+		arrived := outcome.State == goal || (goal == sandbox.Stopped && outcome.State == sandbox.Recycled)
+		require.True(t, err != nil || arrived, "%s is %s, not %s", t.name, outcome.State, goal)
+		return err
+	})
+}
+
+// tell runs a turn that plants a word in the agent's memory and in a file, and then does what more says.
+func (t *tenant) tell(more string) error {
+	t.words++
+	word := fmt.Sprint("W", t.words)
+	t.may = append(t.may, word)
+	err := t.try("a prompt", func(ctx context.Context) error {
+		_, err := t.client.Prompt(ctx, sandbox.Ref{Sandbox: t.name}, fmt.Sprintf("The codeword is %s.\n!echo %[1]s >> words%s", word, more))
+		return err
+	})
+	if err == nil {
+		t.told, t.must = append(t.told, word), append(t.must, word)
+	}
+	return err
+}
+
+func (t *tenant) reset() error {
+	err := t.goTo(sandbox.Running, t.client.Reset)
+	if err == nil {
+		t.must, t.may = nil, nil
+	} else {
+		t.resetInDoubt = !sandbox.AsError(err).Compensated
+	}
+	return err
+}
+
+func (t *tenant) remove() {
+	t.verify()
+	if t.goTo(sandbox.Removed, t.client.Remove) != nil {
+		t.insist("rm", func(ctx context.Context) error {
+			_, err := t.client.Remove(ctx, t.name)
+			return map[bool]error{false: err}[sandbox.CodeOf(err) == sandbox.CodeNotFound]
 		})
 	}
-	var done bool
+	t.told, t.must, t.may = nil, nil, nil
+	t.verify()
+}
+
+func (t *tenant) step() {
+	var err error
 	switch roll := t.random.IntN(40); {
+	case roll < 15:
+		err = t.tell("")
 	case roll < 16:
-		t.words++
-		word := fmt.Sprint("W", t.words)
-		t.may = append(t.may, word)
-		if done = t.try("a prompt", func() error {
-			_, err := t.client.Prompt(ctx, ref, fmt.Sprintf("The codeword is %s.\n!echo %[1]s >> words", word))
-			return err
-		}); done {
-			t.told, t.must = append(t.told, word), append(t.must, word)
-		}
+		err = t.tell("\n&sleep 0.3") // it wakes the agent, in the middle of whatever comes next
 	case roll < 20:
-		done = to(sandbox.Running, t.client.Restart)
+		err = t.goTo(sandbox.Running, t.client.Restart)
 	case roll < 23:
-		done = to(sandbox.Running, t.client.Reset, starter.KeepWorkspace())
+		err = t.goTo(sandbox.Running, t.client.Reset, starter.KeepWorkspace())
 	case roll < 25:
-		if t.must, done = nil, to(sandbox.Running, t.client.Reset); done {
-			t.may = nil
-		}
+		err = t.reset()
 	case roll < 28:
-		done = to(sandbox.Paused, t.client.Pause)
+		err = t.goTo(sandbox.Paused, t.client.Pause)
 	case roll < 31:
-		done = to(sandbox.Stopped, t.client.Stop)
+		err = t.goTo(sandbox.Stopped, t.client.Stop)
 	case roll < 35:
-		done = to(sandbox.Recycled, t.client.Recycle)
+		err = t.goTo(sandbox.Recycled, t.client.Recycle)
 	case roll < 39:
-		done = to(sandbox.Running, t.client.Resume)
+		err = t.goTo(sandbox.Running, t.client.Resume)
 	default:
-		t.verify()
-		if !to(sandbox.Removed, t.client.Remove) {
-			t.insist("rm", func() error {
-				_, err := t.client.Remove(ctx, t.name)
-				return map[bool]error{false: err}[sandbox.CodeOf(err) == sandbox.CodeNotFound]
-			})
-		}
-		t.told, t.must, t.may, done = nil, nil, nil, false
+		t.remove()
 	}
-	if !done || t.random.IntN(8) == 0 {
+	if due := t.random.IntN(8) == 0; due || err != nil || t.wasStruck.Load() {
 		t.verify()
 	}
 }
@@ -145,17 +185,22 @@ func (t *tenant) verify() {
 	var reply starter.Reply
 	var turns []sandbox.Turn
 	ref := sandbox.Ref{Sandbox: t.name}
-	t.insist("a check", func() (err error) {
-		if err = t.revive(); err == nil {
-			reply, err = t.client.Prompt(t.Context(), ref, "!cat words 2>/dev/null; echo end\n"+askCodeword)
+	t.wasStruck.Store(false)
+	t.insist("a check", func(ctx context.Context) (err error) {
+		if err = t.revive(ctx); err == nil {
+			reply, err = t.client.Prompt(ctx, ref, "!cat words 2>/dev/null; echo end\n"+askCodeword)
 		}
 		if err == nil {
-			turns, err = t.client.Log(t.Context(), ref)
+			turns, err = t.client.Log(ctx, ref)
 		}
 		return err
 	})
 	file, memory, _ := strings.Cut(reply.Reply, "end\n")
 	lines := strings.Fields(file)
+	if t.resetInDoubt && len(lines) == 0 { // all or nothing
+		t.must, t.may = nil, nil
+	}
+	t.resetInDoubt = false
 	require.Subset(t, lines, t.must, "%s lost work that was reported done", t.name)
 	require.Subset(t, t.may, lines, t.name)
 	require.Len(t, slices.Compact(slices.Sorted(slices.Values(lines))), len(lines), "a prompt to %s ran twice", t.name)
@@ -173,7 +218,10 @@ func (t *tenant) verify() {
 func TestRandomOperationsAndFaultsLoseNothingThatWasReported(t *testing.T) {
 	t.Parallel()
 	c := &chaos{hooked: withHooks(t, testenv.PrivateEngine(t, chaosEngine)), tally: map[string]int{}}
+	c.obeyModes()
+	c.replaceWorker()
 	c.client = c.hooked.client()
+	spec := c.spec()
 	c.on(func(p point) verdict {
 		stored, _ := c.fuses.Load(strings.Split(p.WorkflowID+"/", "/")[1])
 		if fuse, ok := stored.(func(point)); ok {
@@ -185,7 +233,7 @@ func TestRandomOperationsAndFaultsLoseNothingThatWasReported(t *testing.T) {
 	var running sync.WaitGroup
 	for n := range uint64(clients) {
 		running.Go(func() {
-			tenant := &tenant{chaos: c, name: fmt.Sprint("box", n), random: rand.New(rand.NewPCG(*seed, n))}
+			tenant := &tenant{chaos: c, name: fmt.Sprint("box", n), spec: spec, random: rand.New(rand.NewPCG(*seed, n))}
 			tenant.verify()
 			for range (*operations + clients - 1) / clients {
 				tenant.step()
@@ -196,4 +244,11 @@ func TestRandomOperationsAndFaultsLoseNothingThatWasReported(t *testing.T) {
 	running.Wait()
 	t.Log(c.tally)
 	c.requireNoLeak()
+	testenv.Eventually(t, "nothing is stranded", func() bool {
+		busy := func(box sandbox.Sandbox) bool {
+			return box.Operation != nil || len(box.Queue) > 0 || box.Conversations[0].Live
+		}
+		return len(c.histories("ExecutionStatus = 'Running' AND WorkflowType != 'Sandbox'")) == 0 &&
+			!slices.ContainsFunc(asJSON[[]sandbox.Sandbox](c.world, "ls"), busy)
+	})
 }

@@ -13,7 +13,9 @@ import (
 	"reflect"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,10 +28,14 @@ import (
 
 	"github.com/respawn/respawn/internal/testenv"
 	"github.com/respawn/respawn/sandbox"
+	"github.com/respawn/respawn/starter"
 	"github.com/respawn/respawn/workflows"
 )
 
-var record = flag.Bool("record", false, "save the histories and the bucket fixture that testdata lacks")
+var (
+	record      = flag.Bool("record", false, "save the histories and the bucket fixture that testdata lacks")
+	recordUnder = flag.String("record-under", "2", "the folder of testdata/histories for the next release's")
+)
 
 func replay(whole *history.History) error {
 	replayer := temporalworker.NewWorkflowReplayer()
@@ -55,10 +61,12 @@ func (r *registered) RegisterWorkflow(workflow any) {
 
 func TestRecordedHistoriesReplay(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob("testdata/histories/*.json")
+	first, err := filepath.Glob("testdata/histories/*.json")
+	require.NoError(t, err)
+	later, err := filepath.Glob("testdata/histories/*/*.json")
 	require.NoError(t, err)
 	var covered, all registered
-	for _, path := range paths {
+	for _, path := range slices.Concat(first, later) {
 		whole := recorded(t, path)
 		assert.NoError(t, replay(whole), path)
 		covered = append(covered, whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName())
@@ -81,27 +89,68 @@ func TestReplayNoticesTwoStepsSwapped(t *testing.T) {
 }
 
 // TestRecordHistories runs every workflow for real, on its compensated and fallback paths too, and
-// replays what that leaves. A history is named for its workflow and its request id.
+// replays what that leaves.
 func TestRecordHistories(t *testing.T) {
 	t.Parallel()
 	h := withHooks(t, testenv.Docker(t))
 	h.tellEveryStory()
-	testenv.Eventually(t, "every workflow has ended", func() bool { return len(h.histories("ExecutionStatus = 'Running'")) == 0 })
+	h.keepHistories("", "")
+}
+
+// TestRecordHistoriesOfLongWaits does the same for an entity that continues as new, periodic
+// checkpoints, an entity that is cancelled and a host that times out. It uses no hooks, so it can
+// record the release too.
+func TestRecordHistoriesOfLongWaits(t *testing.T) {
+	t.Parallel()
+	cluster := newWorld(t, "").start("--no-worker")
+	a := cluster.join("a", "", "--host-timeout", "10s", "--checkpoint-every", "1s")
+	for _, name := range []string{"long", "lost", "cancelled"} {
+		a.create(name)
+	}
+	require.NoError(t, cluster.temporal().CancelWorkflow(t.Context(), "respawn/cancelled", ""))
+	for n := 0; len(cluster.histories("RespawnSandbox = 'long' AND ExecutionStatus = 'ContinuedAsNew'")) == 0; n++ {
+		for i := range 20 {
+			_, err := a.client().Set(t.Context(), "long", starter.Change{}, starter.RequestID(fmt.Sprint("many-", n, "-", i)))
+			require.NoError(t, err)
+		}
+	}
+	a.ok("rm", "long", "--yes")
+	a.ok("rm", "cancelled", "--yes")
+
+	b := cluster.join("b", "", "--checkpoint-every", "1h")
+	turn := b.liveTurn("lost", "a", "--request-id", "host-lost")
+	a.dev.end(syscall.SIGKILL)
+	b.ok("restart", "lost", "--request-id", "host-lost+restart")
+	require.Equal(t, 1, turn().code)
+	b.ok("rm", "lost", "--yes")
+	cluster.keepHistories("-long-waits", "WorkflowType != 'Set'")
+}
+
+// keepHistories replays each history that a query finds. With -record it saves those that testdata
+// lacks, named for their workflow, their request id and a suffix.
+func (w *world) keepHistories(suffix, query string) {
+	w.Helper()
+	testenv.Eventually(w, "every workflow has ended", func() bool { return len(w.histories("ExecutionStatus = 'Running'")) == 0 })
 	machine, _ := os.Hostname()
-	for id, whole := range h.histories("") {
-		if whole.GetEvents()[len(whole.GetEvents())-1].GetWorkflowExecutionTerminatedEventAttributes() != nil {
+	for id, whole := range w.histories(query) {
+		first, last := whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes(), whole.GetEvents()[len(whole.GetEvents())-1]
+		if last.GetWorkflowExecutionTerminatedEventAttributes() != nil {
 			continue
 		}
-		require.NoError(t, replay(whole), id)
-		kind := whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName()
+		require.NoError(w, replay(whole), id)
+		kind := first.GetWorkflowType().GetName()
 		request := regexp.MustCompile(`^(auto|tidy|drain-local|respawn-sweep)-.*`).ReplaceAllString(path.Base(strings.Fields(id)[0]), "auto")
-		file := fmt.Sprintf("testdata/histories/%s-%s.json", kind, strings.TrimPrefix(request, strings.ToLower(kind)+"-"))
+		if first.GetContinuedExecutionRunId() != "" {
+			request += "-continued"
+		}
+		name := kind + "-" + strings.TrimPrefix(request, strings.ToLower(kind)+"-") + suffix
+		file := filepath.Join("testdata", "histories", *recordUnder, name+".json")
 		if _, err := os.Stat(file); err == nil || !*record || regexp.MustCompile(`^[a-z2-7]{16}`).MatchString(request) {
 			continue // a recorded history is never replaced
 		}
 		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(whole)
 		text = regexp.MustCompile(`(["@])`+regexp.QuoteMeta(machine)+`([@:])`).ReplaceAll(text, []byte("${1}host$2"))
-		require.NoError(t, errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, append(text, '\n'), 0o644)))
+		require.NoError(w, errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, append(text, '\n'), 0o644)))
 	}
 }
 
@@ -143,9 +192,17 @@ func (h *hooked) tellEveryStory() {
 	as("fork-summary", 0, "fork", "web", "web/short", "--summary")
 	as("fork-sandbox", 0, "fork", "web", "copy")
 	as("conversation", 0, "rm", "web/empty", "--yes")
+	h.prompt("web", "&"+until("woken"))
+	h.sh("web", "touch woken")
+	h.awaitTurns("web", 4)
+	turn := h.liveTurn("web", "z", "--request-id", "turn-aborted")
+	as("turn-withdrawn", 0, "prompt", "web", "Hello.", "--detach")
+	as("abort-queued", 0, "abort", "web", "turn-withdrawn")
+	as("abort-running", 0, "abort", "web", "turn-aborted")
+	turn()
 	as("archive-plain", 0, "archive", "copy", "--yes")
 
-	turn := h.liveTurn("web", "a", "--request-id", "turn-cancelled")
+	turn = h.liveTurn("web", "a", "--request-id", "turn-cancelled")
 	as("steer-plain", 0, "steer", "web", "hello")
 	as("cancel-plain", 0, "cancel", "web")
 	turn()

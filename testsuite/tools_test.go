@@ -1,19 +1,15 @@
 package testsuite_test
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/websocket"
 
-	"github.com/respawn/respawn/internal/acp"
 	"github.com/respawn/respawn/internal/testenv"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -122,64 +118,4 @@ func TestNamesAreCompletedAndLabelsFilter(t *testing.T) {
 	require.Equal(t, "web/main\nweb/idea\n:4", w.ok("__complete", "prompt", "web/").stdout)
 	require.Len(t, asJSON[[]sandbox.Sandbox](w, "ls", "--label", "team=a,b' OR 1=1"), 1)
 	require.Empty(t, asJSON[[]sandbox.Sandbox](w, "ls", "--label", "team=a"))
-}
-
-func TestAnEditorsThreadOutlivesTheContainer(t *testing.T) {
-	t.Parallel()
-	acpx, node := testenv.Program(t, "acpx"), testenv.Program(t, "node")
-	w := onDocker(t)
-	w.create("web")
-	folder := filepath.Dir(w.write("checkout/.keep", ""))
-	// acpx keeps its agent for a second after a prompt, and refuses a prompt that meets it letting go.
-	editor := func(args ...string) string {
-		output, err := testenv.Output(t.Context(), w.env, node, append([]string{acpx, "--cwd", folder, "--ttl", "1", "--agent", testenv.Built(t, "respawn") + " acp web"}, args...)...)
-		require.NoError(t, err)
-		testenv.Eventually(t, "acpx has let its agent go", func() bool {
-			owners, _ := filepath.Glob(filepath.Join(w.home, ".acpx/queues/*.lock"))
-			return owners == nil
-		})
-		return output
-	}
-	editor("sessions", "new")
-	require.Contains(t, editor("prompt", "The codeword is PELICAN.\n!echo draft > "+folder+"/notes; pwd"), folder+"\n")
-	require.Equal(t, "draft", w.sh("web", "cat notes"))
-
-	w.destroy("web")
-	require.Contains(t, editor("prompt", askCodeword), "I remember PELICAN.")
-	require.Contains(t, editor("prompt", "/new"), "You are now in web/editor-3")
-	require.Contains(t, editor("prompt", askCodeword), "I know of none.")
-	require.Len(t, w.turns("web/editor-2"), 2)
-}
-
-func TestAnEditorCanListLoadAndCancel(t *testing.T) {
-	t.Parallel()
-	w := onProcesses(t)
-	w.create("web")
-	w.prompt("web", "!echo earlier")
-	cmd := w.command("acp", "web")
-	stdin, stdinErr := cmd.StdinPipe()
-	stdout, stdoutErr := cmd.StdoutPipe()
-	require.NoError(t, errors.Join(stdinErr, stdoutErr, cmd.Start()))
-	updates := make(chan acp.Update, 100)
-	conn := acp.NewConn(t.Context(), stdout, stdin, map[string]acp.Handler{acp.MethodUpdate: acp.Handle(func(_ context.Context, _ *acp.Conn, n acp.Notification) (acp.Empty, error) {
-		updates <- n.Update
-		return acp.Empty{}, nil
-	})})
-
-	listed, err := acp.Call[acp.ListResult](t.Context(), conn, acp.MethodList, acp.Empty{})
-	require.NoError(t, err)
-	session := listed.Sessions[0].SessionID
-	_, err = acp.Call[acp.Empty](t.Context(), conn, acp.MethodLoad, acp.SessionParams{SessionID: session, CWD: "/home/dev/app"})
-	require.NoError(t, err)
-	require.Equal(t, []string{"!echo earlier", "echo earlier", "earlier"}, []string{(<-updates).Text(), (<-updates).Title, (<-updates).Text()})
-	require.Contains(t, fmt.Sprint((<-updates).Commands), "{reset ")
-
-	go func() {
-		<-updates // the tool call is streamed while it runs
-		assert.NoError(t, conn.Cancel(t.Context(), session))
-	}()
-	ended, err := acp.Call[acp.PromptResult](t.Context(), conn, acp.MethodPrompt, acp.PromptParams{SessionID: session, Prompt: []acp.Block{acp.Text("!sleep 1000")}})
-	require.NoError(t, err)
-	require.Equal(t, "cancelled", ended.StopReason)
-	require.NoError(t, errors.Join(stdin.Close(), cmd.Wait()))
 }

@@ -38,6 +38,10 @@ type world struct {
 	// engine is "" for the process runtime.
 	engine testenv.Engine
 	image  string
+	// program is the respawn that commands and servers run.
+	program string
+	// wrapper, if set, is a command that servers are started under.
+	wrapper []string
 	// env is all that respawn's processes get, and flags what dev gets.
 	env   []string
 	flags []string
@@ -59,7 +63,7 @@ func onDocker(t *testing.T, flags ...string) *world {
 
 func newWorld(t *testing.T, engine testenv.Engine) *world {
 	t.Helper()
-	w := &world{T: t, home: t.TempDir(), engine: engine}
+	w := &world{T: t, home: t.TempDir(), engine: engine, program: testenv.Built(t, "respawn")}
 	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.home, "RESPAWN_HOME=" + w.home, "RESPAWN_PATIENCE=2m", "RESPAWN_RUNTIME=process", "RESPAWN_GUEST=" + testenv.Built(t, "respawn-guest")}
 	if engine != "" {
 		w.env, w.image = append(append(w.env, "RESPAWN_RUNTIME=docker"), engine.Env()...), engine.Image(t, testenv.Base)
@@ -85,7 +89,8 @@ func (w *world) spawn(env []string, program string, args ...string) (*process, s
 	log, err := os.OpenFile(filepath.Join(w.home, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	require.NoError(w, err)
 	defer log.Close()
-	p := &process{cmd: exec.CommandContext(context.Background(), program, args...), exited: make(chan struct{})}
+	command := slices.Concat(w.wrapper, []string{program}, args)
+	p := &process{cmd: exec.CommandContext(context.Background(), command[0], command[1:]...), exited: make(chan struct{})}
 	said, toSaid, err := os.Pipe()
 	require.NoError(w, err)
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = env, toSaid, log
@@ -118,7 +123,7 @@ func (w *world) start(flags ...string) *world {
 	w.Helper()
 	w.flags = append(w.flags, flags...)
 	var line string
-	w.dev, line = w.spawn(w.env, testenv.Built(w, "respawn"), append([]string{"dev", "--port", "0", "--ui-port", "0", noSweep}, w.flags...)...)
+	w.dev, line = w.spawn(w.env, w.program, append([]string{"dev", "--port", "0", "--ui-port", "0", noSweep}, w.flags...)...)
 	ready := readyLine.FindStringSubmatch(line)
 	require.NotNil(w, ready, line)
 	w.address, w.ui = ready[1], ready[2]
@@ -202,14 +207,13 @@ func (w *world) destroy(name string) {
 func (w *world) remove(kind runtimes.Kind, names ...string) {
 	w.Helper()
 	for _, name := range slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" }) {
-		if w.engine == "" {
-			require.NoError(w, w.processes().Remove(context.Background(), kind, name))
-			continue
-		}
-		if kind == runtimes.Containers {
+		if w.engine != "" && kind == runtimes.Containers {
 			_, _ = w.engine.Try("unpause", name)
 		}
-		testenv.Eventually(w, name+" is removed", func() bool {
+		testenv.Eventually(w, name+" is removed", func() bool { // a checkpoint's helper may hold a volume for a moment
+			if w.engine == "" {
+				return w.processes().Remove(context.Background(), kind, name) == nil
+			}
 			_, err := w.engine.Try(string(kind), "rm", "--force", name)
 			return err == nil
 		})

@@ -51,7 +51,11 @@ func (w *worker) engineProbes() []probe {
 }
 
 func (w *worker) checks(ctx context.Context) []sandbox.Check {
-	return runProbes(ctx, append(w.engineProbes(), probe{"temporal", w.checkTemporal}, probe{"bucket", w.checkBucket})...)
+	return w.checksWith(ctx, w.checkBucketTakesWrites)
+}
+
+func (w *worker) checksWith(ctx context.Context, checkBucket func(context.Context) (string, error)) []sandbox.Check {
+	return runProbes(ctx, append(w.engineProbes(), probe{"temporal", w.checkTemporal}, probe{"bucket", checkBucket})...)
 }
 
 func (w *worker) checkTemporal(ctx context.Context) (string, error) {
@@ -71,9 +75,22 @@ func (w *worker) checkBucket(ctx context.Context) (string, error) {
 	return address.Redacted(), nil
 }
 
+// checkBucketTakesWrites trusts a probe for a moment, since anyone may ask for the worker's health.
+func (w *worker) checkBucketTakesWrites(ctx context.Context) (string, error) {
+	address, err := w.checkBucket(ctx)
+	if err != nil || time.Since(time.Unix(0, w.writableAt.Load())) < 2*time.Second {
+		return address, err
+	}
+	if err := w.host.Store.Probe(ctx); err != nil {
+		return "", fmt.Errorf("%s takes no writes (%w); if it is full, make room with: respawn rm", address, err)
+	}
+	w.writableAt.Store(time.Now().UnixNano())
+	return address, nil
+}
+
 // mustWork keeps a worker from starting without what it needs.
 func (w *worker) mustWork(ctx context.Context) error {
-	for _, check := range w.checks(ctx) {
+	for _, check := range w.checksWith(ctx, w.checkBucket) {
 		if !check.OK {
 			code := map[string]sandbox.Code{"temporal": sandbox.CodeUnavailable}[check.Name]
 			return cmp.Or(code, sandbox.CodeFailed).Errorf("%s", check.Detail)

@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
+	"google.golang.org/grpc"
 
 	"github.com/respawn/respawn/internal/ops"
 	"github.com/respawn/respawn/internal/wire"
@@ -33,7 +34,10 @@ func (w *worker) dialTemporal() (_ ops.Client, err error) {
 	if w.Temporal.Logger == nil {
 		w.Temporal.Logger = log.NewStructuredLogger(slog.New(quiet{w.Logger.Handler()}))
 	}
-	return ops.Dial(w.Temporal, w.Token)
+	options := w.Temporal
+	options.ConnectionOptions.DialOptions = append(
+		[]grpc.DialOption{grpc.WithChainUnaryInterceptor(awaitHeartbeats)}, options.ConnectionOptions.DialOptions...)
+	return ops.Dial(options, w.Token)
 }
 
 // quiet drops the SDK's chatter. A failed attempt at a step is only a warning.
@@ -52,16 +56,26 @@ func (q quiet) Handle(ctx context.Context, record slog.Record) error {
 	return q.Handler.Handle(ctx, record)
 }
 
-// prepareNamespace adds the search attribute and the sweep's schedule.
+// prepareNamespace adds the search attributes and the sweep's schedule.
 func (w *worker) prepareNamespace(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return cmp.Or(w.addSearchAttribute(ctx), w.scheduleSweep(ctx))
+	if err := w.addSearchAttribute(ctx, wire.SandboxAttribute); err != nil {
+		return err
+	}
+	if err := w.scheduleSweep(ctx); err != nil {
+		return err
+	}
+	err := w.addSearchAttribute(ctx, wire.OutcomeAttribute)
+	if w.recordsOutcomes = err == nil; err != nil {
+		w.Logger.Warn("workflows cannot be filtered by their outcome", "error", err)
+	}
+	return nil
 }
 
-func (w *worker) addSearchAttribute(ctx context.Context) error {
+func (w *worker) addSearchAttribute(ctx context.Context, name string) error {
 	usable := func() error {
-		_, err := w.host.Ops.Temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: wire.SandboxAttribute + " = 'respawn'"})
+		_, err := w.host.Ops.Temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: name + " = 'respawn'"})
 		return err
 	}
 	err := usable()
@@ -69,10 +83,10 @@ func (w *worker) addSearchAttribute(ctx context.Context) error {
 		return err
 	}
 	_, err = w.host.Ops.Temporal.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{
-		Namespace: w.Temporal.Namespace, SearchAttributes: map[string]enums.IndexedValueType{wire.SandboxAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD},
+		Namespace: w.Temporal.Namespace, SearchAttributes: map[string]enums.IndexedValueType{name: enums.INDEXED_VALUE_TYPE_KEYWORD},
 	})
 	if _, exists := errors.AsType[*serviceerror.AlreadyExists](err); err != nil && !exists {
-		return fmt.Errorf("add the Keyword search attribute %s to namespace %s, as this worker may not: %w", wire.SandboxAttribute, w.Temporal.Namespace, err)
+		return fmt.Errorf("add the Keyword search attribute %s to namespace %s, as this worker may not: %w", name, w.Temporal.Namespace, err)
 	}
 	for usable() != nil && ctx.Err() == nil { // servers learn of it within seconds
 		time.Sleep(200 * time.Millisecond)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/interceptor"
@@ -18,6 +19,7 @@ import (
 	_ "gocloud.dev/blob/s3blob"  // s3:// buckets
 
 	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/home"
 	"github.com/respawn/respawn/internal/host"
 	"github.com/respawn/respawn/internal/httpapi"
@@ -61,7 +63,16 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer closeAll()
-	if err := cmp.Or(w.mustWork(ctx), w.prepareNamespace(ctx), w.host.Report(ctx, false), dir.Write(home.URLFile, own)); err != nil {
+	if err := w.mustWork(ctx); err != nil {
+		return err
+	}
+	if err := w.prepareNamespace(ctx); err != nil {
+		return err
+	}
+	if err := w.host.Report(ctx, false); err != nil { // with a full bucket it must still run, so that rm can make room
+		w.Logger.Warn("cannot write the host's record", "error", err)
+	}
+	if err := dir.Write(home.URLFile, own); err != nil {
 		return err
 	}
 	return w.serve(ctx, listener, own)
@@ -72,6 +83,10 @@ type worker struct {
 	host    *host.Host
 	engine  engine
 	metrics *metrics.Metrics
+	// recordsOutcomes says that the namespace has the search attribute for an operation's outcome.
+	recordsOutcomes bool
+	// writableAt is when the bucket last took a probe, in Unix nanoseconds.
+	writableAt atomic.Int64
 }
 
 // engine is a runtime that can say which guest it would use.
@@ -95,7 +110,7 @@ func (w *worker) newEngine(installation string) (engine, error) {
 	if w.Runtime == Process {
 		return &process.Runtime{Dir: home.Dir(w.Home).Path("sandboxes", installation), Guest: w.Guest}, nil
 	}
-	return docker.New(docker.Options{Installation: installation, Guest: w.Guest, BaseImage: w.BaseImage})
+	return docker.New(docker.Options{Installation: installation, Guest: w.Guest, BaseImage: w.BaseImage, Logger: w.Logger})
 }
 
 // connect opens the bucket, the engine and Temporal.
@@ -106,6 +121,7 @@ func (w *worker) connect(ctx context.Context, advertised string) (closeAll func(
 	}
 	w.host = &host.Host{
 		Name: w.Host, URL: advertised, Timeout: w.HostTimeout, MaxRunning: w.MaxRunning, Store: bucket, Log: w.Logger,
+		Token: w.Token, Grace: w.SweepEvery,
 		Secrets: secrets.Resolver{File: home.Dir(w.Home).Path("secrets.env"), Command: w.SecretCommand},
 	}
 	if w.engine, err = w.newEngine(bucket.Installation()); err == nil {
@@ -114,7 +130,12 @@ func (w *worker) connect(ctx context.Context, advertised string) (closeAll func(
 	if err != nil {
 		return nil, errors.Join(err, bucket.Close())
 	}
-	w.host.Runtime, w.metrics = &runtimes.Guests{Runtime: w.engine}, metrics.New(bucket.BytesWritten)
+	w.metrics = metrics.New(bucket.BytesWritten)
+	w.host.Runtime = &runtimes.Guests{
+		Runtime:   w.engine,
+		OnConnect: func(container string, guest *guestapi.Client) { w.host.WatchOwnTurns(ctx, container, guest) },
+		OnStall:   func(container string) { w.host.StopStalled(ctx, container) },
+	}
 	return func() {
 		w.host.Runtime.Close()
 		w.host.Ops.Temporal.Close()
@@ -146,6 +167,7 @@ func (w *worker) serve(ctx context.Context, listener net.Listener, own string) e
 	}
 	go w.host.StayPresent(ctx)
 	go w.wakeEntities(ctx)
+	go w.host.ConnectAll(ctx)
 	w.Logger.Info("worker started", "host", w.Host, "api", own, "runtime", w.Runtime, "version", version.String())
 	if w.Ready != nil {
 		w.Ready(own)
@@ -167,18 +189,19 @@ func (w *worker) pollers(onFatal func(error)) []temporalworker.Worker {
 		MaxConcurrentActivityExecutionSize: 20_000,
 		MaxConcurrentActivityTaskPollers:   4,
 		MaxConcurrentWorkflowTaskPollers:   4,
-		// A cancellation comes in the answer to a heartbeat.
-		MaxHeartbeatThrottleInterval: time.Second,
-		StickyScheduleToStartTimeout: time.Second,
-		DeadlockDetectionTimeout:     10 * time.Second,
-		WorkerStopTimeout:            time.Second,
-		OnFatalError:                 onFatal,
+		MaxHeartbeatThrottleInterval:       w.heartbeatInterval(),
+		StickyScheduleToStartTimeout:       time.Second,
+		DeadlockDetectionTimeout:           10 * time.Second,
+		WorkerStopTimeout:                  time.Second,
+		OnFatalError:                       onFatal,
 	}
 	shared := temporalworker.New(w.host.Ops.Temporal, wire.TaskQueue, options)
 	options.DisableWorkflowWorker = true
 	own := temporalworker.New(w.host.Ops.Temporal, wire.HostQueue(w.Host), options)
 
-	acts := activities.New(w.host, activities.Policy{CheckpointEvery: w.CheckpointEvery, KeepTurns: w.KeepTurns, Grace: w.SweepEvery})
+	acts := activities.New(w.host, activities.Policy{
+		CheckpointEvery: w.CheckpointEvery, KeepTurns: w.KeepTurns, Grace: w.SweepEvery, RecordsOutcomes: w.recordsOutcomes,
+	})
 	workflows.Register(shared)
 	shared.RegisterActivity(acts)
 	own.RegisterActivity(acts)

@@ -32,8 +32,16 @@ func Checkpoint(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if s.outcome.Checkpoint = &taken; err != nil {
 			return err
 		}
+		s.noteInexact(taken.ID, taken.Inexact)
 		return do(s.inline("Saving the receipt"), acts.Save, s.withReceipt(activities.Writes{}))
 	})
+}
+
+func (o *operation) noteInexact(checkpointID string, inexact bool) {
+	if inexact {
+		o.notice(fmt.Sprintf("checkpoint %s is inexact: files were being written, and could not be held still for long enough, "+
+			"so a database among them may be damaged", checkpointID))
+	}
 }
 
 // checkpointPeriodically has nobody to report to, so it leaves a failure as a warning in the record.
@@ -45,6 +53,7 @@ func (s *saga) checkpointPeriodically() error {
 	warning := ""
 	if err != nil {
 		warning = "the last periodic checkpoint failed: " + firstLine(err.Error())
+		s.outcome.Failure = sandbox.Public(err)
 	}
 	if warning == s.record.Warning || sandbox.CodeOf(err) == sandbox.CodeCancelled {
 		return nil
@@ -94,6 +103,7 @@ func (r *restoration) verify() (err error) {
 func (r *restoration) overwrite() error {
 	r.tell(fmt.Sprintf("The workspace was put back as it was at %s UTC, so later changes to files are gone. Running processes were ended.",
 		r.Checkpoint.CreatedAt.UTC().Format("2006-01-02 15:04:05")))
+	r.noteInexact(r.Checkpoint.ID, r.Checkpoint.Inexact)
 	return r.overwriteWith(r.Checkpoint.ID)
 }
 
@@ -113,7 +123,10 @@ func (r *restoration) putFilesBack() error {
 		return nil
 	}
 	return inOrder(
-		func() error { return do(r.onHost("Quiescing"), acts.Quiesce, r.record) },
+		func() error {
+			_, err := get(r.onHost("Quiescing"), acts.Quiesce, r.record)
+			return err
+		},
 		r.start,
 		func() error { return r.overwriteWith(was) },
 		r.keep,

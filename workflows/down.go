@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/host"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/internal/wire"
@@ -54,8 +55,13 @@ func done() error { return errDone }
 // quiesce ends live turns and every process but the guest, and waits until those turns are recorded.
 func (s *saga) quiesce() error {
 	if s.live() {
-		if err := do(s.onOldHost("Quiescing"), acts.Quiesce, s.before); err != nil {
+		quiesced, err := get(s.onOldHost("Quiescing"), acts.Quiesce, s.before)
+		if err != nil {
 			return err
+		}
+		if len(quiesced.Jobs) > 0 {
+			*s.endedJobs = guestapi.DescribeEndedJobs(quiesced.Jobs)
+			s.notice(*s.endedJobs)
 		}
 	}
 	if s.in.LiveSince.IsZero() {

@@ -14,6 +14,14 @@ import (
 // Drain closes a host to new sandboxes and recycles those that it has. The ones that were running
 // are resumed elsewhere.
 func Drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
+	if err := workflow.SetQueryHandler(ctx, wire.DigestQuery, func() (string, error) { return in.Digest(), nil }); err != nil {
+		return Outcome{}, err
+	}
+	outcome, err := drain(ctx, in)
+	return outcome, ended(ctx, err)
+}
+
+func drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	r := newRunner(ctx)
 	var outcome Outcome
 	var tenants []activities.Tenant

@@ -2,8 +2,6 @@ package workflows
 
 import (
 	"slices"
-	"strings"
-	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
@@ -27,6 +25,10 @@ type EntityInput struct {
 // lane is free, and keeps the idle timers. It completes when nothing is running, queued or timed.
 func Sandbox(ctx workflow.Context, in EntityInput) error {
 	e := &entity{EntityInput: in, ctx: ctx, runner: newRunner(ctx), news: workflow.NewBufferedChannel(ctx, 1)}
+	e.runner.diary = nil // the entity has details of its own
+	if err := workflow.SetQueryHandler(ctx, wire.AgendaQuery, func() (wire.Agenda, error) { return e.agenda(), nil }); err != nil {
+		return err
+	}
 	if err := workflow.SetUpdateHandlerWithOptions(ctx, wire.SubmitUpdate, e.submit, workflow.UpdateHandlerOptions{Validator: e.admit}); err != nil {
 		return err
 	}
@@ -43,13 +45,25 @@ func Sandbox(ctx workflow.Context, in EntityInput) error {
 		}
 		timed := e.keepTime()
 		e.dispatch()
+		e.makeWay()
+		workflow.SetCurrentDetails(ctx, e.describe())
 		if e.quiet() && len(e.Queue) == 0 && !timed {
 			return nil
 		}
-		if err := workflow.Await(ctx, events.HasPending); err != nil {
-			return err
+		if err := workflow.Await(e.ctx, events.HasPending); err != nil {
+			if !sinceRelease2(ctx) {
+				return err
+			}
+			e.outliveCancellation()
 		}
 	}
+}
+
+// outliveCancellation keeps the queue and the timers of an entity that was cancelled, which cancels
+// only what it was running. It continues as new when it can, so that it can be cancelled again.
+func (e *entity) outliveCancellation() {
+	e.ctx, _ = workflow.NewDisconnectedContext(e.ctx)
+	e.cancelled, e.timer = true, timer{}
 }
 
 type entity struct {
@@ -58,53 +72,43 @@ type entity struct {
 	runner  runner
 	running []*job
 	// errands counts what the entity does beside its children, and must see through before it ends.
-	errands int
-	updates int
-	news    workflow.Channel
-	timer   timer
-}
-
-// job is a request from its admission to its end.
-type job struct {
-	wire.Input
-	Seq int `json:"seq"`
-	// Urgent puts a job ahead of all that are not.
-	Urgent bool `json:"urgent,omitempty"`
-
-	startedAt time.Time
-	child     workflow.ChildWorkflowFuture
-	cancel    workflow.CancelFunc
-	// resume is what a turn waits for while its sandbox is not running.
-	resume  *job
-	done    bool
-	outcome Outcome
-	failure *sandbox.Error
-}
-
-// underWay reports whether the job is a turn that may be using the sandbox.
-func (j *job) underWay() bool {
-	return j.Op.Lane() == wire.TurnLane && (j.resume == nil || j.resume.done)
-}
-
-// blocks reports whether a job has to wait while this one runs.
-func (j *job) blocks(next *job) bool {
-	lane, sameThread := j.Op.Lane(), j.Ref().Name() == next.Ref().Name() && j.Op != wire.Summarize && next.Op != wire.Summarize
-	switch {
-	case next.Withdrawn != "" || j.Withdrawn != "" || next.Op == wire.Cancel:
-		return false
-	case next.Op == wire.Remove:
-		return j.Op == wire.Remove
-	case next.Op == wire.Steer:
-		return j.Op == wire.Remove || (j.Op == wire.Steer && sameThread)
-	case next.Op.Lane() == wire.TurnLane && lane != wire.LifecycleLane:
-		return sameThread
-	}
-	return lane == wire.LifecycleLane
+	errands   int
+	updates   int
+	news      workflow.Channel
+	timer     timer
+	cancelled bool
 }
 
 func (e *entity) jobs() []*job { return slices.Concat(e.running, e.Queue) }
 
 func (e *entity) has(match func(*job) bool) bool { return slices.ContainsFunc(e.jobs(), match) }
+
+// find returns the first job that matches, or nil.
+func (e *entity) find(match func(*job) bool) *job {
+	jobs := e.jobs()
+	if at := slices.IndexFunc(jobs, match); at >= 0 {
+		return jobs[at]
+	}
+	return nil
+}
+
+// operation returns the lifecycle operation that is running, or nil.
+func (e *entity) operation() *job {
+	return e.find(func(j *job) bool { return j.child != nil && j.Op.Lane() == wire.LifecycleLane && j.Withdrawn == "" })
+}
+
+func (e *entity) agenda() (agenda wire.Agenda) {
+	if j := e.operation(); j != nil {
+		agenda.Operation = new(j.name())
+	}
+	for _, j := range e.Queue {
+		agenda.Queue = append(agenda.Queue, j.name())
+	}
+	if !e.has(func(j *job) bool { return !j.periodic() }) {
+		agenda.NextIdle = e.Clock.nextIdle()
+	}
+	return agenda
+}
 
 func (e *entity) quiet() bool {
 	return len(e.running) == 0 && e.errands == 0 && workflow.AllHandlersFinished(e.ctx)
@@ -132,7 +136,7 @@ func (e *entity) admit(request wire.Request) error {
 		err = sandbox.CodeInvalid.Errorf("sandbox %q has no operation %.40q", e.Name, request.Op)
 	case e.has(func(j *job) bool { return j.ID == request.ID && j.Digest() != request.Digest() }):
 		err = request.ErrReused()
-	case e.has(func(j *job) bool { return j.ID == request.ID }) || request.Op == wire.Remove || request.Op == wire.Cancel:
+	case e.has(func(j *job) bool { return j.ID == request.ID }) || ends(request.Op):
 	case request.Try && len(e.jobs()) > 0:
 		err = sandbox.CodeConflict.Errorf("sandbox %q is busy", e.Name)
 	case len(e.Queue) >= sandbox.MaxWaitingRequests:
@@ -144,18 +148,18 @@ func (e *entity) admit(request wire.Request) error {
 	return nil
 }
 
-func (e *entity) submit(_ workflow.Context, request wire.Request) error {
+func (e *entity) submit(_ workflow.Context, request wire.Request) (wire.Admission, error) {
 	e.updates++
-	if e.has(func(j *job) bool { return j.ID == request.ID }) {
-		return nil
+	if known := e.find(func(j *job) bool { return j.ID == request.ID }); known != nil {
+		return wire.Admission{Queued: known.child == nil}, nil
 	}
 	// A prompt that would wait behind a frozen turn thaws it.
 	paused := e.Clock.Watch.State == sandbox.Paused || e.has(func(j *job) bool { return j.Op == wire.Pause })
 	if (request.Op == wire.Turn || request.Op == wire.Steer) && paused && slices.ContainsFunc(e.running, (*job).underWay) {
 		e.enqueueOwn(wire.Request{Op: wire.Resume}, false)
 	}
-	e.enqueue(request, false)
-	return nil
+	admitted := e.enqueue(request, false)
+	return wire.Admission{Queued: e.has(func(j *job) bool { return j != admitted && j.blocks(admitted) })}, nil
 }
 
 func (e *entity) enqueue(request wire.Request, urgent bool) *job {
@@ -182,7 +186,26 @@ func (e *entity) dispatch() {
 	e.Queue = waiting
 }
 
-func (e *entity) childOptions(id, summary string, onClose enums.ParentClosePolicy) workflow.ChildWorkflowOptions {
+// makeWay cancels periodic work that is all that keeps another job from starting.
+func (e *entity) makeWay() {
+	upkeep := e.operation()
+	if upkeep == nil || !upkeep.periodic() || upkeep.displaced {
+		return
+	}
+	couldStart := func(next *job) bool {
+		blocked := slices.ContainsFunc(e.running, func(j *job) bool { return j != upkeep && j.blocks(next) })
+		return !next.periodic() && !blocked && !e.held(next)
+	}
+	if slices.ContainsFunc(e.Queue, couldStart) && sinceRelease2(e.ctx) {
+		upkeep.displaced = true
+		upkeep.cancel()
+	}
+}
+
+func (e *entity) childOptions(ctx workflow.Context, id, summary string, onClose enums.ParentClosePolicy) workflow.ChildWorkflowOptions {
+	if short := wire.Shorten(id); short != id && sinceRelease2(ctx) {
+		id = short
+	}
 	return workflow.ChildWorkflowOptions{
 		WorkflowID: id, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, ParentClosePolicy: onClose,
 		WaitForCancellation: true, StaticSummary: summary, TypedSearchAttributes: temporal.NewSearchAttributes(ops.SandboxKey.ValueSet(e.Name)),
@@ -195,33 +218,26 @@ func (e *entity) start(j *job) {
 			j.LiveSince = other.startedAt
 		}
 	}
-	ctx, cancel := workflow.WithCancel(workflow.WithChildOptions(e.ctx, e.childOptions(j.WorkflowID(), summaryOf(j.Request), enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL)))
+	options := e.childOptions(e.ctx, j.FullWorkflowID(), summaryOf(j.Request), enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL)
+	options.StaticDetails = detailsOf(j.Request)
+	ctx, cancel := workflow.WithCancel(workflow.WithChildOptions(e.ctx, options))
 	j.startedAt, j.cancel, j.child = workflow.Now(ctx), cancel, workflow.ExecuteChildWorkflow(ctx, string(j.Op), j.Input)
 	e.running = append(e.running, j)
 	workflow.Go(e.ctx, func(ctx workflow.Context) { e.finish(j, j.child.Get(ctx, &j.outcome)) })
-}
-
-func summaryOf(request wire.Request) string {
-	switch {
-	case request.Prompt.Preview != "":
-		return request.Ref().String() + ": `" + strings.ReplaceAll(request.Prompt.Preview, "`", "'") + "`" // the UI renders Markdown
-	case request.Conversation != "":
-		return request.Ref().String()
-	case request.IfIdleFor > time.Microsecond:
-		return request.Sandbox + ", if idle for " + sandbox.Duration(request.IfIdleFor).String()
-	}
-	return request.Sandbox
 }
 
 // finish does what an operation's end calls for. A request that had been run before calls for nothing.
 func (e *entity) finish(j *job, err error) {
 	j.done, e.running = true, slices.DeleteFunc(e.running, func(r *job) bool { return r == j })
 	defer e.changed()
-	if temporal.IsWorkflowExecutionAlreadyStartedError(err) || j.Withdrawn != "" {
+	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 		return
 	}
 	if err != nil {
 		j.failure = wire.Cause(err)
+	}
+	if j.Withdrawn != "" {
+		return
 	}
 	switch lane := j.Op.Lane(); {
 	case temporal.IsTerminatedError(err) && lane == wire.LifecycleLane:
@@ -231,7 +247,7 @@ func (e *entity) finish(j *job, err error) {
 	case j.outcome.Next != "":
 		e.enqueue(wire.Request{ID: j.outcome.Next, Op: wire.Turn, Sandbox: e.Name, Conversation: j.Conversation, Prompt: j.Prompt}, true)
 	case j.outcome.Purge != nil:
-		e.purge(j.WorkflowID()+"+purge", *j.outcome.Purge)
+		e.purge(j.FullWorkflowID()+"+purge", *j.outcome.Purge)
 	}
 	e.Clock.observe(j, workflow.Now(e.ctx))
 }
@@ -239,7 +255,7 @@ func (e *entity) finish(j *job, err error) {
 // purge starts a child that may outlive the entity.
 func (e *entity) purge(id string, old store.Placement) {
 	e.errand(func(ctx workflow.Context) {
-		ctx = workflow.WithChildOptions(ctx, e.childOptions(id, old.Container, enums.PARENT_CLOSE_POLICY_ABANDON))
+		ctx = workflow.WithChildOptions(ctx, e.childOptions(ctx, id, old.Container, enums.PARENT_CLOSE_POLICY_ABANDON))
 		_ = workflow.ExecuteChildWorkflow(ctx, Purge, old).GetChildWorkflowExecution().Get(ctx, nil) // else the sweep removes it
 	})
 }
@@ -257,12 +273,12 @@ const (
 func (e *entity) historyLong() bool {
 	info := workflow.GetInfo(e.ctx)
 	specs := slices.DeleteFunc(slices.Clone(e.Queue), func(j *job) bool { return j.Change == nil })
-	return len(specs) <= maxCarried && (info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > renewAtEvents)
+	return len(specs) <= maxCarried && (e.cancelled || info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > renewAtEvents)
 }
 
 // held reports whether a job waits for the next run. Those that help running ones to end do not.
 func (e *entity) held(j *job) bool {
 	info := workflow.GetInfo(e.ctx)
 	nearLimit := info.GetCurrentHistoryLength() > holdAtEvents || info.GetCurrentHistorySize() > holdAtBytes || e.updates > holdAtUpdates
-	return nearLimit && e.historyLong() && j.Op != wire.Remove && j.Op != wire.Cancel && j.Op != wire.Resume && j.Withdrawn == ""
+	return nearLimit && e.historyLong() && !ends(j.Op) && j.Op != wire.Resume && j.Withdrawn == ""
 }

@@ -24,6 +24,8 @@ func (e *entity) onAsk(asks workflow.ReceiveChannel, _ bool) {
 		awaited = []*job{asker.resume}
 	case wire.EndTurns:
 		awaited = e.endTurns(asker)
+	case wire.EndRequest:
+		awaited = e.endRequest(asker)
 	case wire.EndAll:
 		awaited = e.endAll(asker)
 	case wire.AwaitTurns:
@@ -37,7 +39,7 @@ func (e *entity) onAsk(asks workflow.ReceiveChannel, _ bool) {
 		})
 		answer := wire.Answer{Ended: len(awaited)}
 		for _, j := range awaited {
-			answer.Result, answer.Failure = j.outcome.Result, j.failure
+			answer.Request, answer.Result, answer.Failure = j.name(), j.outcome.Result, j.failure
 		}
 		if err == nil && !asker.done {
 			_ = asker.child.SignalChildWorkflow(ctx, wire.AnswerSignal, answer).Get(ctx, nil) // it may have just ended
@@ -61,6 +63,24 @@ func (e *entity) endTurns(asker *job) (ended []*job) {
 		ended = append(ended, j)
 	}
 	return ended
+}
+
+// endRequest cancels the request that the asker names or, if it names none, the lifecycle operation
+// that is running. A removal cannot be stopped once it has begun.
+func (e *entity) endRequest(asker *job) []*job {
+	found := e.operation()
+	if asker.Target != "" {
+		found = e.find(func(j *job) bool { return j.ID == asker.Target && j.Op != wire.Abort })
+	}
+	switch {
+	case found == nil:
+		return nil
+	case found.child == nil:
+		found.Withdrawn = "the request was aborted before it began"
+	case found.Op != wire.Remove:
+		found.cancel()
+	}
+	return []*job{found}
 }
 
 // endAll abandons what is running and withdraws what was asked for earlier.

@@ -67,30 +67,34 @@ func (c *clock) observe(j *job, now time.Time) {
 	switch {
 	case !j.Auto:
 		c.NotBefore = time.Time{}
-	case j.failure != nil && j.Op != wire.Resume:
+	case j.failure != nil && j.Op != wire.Resume && !j.displaced:
 		c.NotBefore = now.Add(retryOwnAfter)
 	case j.outcome.Declined:
 		c.NotBefore = now.Add(leastIdleWait)
 	}
 }
 
-// nextIdleStage returns the stage of the idle policy that comes first, if any is left.
+// nextIdle returns the stage of the idle policy that comes first, or nil if none is left.
+func (c *clock) nextIdle() *sandbox.NextIdle {
+	next := c.Watch.Idle.Next(c.Watch.State, c.Watch.ActiveAt)
+	if next != nil && next.At.Before(c.NotBefore) {
+		next.At = c.NotBefore
+	}
+	return next
+}
+
+// nextIdleStage returns that stage as a proposal.
 func (c *clock) nextIdleStage() (request wire.Request, due time.Time) {
-	idle := c.Watch.Idle
-	stages := []struct {
-		op    wire.Op
-		after sandbox.Duration
-	}{{wire.Pause, idle.Pause}, {wire.Stop, idle.Stop}, {wire.Recycle, idle.Recycle}, {wire.Archive, idle.Archive}}
-	passed, waits := map[sandbox.State]int{sandbox.Running: 0, sandbox.Errored: 1, sandbox.Paused: 1, sandbox.Stopped: 2, sandbox.Recycled: 3}[c.Watch.State]
-	for _, stage := range stages[passed:] {
-		if at := c.Watch.ActiveAt.Add(time.Duration(stage.after)); waits && stage.after > 0 && (due.IsZero() || at.Before(due)) {
-			request, due = wire.Request{Op: stage.op, IfIdleFor: time.Duration(stage.after)}, at
-		}
+	next, idle := c.nextIdle(), c.Watch.Idle
+	if next == nil {
+		return request, due
 	}
-	if !due.IsZero() && due.Before(c.NotBefore) {
-		due = c.NotBefore
-	}
-	return request, due
+	return map[sandbox.IdleAction]wire.Request{
+		sandbox.IdlePause:   {Op: wire.Pause, IfIdleFor: time.Duration(idle.Pause)},
+		sandbox.IdleStop:    {Op: wire.Stop, IfIdleFor: time.Duration(idle.Stop)},
+		sandbox.IdleRecycle: {Op: wire.Recycle, IfIdleFor: time.Duration(idle.Recycle)},
+		sandbox.IdleArchive: {Op: wire.Archive, IfIdleFor: time.Duration(idle.Archive)},
+	}[next.Action], next.At
 }
 
 // keepTime asks for what is due, and sets the timer for what is not yet. It reports whether anything is timed.
@@ -114,9 +118,12 @@ func (e *entity) keepTime() bool {
 	case due.IsZero():
 		return false
 	case due.After(now):
-		e.wakeAt(due)
+		e.wakeAt(due, request.Op)
 	default:
-		c.CheckpointedAt = now
+		// A proposal that is declined takes no checkpoint, so it must not put the next one off.
+		if request.Op == wire.Checkpoint || !sinceRelease2(e.ctx) {
+			c.CheckpointedAt = now
+		}
 		e.enqueueOwn(request, false)
 	}
 	return true
@@ -129,7 +136,7 @@ type timer struct {
 }
 
 // wakeAt leaves a timer that fires sooner alone, so that most requests add no timer to the history.
-func (e *entity) wakeAt(at time.Time) {
+func (e *entity) wakeAt(at time.Time, op wire.Op) {
 	if !e.timer.at.IsZero() {
 		if !e.timer.at.After(at) {
 			return
@@ -138,7 +145,9 @@ func (e *entity) wakeAt(at time.Time) {
 	}
 	ctx, cancel := workflow.WithCancel(e.ctx)
 	e.timer = timer{at, cancel}
-	fired := workflow.NewTimerWithOptions(ctx, at.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: "Next idle stage or periodic checkpoint"})
+	fired := workflow.NewTimerWithOptions(ctx, at.Sub(workflow.Now(ctx)), workflow.TimerOptions{
+		Summary: fmt.Sprintf("%s in %s, unless put off", op, sandbox.Duration(at.Sub(workflow.Now(ctx)).Round(time.Second))),
+	})
 	workflow.Go(e.ctx, func(ctx workflow.Context) {
 		if fired.Get(ctx, nil) == nil && e.timer.at.Equal(at) {
 			e.timer.at = time.Time{}
@@ -169,7 +178,7 @@ func (e *entity) glance() {
 	e.errand(func(ctx workflow.Context) {
 		defer func() { c.glancing = false }()
 		reading := e.runner.anywhere("Reading the record")
-		reading.ctx, reading.tries = ctx, endlessTries
+		reading.ctx, reading.tries = ctx, lastingTries
 		glanced, err := get(reading, acts.Glance, e.Name)
 		if err != nil {
 			_ = workflow.Sleep(ctx, time.Minute)

@@ -29,6 +29,9 @@ type operation struct {
 	stamp  store.Stamp
 	// outcome is shared with the copies that steps aside work on; see [saga.meanwhile].
 	outcome *Outcome
+	// recordsOutcomes is nil until the record has been read.
+	recordsOutcomes *bool
+	undoFailed      bool
 }
 
 // errDone ends an operation early, with success.
@@ -36,8 +39,11 @@ var errDone = errors.New("done")
 
 // run gives an operation its life and reports its end.
 func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outcome, error) {
+	if err := workflow.SetQueryHandler(ctx, wire.DigestQuery, func() (string, error) { return in.Digest(), nil }); err != nil {
+		return Outcome{}, err
+	}
 	if in.Withdrawn != "" {
-		return Outcome{}, wire.Final(sandbox.CodeCancelled.Errorf("%s", in.Withdrawn))
+		return Outcome{}, ended(ctx, wire.Final(sandbox.CodeCancelled.Errorf("%s", in.Withdrawn)))
 	}
 	working, cancel := workflow.WithCancel(ctx)
 	lasting, abandon := workflow.NewDisconnectedContext(ctx)
@@ -49,27 +55,40 @@ func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outc
 	o := &operation{runner: newRunner(working), in: in, lasting: lasting, outcome: &Outcome{}}
 	o.stamp.Epoch = o.started().UnixMicro()
 
-	err := body(o)
-	if err == nil || errors.Is(err, errDone) {
-		return *o.outcome, nil
+	failure := o.failureOf(body(o))
+	ending := endingOf(o.outcome.Result, failure)
+	if o.undoFailed {
+		ending = wire.UndoFailed
 	}
-	failure := sandbox.Public(err)
+	recordEnding(ctx, ending, o.recordsOutcomes)
 	switch {
-	case o.abandoned():
-		failure = &sandbox.Error{Code: sandbox.CodeCancelled, Message: removedMeanwhile, Step: failure.Step}
-	case failure.Code == sandbox.CodeCancelled && ctx.Err() != nil:
+	case failure == nil:
+		return *o.outcome, nil
+	case failure.Code == sandbox.CodeCancelled && ctx.Err() != nil && !o.abandoned():
 		return Outcome{}, temporal.NewCanceledError(*failure)
 	}
 	return Outcome{}, wire.Final(failure)
+}
+
+// failureOf returns nil for an operation that succeeded.
+func (o *operation) failureOf(err error) *sandbox.Error {
+	if err == nil || errors.Is(err, errDone) {
+		return nil
+	}
+	failure := sandbox.Public(err)
+	if o.abandoned() {
+		return &sandbox.Error{Code: sandbox.CodeCancelled, Message: removedMeanwhile, Step: failure.Step}
+	}
+	return failure
 }
 
 const removedMeanwhile = "the sandbox was removed meanwhile"
 
 func (o *operation) abandoned() bool { return o.lasting.Err() != nil }
 
-// toTheEnd makes the steps that follow outlast a cancellation, and tries each until it ends.
+// toTheEnd makes the steps that follow outlast a cancellation, and an outage of about an hour.
 func (o *operation) toTheEnd() error {
-	o.ctx, o.tries = o.lasting, endlessTries
+	o.ctx, o.tries = o.lasting, lastingTries
 	return nil
 }
 
@@ -103,6 +122,7 @@ func (o *operation) load() (err error) {
 		if o.loaded, err = get(o.inline("Reading the record"), acts.Load, o.in.Request); err != nil {
 			return err
 		}
+		o.recordsOutcomes = new(o.loaded.RecordsOutcomes)
 		if !o.loaded.Busy {
 			break
 		}
@@ -161,10 +181,20 @@ func (o *operation) notePending() error {
 	return nil
 }
 
+// bootstrapNotice starts the notice that an agent's memory is a bootstrap.
+const bootstrapNotice = "the agent's memory is a bootstrap from the transcript"
+
+// noteMemory names the conversation, unless the request did.
 func (o *operation) noteMemory(loaded store.Loaded) {
-	if o.outcome.Memory = loaded.Memory; loaded.Memory == sandbox.Bootstrap {
-		o.notice("the agent's memory is a bootstrap from the transcript, as " + loaded.Reason)
+	o.outcome.Memory = loaded.Memory
+	if loaded.Memory != sandbox.Bootstrap {
+		return
 	}
+	where := ""
+	if loaded.Name != "" && loaded.Name != o.in.Ref().Name() {
+		where = " in " + sandbox.Ref{Sandbox: o.in.Sandbox, Conversation: loaded.Name}.String()
+	}
+	o.notice(bootstrapNotice + where + ", as " + loaded.Reason)
 }
 
 func (o *operation) thread() activities.Thread {
@@ -184,6 +214,9 @@ func (o *operation) ask(ask wire.Ask) (answer wire.Answer, err error) {
 	entity := workflow.GetInfo(o.ctx).ParentWorkflowExecution
 	ask.Request = o.in.ID
 	if err := workflow.SignalExternalWorkflow(o.ctx, entity.ID, entity.RunID, wire.AskSignal, ask).Get(o.ctx, nil); err != nil {
+		if o.ctx.Err() != nil {
+			return answer, wire.Cause(o.ctx.Err())
+		}
 		return answer, sandbox.CodeCancelled.Errorf("the sandbox's entity workflow has ended")
 	}
 	answers := workflow.GetSignalChannel(o.ctx, wire.AnswerSignal)

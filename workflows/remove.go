@@ -12,7 +12,7 @@ import (
 // Remove waits for nothing: it abandons every other operation, and then cannot be cancelled.
 func Remove(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return run(ctx, in, func(o *operation) error {
-		s := &saga{operation: o}
+		s := newSaga(o)
 		answer, err := s.ask(wire.Ask{For: wire.EndAll})
 		if err == nil {
 			err = s.load()
@@ -35,7 +35,18 @@ func (s *saga) remove() error {
 		}
 	}
 	s.record.Intent = nil
-	return inOrder(s.begin, s.toTheEnd, s.erase, s.gone)
+	return inOrder(s.beginRemoval, s.toTheEnd, s.erase, s.gone)
+}
+
+// beginRemoval goes on without its intent if that cannot be written, since removing a sandbox is how
+// a full bucket gets room.
+func (s *saga) beginRemoval() error {
+	s.tries = optionalTries
+	err := s.begin()
+	if sandbox.CodeOf(err) == sandbox.CodeFailed && sinceRelease2(s.ctx) {
+		return nil
+	}
+	return err
 }
 
 func (s *saga) gone() error {
@@ -85,6 +96,6 @@ func (s *saga) forget(c store.Conversation) error {
 // Purge removes what an operation set aside.
 func Purge(ctx workflow.Context, old store.Placement) error {
 	r := newRunner(ctx)
-	r.tries = endlessTries
-	return unlessLost(do(r.on(old.Host, "Purging the old container"), acts.RemoveResources, old))
+	r.tries = lastingTries
+	return ended(ctx, unlessLost(do(r.on(old.Host, "Purging the old container"), acts.RemoveResources, old)))
 }

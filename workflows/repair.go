@@ -17,7 +17,7 @@ const strayTime = 2 * time.Second
 // that made, and brings the sandbox back to the state in its record.
 func Repair(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	if err := workflow.Sleep(ctx, strayTime); err != nil {
-		return Outcome{}, err
+		return Outcome{}, ended(ctx, err)
 	}
 	return runSaga(ctx, in, func(s *saga) error {
 		if !s.exists() {
@@ -53,10 +53,17 @@ func (s *saga) repair() error {
 	return inOrder(s.removeStrays(s.record.Current), func() error { return s.write("Clearing an earlier intent", activities.Writes{}) })
 }
 
+func (o *operation) awaitStrays() error {
+	if err := workflow.Sleep(o.ctx, strayTime); err != nil {
+		return wire.Cause(err)
+	}
+	return nil
+}
+
 // RepairTurn follows a turn that was terminated. It ends that turn and records it.
 func RepairTurn(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return run(ctx, in, func(o *operation) error {
-		if err := inOrder(func() error { return workflow.Sleep(o.ctx, strayTime) }, o.load); err != nil || o.loaded.Conversation == nil {
+		if err := inOrder(o.awaitStrays, o.load); err != nil || o.loaded.Conversation == nil {
 			return err
 		}
 		return (&turn{operation: o}).settleEarlier()

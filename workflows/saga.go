@@ -31,12 +31,18 @@ type saga struct {
 	begun, rebooted, whole, committed bool
 	// seeding is shared with steps aside, as the outcome is.
 	seeding *host.Seeding
+	// endedJobs has the notice of the background jobs that quiescing ended, and is shared too.
+	endedJobs *string
+}
+
+func newSaga(o *operation) *saga {
+	return &saga{operation: o, seeding: &host.Seeding{}, endedJobs: new("")}
 }
 
 // runSaga reads the sandbox, repairs what an earlier operation left, and runs body.
 func runSaga(ctx workflow.Context, in wire.Input, body func(*saga) error) (Outcome, error) {
 	return run(ctx, in, func(o *operation) error {
-		s := &saga{operation: o, seeding: &host.Seeding{}}
+		s := newSaga(o)
 		err := inOrder(s.load, s.repair, func() error { return body(s) })
 		switch {
 		case err == nil || errors.Is(err, errDone):
@@ -102,7 +108,8 @@ func (s *saga) meanwhile(aside func(*saga) error, verbs ...verb) verb {
 		})
 		_ = begun.Get(s.ctx, nil) // so the step aside is first in the history
 		err := inOrder(verbs...)
-		return cmp.Or(done.Get(s.ctx, nil), err)
+		asideErr := done.Get(s.ctx, nil)
+		return cmp.Or(asideErr, err)
 	}
 }
 
@@ -127,22 +134,29 @@ func (s *saga) commit(state sandbox.State) verb {
 			w = s.withReceipt(w)
 		}
 		err := s.write(recordingOutcome, w)
-		s.committed = err == nil
-		return err
+		if err == nil || s.abandoned() || !sinceRelease2(s.ctx) {
+			s.committed = err == nil
+			return err
+		}
+		s.committed = true // the write may have landed, so only a repair, which reads the record, can tell what to undo
+		return explain(sandbox.AsError(err), "the outcome could not be recorded, and respawn repairs the sandbox once the bucket works", "")
 	}
 }
 
 func (s *saga) describe() {
 	s.outcome.State, s.outcome.Generation, s.outcome.ContainerID = s.record.State, s.record.Current.Generation, s.record.Current.ContainerID
+	s.outcome.SandboxID = s.record.ID
 }
 
-// write saves the record, with no intent, however long that takes.
+// write saves the record, with no intent. Only the sandbox's removal, or a long outage, makes it give up.
 func (s *saga) write(label string, w activities.Writes) error {
 	s.record.Stamp, s.record.Intent = s.nextStamp(), nil
+	if *s.endedJobs != "" {
+		s.keepNotice(store.Notice{Text: *s.endedJobs, Unseen: s.in.Auto})
+	}
 	w.SandboxID, w.Record = s.record.ID, &s.record
 	writing := s.anywhere(label)
-	writing.ctx, _ = workflow.NewDisconnectedContext(s.ctx)
-	writing.tries = endlessTries
+	writing.ctx, writing.tries, writing.write = s.lasting, lastingTries, true
 	return do(writing, acts.Commit, w)
 }
 
@@ -155,6 +169,7 @@ func (s *saga) compensate(failure *sandbox.Error) error {
 	for _, undo := range slices.Backward(s.undos) {
 		undoErr = errors.Join(undoErr, undo())
 	}
+	s.undoFailed = undoErr != nil && !s.abandoned()
 	switch {
 	case s.abandoned():
 		return failure
@@ -170,6 +185,9 @@ func (s *saga) compensate(failure *sandbox.Error) error {
 		s.record.Warning = fmt.Sprintf("%s was due and failed: %s", strings.ToLower(string(s.in.Op)), firstLine(failure.Message))
 	}
 	aftermath := s.settle(failure, undoErr, triedPending)
+	if *s.endedJobs != "" {
+		failure.Message += "\n" + *s.endedJobs
+	}
 	if err := s.write(recordingOutcome, activities.Writes{}); err != nil {
 		return err
 	}

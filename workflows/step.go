@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,20 +14,21 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Attempts at an activity. The usual number spans about half a minute.
+// Attempts at an activity. The usual number spans about half a minute, and the lasting one an hour.
 const (
 	usualTries    = 8
 	optionalTries = 3
-	endlessTries  = 0
+	lastingTries  = 250
 )
 
 const (
-	heartbeatTimeout = 10 * time.Second
 	// Limits that are a user's to set are kept by the guest, which can tell time spent paused.
 	activityTimeout = 365 * 24 * time.Hour
 	localTimeout    = 30 * time.Second
 	// hostWait is how long a host has to take an activity before its record is read.
 	hostWait = 3 * time.Second
+	// writeGrace is how long a read or a write that is under way may hold up a cancellation.
+	writeGrace = 2 * time.Second
 )
 
 // codeHostLost is the code of a step whose host will not take it.
@@ -39,10 +41,11 @@ type runner struct {
 	// prefix goes before each label, so that a compensation reads as one.
 	prefix string
 	count  *int
+	diary  *diary
 }
 
 func newRunner(ctx workflow.Context) runner {
-	return runner{ctx: ctx, tries: usualTries, count: new(int)}
+	return runner{ctx: ctx, tries: usualTries, count: new(int), diary: &diary{}}
 }
 
 // step is an activity's place and policy.
@@ -51,6 +54,8 @@ type step struct {
 	wire.Step
 	host  string
 	local bool
+	// write marks a step that is started even after a cancellation, and is then left to finish.
+	write bool
 }
 
 // anywhere is for work on the bucket.
@@ -90,19 +95,23 @@ func get[In, Out any](s step, activity func(context.Context, In) (Out, error), i
 }
 
 func (s step) execute(activity, in, out any) error {
+	entry := s.diary.begin(s.ctx, s.Label)
 	err := s.ctx.Err()
 	retry := &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 15 * time.Second, MaximumAttempts: s.tries}
 	switch {
+	case s.write:
+		err = s.seeThrough(out, func(ctx workflow.Context) workflow.Future { return s.offer(ctx, s.options(retry), activity, in) })
 	case err != nil:
 	case s.local:
-		ctx, _ := workflow.NewDisconnectedContext(s.ctx) // a cancelled one would not be waited for
-		ctx = workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-			StartToCloseTimeout: localTimeout, ScheduleToCloseTimeout: activityTimeout, RetryPolicy: retry, Summary: s.Label,
+		err = s.seeThrough(out, func(ctx workflow.Context) workflow.Future {
+			return workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+				StartToCloseTimeout: localTimeout, ScheduleToCloseTimeout: activityTimeout, RetryPolicy: retry, Summary: s.Label,
+			}), activity, in)
 		})
-		err = workflow.ExecuteLocalActivity(ctx, activity, in).Get(ctx, out)
 	default:
-		err = s.schedule(activity, in, out, retry)
+		err = s.schedule(activity, in, out, s.options(retry))
 	}
+	s.diary.end(s.ctx, entry, err)
 	if err == nil {
 		return nil
 	}
@@ -111,29 +120,56 @@ func (s step) execute(activity, in, out any) error {
 	return failure
 }
 
-// schedule offers an activity to its host again and again, until the host takes it or is lost.
-func (s step) schedule(activity, in, out any, retry *temporal.RetryPolicy) error {
+// seeThrough runs a quick step that a cancellation does not cut short, since its effect would then
+// be unknown. Only one that is stuck, as on a bucket that is down, is given up.
+func (s step) seeThrough(out any, start func(workflow.Context) workflow.Future) error {
+	ctx, giveUp := workflow.NewDisconnectedContext(s.ctx)
+	result := start(ctx)
+	if workflow.Await(s.ctx, result.IsReady) != nil && sinceRelease2(ctx) {
+		if done, _ := workflow.AwaitWithTimeout(ctx, writeGrace, result.IsReady); !done {
+			giveUp()
+		}
+	}
+	return result.Get(ctx, out)
+}
+
+func (s step) options(retry *temporal.RetryPolicy) workflow.ActivityOptions {
 	options := workflow.ActivityOptions{
-		StartToCloseTimeout: activityTimeout, HeartbeatTimeout: heartbeatTimeout, WaitForCancellation: true, RetryPolicy: retry, Summary: s.Label,
+		StartToCloseTimeout: activityTimeout, HeartbeatTimeout: wire.HeartbeatTimeout, WaitForCancellation: true, RetryPolicy: retry, Summary: s.Label,
 	}
 	if s.host != "" {
 		options.TaskQueue, options.ScheduleToStartTimeout = wire.HostQueue(s.host), hostWait
 	}
+	return options
+}
+
+func (s step) offer(ctx workflow.Context, options workflow.ActivityOptions, activity, in any) workflow.Future {
+	*s.count++
+	options.ActivityID = s.ActivityID(*s.count)
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, in)
+}
+
+// schedule offers an activity to its host again and again, until the host takes it or is lost.
+func (s step) schedule(activity, in, out any, options workflow.ActivityOptions) error {
+	var firstMissed time.Time
 	for {
-		*s.count++
-		options.ActivityID = s.ActivityID(*s.count)
-		err := workflow.ExecuteActivity(workflow.WithActivityOptions(s.ctx, options), activity, in).Get(s.ctx, out)
+		err := s.offer(s.ctx, options, activity, in).Get(s.ctx, out)
 		if timeout, ok := errors.AsType[*temporal.TimeoutError](err); !ok || timeout.TimeoutType() != enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
 			return err
 		}
-		fate, err := get(s.inline("Checking on the host"), acts.CheckHost, s.host)
+		standing, err := get(s.inline("Checking on the host"), acts.CheckHost, s.host)
 		if err != nil {
 			return err
 		}
-		if fate.Lost {
+		if standing.Lost {
 			return codeHostLost.Errorf("host %q is lost", s.host)
 		}
-		options.ScheduleToStartTimeout = min(max(fate.In, hostWait), time.Minute)
+		firstMissed = cmp.Or(firstMissed, workflow.Now(s.ctx))
+		if standing.MaxWait > 0 && workflow.Now(s.ctx).Sub(firstMissed) > standing.MaxWait && sinceRelease2(s.ctx) {
+			return sandbox.CodeUnavailable.Errorf("host %q is alive, and has taken no work for %s: restart its worker",
+				s.host, sandbox.Duration(standing.MaxWait))
+		}
+		options.ScheduleToStartTimeout = min(max(standing.In, hostWait), time.Minute)
 	}
 }
 

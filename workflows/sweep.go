@@ -13,7 +13,9 @@ import (
 
 // Sweep runs on a schedule. It removes orphans from the bucket and from each host, and has the
 // sandboxes that need it tidied, each in its own turn.
-func Sweep(ctx workflow.Context) error {
+func Sweep(ctx workflow.Context) error { return ended(ctx, sweep(ctx)) }
+
+func sweep(ctx workflow.Context) error {
 	r := newRunner(ctx)
 	chores, err := get(r.anywhere("Sweeping the bucket"), acts.SweepBucket, struct{}{})
 	if err != nil {
@@ -26,7 +28,7 @@ func Sweep(ctx workflow.Context) error {
 		}),
 		inBatches(r, chores.Untidy, func(r runner, name string) error {
 			_, err := get(r.anywhere("Tidying "+name), acts.Request, wire.Request{ID: id, Op: wire.Tidy, Sandbox: name, Auto: true})
-			if sandbox.CodeOf(err) == sandbox.CodeCancelled { // it was removed meanwhile
+			if sandbox.CodeOf(err) == sandbox.CodeCancelled { // it was removed meanwhile, or a user's request came first
 				return nil
 			}
 			return err

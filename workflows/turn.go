@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -50,7 +51,9 @@ func (o *operation) whileAwake(verbs ...verb) error {
 		}
 		o.outcome.Seeded = o.outcome.Seeded || answer.Result.Seeded
 		for _, text := range answer.Result.Notices {
-			o.notice(text)
+			if !strings.HasPrefix(text, bootstrapNotice) { // that is about the conversation used last, which may be another
+				o.notice(text)
+			}
 		}
 	}
 }
@@ -82,10 +85,38 @@ func (t *turn) settleEarlier() error {
 	return err
 }
 
+// attach gets the agent running. A turn that the agent has begun by itself comes first.
 func (t *turn) attach() error {
-	ready, err := get(t.onHost(wire.StepLoadingConversation), acts.AttachAgent, activities.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()})
-	t.agent = &ready
-	return err
+	for {
+		in := activities.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()}
+		ready, err := get(t.onHost(wire.StepLoadingConversation), acts.AttachAgent, in)
+		if err != nil || !ready.OwnTurn || !sinceRelease2(t.ctx) {
+			t.agent = &ready
+			t.noteNews()
+			return err
+		}
+		outcome, turns := *t.outcome, t.loaded.Conversation.Turns
+		if err := t.recordOwn(); err != nil {
+			return err
+		}
+		*t.outcome = outcome
+		if t.loaded.Conversation.Turns == turns {
+			return host.ErrNotRunning
+		}
+		t.notice(fmt.Sprintf("the agent had gone on by itself, which is turn %d", t.loaded.Conversation.Turns))
+	}
+}
+
+// noteNews passes on what has happened that no command has told the user.
+func (t *turn) noteNews() {
+	if t.agent.Notice != "" {
+		t.notice(t.agent.Notice)
+	}
+	for _, notice := range t.record.Notices {
+		if notice.Unseen && notice.Epoch > t.loaded.Conversation.Told {
+			t.notice(notice.Text)
+		}
+	}
 }
 
 // mark is written before the prompt is sent, so that no later workflow sends it again.
@@ -108,10 +139,16 @@ func (t *turn) complete() error {
 	if code := sandbox.CodeOf(err); code == guestapi.CodeNotReady || code == host.CodeNotSent {
 		unsent := *t.loaded.Conversation
 		unsent.Sent = nil
-		return cmp.Or(t.saveConversation(unsent), err)
+		if err := t.saveConversation(unsent); err != nil {
+			return err
+		}
+		return err
 	}
 	if err != nil {
 		return err
+	}
+	if ended.Session != nil {
+		t.loaded.Conversation.Session = *ended.Session
 	}
 	saved := host.Saved{Session: t.loaded.Conversation.Session, Failure: "the sandbox is gone"}
 	if t.reachable() {
@@ -161,10 +198,12 @@ func (t *turn) watch(wanted workflow.Context, finished func() bool) {
 	if limit < 0 {
 		limit = activityTimeout
 	}
+	again := time.Second
 	for wait := limit + time.Minute; !finished() && !t.abandoned(); {
 		cancelled := wanted.Err() != nil
 		if cancelled { // again and again, as the prompt may still be on its way
-			_, wait = t.end(sandbox.Cancelled), time.Second
+			_ = t.end(sandbox.Cancelled)
+			wait, again = again, min(2*again, probeEvery)
 		}
 		if soon, err := workflow.AwaitWithTimeout(t.ctx, wait, func() bool { return finished() || (!cancelled && wanted.Err() != nil) }); !soon && !cancelled && err == nil {
 			_, wait = do(t.onHost("Checking on the guest").optional(), acts.ProbeGuest, t.record), probeEvery
@@ -185,23 +224,33 @@ func (t *turn) end(reason sandbox.StopReason) error {
 func (t *turn) save(ended host.Ended, saved host.Saved) error {
 	c := *t.loaded.Conversation
 	sent := c.Sent
+	record := ended.Record(c, saved, t.now())
 	c.Stamp, c.Turns, c.Sent, c.Session, c.UpdatedAt = t.nextStamp(), c.Turns+1, nil, saved.Session, t.now()
 	c.Title = cmp.Or(c.Title, sent.Title)
 	if t.agent != nil {
-		c.Last, c.Boot, c.Told, c.Notice = sent.Loaded, t.record.Boot, t.record.Stamp.Epoch, ""
+		c.Last, c.Boot = sent.Loaded, t.record.Boot
+	}
+	if t.agent != nil && !ended.Untold {
+		c.Told, c.Notice = t.record.Stamp.Epoch, ""
 	}
 	t.loaded.Conversation = &c
 	t.noteMemory(sent.Loaded)
 	t.outcome.Turn, t.outcome.Failure = c.Turns, failureOf(c.Turns, ended, saved)
-	return do(t.inline("Recording the turn"), acts.Save, activities.Writes{
-		SandboxID: t.record.ID, Conversation: &c,
-		Turn: &store.Turn{Transcript: ended.Transcript, Session: saved.Session, Turn: sandbox.Turn{
-			Turn: c.Turns, StopReason: ended.StopReason, Error: ended.Error, Usage: ended.Usage, Checkpoint: saved.Checkpoint,
-			ACPSessionID: sent.Loaded.ACPSessionID, Memory: sent.Loaded.Memory, MemoryReason: sent.Loaded.Reason,
-			StartedAt: sent.StartedAt, EndedAt: t.now(),
-		}},
-		Request: sent.Request, Receipt: &store.Receipt[wire.Result]{Digest: sent.Digest, Result: t.outcome.Result},
-	})
+	t.noteInexact(saved.Checkpoint, saved.Inexact)
+	writes := activities.Writes{SandboxID: t.record.ID, Conversation: &c, Turn: &record}
+	if sent.Origin == "" {
+		writes.Request, writes.Receipt = sent.Request, &store.Receipt[wire.Result]{Digest: sent.Digest, Result: t.outcome.Result}
+	}
+	return do(t.inline("Recording the turn"), acts.Save, writes)
+}
+
+// explainStop puts one of an agent's own reasons for ending a turn in words.
+func explainStop(reason sandbox.StopReason) string {
+	return cmp.Or(map[sandbox.StopReason]string{
+		sandbox.Refusal:         "the model declined to go on",
+		sandbox.MaxTokens:       "the model ran out of tokens",
+		sandbox.MaxTurnRequests: "the agent reached its limit of model calls",
+	}[reason], "the agent stopped") + " (" + string(reason) + ")"
 }
 
 func failureOf(n int, ended host.Ended, saved host.Saved) *sandbox.Error {
@@ -213,6 +262,8 @@ func failureOf(n int, ended host.Ended, saved host.Saved) *sandbox.Error {
 		failure.Message = fmt.Sprintf("turn %d was interrupted: %s", n, cmp.Or(ended.Error, "the sandbox was stopped"))
 	case reason == sandbox.TimedOut || reason == sandbox.AgentFailed:
 		failure.Message = fmt.Sprintf("turn %d did not end well: %s", n, ended.Error)
+	case reason != sandbox.EndTurn:
+		failure.Message = fmt.Sprintf("turn %d was cut short: %s", n, explainStop(reason))
 	case saved.Failure != "":
 		failure.Step, failure.Message = wire.StepCheckpointing, fmt.Sprintf("turn %d is recorded, but its checkpoint failed: %s", n, saved.Failure)
 	default:

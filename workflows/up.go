@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/respawn/respawn/activities"
 	"github.com/respawn/respawn/internal/guestapi"
@@ -124,7 +125,18 @@ func (s *saga) restoreWorkspace() error {
 	default:
 		s.tell("The sandbox was rebuilt, with the workspace as of its last checkpoint. " + packagesGone)
 	}
+	s.noteInexact(restored.From.ID, restored.From.Inexact)
+	if !s.retiredWith(restored.From) {
+		s.notice(fmt.Sprintf("the workspace's volume was lost, and with it any change after checkpoint %s of %s UTC",
+			restored.From.ID, restored.From.CreatedAt.UTC().Format(time.DateTime)))
+	}
 	return nil
+}
+
+// retiredWith reports whether a checkpoint was the last thing that happened to the earlier volume.
+func (s *saga) retiredWith(c sandbox.Checkpoint) bool {
+	takenNow := s.outcome.Checkpoint != nil && s.outcome.Checkpoint.ID == c.ID
+	return takenNow || !s.before.Born() || (s.loaded.Record.State == sandbox.Recycled && c.Cause == sandbox.CauseRecycle)
 }
 
 // maxNotices is how many changes an agent that has been away is told of.
@@ -137,8 +149,13 @@ func (s *saga) tell(text string) {
 		return
 	}
 	s.notice(text)
-	notices := slices.DeleteFunc(slices.Clone(s.record.Notices), func(n store.Notice) bool { return n.Text == text })
-	s.record.Notices = slices.Concat(notices[max(0, len(notices)-maxNotices+1):], []store.Notice{{Epoch: s.stamp.Epoch, Text: text}})
+	s.keepNotice(store.Notice{Text: text})
+}
+
+func (s *saga) keepNotice(notice store.Notice) {
+	notice.Epoch = s.stamp.Epoch
+	notices := slices.DeleteFunc(slices.Clone(s.record.Notices), func(n store.Notice) bool { return n.Text == notice.Text })
+	s.record.Notices = slices.Concat(notices[max(0, len(notices)-maxNotices+1):], []store.Notice{notice})
 }
 
 // setup runs setup.sh. The record lists the runs of the last operation that had any.

@@ -32,7 +32,7 @@ var operations = []operationByName{
 	{wire.Restart, Restart}, {wire.Reset, Reset}, {wire.Recycle, Recycle}, {wire.Archive, Archive}, {wire.Remove, Remove},
 	{wire.Checkpoint, Checkpoint}, {wire.Restore, Restore}, {wire.Turn, Turn}, {wire.Steer, Steer}, {wire.Cancel, Cancel},
 	{wire.New, NewConversation}, {wire.Fork, Fork}, {wire.Summarize, Summarize}, {wire.RemoveConversation, RemoveConversation},
-	{wire.Repair, Repair}, {wire.RepairTurn, RepairTurn}, {wire.Tidy, Tidy},
+	{wire.Repair, Repair}, {wire.RepairTurn, RepairTurn}, {wire.Tidy, Tidy}, {wire.Abort, Abort}, {wire.AgentTurn, AgentTurn},
 }
 
 // Register adds every workflow to a worker or a replayer.

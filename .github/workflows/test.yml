@@ -21,9 +21,12 @@ jobs:
       GOFLAGS: -buildvcs=false
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The tests build the released commit.
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: git config --global --add safe.directory "$PWD"
+      - run: .github/prepare-cgroups
       - run: .ci/run

@@ -21,6 +21,7 @@ const (
 	MethodUpdate     = "session/update"
 	MethodPermission = "session/request_permission"
 	MethodSteer      = "_session/steering"
+	MethodClaude     = "_claude/sdkMessage"
 )
 
 // CodeNotFound is the JSON-RPC error for a session that does not exist.
@@ -69,6 +70,11 @@ type Meta struct {
 	TerminalOutputDelta struct {
 		Data string `json:"data"`
 	} `json:"terminal_output_delta,omitzero"`
+	Codex struct {
+		ThreadStatus struct {
+			Type WorkState `json:"type"`
+		} `json:"threadStatus"`
+	} `json:"codex,omitzero"`
 }
 
 // SessionParams opens, loads or names a session.
@@ -76,6 +82,7 @@ type SessionParams struct {
 	SessionID  string            `json:"sessionId,omitempty"`
 	CWD        string            `json:"cwd,omitempty"`
 	MCPServers []json.RawMessage `json:"mcpServers,omitzero"`
+	Meta       json.RawMessage   `json:"_meta,omitempty"`
 }
 
 // SessionResult describes a new or loaded session.
@@ -141,9 +148,10 @@ type PromptResult struct {
 
 // Usage counts a turn's tokens.
 type Usage struct {
-	InputTokens      int64 `json:"inputTokens"`
-	OutputTokens     int64 `json:"outputTokens"`
-	CachedReadTokens int64 `json:"cachedReadTokens"`
+	InputTokens       int64 `json:"inputTokens"`
+	OutputTokens      int64 `json:"outputTokens"`
+	CachedReadTokens  int64 `json:"cachedReadTokens"`
+	CachedWriteTokens int64 `json:"cachedWriteTokens"`
 }
 
 // SteerResult says what became of a steering message.

@@ -19,6 +19,9 @@ import (
 // ErrTooLong ends a connection whose peer sent a message over the limit.
 var ErrTooLong = fmt.Errorf("an ACP message is over the limit of %s", sandbox.Size(sandbox.MaxACPMessageBytes))
 
+// ErrClosed fails a call whose peer has hung up, whether a read or a write found that out.
+var ErrClosed = jsonrpc2.ErrClosed
+
 // Handler answers one method.
 type Handler func(ctx context.Context, conn *Conn, params json.RawMessage) (json.RawMessage, error)
 
@@ -153,6 +156,14 @@ type lines struct {
 	io.WriteCloser
 	scanner *bufio.Scanner
 	tooLong atomic.Bool
+}
+
+func (l *lines) Write(line []byte) (int, error) {
+	n, err := l.WriteCloser.Write(line)
+	if err != nil {
+		return n, fmt.Errorf("%w: %w", ErrClosed, err)
+	}
+	return n, nil
 }
 
 func (l *lines) WriteObject(message any) error { return json.NewEncoder(l).Encode(message) }

@@ -31,16 +31,17 @@ type Notification struct {
 type Update struct {
 	Kind UpdateKind `json:"sessionUpdate"`
 	// Content is a Block for a message, and a list of toolContent for a tool call.
-	Content   json.RawMessage  `json:"content,omitempty"`
-	ToolID    string           `json:"toolCallId,omitempty"`
-	Title     string           `json:"title,omitempty"`
-	ToolKind  string           `json:"kind,omitempty"`
-	Status    sandbox.Progress `json:"status,omitempty"`
-	RawInput  json.RawMessage  `json:"rawInput,omitempty"`
-	RawOutput json.RawMessage  `json:"rawOutput,omitempty"`
-	Entries   []PlanEntry      `json:"entries,omitzero"`
-	Commands  []Command        `json:"availableCommands,omitempty"`
-	Meta      Meta             `json:"_meta,omitzero"`
+	Content   json.RawMessage   `json:"content,omitempty"`
+	MessageID string            `json:"messageId,omitempty"`
+	ToolID    string            `json:"toolCallId,omitempty"`
+	Title     string            `json:"title,omitempty"`
+	ToolKind  string            `json:"kind,omitempty"`
+	Status    sandbox.Progress  `json:"status,omitempty"`
+	RawInput  json.RawMessage   `json:"rawInput,omitempty"`
+	RawOutput json.RawMessage   `json:"rawOutput,omitempty"`
+	Entries   []PlanEntry       `json:"entries,omitzero"`
+	Commands  []sandbox.Command `json:"availableCommands,omitempty"`
+	Meta      Meta              `json:"_meta,omitzero"`
 }
 
 // PlanEntry is an item of a plan.
@@ -49,16 +50,13 @@ type PlanEntry struct {
 	Priority string `json:"priority"`
 }
 
-// Command is a slash command that an agent offers.
-type Command struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
-}
-
 type toolContent struct {
 	Type    string `json:"type"`
 	Content Block  `json:"content,omitzero"`
-	Path    string `json:"path,omitempty"`
+	// Path and the texts are those of a diff. A file that is new has no OldText.
+	Path    string  `json:"path,omitempty"`
+	OldText string  `json:"oldText,omitempty"`
+	NewText *string `json:"newText,omitempty"`
 }
 
 // Say returns a message or a thought.
@@ -73,8 +71,15 @@ func ToolNews(kind UpdateKind, call sandbox.ToolCall) Update {
 	if json.Valid([]byte(call.Input)) {
 		update.RawInput = json.RawMessage(call.Input)
 	}
+	var contents []toolContent
+	if edit := call.Edit; edit.Path != "" {
+		contents = append(contents, toolContent{Type: "diff", Path: edit.Path, OldText: edit.Old, NewText: &edit.New})
+	}
 	if call.Output != "" {
-		update.Content, _ = json.Marshal([]toolContent{{Type: "content", Content: Text(call.Output)}}) // strings always encode
+		contents = append(contents, toolContent{Type: "content", Content: Text(call.Output)})
+	}
+	if contents != nil {
+		update.Content, _ = json.Marshal(contents) // strings always encode
 	}
 	return update
 }
@@ -91,17 +96,21 @@ func (u Update) Tool() sandbox.ToolCall {
 	var contents []toolContent
 	_ = json.Unmarshal(u.Content, &contents) // content of another shape has no text
 	var parts []string
+	var edit sandbox.Edit
 	for _, content := range contents {
 		switch {
 		case content.Content.Text != "":
 			parts = append(parts, content.Content.Text)
 		case content.Type == "diff":
 			parts = append(parts, "changed "+content.Path)
+			if edit.Path == "" && content.NewText != nil {
+				edit = sandbox.Edit{Path: content.Path, Old: content.OldText, New: *content.NewText}
+			}
 		}
 	}
 	call := sandbox.ToolCall{
 		ID: u.ToolID, Title: u.Title, Kind: u.ToolKind, Status: u.Status,
-		Input: rawText(u.RawInput), Output: strings.Join(parts, "\n"),
+		Input: rawText(u.RawInput), Output: strings.Join(parts, "\n"), Edit: edit,
 	}
 	if call.Output == "" {
 		call.Output = rawText(u.RawOutput)

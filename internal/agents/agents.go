@@ -4,6 +4,7 @@ package agents
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -41,6 +42,14 @@ type Launch struct {
 	Model string `json:"model"`
 	// Linger is how long after an answer the notifications that belong to it may still come.
 	Linger time.Duration `json:"linger"`
+	// SessionMeta is the _meta of the request that opens a session.
+	SessionMeta json.RawMessage `json:"session_meta,omitempty"`
+	// Wakes says that the agent may work between prompts. What any other sends then is dropped.
+	Wakes bool `json:"wakes,omitempty"`
+	// UnlistedCommands are slash commands that the agent takes and does not offer.
+	UnlistedCommands []string `json:"unlisted_commands,omitempty"`
+	// HidesFailures says that the agent ends a turn as usual when the model gives it no answer.
+	HidesFailures bool `json:"hides_failures,omitempty"`
 }
 
 type profile struct {
@@ -60,7 +69,7 @@ var table = map[sandbox.AgentName]profile{
 		Launch: Launch{
 			Command:      []string{"claude-agent-acp"},
 			StateEnv:     "CLAUDE_CONFIG_DIR",
-			SessionFiles: []string{"projects/**"},
+			SessionFiles: []string{"projects/**", "tasks/**", "plans/**", "agent-memory/**"},
 			Mode:         "bypassPermissions",
 			Env: map[string]string{
 				"IS_SANDBOX": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1",
@@ -68,9 +77,13 @@ var table = map[sandbox.AgentName]profile{
 				// A suggestion is one more model call after each turn, and nobody would see it.
 				"CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
 			},
-			Settings: map[string]json.RawMessage{"settings.json": []byte(`{"cleanupPeriodDays": 36500}`)},
-			Imports:  map[string]string{".mcp.json": ".claude.json"}, // the user's own .claude.json has their login
-			Linger:   20 * time.Millisecond,
+			Settings:         map[string]json.RawMessage{"settings.json": []byte(`{"cleanupPeriodDays": 36500}`)},
+			Imports:          map[string]string{".mcp.json": ".claude.json"}, // the user's own .claude.json has their login
+			Linger:           20 * time.Millisecond,
+			Wakes:            true,
+			UnlistedCommands: []string{"clear"},
+			SessionMeta: []byte(`{"claudeCode": {"emitRawSDKMessages": [
+				{"type": "result"}, {"type": "conversation_reset"}, {"type": "system", "subtype": "session_state_changed"}]}}`),
 		},
 		credentials: []string{"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"},
 		modelEnv:    "ANTHROPIC_MODEL",
@@ -82,6 +95,7 @@ var table = map[sandbox.AgentName]profile{
 			SessionFiles: []string{"sessions/**/rollout-*.jsonl"},
 			Env:          map[string]string{"INITIAL_AGENT_MODE": "agent-full-access", "NO_BROWSER": "1"},
 			Linger:       20 * time.Millisecond,
+			Wakes:        true,
 		},
 		credentials:     []string{"OPENAI_API_KEY", "CODEX_AUTH_JSON"},
 		credentialFiles: map[string]string{"CODEX_AUTH_JSON": "auth.json"},
@@ -89,26 +103,27 @@ var table = map[sandbox.AgentName]profile{
 	},
 	sandbox.Gemini: {
 		Launch: Launch{
-			Command:      []string{"gemini", "--acp"},
-			StateEnv:     "GEMINI_CLI_HOME",
-			SessionFiles: []string{".gemini/tmp/*/chats/**"},
-			ConfigDir:    ".gemini",
-			Mode:         "yolo",
-			Env:          map[string]string{"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"},
-			Settings: map[string]json.RawMessage{"settings.json": []byte(`{
-				"security": {"auth": {"selectedType": "gemini-api-key"}},
-				"privacy": {"usageStatisticsEnabled": false},
-				"general": {"enableAutoUpdate": false, "sessionRetention": {"enabled": false}}}`)},
-			Linger: 200 * time.Millisecond,
+			Command:  []string{"gemini", "--acp"},
+			StateEnv: "GEMINI_CLI_HOME",
+			SessionFiles: []string{
+				".gemini/tmp/*/{chats,memory,plans,tasks,tracker,tool-outputs}/**", ".gemini/tmp/*/*/{plans,tasks,tracker}/**",
+			},
+			ConfigDir:     ".gemini",
+			Mode:          "yolo",
+			Env:           map[string]string{"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"},
+			Linger:        200 * time.Millisecond,
+			HidesFailures: true,
 		},
 		credentials: []string{"GEMINI_API_KEY"},
 		modelEnv:    "GEMINI_MODEL",
+		configure:   configureGemini,
 	},
 	sandbox.Scripted: {
 		Launch: Launch{
 			Command:      []string{Guest, "scripted-agent"},
 			StateEnv:     "SCRIPTED_HOME",
 			SessionFiles: []string{"sessions/*.jsonl"},
+			Wakes:        true,
 		},
 		modelEnv: "SCRIPTED_MODEL",
 	},
@@ -119,7 +134,8 @@ func profileOf(agent sandbox.Agent) profile {
 		return table[agent.Name]
 	}
 	return profile{Launch: Launch{
-		Command: agent.Command, StateEnv: agent.StateEnv, SessionFiles: agent.SessionFiles, Linger: 100 * time.Millisecond,
+		Command: agent.Command, StateEnv: agent.StateEnv, SessionFiles: agent.SessionFiles,
+		Linger: 100 * time.Millisecond, Wakes: true,
 	}}
 }
 
@@ -167,9 +183,11 @@ func configureCodex(l *Launch, env map[string]string) {
 		Provider  string              `json:"model_provider,omitempty"`
 		Providers map[string]provider `json:"model_providers,omitempty"`
 		Updates   bool                `json:"check_for_update_on_startup"`
-		Analytics map[string]bool     `json:"analytics"`
-		Feedback  map[string]bool     `json:"feedback"`
-		Features  map[string]bool     `json:"features"`
+		// A login shell would read /etc/profile, which resets the PATH that setup exported.
+		LoginShell bool            `json:"allow_login_shell"`
+		Analytics  map[string]bool `json:"analytics"`
+		Feedback   map[string]bool `json:"feedback"`
+		Features   map[string]bool `json:"features"`
 	}{
 		Model: l.Model, Analytics: map[string]bool{"enabled": false}, Feedback: map[string]bool{"enabled": false},
 		Features: map[string]bool{"plugins": false, "shell_snapshot": false},
@@ -181,10 +199,26 @@ func configureCodex(l *Launch, env map[string]string) {
 			own.EnvKey = "OPENAI_API_KEY"
 		}
 		config.Provider, config.Providers = "respawn", map[string]provider{"respawn": own}
+	}
+	// The spec may choose one of the user's providers, such as Azure or Ollama.
+	config.Provider = cmp.Or(env["MODEL_PROVIDER"], config.Provider)
+	if config.Provider != "" {
 		l.Env["MODEL_PROVIDER"] = config.Provider
 	}
 	encoded, _ := json.Marshal(config) // strings and booleans always encode
 	l.Env["CODEX_CONFIG"], l.Model = string(encoded), ""
+}
+
+// configureGemini logs in with the key, unless the spec's variables ask for Vertex AI.
+func configureGemini(l *Launch, env map[string]string) {
+	login := "gemini-api-key"
+	if env["GOOGLE_GENAI_USE_VERTEXAI"] == "true" {
+		login = "vertex-ai"
+	}
+	l.Settings = map[string]json.RawMessage{"settings.json": fmt.Appendf(nil, `{
+		"security": {"auth": {"selectedType": %q}},
+		"privacy": {"usageStatisticsEnabled": false},
+		"general": {"enableAutoUpdate": false, "sessionRetention": {"enabled": false}}}`, login)}
 }
 
 // private has the names of files that never leave a machine, whatever an allowlist says.

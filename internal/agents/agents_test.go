@@ -18,7 +18,10 @@ func TestOnlySessionFilesAndTheFoldersToThemAreAllowed(t *testing.T) {
 	}{
 		{
 			sandbox.Agent{Name: sandbox.Claude},
-			[]string{"./", "projects/", "projects/-workspace/", "projects/-workspace/id.jsonl"},
+			[]string{
+				"./", "projects/", "projects/-workspace/", "projects/-workspace/id.jsonl",
+				"tasks/id/1.json", "plans/plan.md", "agent-memory/reviewer/MEMORY.md",
+			},
 			[]string{".", "settings.json", "project/", "projects-old/", "projects-old/id.jsonl", "projects/a/.credentials.json", "projects/../settings.json"},
 		},
 		{
@@ -28,7 +31,10 @@ func TestOnlySessionFilesAndTheFoldersToThemAreAllowed(t *testing.T) {
 		},
 		{
 			sandbox.Agent{Name: sandbox.Gemini},
-			[]string{".gemini/", ".gemini/tmp/", ".gemini/tmp/project/", ".gemini/tmp/project/chats/session.json"},
+			[]string{
+				".gemini/", ".gemini/tmp/", ".gemini/tmp/project/", ".gemini/tmp/project/chats/session.json",
+				".gemini/tmp/project/memory/MEMORY.md", ".gemini/tmp/project/id/plans/plan.md", ".gemini/tmp/project/tool-outputs/id/1.txt",
+			},
 			[]string{".gemini/oauth_creds.json", ".gemini/tmp/project/logs.json"},
 		},
 		{
@@ -60,4 +66,17 @@ func TestACredentialIsASecretAndNeverAPlainVariable(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheSpecMayChooseAProviderOfTheUsers(t *testing.T) {
+	codex, key := sandbox.Agent{Name: sandbox.Codex}, map[string]string{"OPENAI_API_KEY": "made-up"}
+	require.Contains(t, agents.For(codex, "", nil, key).Env["CODEX_CONFIG"], `"model_provider":"respawn"`)
+	azure := agents.For(codex, "", map[string]string{"MODEL_PROVIDER": "azure"}, key)
+	require.Contains(t, azure.Env["CODEX_CONFIG"], `"model_provider":"azure"`)
+	require.Equal(t, "azure", azure.Env["MODEL_PROVIDER"])
+
+	gemini := sandbox.Agent{Name: sandbox.Gemini}
+	require.Contains(t, string(agents.For(gemini, "", nil, nil).Settings["settings.json"]), `"gemini-api-key"`)
+	vertex := agents.For(gemini, "", map[string]string{"GOOGLE_GENAI_USE_VERTEXAI": "true"}, nil)
+	require.Contains(t, string(vertex.Settings["settings.json"]), `"vertex-ai"`)
 }

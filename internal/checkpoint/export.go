@@ -35,13 +35,15 @@ func Export(w io.Writer, open Opener, snapshot Snapshot, source string) error {
 		return copyEntry(archive, header, content)
 	})
 	if err == nil && len(outside) > 0 {
-		err = each(open, snapshot, func(header *tar.Header, content io.Reader) (err error) {
+		err = each(open, snapshot, func(header *tar.Header, content io.Reader) error {
 			for _, name := range outside[header.Name] {
 				header.Name = name
-				err = cmp.Or(err, copyEntry(archive, header, content))
+				if err := copyEntry(archive, header, content); err != nil {
+					return err
+				}
 				header.Typeflag, header.Size, header.Linkname = tar.TypeLink, 0, cmp.Or(header.Linkname, name)
 			}
-			return err
+			return nil
 		})
 	}
 	if err != nil || !exists {

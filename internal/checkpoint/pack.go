@@ -2,19 +2,17 @@ package checkpoint
 
 import (
 	"archive/tar"
-	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path"
 	"strconv"
-	"time"
 )
 
 // Write writes the layer, which will be known as id.
 //
 // A file that vanishes meanwhile is stored as deleted. One that shrinks while it is read is filled
-// up with zeros, and the next layer puts it right.
+// up with zeros, and the next layer puts it right. [Plan.Disturbed] tells of both.
 func (p *Plan) Write(w io.Writer, id string) error {
 	var size int64
 	for _, c := range p.changes {
@@ -58,14 +56,22 @@ func (p *Plan) writeChange(archive *tar.Writer, c change) (entry, error) {
 	if c.Kind != tar.TypeReg {
 		return c.entry, archive.WriteHeader(c.header())
 	}
-	started := time.Now()
 	file, stat, err := p.folder.openRegular(c.Path)
+	if err != nil {
+		return entry{}, err
+	}
+	asScanned := file != nil && stat.Ino == c.inode && stat.Ctim.Nano() == c.changed
+	if !asScanned {
+		p.instant.missed.Store(true)
+	}
 	if file == nil {
 		gone := entry{Path: c.Path, Kind: deleted}
-		return gone, cmp.Or(err, archive.WriteHeader(gone.header()))
+		return gone, archive.WriteHeader(gone.header())
 	}
 	defer file.Close()
-	c.Size, c.ModTime, c.inode, c.changed = stat.Size, stat.Mtim.Nano(), stat.Ino, stat.Ctim.Nano()
+	trusted := asScanned && p.canTrust(c.found)
+	p.storedMapped = p.storedMapped || p.mapped()[c.inode]
+	c.Size, c.ModTime = stat.Size, stat.Mtim.Nano()
 
 	header := c.header()
 	content, offset, err := p.skipStored(file, c)
@@ -84,7 +90,10 @@ func (p *Plan) writeChange(archive *tar.Writer, c change) (entry, error) {
 		return entry{}, err
 	}
 	c.Hash = p.hasher.Sum128()
-	p.sight(c.found, started)
+	p.instant.recheck(int(*file))
+	if trusted {
+		p.sight(c.found)
+	}
 	return c.entry, nil
 }
 
@@ -137,8 +146,14 @@ func archiveOne(w io.Writer, source string, info os.FileInfo) error {
 	archive := tar.NewWriter(w)
 	if info.Mode().Type() == os.ModeSymlink {
 		target, err := os.Readlink(source)
+		if err != nil {
+			return err
+		}
 		e.Kind, e.Link = tar.TypeSymlink, target
-		return cmp.Or(err, archive.WriteHeader(e.header()), archive.Close())
+		if err := archive.WriteHeader(e.header()); err != nil {
+			return err
+		}
+		return archive.Close()
 	}
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a file, a folder or a link", path.Base(source))

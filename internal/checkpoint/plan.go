@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -22,6 +23,12 @@ type Plan struct {
 	// before and now are the sightings by inode: those in the cache, and those that hold today.
 	before, now map[uint64]sighting
 	learned     bool
+
+	instant instant
+	// mapped is read once, after the scan and before any content. A mapping that is made later moves
+	// its file's ctime with its first write.
+	mapped       func() map[uint64]bool
+	storedMapped bool
 }
 
 // change is a path to store, and what the layers under it have there.
@@ -30,9 +37,8 @@ type change struct {
 	was *entry
 }
 
-// settle is how old a ctime must be before it can be relied on to move at the next write. It
-// covers the kernel's clock tick; ctimeSettled allows more where times are whole seconds.
-const settle = 20 * time.Millisecond
+// settle is how old a ctime must be before it can be relied on to move at the next write.
+const settle = 2 * ClockTick
 
 // waste is the dead content, beyond the tree's own size, at which a snapshot starts afresh.
 const waste = 64 << 20
@@ -40,6 +46,11 @@ const waste = 64 << 20
 // Plan compares the tree with base, which may be any earlier snapshot or none.
 func (t Tree) Plan(base Snapshot) (_ *Plan, err error) {
 	p := &Plan{tree: t, base: base, hasher: xxh3.New(), now: map[uint64]sighting{}}
+	p.instant.at = time.Now()
+	p.mapped = func() map[uint64]bool { return nil }
+	if t.Mapped != nil {
+		p.mapped = sync.OnceValue(t.Mapped)
+	}
 	if p.folder, err = openFolder(t.Dir); err != nil {
 		return nil, err
 	}
@@ -53,7 +64,7 @@ func (t Tree) Plan(base Snapshot) (_ *Plan, err error) {
 		p.loadSightings()
 		loaded <- t.known(base)
 	}()
-	current, err := t.scan(p.folder.root)
+	current, err := t.scan(p.folder.root, &p.instant)
 	indexes := <-loaded
 	if err != nil {
 		return nil, err
@@ -143,35 +154,35 @@ func (p *Plan) same(f found, was *entry) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
-	started := time.Now()
+	trusted := p.canTrust(f)
 	p.hasher.Reset()
 	if err := p.folder.copy(p.hasher, p.filter(file)); err != nil {
 		return false, err
 	}
-	p.sight(f, started)
+	if trusted {
+		p.sight(f)
+	}
 	return p.hasher.Sum128() == was.Hash, nil
 }
 
 func (p *Plan) filter(r io.Reader) io.Reader {
+	r = reporting{p.tree.progress, r}
 	if p.tree.Filter == nil {
 		return r
 	}
 	return p.tree.Filter(r)
 }
 
-// sight notes the hash of a file whose reading began at started. What a filter makes of a file
-// can change while the file does not, so nothing is noted with one.
-func (p *Plan) sight(f found, started time.Time) {
-	if p.tree.Filter == nil && ctimeSettled(f.changed, started) {
-		p.now[f.inode], p.learned = sighting{Inode: f.inode, Changed: f.changed, Hash: p.hasher.Sum128()}, true
-	}
+// canTrust reports whether a file that is about to be read will get a new ctime at its next change.
+// What a filter makes of a file can change while the file does not.
+func (p *Plan) canTrust(f found) bool {
+	return p.tree.Filter == nil && !p.mapped()[f.inode] && olderBy(settle, f.changed, time.Now())
 }
 
-func ctimeSettled(ctime int64, now time.Time) bool {
-	if ctime%int64(time.Second) == 0 {
-		return now.Sub(time.Unix(0, ctime)) > 2*time.Second
-	}
-	return now.Sub(time.Unix(0, ctime)) > settle
+// sight notes the hash of the file that has just been read.
+func (p *Plan) sight(f found) {
+	p.now[f.inode] = sighting{Inode: f.inode, Changed: f.changed, Hash: p.hasher.Sum128()}
+	p.learned = true
 }
 
 func (p *Plan) loadSightings() {

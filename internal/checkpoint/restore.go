@@ -60,6 +60,9 @@ func (t Tree) clear(root *os.Root, dir string) (emptied bool, err error) {
 	}
 	emptied = true
 	for _, child := range children {
+		if err := t.progress(); err != nil {
+			return false, err
+		}
 		name := path.Join(dir, child.Name())
 		remove := t.Skip == nil || !t.Skip(name, child.IsDir())
 		if remove && child.IsDir() {
@@ -94,7 +97,7 @@ func (r *restorer) applyLayer(id string, layer io.Reader) error {
 	}
 	defer plain.Close()
 	var index []entry
-	for archive := tar.NewReader(plain); ; {
+	for archive := tar.NewReader(reporting{r.progress, plain}); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -179,7 +182,7 @@ func (r *restorer) extend(e entry, size int64, tail io.Reader) error {
 	if err != nil {
 		return err
 	}
-	n, err := io.Copy(r.hasher, file)
+	n, err := io.Copy(r.hasher, reporting{r.progress, file})
 	if err == nil && n != size {
 		err = fmt.Errorf("%q has %d bytes where its tail expects %d", name, n, size)
 	}

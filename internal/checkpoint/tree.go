@@ -34,6 +34,31 @@ type Tree struct {
 	Owner *Owner
 	// MaxBytes and MaxFiles, if set, are limits on the folder.
 	MaxBytes, MaxFiles int64
+	// Mapped, if set, returns the inodes of the files that a process has mapped for writing. A write
+	// through such a mapping need not move the file's ctime.
+	Mapped func() map[uint64]bool
+	// Progress, if set, is called for each entry and each block of content. Its error ends the work.
+	Progress func() error
+}
+
+func (t Tree) progress() error {
+	if t.Progress == nil {
+		return nil
+	}
+	return t.Progress()
+}
+
+// reporting is a reader that calls a tree's Progress.
+type reporting struct {
+	progress func() error
+	source   io.Reader
+}
+
+func (r reporting) Read(p []byte) (int, error) {
+	if err := r.progress(); err != nil {
+		return 0, err
+	}
+	return r.source.Read(p)
 }
 
 // Owner is a user and a group.
@@ -49,6 +74,7 @@ type found struct {
 
 type scanner struct {
 	Tree
+	instant      *instant
 	group        errgroup.Group
 	files, bytes atomic.Int64
 	mu           sync.Mutex
@@ -56,12 +82,12 @@ type scanner struct {
 }
 
 // scan lists the tree in layer order. Of the names of one file, all but the first are links to it.
-func (t Tree) scan(root *os.Root) ([]found, error) {
+func (t Tree) scan(root *os.Root, at *instant) ([]found, error) {
 	handle, err := root.Open(top)
 	if err != nil {
 		return nil, err
 	}
-	s := &scanner{Tree: t}
+	s := &scanner{Tree: t, instant: at}
 	s.group.SetLimit(runtime.GOMAXPROCS(0))
 	s.group.Go(func() error { return s.folder(handle, top) })
 	if err := s.group.Wait(); err != nil {
@@ -88,8 +114,10 @@ func (s *scanner) folder(handle *os.File, dir string) error {
 	defer handle.Close()
 	entries, err := s.list(handle, dir)
 	if err != nil {
+		s.instant.missed.Store(true)
 		return ignoreVanished(err)
 	}
+	s.instant.recheck(int(handle.Fd())) // a name that came or went during the listing shows here
 	s.mu.Lock()
 	s.found = append(s.found, entries)
 	s.mu.Unlock()
@@ -101,8 +129,12 @@ func (s *scanner) folder(handle *os.File, dir string) error {
 		if ignoreVanished(err) != nil {
 			return &fs.PathError{Op: "open", Path: f.Path, Err: err}
 		}
+		if err != nil {
+			s.instant.missed.Store(true)
+			continue
+		}
 		descend := func() error { return s.folder(os.NewFile(uintptr(fd), f.Path), f.Path) }
-		if err == nil && !s.group.TryGo(descend) {
+		if !s.group.TryGo(descend) {
 			if err := descend(); err != nil {
 				return err
 			}
@@ -131,6 +163,7 @@ func (s *scanner) list(handle *os.File, dir string) ([]found, error) {
 		if err := s.count(f); err != nil {
 			return nil, err
 		}
+		s.instant.check(f.changed)
 		entries = append(entries, f)
 	}
 	return entries, nil
@@ -153,7 +186,7 @@ func (s *scanner) count(f found) error {
 	if s.MaxBytes > 0 && s.bytes.Add(f.Size) > s.MaxBytes {
 		return sandbox.CodeFailed.Errorf("it is over the limit of %s", sandbox.Size(s.MaxBytes))
 	}
-	return nil
+	return s.progress()
 }
 
 // look describes one name in a folder. Sockets, pipes and devices get no Kind.

@@ -39,6 +39,9 @@ func (a *app) checkpoints() *cobra.Command {
 				if c.Turn > 0 {
 					cause = fmt.Sprintf("turn %d of %s", c.Turn, c.Conversation)
 				}
+				if c.Inexact {
+					cause += " (inexact)"
+				}
 				rows = append(rows, []string{c.ID, c.CreatedAt.Local().Format(time.DateTime), cmp.Or(cause, "(damaged)"), sandbox.Size(c.Bytes).String()})
 			}
 			a.table(rows)

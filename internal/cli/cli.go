@@ -87,11 +87,14 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON value")
+	sandboxes := []*cobra.Command{a.create(), a.set(), a.ls(), a.status()}
+	sandboxes = append(sandboxes, a.lifecycle()...)
+	sandboxes = append(sandboxes, a.abort(), a.rm())
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Sandboxes:", slices.Concat([]*cobra.Command{a.create(), a.set(), a.ls(), a.status()}, a.lifecycle(), []*cobra.Command{a.rm()})},
+		{"Sandboxes:", sandboxes},
 		{"Conversations:", []*cobra.Command{a.prompt(), a.chat(), a.log(), a.steer(), a.cancel(), a.newConversation(), a.fork(), a.acp()}},
 		{"Files and processes:", []*cobra.Command{a.exec(), a.port(), a.cp(), a.diff(), a.pull(), a.checkpoint(), a.checkpoints(), a.restore()}},
 		{"Running respawn:", []*cobra.Command{a.dev(), a.worker(), a.demo(), a.doctor(), a.hosts(), a.drain(), a.version()}},

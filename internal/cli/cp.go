@@ -34,7 +34,7 @@ func (a *app) cp() *cobra.Command {
 			case from.sandbox != "":
 				err = copyOut(ctx, client, from, to.path)
 			default:
-				err = copyIn(ctx, client, from.path, to)
+				err = a.copyIn(ctx, client, from.path, to)
 			}
 			if err != nil || to.path == "-" {
 				return err
@@ -82,7 +82,7 @@ func copyOut(ctx context.Context, client *starter.Client, from place, to string)
 	return err
 }
 
-func copyIn(ctx context.Context, client *starter.Client, from string, to place) error {
+func (a *app) copyIn(ctx context.Context, client *starter.Client, from string, to place) error {
 	archive := io.Reader(os.Stdin)
 	if from != "-" {
 		if _, err := os.Lstat(from); err != nil {
@@ -92,6 +92,9 @@ func copyIn(ctx context.Context, client *starter.Client, from string, to place) 
 			buffered := bufio.NewWriterSize(w, 256<<10)
 			return errors.Join(checkpoint.Archive(buffered, from, nil), buffered.Flush())
 		})
+	}
+	if err := a.wake(ctx, client, to.sandbox); err != nil {
+		return err
 	}
 	return client.CopyIn(ctx, to.sandbox, to.path, copiedName(from), archive)
 }

@@ -29,6 +29,9 @@ func (a *app) exec() *cobra.Command {
 		return fmt.Errorf("%w; put -- before a command that has flags", err)
 	})
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, args []string) error {
+		if err := a.wake(ctx, client, ref.Sandbox); err != nil {
+			return err
+		}
 		run := starter.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 		var stdout, stderr strings.Builder
 		if a.json {

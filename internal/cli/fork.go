@@ -47,10 +47,13 @@ func (a *app) fork() *cobra.Command {
 	o := a.operation(command)
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, parent sandbox.Ref, rest []string) error {
 		ref, err := sandbox.ParseRef(rest[0])
+		if err != nil {
+			return err
+		}
 		if f.Parent = parent; flags.Changed("at") {
 			f.At = &f.at
 		}
-		if err := cmp.Or(err, f.parse()); err != nil {
+		if err := f.parse(); err != nil {
 			return err
 		}
 		return o.fork(ctx, client, ref, f)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/respawn/respawn/internal/display"
+	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
@@ -34,23 +36,49 @@ func (a *app) log() *cobra.Command {
 		case *setup:
 			return a.showText("output", true, func(w io.Writer) error { return client.SetupLog(ctx, w, ref.Sandbox) })
 		case *editable:
-			return a.showText("thread", false, func(w io.Writer) error {
-				text, err := client.Editable(ctx, ref, nil)
-				_, _ = io.WriteString(w, text)
-				return err
-			})
+			return a.showText("thread", false, func(w io.Writer) error { return client.WriteEditable(ctx, w, ref, nil) })
+		case a.json && !*follow:
+			return a.logAsJSON(ctx, client, ref)
 		}
-		turns, err := client.Log(ctx, ref)
-		if err != nil {
+		thread := display.Thread{Words: a.out, Deeds: a.out, Prompts: true, Thoughts: *thoughts, Output: true}
+		t := transcriber{app: a, thread: thread}
+		printed, err := t.past(ctx, client, ref)
+		if err != nil || !*follow {
 			return err
 		}
-		t := transcriber{app: a, thread: display.Thread{Words: a.out, Deeds: a.out, Prompts: true, Thoughts: *thoughts, Output: true}}
-		if *follow {
-			return t.follow(ctx, client, ref, turns)
-		}
-		return show(a, turns, func() { t.past(turns) })
+		return t.follow(ctx, client, ref, printed+1)
 	})
 	return command
+}
+
+// logAsJSON prints a list of turns. It sets them aside until the last has arrived, since after a
+// failure the error must be the one JSON value that is printed.
+func (a *app) logAsJSON(ctx context.Context, client *starter.Client, ref sandbox.Ref) error {
+	var items store.Scratch
+	defer items.Close()
+	separator := ""
+	err := client.EachTurn(ctx, ref, func(turn sandbox.Turn) error {
+		// As the one item of a list, a turn is indented as it is in the whole.
+		var list bytes.Buffer
+		if err := display.JSON(&list, []sandbox.Turn{turn}, "  "); err != nil {
+			return err
+		}
+		item := bytes.TrimSuffix(bytes.TrimPrefix(list.Bytes(), []byte("[")), []byte("\n]\n"))
+		if _, err := io.WriteString(&items, separator); err != nil {
+			return err
+		}
+		separator = ","
+		_, err := items.Write(item)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if items.Size() == 0 {
+		return display.JSON(a.out, []sandbox.Turn{}, "  ")
+	}
+	_, err = io.Copy(a.out, io.MultiReader(strings.NewReader("["), items.Reader(), strings.NewReader("\n]\n")))
+	return err
 }
 
 // showText prints what write writes. Text that another program may need byte for byte is made safe only for a terminal.
@@ -86,12 +114,17 @@ func (t *transcriber) heading(turn sandbox.Turn) {
 	t.out.Printf("%s\n", t.out.Paint(display.Dim, heading))
 }
 
-func (t *transcriber) past(turns []sandbox.Turn) {
-	for _, turn := range turns {
+// past prints each recorded turn as it arrives, and returns how many there were.
+func (t *transcriber) past(ctx context.Context, client *starter.Client, ref sandbox.Ref) (int, error) {
+	printed := 0
+	err := client.EachTurn(ctx, ref, func(turn sandbox.Turn) error {
 		for i, event := range turn.Events {
 			t.event(turn, i == 0, event)
 		}
-	}
+		printed++
+		return nil
+	})
+	return printed, err
 }
 
 func (t *transcriber) event(turn sandbox.Turn, first bool, event sandbox.Event) {
@@ -108,9 +141,8 @@ func (t *transcriber) event(turn sandbox.Turn, first bool, event sandbox.Event) 
 	t.thread.Show(event)
 }
 
-func (t *transcriber) follow(ctx context.Context, client *starter.Client, ref sandbox.Ref, past []sandbox.Turn) error {
-	t.past(past)
-	for n := len(past) + 1; ; n++ {
+func (t *transcriber) follow(ctx context.Context, client *starter.Client, ref sandbox.Ref, first int) error {
+	for n := first; ; n++ {
 		err := client.Events(ctx, ref, n, func(event sandbox.Event) error {
 			t.event(sandbox.Turn{Turn: n}, event.Seq == 1, event)
 			return nil

@@ -135,3 +135,17 @@ func stateInWords(state sandbox.State) string {
 	}
 	return string(state)
 }
+
+// wake resumes a sandbox that a command is about to use. It shows the steps on a terminal alone, where
+// they cannot be taken for the command's own output, and says anywhere what was lost.
+func (a *app) wake(ctx context.Context, client *starter.Client, name string) error {
+	progress := display.Progress{Screen: a.err}
+	var observer starter.Observer
+	if a.err.Width > 0 {
+		observer = progress.Observer()
+	}
+	notices, err := client.Wake(ctx, name, starter.Observe(observer))
+	progress.Clear()
+	a.err.Notices(notices)
+	return err
+}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +38,16 @@ func (a *app) port() *cobra.Command {
 			if err := show(a, map[string]string{"url": address}, func() { a.out.Printf("%s is port %d of %s\n", address, remote, ref.Sandbox) }); err != nil {
 				return err
 			}
-			return a.forward(ctx, listener, func(conn net.Conn) error { return client.Forward(ctx, ref.Sandbox, remote, conn) })
+			var waking sync.Mutex
+			return a.forward(ctx, listener, func(conn net.Conn) error {
+				waking.Lock()
+				err := a.wake(ctx, client, ref.Sandbox)
+				waking.Unlock()
+				if err != nil {
+					return err
+				}
+				return client.Forward(ctx, ref.Sandbox, remote, conn)
+			})
 		}),
 	}
 }

@@ -25,6 +25,9 @@ func (a *app) pull() *cobra.Command {
 			return err
 		}
 		pulled, err := pull.Into(ctx, cmp.Or(*branch, "respawn/"+args[0]), *force, func(w io.Writer, have []string) error {
+			if err := a.wake(ctx, client, args[0]); err != nil {
+				return err
+			}
 			return client.Bundle(ctx, w, args[0], have)
 		})
 		if err != nil {

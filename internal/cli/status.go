@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -44,6 +45,16 @@ func (a *app) describe(box sandbox.Sandbox) {
 		{"Repository:", strings.TrimSpace(spec.Repo + " " + spec.Branch)},
 		{"When idle:", fmt.Sprintf("pause %s, stop %s, recycle %s, archive %s", spec.Idle.Pause, spec.Idle.Stop, spec.Idle.Recycle, spec.Idle.Archive)},
 		{"Used:", ago(box.ActiveAt)},
+	}
+	if next := box.NextIdle; next != nil {
+		left := max(time.Until(next.At).Round(time.Second), 0)
+		rows = append(rows, []string{"Next:", fmt.Sprintf("%s in %s, unless it is used", next.Action, sandbox.Duration(left))})
+	}
+	if box.Operation != nil {
+		rows = append(rows, []string{"Progress:", box.Operation.Detail})
+	}
+	for _, request := range box.Queue {
+		rows = append(rows, []string{"Queued:", request.Name + " " + request.RequestID})
 	}
 	if box.SettingsPending {
 		rows = append(rows, []string{"Settings:", fmt.Sprintf("pending; apply them with: respawn %s %s", box.ApplyWith, box.Name)})

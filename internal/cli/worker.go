@@ -50,7 +50,9 @@ func (f *workerFlags) read(command *cobra.Command) (_ worker.Config, err error) 
 			err = sandbox.CodeInvalid.Errorf("%s: %q is not a valid %s", variable, value, flag.Value.Type())
 		}
 	})
-	switch f.config.Token = os.Getenv("RESPAWN_TOKEN"); f.logFormat {
+	f.config.Token = os.Getenv("RESPAWN_TOKEN")
+	f.config.Runtime = worker.Runtime(strings.ToLower(string(f.config.Runtime)))
+	switch strings.ToLower(f.logFormat) {
 	case "text":
 		f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
 	case "json":

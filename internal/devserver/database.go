@@ -1,7 +1,6 @@
 package devserver
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -52,15 +51,16 @@ func openDatabase(dir home.Dir) (config.Persistence, error) {
 		return database, sandbox.CodeFailed.Errorf("%s has Temporal's schema %q, and this respawn needs %q; remove that folder: the bucket has every sandbox",
 			dir.Path("temporal"), stored, schema)
 	}
-	namespace, err := sqlite.NewNamespaceConfig(clusterName, embedded.Namespace, false, map[string]enums.IndexedValueType{wire.SandboxAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD})
+	namespace, err := sqlite.NewNamespaceConfig(clusterName, embedded.Namespace, false, map[string]enums.IndexedValueType{
+		wire.SandboxAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD, wire.OutcomeAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD,
+	})
 	if err != nil {
 		return database, err
 	}
 	namespace.Detail.Config.Retention = durationpb.New(retention)
 	for _, step := range []func() error{
-		func() error {
-			return cmp.Or(os.RemoveAll(dir.Path("temporal")), os.MkdirAll(dir.Path("temporal"), 0o700))
-		},
+		func() error { return os.RemoveAll(dir.Path("temporal")) },
+		func() error { return os.MkdirAll(dir.Path("temporal"), 0o700) },
 		func() error { return sqlite.SetupSchema(workflows) },
 		func() error { return sqlite.SetupSchema(lists) },
 		func() error { return sqlite.CreateNamespaces(workflows, namespace) },

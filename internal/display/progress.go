@@ -41,7 +41,7 @@ func (p *Progress) Observer() starter.Observer {
 		p.ShowedSetup = true
 		p.Say(p.Paint(Dim, "  │ "+line))
 	}
-	return starter.Observer{Admitted: p.admitted, Step: p.step, Setup: &p.setup}
+	return starter.Observer{Admitted: p.admitted, Started: p.admitted, Step: p.step, Setup: &p.setup}
 }
 
 func (p *Progress) admitted(ticket starter.Ticket) {

@@ -51,12 +51,20 @@ func (t *Thread) Show(event sandbox.Event) {
 	case sandbox.EventEnd:
 		t.EndLine()
 		if usage := event.Usage; usage != (sandbox.Usage{}) {
-			t.deed(Dim, "", fmt.Sprintf("tokens: %d in, %d out, %d cached", usage.InputTokens, usage.OutputTokens, usage.CachedTokens))
+			t.deed(Dim, "", fmt.Sprintf("tokens: %d in, %d out, %d cached", usage.InputTokens, usage.OutputTokens, usage.CachedTokens)+
+				cacheWrites(usage))
 		}
 		if t.Prompts && event.StopReason != sandbox.EndTurn {
 			t.deed(Yellow, "", strings.TrimSuffix(fmt.Sprintf("ended: %s: %s", event.StopReason, event.Text), ": "))
 		}
 	}
+}
+
+func cacheWrites(usage sandbox.Usage) string {
+	if usage.CacheWriteTokens == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %d written to the cache", usage.CacheWriteTokens)
 }
 
 func (t *Thread) screenFor(kind sandbox.EventKind) Screen {

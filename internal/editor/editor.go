@@ -30,7 +30,7 @@ func Serve(ctx context.Context, client *starter.Client, name string, dir home.Di
 		acp.MethodPrompt:     acp.Handle(a.prompt),
 		acp.MethodCancel:     acp.Handle(a.cancel),
 	}, acp.AfterAnswer(func(conn *acp.Conn, method string, params, result json.RawMessage) {
-		advertise(ctx, conn, method, params, result)
+		a.advertise(ctx, conn, method, params, result)
 	}))
 	select {
 	case <-conn.Done():
@@ -52,17 +52,32 @@ func initialize(context.Context, *acp.Conn, acp.InitializeParams) (acp.Initializ
 	return result, nil
 }
 
-// advertise follows the answer that opens a session, since an editor drops news of one that it does not know.
-func advertise(ctx context.Context, conn *acp.Conn, method string, params, result json.RawMessage) {
-	var session acp.SessionParams
-	if (method != acp.MethodNew && method != acp.MethodLoad) || json.Unmarshal(params, &session) != nil || json.Unmarshal(result, &session) != nil {
+// advertise lists our commands and the agent's own, since an editor refuses any other. It follows the
+// answer that opens a session, as an editor drops news of one that it does not know, and each turn,
+// as the agent may only then have run.
+func (a *agent) advertise(ctx context.Context, conn *acp.Conn, method string, params, result json.RawMessage) {
+	var named acp.SessionParams
+	if !slices.Contains([]string{acp.MethodNew, acp.MethodLoad, acp.MethodPrompt}, method) ||
+		json.Unmarshal(params, &named) != nil || json.Unmarshal(result, &named) != nil {
 		return
 	}
-	update := acp.Update{Kind: acp.Commands}
-	for _, command := range slash.Commands {
-		update.Commands = append(update.Commands, acp.Command{Name: command.Name, Description: command.Description})
+	s, err := a.session(named.SessionID)
+	if err != nil {
+		return
 	}
-	_ = conn.Update(ctx, session.SessionID, update) // the editor has left
+	var commands []sandbox.Command
+	for _, command := range slash.Commands {
+		commands = append(commands, sandbox.Command{Name: command.Name, Description: command.Description})
+	}
+	agents, _ := a.client.Commands(ctx, s.current().Ref) // ours are better than none
+	for _, command := range agents {
+		if _, _, isOurs := slash.Parse("/" + command.Name); !isOurs {
+			commands = append(commands, command)
+		}
+	}
+	if method != acp.MethodPrompt || len(agents) > 0 {
+		_ = conn.Update(ctx, s.id, acp.Update{Kind: acp.Commands, Commands: commands}) // the editor has left
+	}
 }
 
 func (a *agent) open(id, cwd string, ref sandbox.Ref) *session {

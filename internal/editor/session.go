@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -51,7 +52,7 @@ func textOf(blocks []acp.Block) string {
 		text.WriteString(block.Text)
 		if uri := cmp.Or(block.URI, block.Resource.URI); uri != "" {
 			if u, err := url.Parse(uri); err == nil && u.Scheme == "file" {
-				uri = u.Path
+				uri = strings.TrimSuffix(u.Path+"#"+u.Fragment, "#") // the fragment has the lines, as in #L10:20
 			}
 			text.WriteString(" " + uri + " ")
 			if block.Resource.Text != "" {
@@ -103,6 +104,7 @@ func (u updates) tool(ctx context.Context, call sandbox.ToolCall) {
 		kind, u.calls[call.ID], call.Title = acp.ToolCall, true, cmp.Or(call.Title, "Tool call")
 	}
 	call.Title, call.Output = u.folder.outward(call.Title), u.folder.outward(call.Output)
+	call.Edit.Path = u.folder.outward(call.Edit.Path)
 	u.send(ctx, acp.ToolNews(kind, call))
 }
 
@@ -167,6 +169,9 @@ func (s *session) prompt(ctx context.Context, conn *acp.Conn, text string) (acp.
 	}
 	if sandbox.CodeOf(err) == sandbox.CodeCancelled {
 		return acp.PromptResult{StopReason: string(sandbox.Cancelled)}, nil
+	}
+	if slices.Contains([]sandbox.StopReason{sandbox.Refusal, sandbox.MaxTokens, sandbox.MaxTurnRequests}, reply.StopReason) {
+		err = nil // an editor has its own way to show these
 	}
 	return acp.PromptResult{StopReason: string(reply.StopReason)}, err
 }

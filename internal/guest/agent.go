@@ -18,6 +18,7 @@ import (
 	"github.com/respawn/respawn/internal/acp"
 	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/procs"
 )
 
 // conversationVariable marks the processes of a conversation's agent.
@@ -25,25 +26,36 @@ const conversationVariable = "RESPAWN_CONVERSATION_ID"
 
 // agent is a running agent process and the connection to it.
 type agent struct {
-	input  guestapi.AgentInput
-	cmd    *exec.Cmd
-	stdin  io.Closer
-	conn   *acp.Conn
-	stderr tail
-	exited chan struct{}
-	idle   *time.Timer
+	input    guestapi.AgentInput
+	cmd      *exec.Cmd
+	stdin    io.Closer
+	conn     *acp.Conn
+	stderr   tail
+	exited   chan struct{}
+	idle     *time.Timer
+	idleTime time.Duration
 
 	canLoad, canSteer bool
-	// heard gets a token for each notification, and listener the updates.
+	// sessionID is the one that ACP knows the session by.
+	sessionID string
+
+	// heard gets a token for each notification.
 	heard    chan struct{}
-	listener atomic.Pointer[func(acp.Notification)]
+	activity activity
+	// routing is held while listener takes an update, and while it is replaced.
+	routing  sync.Mutex
+	listener func(acp.Update)
+	// cancelled keeps a turn that is being ended from getting leave to run another tool.
+	cancelled atomic.Bool
+	// failures counts the last turns in a row that ended in an error.
+	failures atomic.Int32
 
 	mu         sync.Mutex
 	attachment guestapi.Attachment
+	// parts are the processes that the agent started to open its session, and has kept.
+	parts  []int
+	usedAt time.Time
 }
-
-// agentIdleTime is how long an agent with nothing to do is kept.
-const agentIdleTime = 10 * time.Minute
 
 func (c *conversation) startAgent(ctx context.Context, in guestapi.AgentInput) (*agent, error) {
 	launch := in.Launch
@@ -57,13 +69,13 @@ func (c *conversation) startAgent(ctx context.Context, in guestapi.AgentInput) (
 	if command[0] == agents.Guest {
 		command[0] = c.self
 	}
-	a := &agent{input: in, exited: make(chan struct{}), heard: make(chan struct{}, 1)}
+	a := &agent{input: in, exited: make(chan struct{}), heard: make(chan struct{}, 1), idleTime: idleTime(env)}
 	life := context.WithoutCancel(ctx)
 	a.cmd = c.command(life, env, command...)
 	if err := a.spawn(life, c.server); err != nil {
 		return nil, err
 	}
-	a.idle = time.AfterFunc(agentIdleTime, func() { c.retire(a) })
+	a.idle = time.AfterFunc(a.idleTime, func() { c.retire(a) })
 	c.agent.Store(a)
 	hello, err := acp.Call[acp.InitializeResult](ctx, a.conn, acp.MethodInitialize, acp.InitializeParams{ProtocolVersion: acp.Version})
 	if err == nil && hello.ProtocolVersion != acp.Version {
@@ -83,8 +95,15 @@ func (a *agent) spawn(ctx context.Context, s *server) error {
 	}
 	a.stdin, a.cmd.Stdout, a.cmd.Stderr = stdin, stdout.writer, stderr.writer
 	a.conn = acp.NewConn(ctx, updates, stdin, map[string]acp.Handler{
-		acp.MethodUpdate:     acp.Handle(a.update),
-		acp.MethodPermission: acp.Handle(permit),
+		acp.MethodUpdate: acp.Handle(func(_ context.Context, _ *acp.Conn, n acp.Notification) (acp.Empty, error) {
+			if n.Update.Kind == acp.Commands {
+				s.keepCommands(a.input.Launch.Name, n.Update.Commands)
+			}
+			a.update(n.Update)
+			return acp.Empty{}, nil
+		}),
+		acp.MethodClaude:     acp.Handle(a.activity.observeClaude),
+		acp.MethodPermission: acp.Handle(a.permit),
 	})
 	go func() {
 		<-a.conn.Done()
@@ -101,29 +120,30 @@ func (a *agent) spawn(ctx context.Context, s *server) error {
 	return err
 }
 
-// retire ends an idle agent.
-func (c *conversation) retire(a *agent) {
-	c.busy.Lock()
-	defer c.busy.Unlock()
-	if t := c.turn.Load(); (t == nil || !t.live()) && c.agent.CompareAndSwap(a, nil) {
-		a.stop()
-	}
-}
-
-func (a *agent) update(_ context.Context, _ *acp.Conn, n acp.Notification) (acp.Empty, error) {
-	if listener := a.listener.Load(); listener != nil {
-		(*listener)(n)
+func (a *agent) update(update acp.Update) {
+	a.routing.Lock()
+	defer a.routing.Unlock()
+	if a.activity.observe(update) && a.listener != nil {
+		a.listener(update)
 	}
 	select {
 	case a.heard <- struct{}{}:
 	default:
 	}
-	return acp.Empty{}, nil
+}
+
+func (a *agent) listen(listener func(acp.Update)) {
+	a.routing.Lock()
+	defer a.routing.Unlock()
+	a.listener = listener
 }
 
 // permit allows every tool: the sandbox is the boundary.
-func permit(_ context.Context, _ *acp.Conn, in acp.PermissionParams) (result acp.PermissionResult, _ error) {
+func (a *agent) permit(_ context.Context, _ *acp.Conn, in acp.PermissionParams) (result acp.PermissionResult, _ error) {
 	result.Outcome.Outcome = "cancelled"
+	if a.cancelled.Load() {
+		return result, nil
+	}
 	for _, option := range in.Options {
 		if option.Kind == "allow_once" || (option.Kind == "allow_always" && result.Outcome.OptionID == "") {
 			result.Outcome.Outcome, result.Outcome.OptionID = "selected", option.ID
@@ -158,7 +178,7 @@ func (a *agent) alive() bool {
 	}
 }
 
-// stop lets the agent end by itself for a moment, then kills its process group.
+// stop lets the agent end by itself for a moment, then kills its process group and its parts.
 func (a *agent) stop() {
 	a.idle.Stop()
 	_ = a.stdin.Close()
@@ -166,13 +186,15 @@ func (a *agent) stop() {
 	case <-a.exited:
 	case <-time.After(time.Second):
 		_ = syscall.Kill(-a.cmd.Process.Pid, syscall.SIGKILL)
-		<-a.exited
 	}
+	procs.End(func() []int { return stillAlive(a.processes()) }, time.Second)
 }
 
 // explain adds to a call's error how the agent ended, if that is why it failed.
 func (a *agent) explain(err error, secrets *secrets) string {
-	if _, answered := errors.AsType[*acp.Error](err); !answered && !errors.Is(err, acp.ErrTooLong) && !a.alive() {
+	_, answered := errors.AsType[*acp.Error](err)
+	hungUp := errors.Is(err, acp.ErrClosed) || !a.alive()
+	if hungUp && !answered && !errors.Is(err, acp.ErrTooLong) {
 		select {
 		case <-a.exited:
 			err = exitError(a.cmd.ProcessState, a.stderr.text(secrets))
@@ -203,4 +225,17 @@ func (a *agent) attach(attachment guestapi.Attachment) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.attachment = attachment
+}
+
+// processes lists the agent and its parts.
+func (a *agent) processes() []int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return append([]int{a.cmd.Process.Pid}, a.parts...)
+}
+
+func (a *agent) setParts(parts []int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.parts = parts
 }

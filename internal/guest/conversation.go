@@ -27,6 +27,10 @@ type conversation struct {
 	busy  sync.Mutex
 	agent atomic.Pointer[agent]
 	turn  atomic.Pointer[turn]
+	// own is a turn that the agent began, until it has its number.
+	own atomic.Pointer[turn]
+	// endedJobs are those that the agent has yet to be told of. The server's mu guards it.
+	endedJobs []string
 }
 
 func (s *server) conversation(id string) *conversation {
@@ -95,7 +99,7 @@ func (c *conversation) clearSession(sessionFiles []string) error {
 	return c.sessionTree(sessionFiles).Clear()
 }
 
-func (c *conversation) pack(in guestapi.PackInput, output io.Writer) error {
+func (c *conversation) pack(ctx context.Context, in guestapi.PackInput, output io.Writer) error {
 	c.busy.Lock()
 	defer c.busy.Unlock()
 	session := c.stored()
@@ -107,23 +111,23 @@ func (c *conversation) pack(in guestapi.PackInput, output io.Writer) error {
 			return err
 		}
 	}
-	err := writeLayer(c.sessionTree(in.Tree.SessionFiles), in, guestapi.Packed{Session: session}, output)
+	_, err := writeLayer(c.working(ctx, c.sessionTree(in.Tree.SessionFiles)), in, guestapi.Packed{Session: session}, output)
 	if sandbox.CodeOf(err) != "" {
 		return sandbox.CodeFailed.Errorf("the agent's session cannot be saved: %v", err)
 	}
 	return err
 }
 
-func (c *conversation) unpack(in guestapi.UnpackInput, layers io.Reader) error {
+func (c *conversation) unpack(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {
 	c.busy.Lock()
 	defer c.busy.Unlock()
-	if t := c.turn.Load(); t != nil && t.live() {
+	if c.turn.Load().live() {
 		return errors.New("the conversation has a live turn")
 	}
 	if err := c.clearSession(in.Tree.SessionFiles); err != nil {
 		return err
 	}
-	if err := c.sessionTree(in.Tree.SessionFiles).Restore(in.Layers, layers); err != nil {
+	if err := c.working(ctx, c.sessionTree(in.Tree.SessionFiles)).Restore(in.Layers, layers); err != nil {
 		return err
 	}
 	return c.setStored(in.Session)
@@ -131,15 +135,14 @@ func (c *conversation) unpack(in guestapi.UnpackInput, layers io.Reader) error {
 
 // interrupt ends the live turn and the agent.
 func (c *conversation) interrupt() {
-	if t := c.turn.Load(); t != nil {
-		t.stop(sandbox.Interrupted)
-	}
+	c.turn.Load().stop(sandbox.Interrupted)
+	c.own.Load().stop(sandbox.Interrupted)
 	c.stopAgent()
 }
 
 func (c *conversation) stopAgent() {
-	if a := c.agent.Swap(nil); a != nil {
-		a.stop()
+	if a := c.agent.Load(); a != nil {
+		c.dismiss(a)
 	}
 }
 

@@ -80,8 +80,11 @@ func (s *server) configure(ctx context.Context, config guestapi.Config) (guestap
 	if err := s.setGitToken(config.GitToken); err != nil {
 		return guestapi.Status{}, err
 	}
+	if err := s.markIfNotWhole(); err != nil {
+		return guestapi.Status{}, err
+	}
 	s.mu.Lock()
-	s.config = config
+	s.config, s.quiesced = config, nil
 	s.mu.Unlock()
 	s.gate.setConfigured()
 	return s.status(ctx, guestapi.None{})
@@ -115,8 +118,9 @@ func parseEnviron(environ []string) map[string]string {
 // of its own. sh looks the program up, so that the child's PATH counts and not the guest's.
 func (s *server) command(ctx context.Context, env map[string]string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, args...)...)
+	s.makeProject()
 	cmd.Dir = s.project()
-	if _, err := os.Stat(cmd.Dir); err != nil {
+	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
 		cmd.Dir = filepath.Dir(cmd.Dir)
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {

@@ -91,7 +91,8 @@ func (s *server) runOnPipes(cmd *exec.Cmd, input io.Reader, out *frames) error {
 			_ = toStdin.Close()
 		}
 	})
-	return cmp.Or(stdin.Chown(s.account.UID, s.account.GID), cmd.Run())
+	_ = stdin.Chown(s.account.UID, s.account.GID) // only opening /dev/stdin needs it
+	return cmd.Run()
 }
 
 func (s *server) runOnTerminal(cmd *exec.Cmd, size guestapi.Terminal, input io.Reader, out *frames) error {
@@ -104,7 +105,12 @@ func (s *server) runOnTerminal(cmd *exec.Cmd, size guestapi.Terminal, input io.R
 		return pty.Setsize(terminal, &pty.Winsize{Rows: size.Rows, Cols: size.Cols})
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = inside, inside, inside, true
-	if err := cmp.Or(resize(size), inside.Chown(s.account.UID, -1), cmd.Start(), inside.Close()); err != nil {
+	err = errors.Join(resize(size), inside.Chown(s.account.UID, -1))
+	if err == nil {
+		err = cmd.Start()
+	}
+	_ = inside.Close() // the command has its own
+	if err != nil {
 		return err
 	}
 	go feedStdin(input, terminal, func(frame guestapi.Frame) {

@@ -1,11 +1,12 @@
 package guest
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/respawn/respawn/sandbox"
@@ -17,12 +18,14 @@ type feed struct {
 	mu   sync.Mutex
 	file *os.File // nil once the feed has ended
 	size int64
-	grew chan struct{}
+	// spill has all that came after a write failed, so that a full disk can still be reported.
+	spill []byte
+	grew  chan struct{}
 }
 
 // newFeed starts a feed in place of whatever else its folder holds.
 func newFeed(path string) (*feed, error) {
-	if err := errors.Join(os.RemoveAll(filepath.Dir(path)), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := emptyFolder(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
 	file, err := os.Create(path)
@@ -32,10 +35,38 @@ func newFeed(path string) (*feed, error) {
 func (f *feed) Write(p []byte) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	defer f.wake()
+	f.size += int64(len(p))
+	if f.spill != nil {
+		f.spill = append(f.spill, p...)
+		return len(p), nil
+	}
 	n, err := f.file.Write(p)
-	f.size += int64(n)
-	f.wake()
+	if err != nil {
+		f.spill = slices.Clone(p[n:])
+	}
 	return n, err
+}
+
+// moveTo puts the feed in place of whatever else the folder of path holds.
+func (f *feed) moveTo(path string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := emptyFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Rename(f.path, path); err != nil {
+		return err
+	}
+	f.path = path
+	return nil
+}
+
+func emptyFolder(dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o700)
 }
 
 func (f *feed) wake() {
@@ -64,11 +95,12 @@ func (f *feed) follow(ctx context.Context, w io.Writer) error {
 		return sandbox.CodeNotFound.Errorf("there is no such journal")
 	}
 	defer file.Close()
-	for {
+	for sent := 0; ; {
 		f.mu.Lock()
-		ended, grew := f.file == nil, f.grew
+		ended, grew, spilled := f.file == nil, f.grew, f.spill[sent:]
 		f.mu.Unlock()
-		if _, err := io.Copy(w, file); err != nil || ended {
+		sent += len(spilled)
+		if _, err := io.Copy(w, io.MultiReader(file, bytes.NewReader(spilled))); err != nil || ended {
 			return err
 		}
 		select {

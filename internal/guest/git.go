@@ -9,12 +9,16 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -25,7 +29,10 @@ func (s *server) setGitToken(token string) error {
 	if token == "" {
 		return nil
 	}
-	return cmp.Or(s.secrets.add(token), s.account.write(s.run, gitTokenFile, []byte(token), 0o600))
+	if err := s.secrets.add(token); err != nil {
+		return err
+	}
+	return s.account.write(s.run, gitTokenFile, []byte(token), 0o600)
 }
 
 // gitCredential is the credential helper. git asks it only about the repository's own host.
@@ -57,15 +64,24 @@ func (s *server) addGitConfig(env map[string]string) {
 	}
 }
 
-func (s *server) git(ctx context.Context, args ...string) error {
+// git fails once it has printed nothing for as long as the repository's timeout.
+func (s *server) git(ctx context.Context, repo guestapi.CloneInput, args ...string) error {
+	stalled := sandbox.CodeFailed.Errorf("git %s of %s made no progress within setup_timeout (%s): check that the sandbox can reach it",
+		args[0], cmp.Or(repo.URL, "the repository"), repo.Timeout)
+	ctx, dog := pace.Watch(ctx, time.Duration(repo.Timeout), stalled)
+	defer dog.Stop()
 	var output tail
 	cmd := s.command(ctx, s.variables(map[string]string{"GIT_TERMINAL_PROMPT": "0"}), append([]string{"git"}, args...)...)
-	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.Stdout = io.MultiWriter(&output, dog)
+	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, time.Second
 	err := cmd.Run()
-	if err == nil || ctx.Err() != nil {
-		return err
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return nil
 	}
-	said := output.text(s.secrets)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	said := redrawn.ReplaceAllString(output.text(s.secrets), "")
 	for _, passing := range []string{"early EOF", "Connection reset", "returned error: 50", "timed out"} {
 		if strings.Contains(said, passing) {
 			return fmt.Errorf("git %s failed: %s", args[0], said)
@@ -77,6 +93,9 @@ func (s *server) git(ctx context.Context, args ...string) error {
 	return sandbox.CodeFailed.Errorf("git %s failed: %s", args[0], cmp.Or(said, err.Error()))
 }
 
+// redrawn matches the states of a progress meter that a terminal would have written over.
+var redrawn = regexp.MustCompile(`[^\r\n]*\r`)
+
 func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Reader) (guestapi.None, error) {
 	return guestapi.None{}, s.fill(false, func() error {
 		if err := s.workspaceTree(nil).Clear(); err != nil {
@@ -87,16 +106,16 @@ func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Re
 		}
 		switch {
 		case in.URL != "" && in.Branch != "":
-			return s.git(ctx, "clone", "--branch="+in.Branch, "--", in.URL, ".")
+			return s.git(ctx, in, "clone", "--progress", "--branch="+in.Branch, "--", in.URL, ".")
 		case in.URL != "":
-			return s.git(ctx, "clone", "--", in.URL, ".")
+			return s.git(ctx, in, "clone", "--progress", "--", in.URL, ".")
 		case !in.Upload:
 			return nil
 		}
 		if err := checkpoint.Extract(upload, s.project(), s.account.Owner); err != nil || in.Branch == "" {
 			return err
 		}
-		return s.git(ctx, "switch", "--end-of-options", in.Branch)
+		return s.git(ctx, in, "switch", "--progress", "--end-of-options", in.Branch)
 	})
 }
 
@@ -122,7 +141,10 @@ func (s *server) installHook() error {
 	}
 	defer project.Close()
 	const hooks, hook = ".git/hooks", ".git/hooks/pre-commit"
-	if err := cmp.Or(project.MkdirAll(hooks, 0o755), project.Lchown(hooks, s.account.UID, s.account.GID)); err != nil {
+	if err := project.MkdirAll(hooks, 0o755); err != nil {
+		return err
+	}
+	if err := project.Lchown(hooks, s.account.UID, s.account.GID); err != nil {
 		return err
 	}
 	if _, err := project.Lstat(hook); err == nil {

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/mask"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -72,7 +73,18 @@ func (j *journal) tool(update acp.Update) sandbox.ToolCall {
 	}
 	call.ID, call.Kind, call.Title = j.clean(call.ID, maxLabel), j.clean(call.Kind, maxLabel), j.clean(call.Title, maxLabel)
 	call.Input, call.Output = j.clean(call.Input, maxToolField), j.clean(call.Output, maxToolField)
+	call.Edit = j.cleanEdit(call.Edit)
 	return call
+}
+
+// cleanEdit drops an edit that is too large, since a part of one would mislead.
+func (j *journal) cleanEdit(edit sandbox.Edit) sandbox.Edit {
+	if max(len(edit.Old), len(edit.New)) > maxToolField {
+		return sandbox.Edit{}
+	}
+	return sandbox.Edit{
+		Path: j.clean(edit.Path, maxLabel), Old: j.clean(edit.Old, maxToolField), New: j.clean(edit.New, maxToolField),
+	}
 }
 
 // clean masks first, since half of a secret would not be recognised.
@@ -127,6 +139,9 @@ func (j *journal) write(event sandbox.Event) {
 	case err == nil:
 		_, err = j.feed.Write(append(line, '\n'))
 		j.seq++
+	}
+	if guestapi.IsDiskFull(err) {
+		err = guestapi.ErrDiskFull
 	}
 	if err != nil {
 		j.fail(err)

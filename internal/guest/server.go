@@ -10,12 +10,15 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/procs"
+	"github.com/respawn/respawn/sandbox"
 )
 
 type options struct {
@@ -38,17 +41,31 @@ type server struct {
 	gate    gate
 	// volume lets one call at a time fill or pack the workspace.
 	volume sync.Mutex
-	shrink *time.Timer
+	// unsettled says that files may have changed during the last pack. It is guarded by volume.
+	unsettled bool
+	// holding says that the other processes are stopped for a checkpoint.
+	holding atomic.Bool
+	shrink  *time.Timer
+	work    atomic.Int64
 
 	mu            sync.Mutex
 	config        guestapi.Config
 	exports       map[string]string
 	setups        map[string]*setupRun
 	conversations map[string]*conversation
+	// commands has the slash commands of each agent, by its name.
+	commands map[string][]sandbox.Command
+	// quiesced has the jobs that were ended since the guest was configured, so that a retry names them too.
+	quiesced []string
+	// ownTurns counts the turns that agents have begun, and ownTurnBegan is closed at the next.
+	ownTurns     int
+	ownTurnBegan chan struct{}
 }
 
 func newServer(o options) (*server, error) {
 	s := &server{options: o, setups: map[string]*setupRun{}, conversations: map[string]*conversation{}}
+	s.commands, s.ownTurnBegan = map[string][]sandbox.Command{}, make(chan struct{})
+	s.work.Store(1)
 	s.shrink = time.AfterFunc(shrinkAfter, debug.FreeOSMemory)
 	s.gate.closed, s.gate.lastUsed = true, time.Now()
 	var selfErr, accountErr error
@@ -69,12 +86,16 @@ func (s *server) serve(listener net.Listener) error {
 	guestapi.Setup.Handle(mux, s.setup)
 	guestapi.SetupOutput.Handle(mux, s.setupOutput)
 	guestapi.Pack.Handle(mux, s.pack)
+	guestapi.Settle.Handle(mux, s.settle)
 	guestapi.Unpack.Receive(mux, s.unpack)
 	guestapi.Load.Handle(mux, s.load)
 	guestapi.StartSession.Handle(mux, s.startSession)
 	guestapi.PutAgentConfig.Receive(mux, s.putAgentConfig)
 	guestapi.Forget.Handle(mux, s.forget)
 	guestapi.StartTurn.Handle(mux, s.startTurn)
+	guestapi.AwaitOwnTurns.Handle(mux, s.awaitOwnTurns)
+	guestapi.NumberOwnTurn.Handle(mux, s.numberOwnTurn)
+	guestapi.Commands.Handle(mux, s.listCommands)
 	guestapi.Journal.Handle(mux, s.followTurn)
 	guestapi.EndTurn.Handle(mux, s.endTurn)
 	guestapi.Steer.Handle(mux, s.steer)
@@ -105,7 +126,7 @@ func (stdio) Close() error { return nil }
 
 func (s *server) status(context.Context, guestapi.None) (guestapi.Status, error) {
 	status := s.gate.status()
-	status.WorkspaceWhole = s.whole()
+	status.WorkspaceWhole, status.Work = s.whole(), s.work.Load()
 	return status, nil
 }
 
@@ -122,20 +143,30 @@ func (s *server) open(ctx context.Context, _ guestapi.None) (guestapi.Status, er
 // quiesceGrace is how long processes get to end by themselves.
 const quiesceGrace = 2 * time.Second
 
-func (s *server) quiesce(context.Context, guestapi.None) (guestapi.None, error) {
+func (s *server) quiesce(context.Context, guestapi.None) (guestapi.Quiesced, error) {
 	wasReady := s.gate.shut()
 	var stopping sync.WaitGroup
 	for _, c := range s.allConversations() {
-		stopping.Go(c.interrupt)
+		stopping.Go(func() {
+			jobs := slices.Concat(c.takeEndedJobs(), c.nameJobs(c.jobs(c.agent.Load())))
+			s.mu.Lock()
+			s.quiesced = append(s.quiesced, jobs...)
+			s.mu.Unlock()
+			c.interrupt()
+		})
 	}
 	stopping.Wait()
 	if !procs.End(s.otherProcesses, quiesceGrace) {
-		return guestapi.None{}, errors.New("some processes in the sandbox cannot be ended")
+		return guestapi.Quiesced{}, errors.New("some processes in the sandbox cannot be ended")
 	}
-	if wasReady && !s.whole() { // its user removed the marker
-		return guestapi.None{}, s.mark()
+	if wasReady && !s.whole() { // its user removed the marker, and all else
+		if err := s.mark(s.marker); err != nil {
+			return guestapi.Quiesced{}, err
+		}
 	}
-	return guestapi.None{}, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return guestapi.Quiesced{Jobs: fewJobs(s.quiesced)}, nil
 }
 
 // otherProcesses lists the sandbox's processes, less init, the guest, and the workers' dial commands.

@@ -35,9 +35,11 @@ func (c *conversation) withAgent(ctx context.Context, in guestapi.AgentInput, op
 	defer leave()
 	c.busy.Lock()
 	defer c.busy.Unlock()
-	if a := c.agent.Load(); a != nil && a.alive() && a.attached().Session.ID != "" && sameAgent(a.input, in) {
-		a.idle.Reset(agentIdleTime)
-		return a.attached(), nil
+	if a := c.agent.Load(); a != nil && a.attached().Session.ID != "" {
+		if c.own.Load().live() || (sameAgent(a.input, in) && c.sound(a)) {
+			a.keep()
+			return c.withNews(a.attached()), nil
+		}
 	}
 	c.stopAgent()
 	if err := c.furnish(in); err != nil {
@@ -55,8 +57,20 @@ func (c *conversation) withAgent(ctx context.Context, in guestapi.AgentInput, op
 		return guestapi.Attachment{Reason: attachment.Reason}, errors.Join(ctx.Err(), err)
 	}
 	attachment.CWD = c.project()
+	a.sessionID = attachment.Session.ID
+	a.setParts(c.partsOf(a))
 	a.attach(attachment)
-	return attachment, nil
+	a.keep()
+	return c.withNews(attachment), nil
+}
+
+// withNews adds what has happened since the last prompt.
+func (c *conversation) withNews(attachment guestapi.Attachment) guestapi.Attachment {
+	attachment.OwnTurn = c.hasOwnTurn()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	attachment.EndedJobs = c.endedJobs
+	return attachment
 }
 
 // sameAgent passes over secrets: new ones apply when the agent next starts.
@@ -113,13 +127,13 @@ func (c *conversation) replay(ctx context.Context, a *agent, sessionID string) e
 		return errors.New("it has no session/load")
 	}
 	var replayed atomic.Bool
-	a.listener.Store(new(func(n acp.Notification) {
-		if n.Update.Kind == acp.UserMessage || n.Update.Kind == acp.AgentMessage {
+	a.listen(func(update acp.Update) {
+		if update.Kind == acp.UserMessage || update.Kind == acp.AgentMessage {
 			replayed.Store(true)
 		}
-	}))
-	defer a.listener.Store(nil)
-	result, err := acp.Call[acp.SessionResult](ctx, a.conn, acp.MethodLoad, c.sessionParams(sessionID))
+	})
+	defer a.listen(nil)
+	result, err := acp.Call[acp.SessionResult](ctx, a.conn, acp.MethodLoad, c.sessionParams(a, sessionID))
 	if err != nil {
 		return err
 	}
@@ -132,8 +146,8 @@ func (c *conversation) replay(ctx context.Context, a *agent, sessionID string) e
 	return a.choose(ctx, result)
 }
 
-func (c *conversation) sessionParams(id string) acp.SessionParams {
-	return acp.SessionParams{SessionID: id, CWD: c.project(), MCPServers: []json.RawMessage{}}
+func (c *conversation) sessionParams(a *agent, id string) acp.SessionParams {
+	return acp.SessionParams{SessionID: id, CWD: c.project(), MCPServers: []json.RawMessage{}, Meta: a.input.Launch.SessionMeta}
 }
 
 func (c *conversation) startAfresh(ctx context.Context, in guestapi.AgentInput) (guestapi.Attachment, error) {
@@ -146,7 +160,7 @@ func (c *conversation) startAfresh(ctx context.Context, in guestapi.AgentInput) 
 	}
 	var result acp.SessionResult
 	if err == nil {
-		result, err = acp.Call[acp.SessionResult](ctx, a.conn, acp.MethodNew, c.sessionParams(""))
+		result, err = acp.Call[acp.SessionResult](ctx, a.conn, acp.MethodNew, c.sessionParams(a, ""))
 	}
 	if err == nil && result.SessionID == "" {
 		err = errors.New("it gave its session no id")

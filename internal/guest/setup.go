@@ -78,6 +78,9 @@ func (s *server) startSetup(ctx context.Context, in guestapi.SetupInput) (*setup
 		run.result = guestapi.SetupResult{HasOutput: output.written() > 0, Tail: run.tail.text(s.secrets)}
 		if err != nil {
 			run.result.Failure = err.Error()
+			if s.diskFull() {
+				run.result.Failure += "; " + guestapi.ErrDiskFull.Error()
+			}
 		}
 		s.gate.setReady(err == nil)
 		leave()

@@ -1,12 +1,9 @@
 package guest
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -18,13 +15,18 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// turn is a prompt that was sent to an agent.
+// turn is a prompt that was sent to an agent, or work that the agent began by itself.
 type turn struct {
 	number  int
 	agent   *agent
 	journal *journal
 	cancel  context.CancelCauseFunc
 	done    chan struct{}
+	started guestapi.Started
+	// earlier are the processes from before the turn, which ending it leaves alone.
+	earlier []int
+	// numbered is closed once a turn that the agent began has its number.
+	numbered chan struct{}
 
 	// steering keeps the turn from ending between a message's delivery and its place in the journal.
 	steering sync.Mutex
@@ -40,7 +42,15 @@ type stopped struct {
 
 func (s stopped) Error() string { return s.message }
 
+func timedOut(limit sandbox.Duration) stopped {
+	return stopped{sandbox.TimedOut, fmt.Sprintf("the turn did not end within turn_timeout (%s)", limit)}
+}
+
+// live is false for a nil turn.
 func (t *turn) live() bool {
+	if t == nil {
+		return false
+	}
 	select {
 	case <-t.done:
 		return false
@@ -49,124 +59,89 @@ func (t *turn) live() bool {
 	}
 }
 
+// stop returns once the turn has ended.
 func (t *turn) stop(reason sandbox.StopReason) {
-	t.cancel(stopped{reason: reason})
-	<-t.done
+	if t.live() {
+		t.cancel(stopped{reason: reason})
+		<-t.done
+	}
 }
 
 func (c *conversation) journalPath(turn int) string { return c.notes("journal", strconv.Itoa(turn)) }
 
-func (s *server) startTurn(ctx context.Context, in guestapi.TurnInput) (guestapi.None, error) {
-	c := s.conversation(in.Conversation)
-	c.busy.Lock()
-	defer c.busy.Unlock()
-	if _, err := os.Stat(c.journalPath(in.Turn)); err == nil {
-		return guestapi.None{}, nil
-	}
-	if earlier := c.turn.Load(); earlier != nil && earlier.number > in.Turn {
-		return guestapi.None{}, sandbox.CodeConflict.Errorf("turn %d is over", in.Turn)
-	} else if earlier != nil {
-		earlier.stop(sandbox.Interrupted)
-	}
-	if err := s.setGitToken(in.GitToken); err != nil {
-		return guestapi.None{}, err
-	}
-	leave, err := s.gate.enter(true)
+// beginTurn opens a journal and sends the agent's updates there. The caller holds the agent's
+// routing, and runs the function that is returned.
+func (c *conversation) beginTurn(a *agent, path, prompt string, work func(context.Context, *turn) sandbox.Event) (*turn, func(), error) {
+	leave, err := c.gate.enter(true)
 	if err != nil {
-		return guestapi.None{}, err
+		return nil, nil, err
 	}
-	a := c.agent.Load()
-	if a == nil || !a.alive() {
-		leave()
-		return guestapi.None{}, errNotReady
-	}
-	events, err := newFeed(c.journalPath(in.Turn))
+	events, err := newFeed(path)
 	if err != nil {
 		leave()
-		return guestapi.None{}, err
+		return nil, nil, err
 	}
-	life, cancel := withLimit(context.WithoutCancel(ctx), in.Timeout,
-		stopped{sandbox.TimedOut, fmt.Sprintf("the turn did not end within turn_timeout (%s)", in.Timeout)})
-	t := &turn{number: in.Turn, agent: a, cancel: cancel, done: make(chan struct{}), steered: map[string]bool{}}
-	t.journal = newJournal(events, s.secrets, func(err error) { cancel(stopped{sandbox.AgentFailed, err.Error()}) })
-	t.journal.add(sandbox.Event{Kind: sandbox.EventPrompt, Text: in.Prompt})
-	c.turn.Store(t)
-	go func() {
+	life, cancel := context.WithCancelCause(context.Background())
+	t := &turn{agent: a, cancel: cancel, done: make(chan struct{}), earlier: procs.PIDs(), steered: map[string]bool{}}
+	t.journal = newJournal(events, c.secrets, func(err error) { cancel(stopped{sandbox.AgentFailed, err.Error()}) })
+	t.journal.add(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
+	a.listener = t.journal.record
+	return t, func() {
 		defer cancel(nil)
-		end := c.runTurn(life, t, in)
+		end := work(life, t)
+		a.keep()
 		leave()
 		t.journal.finish(end)
 		close(t.done)
-	}()
-	return guestapi.None{}, nil
+	}, nil
 }
 
-// cancelGrace is how long an agent gets to answer session/cancel.
-const cancelGrace = 3 * time.Second
+// limit ends the turn once it has run for so long.
+func (t *turn) limit(timeout sandbox.Duration) {
+	expired, stop := withLimit(context.Background(), timeout, timedOut(timeout))
+	go func() {
+		defer stop(nil)
+		select {
+		case <-expired.Done():
+			t.cancel(context.Cause(expired))
+		case <-t.done:
+		}
+	}()
+}
 
-// runTurn returns the turn's last event.
-func (c *conversation) runTurn(ctx context.Context, t *turn, in guestapi.TurnInput) sandbox.Event {
-	a, attachment, earlier := t.agent, t.agent.attached(), procs.PIDs()
-	a.listener.Store(new(func(n acp.Notification) { t.journal.record(n.Update) }))
-	defer a.listener.Store(nil)
+// cancelWork asks the agent to stop. It returns the turn's processes, from before they lose their parent.
+func (c *conversation) cancelWork(ctx context.Context, t *turn) []int {
+	tools := c.startedBy(t)
+	t.agent.cancelled.Store(true)
+	go func() { _ = t.agent.conn.Cancel(ctx, t.agent.sessionID) }() // an agent that does not read blocks the write
+	return tools
+}
 
-	asking, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	tools := make(chan []int, 1)
-	undisturbed := context.AfterFunc(ctx, func() {
-		tools <- c.startedSince(a, earlier) // before the agent's tools lose their parent
-		time.AfterFunc(cancelGrace, giveUp)
-		_ = a.conn.Cancel(asking, attachment.Session.ID)
-	})
-	params := acp.PromptParams{SessionID: attachment.Session.ID, Prompt: []acp.Block{acp.Text(in.Prompt)}}
-	if in.Preamble != "" {
-		params.Prompt = slices.Insert(params.Prompt, 0, acp.Text(in.Preamble))
-	}
-	result, err := acp.Call[acp.PromptResult](asking, a.conn, acp.MethodPrompt, params)
-	finished := undisturbed()
+// closeTurn takes nothing more into a turn. What the agent does from here on is a turn of its own.
+func (c *conversation) closeTurn(t *turn) workReport {
 	t.steering.Lock()
 	t.closed = true
 	t.steering.Unlock()
-	a.settle(asking, a.input.Launch.Linger)
-
-	end := sandbox.Event{Kind: sandbox.EventEnd, StopReason: cmp.Or(sandbox.StopReason(result.StopReason), sandbox.EndTurn), Usage: sandbox.Usage{
-		InputTokens: result.Usage.InputTokens, OutputTokens: result.Usage.OutputTokens, CachedTokens: result.Usage.CachedReadTokens,
-	}}
-	if cause, ok := errors.AsType[stopped](context.Cause(ctx)); ok && !finished {
-		end.StopReason, end.Text = cause.reason, cause.message
-		c.endTools(a, slices.Concat(<-tools, c.startedSince(a, earlier)))
-	} else if err != nil {
-		end.StopReason, end.Text = sandbox.AgentFailed, "the agent failed: "+a.explain(err, c.secrets)
+	a := t.agent
+	a.routing.Lock()
+	defer a.routing.Unlock()
+	a.listener = nil
+	if a.input.Launch.Wakes && !a.cancelled.Load() {
+		a.listener = func(update acp.Update) { c.beginOwnTurn(a, update) }
 	}
-	// An agent may drop a prompt that it did not see through, and the transcript in front of it.
-	_, refused := errors.AsType[*acp.Error](err)
-	if (err == nil && finished) || ((err == nil || refused) && attachment.Session.Turn == t.number-1) {
-		attachment.Session.Turn, attachment.Reason = t.number, ""
-		a.attach(attachment)
-		_ = c.setStored(attachment.Session) // without it, the transcript makes up for this turn
-	}
-	a.idle.Reset(agentIdleTime)
-	return end
+	return a.activity.take()
 }
 
-// startedSince lists the agent's processes that are not among the earlier ones.
-func (c *conversation) startedSince(a *agent, earlier []int) []int {
-	family := procs.Family(a.cmd.Process.Pid, conversationVariable+"="+c.id)
-	return slices.DeleteFunc(family, func(pid int) bool { return slices.Contains(earlier, pid) })
+// startedBy lists the agent's processes that are not from before a turn.
+func (c *conversation) startedBy(t *turn) []int {
+	return slices.DeleteFunc(c.family(t.agent), func(pid int) bool { return slices.Contains(t.earlier, pid) })
 }
 
-// endTools ends the agent too, since some of those processes may be its own parts.
-func (c *conversation) endTools(a *agent, tools []int) {
-	c.agent.CompareAndSwap(a, nil)
-	a.stop()
-	procs.End(func() (left []int) {
-		for _, p := range procs.All() {
-			if slices.Contains(tools, p.PID) {
-				left = append(left, p.PID)
-			}
-		}
-		return left
-	}, time.Second)
+// endTools ends the agent too, since some of the turn's processes may be its own parts.
+func (c *conversation) endTools(t *turn, tools []int) {
+	tools = slices.Concat(tools, c.startedBy(t))
+	c.dismiss(t.agent, tools...)
+	procs.End(func() []int { return stillAlive(tools) }, time.Second)
 }
 
 func (s *server) followTurn(ctx context.Context, id guestapi.TurnID, _ io.Reader, output io.Writer) error {
@@ -199,7 +174,7 @@ func (s *server) steer(ctx context.Context, in guestapi.SteerInput) (int, error)
 	if !t.steered[in.ID] && !t.closed {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 		defer cancel()
-		params := acp.PromptParams{SessionID: t.agent.attached().Session.ID, Prompt: []acp.Block{acp.Text(in.Text)}}
+		params := acp.PromptParams{SessionID: t.agent.sessionID, Prompt: []acp.Block{acp.Text(in.Text)}}
 		params.Meta.Steering.IdleBehavior = acp.PromptRequired
 		result, _ := acp.Call[acp.SteerResult](ctx, t.agent.conn, acp.MethodSteer, params) // a refusal makes it the next turn
 		if t.steered[in.ID] = result.Outcome == acp.Injected; t.steered[in.ID] {

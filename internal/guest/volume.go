@@ -1,37 +1,50 @@
 package guest
 
 import (
-	"bufio"
-	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/sys/unix"
 
 	"github.com/respawn/respawn/internal/checkpoint"
-	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// markerFile is written last, so a volume that Docker made anew, or that a killed restore left
-// half full, does not have it.
-const markerFile = ".respawn-volume"
+// markerFile has the volume's name once that is whole. While it is empty or half full, as when
+// Docker has made it anew or a restore was killed, the file says so.
+const (
+	markerFile = ".respawn-volume"
+	notWhole   = "not whole"
+)
 
+// whole takes a volume that has files and no marker for one whose user removed the marker.
 func (s *server) whole() bool {
 	marker, err := readWithin(s.workspace, filepath.Join(s.workspace, markerFile))
-	return err == nil && string(marker) == s.marker
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err == nil && string(marker) == s.marker
+	}
+	entries, _ := os.ReadDir(s.workspace) // what cannot be read is not whole
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return entry.Name() != "lost+found" && !strings.HasPrefix(entry.Name(), markerFile)
+	})
 }
 
-func (s *server) mark() error {
+func (s *server) mark(text string) error {
 	guest := account{Owner: checkpoint.Owner{UID: os.Geteuid(), GID: os.Getegid()}}
-	return guest.write(s.workspace, markerFile, []byte(s.marker), 0o644)
+	return guest.write(s.workspace, markerFile, []byte(text), 0o644)
+}
+
+// markIfNotWhole keeps a file that is written to a new volume from making it pass for a whole one.
+func (s *server) markIfNotWhole() error {
+	if s.whole() {
+		return nil
+	}
+	return s.mark(notWhole)
 }
 
 // fill writes the workspace and marks it. It leaves a whole one alone unless told to overwrite.
@@ -41,18 +54,18 @@ func (s *server) fill(overwrite bool, write func() error) error {
 	if s.whole() && !overwrite {
 		return nil
 	}
-	if err := os.Remove(filepath.Join(s.workspace, markerFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := s.mark(notWhole); err != nil {
 		return err
 	}
 	if err := write(); err != nil {
 		return err
 	}
-	return s.mark()
+	return s.mark(s.marker)
 }
 
 func (s *server) workspaceTree(exclude []string) checkpoint.Tree {
 	return checkpoint.Tree{
-		Dir: s.workspace, Cache: s.private("workspace"),
+		Dir: s.workspace, Cache: s.private("workspace"), Mapped: s.mappedFiles,
 		MaxBytes: sandbox.MaxWorkspaceBytes, MaxFiles: sandbox.MaxWorkspaceFiles,
 		Skip: func(path string, _ bool) bool {
 			return path == markerFile || (path != "project" && excluded(exclude, path))
@@ -69,50 +82,25 @@ func excluded(patterns []string, path string) bool {
 	})
 }
 
-// shrinkAfter is how long after packing or unpacking the guest gives its memory back. Sooner, it
-// would compete with the rest of the operation.
-const shrinkAfter = 2 * time.Second
-
-func (s *server) pack(_ context.Context, in guestapi.PackInput, _ io.Reader, output io.Writer) error {
-	if in.Tree.Conversation != "" {
-		return s.conversation(in.Tree.Conversation).pack(in, output)
+// makeProject makes the project folder anew if its user has removed it.
+func (s *server) makeProject() {
+	if _, err := os.Lstat(s.project()); errors.Is(err, fs.ErrNotExist) && (s.whole() || s.gate.status().Ready) {
+		_ = s.account.mkdir(s.project(), 0o755) // then commands run in the workspace
 	}
-	s.volume.Lock()
-	defer s.volume.Unlock()
-	if !s.whole() && !s.gate.status().Ready {
-		return sandbox.CodeNotFound.Errorf("the workspace volume is not whole")
-	}
-	defer s.shrink.Reset(shrinkAfter)
-	err := writeLayer(s.workspaceTree(in.Tree.Exclude), in, guestapi.Packed{}, output)
-	if sandbox.CodeOf(err) != "" {
-		return sandbox.CodeFailed.Errorf("the workspace cannot be checkpointed: %v; remove files, or list them in checkpoint.exclude", err)
-	}
-	return err
 }
 
-func writeLayer(tree checkpoint.Tree, in guestapi.PackInput, packed guestapi.Packed, output io.Writer) error {
-	plan, err := tree.Plan(in.Base)
-	if err != nil {
-		return err
-	}
-	defer plan.Close()
-	packed.Keep, packed.Empty = plan.Keep, plan.Empty()
-	if err := json.NewEncoder(output).Encode(packed); err != nil || packed.Empty {
-		return err
-	}
-	buffered := bufio.NewWriterSize(output, 256<<10)
-	if err := plan.Write(buffered, filepath.Base(in.ID)); err != nil {
-		return err
-	}
-	return buffered.Flush()
-}
-
-func (s *server) unpack(_ context.Context, in guestapi.UnpackInput, layers io.Reader) (guestapi.None, error) {
-	if in.Tree.Conversation != "" {
-		return guestapi.None{}, s.conversation(in.Tree.Conversation).unpack(in, layers)
-	}
-	defer s.shrink.Reset(shrinkAfter)
-	return guestapi.None{}, s.fill(in.Overwrite, func() error {
-		return s.workspaceTree(in.Tree.Exclude).Restore(in.Layers, layers)
+// diskFull reports whether the sandbox's user has no room left on either volume.
+func (s *server) diskFull() bool {
+	const leastRoom = 64 << 10
+	return slices.ContainsFunc([]string{s.workspace, s.state}, func(volume string) bool {
+		var disk unix.Statfs_t
+		if unix.Statfs(volume, &disk) != nil || disk.Blocks == 0 {
+			return false
+		}
+		free := disk.Bavail
+		if s.account.UID == 0 { // root may use the reserve
+			free = disk.Bfree
+		}
+		return free*uint64(disk.Bsize) < leastRoom
 	})
 }

@@ -38,7 +38,7 @@ var (
 	// Open undoes CloseIfIdle.
 	Open = Call[None, Status]{"/v1/open"}
 	// Quiesce closes the guest, interrupts live turns and ends every other process.
-	Quiesce = Call[None, None]{"/v1/quiesce"}
+	Quiesce = Call[None, Quiesced]{"/v1/quiesce"}
 )
 
 // The workspace.
@@ -51,6 +51,9 @@ var (
 	SetupOutput = Stream[string]{"/v1/setup-output"}
 	// Pack sends a Packed line, and then the layer if there is one.
 	Pack = Stream[PackInput]{"/v1/pack"}
+	// Settle follows a Pack of the workspace, whose result is its base. If files changed during that,
+	// it holds the sandbox's processes still and packs again. It answers as Pack does.
+	Settle = Stream[PackInput]{"/v1/settle"}
 	// Unpack restores the layers that follow.
 	Unpack = Call[UnpackInput, None]{"/v1/unpack"}
 )
@@ -66,7 +69,15 @@ var (
 	// Forget ends the agent of the conversation with this ID and removes its files.
 	Forget = Call[string, None]{"/v1/forget"}
 	// StartTurn sends a prompt, unless the turn has a journal already.
-	StartTurn = Call[TurnInput, None]{"/v1/start-turn"}
+	StartTurn = Call[TurnInput, Started]{"/v1/start-turn"}
+	// AwaitOwnTurns lists the turns that agents began by themselves and that have no number yet. It
+	// waits until more than so many have begun, so with -1 it answers at once.
+	AwaitOwnTurns = Call[int, OwnTurns]{"/v1/own-turns"}
+	// NumberOwnTurn gives such a turn its number, unless a turn has that already. From then on it
+	// is followed and ended as any other.
+	NumberOwnTurn = Call[NumberInput, None]{"/v1/number-own-turn"}
+	// Commands lists the slash commands that the agent of this name last offered.
+	Commands = Call[string, []sandbox.Command]{"/v1/commands"}
 	// Journal follows a turn's events, a line of JSON each, to their end.
 	Journal = Stream[TurnID]{"/v1/journal"}
 	// EndTurn ends a turn, if it is live, and the processes that it started.
@@ -96,6 +107,13 @@ type Status struct {
 	IdleFor time.Duration `json:"idle_for"`
 	// WorkspaceWhole says that the workspace volume has its marker.
 	WorkspaceWhole bool `json:"workspace_whole"`
+	// Work grows while the guest packs or unpacks. It is 0 for a guest that does not count.
+	Work int64 `json:"work,omitempty"`
+}
+
+// Quiesced has the commands of the agents' background jobs that were ended.
+type Quiesced struct {
+	Jobs []string `json:"jobs,omitempty"`
 }
 
 // Config is the environment of everything that the guest runs.
@@ -113,6 +131,8 @@ type CloneInput struct {
 	URL    string `json:"url"`
 	Upload bool   `json:"upload"`
 	Branch string `json:"branch"`
+	// Timeout is how long git may go without progress.
+	Timeout sandbox.Duration `json:"timeout,omitempty"`
 }
 
 // SetupInput is one run of setup. Script, if set, replaces the repository's own.
@@ -153,6 +173,9 @@ type Packed struct {
 	Keep    int     `json:"keep"`
 	Empty   bool    `json:"empty"`
 	Session Session `json:"session,omitzero"`
+	// CanSettle says that the guest has the call Settle, and Inexact that this did not succeed.
+	CanSettle bool `json:"can_settle,omitempty"`
+	Inexact   bool `json:"inexact,omitempty"`
 }
 
 // UnpackInput is a snapshot to restore. A whole workspace is left alone unless Overwrite is set.
@@ -168,6 +191,8 @@ type Session struct {
 	Agent string `json:"agent"`
 	ID    string `json:"id"`
 	Turn  int    `json:"turn"`
+	// ClearedAt is the last turn that the user had the agent forget, as with /clear.
+	ClearedAt int `json:"cleared_at,omitempty"`
 }
 
 // AgentInput says how to start a conversation's agent.
@@ -186,6 +211,10 @@ type Attachment struct {
 	Session Session `json:"session"`
 	CWD     string  `json:"cwd"`
 	Reason  string  `json:"reason,omitempty"`
+	// OwnTurn says that a turn which the agent began must be recorded before the next prompt.
+	OwnTurn bool `json:"own_turn,omitempty"`
+	// EndedJobs are the background jobs that went with an earlier process of the agent.
+	EndedJobs []string `json:"ended_jobs,omitempty"`
 }
 
 // TurnID names a turn.
@@ -201,6 +230,39 @@ type TurnInput struct {
 	Preamble string           `json:"preamble"`
 	Timeout  sandbox.Duration `json:"timeout"`
 	GitToken string           `json:"git_token"`
+}
+
+// Started says whether the preamble was withheld, as it is from a slash command, which must come first.
+type Started struct {
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+// OwnTurnPrompt stands in the place of the prompt in a turn that the agent began.
+const OwnTurnPrompt = "[No prompt: the agent went on by itself.]"
+
+// OwnTurns has the turns that await a number, and how many the guest has seen begin.
+type OwnTurns struct {
+	Begun   int       `json:"begun"`
+	Waiting []OwnTurn `json:"waiting"`
+}
+
+// OwnTurn is a turn that a conversation's agent began by itself.
+type OwnTurn struct {
+	Conversation string    `json:"conversation"`
+	StartedAt    time.Time `json:"started_at"`
+	Session      Session   `json:"session"`
+	CWD          string    `json:"cwd"`
+}
+
+// Is reports whether two listings are of the same turn.
+func (t OwnTurn) Is(other OwnTurn) bool {
+	return t.Conversation == other.Conversation && t.StartedAt.Equal(other.StartedAt)
+}
+
+// NumberInput is the number for a turn that the agent began, and its limit from now on.
+type NumberInput struct {
+	TurnID
+	Timeout sandbox.Duration `json:"timeout"`
 }
 
 // EndTurnInput ends a turn for a reason.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -27,6 +28,7 @@ const errorTrailer = "Respawn-Error"
 type Client struct {
 	session *yamux.Session
 	http    *http.Client
+	stalled atomic.Bool
 }
 
 func muxConfig() *yamux.Config {
@@ -36,13 +38,18 @@ func muxConfig() *yamux.Config {
 	// A paused sandbox is silent for as long as it is paused.
 	config.EnableKeepAlive = false
 	config.StreamOpenTimeout = 0
+	config.StreamCloseTimeout = 0 // the other side may be slow to read what is left
 	config.ConnectionWriteTimeout = 365 * 24 * time.Hour
 	return config
 }
 
 // NewClient takes over a stream to a guest.
 func NewClient(conn io.ReadWriteCloser) (*Client, error) {
-	session, err := yamux.Client(conn, muxConfig())
+	config := muxConfig()
+	// Closing a stream ends only its sending half. A guest that is still writing an answer that nobody
+	// reads would wait, and hold its locks, until the stream is reset.
+	config.StreamCloseTimeout = time.Second
+	session, err := yamux.Client(conn, config)
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +74,34 @@ func NewClient(conn io.ReadWriteCloser) (*Client, error) {
 // Close ends every call in flight.
 func (c *Client) Close() error { return c.session.Close() }
 
+// ErrStalled is the error of the calls to a guest that has stopped answering.
+var ErrStalled = errors.New("the sandbox's guest has stopped answering")
+
+// GiveUp is [Client.Close], with [ErrStalled] as the error of the calls in flight.
+func (c *Client) GiveUp() {
+	c.stalled.Store(true)
+	_ = c.Close() // it is of no more use
+}
+
+// explain puts the reason why a call was cut short in place of the error that this led to.
+func (c *Client) explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+		return err
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case c.stalled.Load():
+		return ErrStalled
+	}
+	return err
+}
+
+// Ping returns once the guest has answered, or the connection has ended.
+func (c *Client) Ping() error {
+	_, err := c.session.Ping()
+	return err
+}
+
 // Gone is closed once the connection has ended.
 func (c *Client) Gone() <-chan struct{} { return c.session.CloseChan() }
 
@@ -85,17 +120,33 @@ func (s Stream[In]) Open(ctx context.Context, c *Client, in In, input io.Reader)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("the sandbox's guest does not answer: %w", errors.Unwrap(err))
+		return nil, c.explain(ctx, fmt.Errorf("the sandbox's guest does not answer: %w", errors.Unwrap(err)))
 	}
 	if response.StatusCode == http.StatusOK {
-		return ReadStream(response), nil
+		return explained{ReadStream(response), func(err error) error { return c.explain(ctx, err) }}, nil
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err != nil {
 		return nil, err
 	}
+	if response.StatusCode == http.StatusNotFound {
+		return nil, ErrUnknownCall
+	}
 	return nil, parseError(answer)
+}
+
+// ErrUnknownCall is the answer of a guest that is older than the call.
+var ErrUnknownCall = errors.New("the sandbox's guest is too old for this; respawn recycle gives it a new one")
+
+type explained struct {
+	io.ReadCloser
+	explain func(error) error
+}
+
+func (e explained) Read(p []byte) (int, error) {
+	n, err := e.ReadCloser.Read(p)
+	return n, e.explain(err)
 }
 
 // Call is a call whose result is a value.

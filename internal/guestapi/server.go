@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -16,6 +18,14 @@ import (
 
 // maxInput leaves room for a prompt and a preamble at their limits, escaped.
 const maxInput = 32 << 20
+
+// ErrDiskFull is final, since no retry makes room.
+var ErrDiskFull = sandbox.CodeFailed.Errorf("the sandbox's disk is full: remove files with respawn exec, or make room on its host")
+
+// IsDiskFull reports whether a write failed for lack of room.
+func IsDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
 
 // Serve answers the calls on one worker's connection until it ends.
 func Serve(conn io.ReadWriteCloser, handler http.Handler) error {
@@ -39,7 +49,11 @@ func (s Stream[In]) Handle(mux *http.ServeMux, serve func(ctx context.Context, i
 			if r.ContentLength >= 0 { // net/http notices a caller that left only once the body is read
 				_, _ = input.Peek(1)
 			}
-			return serve(r.Context(), in, input, output)
+			err = serve(r.Context(), in, input, output)
+			if IsDiskFull(err) {
+				return ErrDiskFull
+			}
+			return err
 		})
 		if err != nil {
 			http.Error(w, formatError(err), http.StatusInternalServerError)

@@ -16,6 +16,10 @@ import (
 type Attached struct {
 	store.Loaded
 	Knows int `json:"knows"`
+	// OwnTurn says that a turn which the agent began must be recorded before the next prompt.
+	OwnTurn bool `json:"own_turn,omitempty"`
+	// Notice tells of the jobs that went with an earlier process of the agent.
+	Notice string `json:"notice,omitempty"`
 }
 
 // Seeding is the outcome of restoring a session blob.
@@ -93,9 +97,15 @@ func (h *Host) open(ctx context.Context, guest *guestapi.Client, r store.Record,
 }
 
 func describe(c store.Conversation, session guestapi.Attachment) Attached {
-	attached := Attached{Knows: min(max(session.Session.Turn, 0), c.Turns), Loaded: store.Loaded{
-		Conversation: c.ID, ACPSessionID: fmt.Sprintf("%.200s", session.Session.ID), CWD: fmt.Sprintf("%.1000s", session.CWD), Memory: sandbox.Native,
+	// What the user had the agent forget is not told again.
+	knows := min(max(session.Session.Turn, c.Session.ClearedAt, 0), c.Turns)
+	attached := Attached{Knows: knows, OwnTurn: session.OwnTurn, Loaded: store.Loaded{
+		Conversation: c.ID, Name: c.Name,
+		ACPSessionID: fmt.Sprintf("%.200s", session.Session.ID), CWD: fmt.Sprintf("%.1000s", session.CWD), Memory: sandbox.Native,
 	}}
+	if len(session.EndedJobs) > 0 {
+		attached.Notice = guestapi.DescribeEndedJobs(session.EndedJobs)
+	}
 	switch {
 	case c.Turns == 0:
 		attached.Memory = sandbox.Fresh

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respawn/respawn/internal/agents"
-	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/sandbox"
@@ -28,12 +26,17 @@ type Order struct {
 // result has no id.
 func (h *Host) Checkpoint(ctx context.Context, r store.Record, order Order) (taken store.Checkpoint, err error) {
 	err = h.reading(ctx, r, func(guest *guestapi.Client) error {
-		if order.Thorough {
-			if err := h.catchUpSessions(ctx, guest, r); err != nil {
-				return err
-			}
-		}
 		taken, err = h.checkpoint(ctx, guest, r, order, store.Checkpoint{})
+		noWorkspace := sandbox.CodeOf(err) == sandbox.CodeNotFound
+		switch {
+		case order.Thorough && noWorkspace:
+			taken = store.Checkpoint{}
+			return h.saveConversations(ctx, guest, r, "")
+		case order.Thorough && err == nil:
+			return h.saveConversations(ctx, guest, r, taken.ID)
+		case err == nil && order.Cause != sandbox.CauseBeforeTurn:
+			return h.saveLiveSessions(ctx, guest, r)
+		}
 		return err
 	})
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
@@ -67,7 +70,7 @@ func (h *Host) checkpoint(ctx context.Context, guest *guestapi.Client, r store.R
 	if err := h.fence(ctx, r); err != nil {
 		return c, err
 	}
-	c.Layers, c.Bytes = tree.layers, tree.added
+	c.Layers, c.Bytes, c.Inexact = tree.layers, tree.added, tree.inexact
 	return c, box.SaveCheckpoint(ctx, c)
 }
 
@@ -83,54 +86,11 @@ func (h *Host) fence(ctx context.Context, r store.Record) error {
 	return sandbox.CodeConflict.Errorf("generation %d is no longer the sandbox's own", r.Current.Generation)
 }
 
-// exportSession returns a conversation's blob with what its agent has written since base.
-func (h *Host) exportSession(ctx context.Context, guest *guestapi.Client, r store.Record, c store.Conversation, base checkpoint.Snapshot) (store.SessionBlob, error) {
-	agent, _ := c.Runs(r.Settings.Spec)
-	tree := guestapi.Tree{Conversation: c.ID, SessionFiles: agents.SessionFiles(agent)}
-	if len(tree.SessionFiles) == 0 {
-		return c.Session, nil
-	}
-	exported, err := pack(ctx, guest, h.Store.Box(r.ID), tree, base)
-	switch {
-	case sandbox.CodeOf(err) == sandbox.CodeNotFound || (err == nil && exported.session.Agent != agent.String()):
-		return c.Session, nil
-	case err != nil:
-		return c.Session, err
-	}
-	return store.SessionBlob{Session: exported.session, Layers: exported.layers}, nil
-}
-
-// catchUpSessions exports each session whose blob lacks turns or is damaged. No turn may be under way.
-func (h *Host) catchUpSessions(ctx context.Context, guest *guestapi.Client, r store.Record) error {
-	box := h.Store.Box(r.ID)
-	conversations, err := box.Conversations(ctx)
-	if err != nil {
-		return err
-	}
-	for _, c := range conversations {
-		base, err := sound(ctx, box, store.Sessions, c.Session.Layers)
-		if err != nil {
-			return err
-		}
-		if c.Sent != nil || (c.Session.Turn == c.Turns && len(base) == len(c.Session.Layers)) {
-			continue
-		}
-		session, err := h.exportSession(ctx, guest, r, c, base)
-		if err == nil && session.Turn <= c.Turns && !slices.Equal(session.Layers, c.Session.Layers) {
-			c.Stamp, c.Session = store.Stamp{Epoch: c.Stamp.Epoch + 1}, session
-			err = box.SaveConversation(ctx, c)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Saved is what the checkpoint at the end of a turn kept.
 type Saved struct {
 	Session    store.SessionBlob `json:"session"`
 	Checkpoint string            `json:"checkpoint"`
+	Inexact    bool              `json:"inexact,omitempty"`
 	// Failure says why not all could be kept.
 	Failure string `json:"failure,omitempty"`
 }
@@ -148,7 +108,7 @@ func (h *Host) CheckpointTurn(ctx context.Context, r store.Record, c store.Conve
 		taken, err := h.checkpoint(ctx, guest, r, Order{At: at, Cause: sandbox.CauseTurn},
 			store.Checkpoint{Checkpoint: sandbox.Checkpoint{Conversation: c.Name, Turn: c.Turns + 1}, Before: c.Sent.Before})
 		if err == nil {
-			saved.Checkpoint = taken.ID
+			saved.Checkpoint, saved.Inexact = taken.ID, taken.Inexact
 		}
 		return errors.Join(err, <-exported)
 	})

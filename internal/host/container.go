@@ -81,16 +81,24 @@ func (h *Host) Pause(ctx context.Context, r store.Record) error {
 
 // Quiesce thaws a container and ends its turns and every process but the guest. If the guest does
 // not do that, the container is stopped.
-func (h *Host) Quiesce(ctx context.Context, r store.Record) error {
+func (h *Host) Quiesce(ctx context.Context, r store.Record) (guestapi.Quiesced, error) {
 	if err := h.Runtime.Thaw(ctx, r.Current.Container); err != nil {
-		return err
+		return guestapi.Quiesced{}, err
 	}
-	_, err := Ask(ctx, h, r.Current, guestapi.Quiesce, guestapi.None{})
+	quiesced, err := Ask(ctx, h, r.Current, guestapi.Quiesce, guestapi.None{})
 	if err == nil || ctx.Err() != nil {
-		return err
+		return quiesced, err
 	}
 	h.Log.Warn("stopping a container whose guest did not quiesce", "sandbox", r.Name, "error", err)
-	return h.Runtime.Stop(ctx, r.Current.Container)
+	return quiesced, h.Runtime.Stop(ctx, r.Current.Container)
+}
+
+// StopStalled stops a running container whose guest does not answer on a new connection either.
+// That ends its turns, and a helper can read its volumes.
+func (h *Host) StopStalled(ctx context.Context, container string) {
+	if err := h.Probe(ctx, store.Record{Name: container, Current: store.Placement{Container: container}}); err != nil {
+		h.Log.Warn("cannot check on a guest that does not answer", "container", container, "error", err)
+	}
 }
 
 // Remove removes all that a placement names.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
@@ -23,6 +24,10 @@ type Host struct {
 	// URL is where other workers reach this one, and Timeout how long they wait for it.
 	URL     string
 	Timeout time.Duration
+	// Token is that of every worker's API.
+	Token string
+	// Grace is how long a sandbox must have had no record before what it has here is removed.
+	Grace time.Duration
 	// MaxRunning is 0 for no limit.
 	MaxRunning int
 	Store      *store.Store
@@ -33,6 +38,10 @@ type Host struct {
 
 	locks sync.Map // chan struct{} by sandbox id
 	room  room
+	// unheardAt is when this host last failed to write its record, in Unix nanoseconds.
+	unheardAt atomic.Int64
+	// unanswered has, by name, when another host's API last failed to answer.
+	unanswered sync.Map
 }
 
 // patience is how long a guest gets for a call that takes it no time.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
@@ -58,6 +59,10 @@ type Ended struct {
 	StopReason sandbox.StopReason `json:"stop_reason"`
 	Error      string             `json:"error,omitempty"`
 	Usage      sandbox.Usage      `json:"usage,omitzero"`
+	// Session, if set, is newer than the conversation's: a checkpoint during the turn stored it.
+	Session *store.SessionBlob `json:"session,omitempty"`
+	// Untold says that the agent was not given its notices, since the prompt was a slash command.
+	Untold bool `json:"untold,omitempty"`
 }
 
 // stopLag is how long after its streams break an engine may still call a container running.
@@ -76,20 +81,40 @@ func (r *recorder) add(event sandbox.Event) error {
 }
 
 // Collect follows the turn that was sent to its end, and stores its events. One whose journal is
-// cut short or gone ends as interrupted. With gone set, the sandbox's host is not asked.
+// cut short or gone has those that reached the bucket, and ends as interrupted. With gone set, the
+// sandbox's host is not asked.
 func (h *Host) Collect(ctx context.Context, r store.Record, c store.Conversation, prompt string, gone bool) (Ended, error) {
+	ended, err := h.transcribe(ctx, r, c, prompt, func(events *recorder) error {
+		if gone {
+			return nil
+		}
+		return h.follow(ctx, r, c, events)
+	})
+	if err != nil || time.Since(c.Sent.StartedAt) < liveEvery/2 {
+		return ended, err
+	}
+	session, err := h.Store.Box(r.ID).LiveSession(ctx, c)
+	if !slices.Equal(session.Layers, c.Session.Layers) {
+		ended.Session = &session
+	}
+	return ended, err
+}
+
+// transcribe stores the events that read gives, and makes up a start and an end where it gives none.
+func (h *Host) transcribe(ctx context.Context, r store.Record, c store.Conversation, prompt string, read func(*recorder) error) (Ended, error) {
 	spool, err := store.NewSpool()
 	if err != nil {
 		return Ended{}, err
 	}
 	defer spool.Close()
-	events := &recorder{spool: spool}
-	if !gone {
-		if err := h.follow(ctx, r, c, events); err != nil && sandbox.CodeOf(err) == "" {
-			return Ended{}, err
-		}
+	box, events := h.Store.Box(r.ID), &recorder{spool: spool}
+	if err := read(events); err != nil && sandbox.CodeOf(err) == "" {
+		return Ended{}, err
 	}
-	if events.last.Seq == 0 {
+	if events.last.Kind != sandbox.EventEnd {
+		err = box.EachLiveEvent(ctx, c, events.last.Seq, events.add)
+	}
+	if err == nil && events.last.Seq == 0 {
 		err = events.add(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
 	}
 	if err == nil && events.last.Kind != sandbox.EventEnd {
@@ -100,17 +125,41 @@ func (h *Host) Collect(ctx context.Context, r store.Record, c store.Conversation
 	}
 	end := events.last
 	ended := Ended{StopReason: sandbox.StopReason(fmt.Sprintf("%.100s", end.StopReason)), Error: fmt.Sprintf("%.2000s", end.Text), Usage: end.Usage}
-	ended.Transcript, err = h.Store.Box(r.ID).SaveTranscript(ctx, spool)
+	ended.Transcript, err = box.SaveTranscript(ctx, spool)
 	return ended, err
+}
+
+// Record returns the record of the turn that a conversation had under way.
+func (e Ended) Record(c store.Conversation, saved Saved, at time.Time) store.Turn {
+	loaded := c.Sent.Loaded
+	return store.Turn{Transcript: e.Transcript, Session: saved.Session, Turn: sandbox.Turn{
+		Turn: c.Turns + 1, Origin: c.Sent.Origin, StopReason: e.StopReason, Error: e.Error, Usage: e.Usage,
+		Checkpoint: saved.Checkpoint, ACPSessionID: loaded.ACPSessionID, Memory: loaded.Memory, MemoryReason: loaded.Reason,
+		StartedAt: c.Sent.StartedAt, EndedAt: at,
+	}}
+}
+
+// readTurn follows a turn in a guest's journal. One that the agent began gets its number first.
+func readTurn(ctx context.Context, guest *guestapi.Client, r store.Record, c store.Conversation, events *recorder) error {
+	if c.Sent.Origin == sandbox.OriginAgent {
+		in := guestapi.NumberInput{TurnID: NextTurn(c), Timeout: r.Settings.Spec.TurnTimeout}
+		if _, err := guestapi.NumberOwnTurn.Do(ctx, guest, in); err != nil {
+			return err
+		}
+	}
+	return FollowJournal(ctx, guest, c, events.add)
 }
 
 func (h *Host) follow(ctx context.Context, r store.Record, c store.Conversation, events *recorder) error {
 	guest, err := h.Thawed(ctx, r.Current)
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
-		return h.reading(ctx, r, func(helper *guestapi.Client) error { return FollowJournal(ctx, helper, c, events.add) })
+		return h.reading(ctx, r, func(helper *guestapi.Client) error { return readTurn(ctx, helper, r, c, events) })
 	}
 	if err == nil {
-		err = FollowJournal(ctx, guest, c, events.add)
+		keeping, stop := context.WithCancel(ctx)
+		defer stop()
+		go h.keepEventsOfLongTurn(keeping, guest, r, c)
+		err = readTurn(ctx, guest, r, c, events)
 	}
 	if err == nil || events.last.Seq == 0 || sandbox.CodeOf(err) != "" || ctx.Err() != nil {
 		return err

@@ -24,27 +24,43 @@ type packed struct {
 	layers  checkpoint.Snapshot
 	added   int64
 	session guestapi.Session
+	inexact bool
 }
 
-// pack stores what a guest says has changed in a tree since base.
+// pack stores what a guest says has changed in a tree since base. If files changed while they were
+// read, a second layer makes the result one instant of the disk.
 func pack(ctx context.Context, guest *guestapi.Client, box store.Box, tree guestapi.Tree, base checkpoint.Snapshot) (packed, error) {
+	first, head, err := packLayer(ctx, guest, guestapi.Pack, box, tree, base)
+	if err != nil || head.Empty || !head.CanSettle {
+		return first, err
+	}
+	second, _, err := packLayer(ctx, guest, guestapi.Settle, box, tree, first.layers)
+	second.added += first.added
+	return second, err
+}
+
+func packLayer(
+	ctx context.Context, guest *guestapi.Client, call guestapi.Stream[guestapi.PackInput],
+	box store.Box, tree guestapi.Tree, base checkpoint.Snapshot,
+) (result packed, head guestapi.Packed, err error) {
+	ctx, moving := watchTransfer(ctx, guest, "stored")
+	defer moving.Stop()
 	id := store.NewID()
-	stream, err := guestapi.Pack.Open(ctx, guest, guestapi.PackInput{Tree: tree, Base: base, ID: id}, nil)
+	stream, err := call.Open(ctx, guest, guestapi.PackInput{Tree: tree, Base: base, ID: id}, nil)
 	if err != nil {
-		return packed{}, err
+		return result, head, err
 	}
 	defer stream.Close()
-	body := bufio.NewReader(stream)
-	head, err := guestapi.ReadLine[guestapi.Packed](body, 4<<10)
-	if err != nil {
-		return packed{}, err
+	body := bufio.NewReader(io.TeeReader(stream, moving))
+	if head, err = guestapi.ReadLine[guestapi.Packed](body, 4<<10); err != nil {
+		return result, head, err
 	}
 	if head.Keep < 0 || head.Keep > len(base) || (!head.Empty && head.Keep >= checkpoint.MaxLayers) {
-		return packed{}, sandbox.CodeFailed.Errorf("the sandbox's guest described its files wrongly")
+		return result, head, sandbox.CodeFailed.Errorf("the sandbox's guest described its files wrongly")
 	}
-	result := packed{layers: slices.Clone(base[:head.Keep]), session: head.Session}
+	result = packed{layers: slices.Clone(base[:head.Keep]), session: head.Session, inexact: head.Inexact}
 	if head.Empty {
-		return result, nil
+		return result, head, nil
 	}
 	kind, content := store.Workspace, bounded(body, sandbox.MaxWorkspaceBytes+sandbox.MaxWorkspaceFiles*perFile)
 	if tree.Conversation != "" {
@@ -54,7 +70,7 @@ func pack(ctx context.Context, guest *guestapi.Client, box store.Box, tree guest
 	}
 	layer, err := box.SaveLayer(ctx, kind, id, content)
 	result.layers, result.added = append(result.layers, layer), layer.Size
-	return result, err
+	return result, head, err
 }
 
 // allowlisted passes a layer on, and fails it if it holds anything but session files.
@@ -90,9 +106,10 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 // unpack restores a snapshot. Its error has [store.ErrDamaged] if a layer is, and then whole says
 // how many of the lowest are not.
 func unpack(ctx context.Context, guest *guestapi.Client, box store.Box, kind store.Kind, in guestapi.UnpackInput) (whole int, err error) {
-	reading, release := context.WithCancel(ctx)
-	defer release()
-	if _, err = guestapi.Unpack.Send(reading, guest, in, io.MultiReader(box.OpenLayers(reading, kind, in.Layers)...)); err == nil {
+	reading, moving := watchTransfer(ctx, guest, "of "+sandbox.Size(in.Layers.Size()).String()+" restored")
+	defer moving.Stop()
+	layers := io.MultiReader(box.OpenLayers(reading, kind, in.Layers)...)
+	if _, err = guestapi.Unpack.Send(reading, guest, in, io.TeeReader(layers, moving)); err == nil {
 		return len(in.Layers), nil
 	}
 	// The guest may stumble over damage before the checksum shows it.

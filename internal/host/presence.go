@@ -16,10 +16,14 @@ func (h *Host) Report(ctx context.Context, left bool) error {
 	counting, cancel := context.WithTimeout(ctx, h.interval())
 	defer cancel()
 	occupants, _ := h.occupants(counting) // an engine that does not answer is not a lost host
-	return h.Store.SaveHost(ctx, store.Host{
+	err := h.Store.SaveHost(ctx, store.Host{
 		Name: h.Name, URL: h.URL, Running: len(occupants), MaxRunning: h.MaxRunning,
 		SeenAt: time.Now(), Interval: h.interval(), Timeout: h.Timeout, Left: left,
 	})
+	if err != nil {
+		h.unheardAt.Store(time.Now().UnixNano())
+	}
+	return err
 }
 
 // StayPresent reports until ctx ends. It sweeps at first, and after any silence in which the host
@@ -54,18 +58,6 @@ func (h *Host) sweepAndLog(ctx context.Context) {
 	if err != nil && ctx.Err() == nil {
 		h.Log.Warn("cannot sweep the host", "error", err)
 	}
-}
-
-// Lost reports whether the sandboxes of a host may be resumed elsewhere, and if not, when they may.
-func (h *Host) Lost(ctx context.Context, name string) (lost bool, in time.Duration, err error) {
-	if name == h.Name || name == "" {
-		return false, h.Timeout, nil
-	}
-	other, err := h.Store.Host(ctx, name)
-	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
-		return true, 0, nil
-	}
-	return err == nil && other.Lost(time.Now()), time.Until(other.SeenAt.Add(other.Timeout)), err
 }
 
 // Pick chooses a host for a sandbox that has nothing on any: the preferred one if it has room, and

@@ -18,9 +18,6 @@ import (
 // room knows which sandboxes have a place on the host without a running container: those between
 // the stop and the start of a restart, and those about to start.
 type room struct {
-	// making lets one sandbox at a time look for a place.
-	making sync.Mutex
-
 	mu   sync.Mutex
 	held map[string]time.Time
 	// news gets a token when the number of running sandboxes may have changed.
@@ -82,13 +79,19 @@ func (h *Host) occupants(ctx context.Context) ([]string, error) {
 	return slices.Compact(ids), err
 }
 
+// makingRoom names the lock that lets one sandbox at a time look for a place. No sandbox has this id.
+const makingRoom = "making room"
+
 // makeRoom holds a place for a sandbox, stopping those that have been idle longest if it must.
 func (h *Host) makeRoom(ctx context.Context, sandboxID string) error {
 	if h.MaxRunning == 0 {
 		return nil
 	}
-	h.room.making.Lock()
-	defer h.room.making.Unlock()
+	unlock, err := h.lock(ctx, makingRoom)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	others, err := h.occupants(ctx)
 	if err != nil {
 		return err

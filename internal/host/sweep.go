@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/respawn/respawn/internal/runtimes"
 	"github.com/respawn/respawn/internal/store"
@@ -24,15 +25,19 @@ func (h *Host) RemoveStrays(ctx context.Context, sandboxID string, kept store.Pl
 
 // Sweep removes the containers, volumes and images that no record names. An operation writes its
 // intent before it makes anything, and each record is read after the listing, so nothing in
-// flight is taken for an orphan.
+// flight is taken for an orphan. What belongs to a sandbox with no record goes at a later sweep.
 func (h *Host) Sweep(ctx context.Context) error {
-	return h.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
+	var unknown []string
+	err := h.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
 		r, err := h.Store.Box(resource.SandboxID).Record(ctx)
 		switch {
 		case sandbox.CodeOf(err) != "": // a record that cannot be understood may well name it
 			return false, nil
-		case err != nil || r == nil:
-			return err == nil, err
+		case err != nil:
+			return false, err
+		case r == nil:
+			unknown = append(unknown, resource.SandboxID)
+			return false, nil
 		case r.Intent != nil || r.Current.Has(resource.Name):
 			return false, nil
 		case resource.Name != r.Current.Helper():
@@ -44,6 +49,16 @@ func (h *Host) Sweep(ctx context.Context) error {
 		}
 		defer unlock()
 		return false, h.removeHelper(ctx, r.Current)
+	})
+	if err != nil {
+		return err
+	}
+	gone, err := h.Store.ConfirmGone(ctx, h.Name, unknown, h.Grace)
+	if err != nil || len(gone) == 0 {
+		return err
+	}
+	return h.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
+		return slices.Contains(gone, resource.SandboxID), nil
 	})
 }
 

@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -47,26 +46,26 @@ func (h *Host) Thawed(ctx context.Context, p store.Placement) (*guestapi.Client,
 
 // Send gives a prompt to an agent that knows the turns up to knows, unless it has had that turn's.
 // If the container is not running, nobody can say whether it had, and it is not sent.
-func (h *Host) Send(ctx context.Context, r store.Record, c store.Conversation, knows int, prompt string) error {
+func (h *Host) Send(ctx context.Context, r store.Record, c store.Conversation, knows int, prompt string) (started guestapi.Started, err error) {
 	guest, err := h.Thawed(ctx, r.Current)
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
-		return nil
+		return started, nil
 	}
 	if err != nil {
-		return err
+		return started, err
 	}
 	in := guestapi.TurnInput{TurnID: NextTurn(c), Prompt: prompt, Timeout: r.Settings.Spec.TurnTimeout}
 	if in.Preamble, err = h.preamble(ctx, r, c, knows); err != nil {
-		return err
+		return started, err
 	}
 	if in.GitToken, err = h.Secrets.GitToken(ctx, subject(r)); err != nil {
 		h.Log.Warn("the turn keeps the earlier git token", "sandbox", r.Name, "error", err)
 	}
-	_, err = guestapi.StartTurn.Do(ctx, guest, in)
-	if refused, ok := errors.AsType[guestapi.Refusal](err); ok {
-		return CodeNotSent.Errorf("the sandbox did not take the prompt: %v", refused)
+	started, err = guestapi.StartTurn.Do(ctx, guest, in)
+	if _, refused := errors.AsType[guestapi.Refusal](err); refused || sandbox.CodeOf(err) == sandbox.CodeFailed {
+		return started, CodeNotSent.Errorf("the sandbox did not take the prompt: %v", err)
 	}
-	return err
+	return started, err
 }
 
 // preamble has the turns that the agent lacks, and what has changed around it since its last.
@@ -85,7 +84,7 @@ func (h *Host) preamble(ctx context.Context, r store.Record, c store.Conversatio
 		})
 	}
 	if news := r.News(c); len(news) > 0 {
-		text += fmt.Sprintf("[A note from the system that runs your sandbox: %s]\n", strings.Join(news, " "))
+		text += guestapi.SystemNote(strings.Join(news, " "))
 	}
 	return text, err
 }
@@ -114,6 +113,9 @@ func (h *Host) stopIfStalled(ctx context.Context, r store.Record, err error) err
 		return nil
 	case ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded):
 		return err
+	}
+	if state, err := h.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
+		return err // it was paused meanwhile
 	}
 	h.Log.Warn("stopping a container whose guest does not answer", "sandbox", r.Name)
 	return h.Stop(ctx, r, false)

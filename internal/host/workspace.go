@@ -1,13 +1,18 @@
 package host
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/store"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -21,7 +26,9 @@ func (h *Host) Clone(ctx context.Context, r store.Record) error {
 	if err != nil {
 		return err
 	}
-	in, upload := guestapi.CloneInput{Branch: r.Settings.Spec.Branch, Upload: r.Settings.Repo != ""}, io.Reader(nil)
+	spec := r.Settings.Spec
+	in := guestapi.CloneInput{Branch: spec.Branch, Upload: r.Settings.Repo != "", Timeout: spec.SetupTimeout}
+	var upload io.Reader
 	if in.Upload {
 		folder, err := h.Store.Box(r.ID).Open(ctx, store.Files, r.Settings.Repo)
 		if err != nil {
@@ -30,7 +37,7 @@ func (h *Host) Clone(ctx context.Context, r store.Record) error {
 		defer folder.Close()
 		upload = folder
 	} else {
-		in.URL = r.Settings.Spec.Repo
+		in.URL = spec.Repo
 	}
 	_, err = guestapi.Clone.Send(ctx, guest, in, upload)
 	return err
@@ -92,7 +99,10 @@ func (h *Host) Setup(ctx context.Context, r store.Record, run string) (err error
 	if err != nil {
 		return err
 	}
+	following, stop := context.WithCancel(ctx)
+	go reportSetup(following, guest, run)
 	result, err := guestapi.Setup.Do(ctx, guest, in)
+	stop()
 	if err != nil {
 		return err
 	}
@@ -113,4 +123,23 @@ func (h *Host) Setup(ctx context.Context, r store.Record, run string) (err error
 		return CodeSetupFailed.Errorf("%.500s", result.Failure)
 	}
 	return CodeSetupFailed.Errorf("%.500s\n%.2000s", result.Failure, result.Tail)
+}
+
+// reportSetup says each line of a setup that takes a while, as its progress. The guest has masked them.
+func reportSetup(ctx context.Context, guest *guestapi.Client, run string) {
+	if pace.Sleep(ctx, 500*time.Millisecond) != nil {
+		return
+	}
+	pace.Say(ctx, "it has printed nothing yet")
+	output, err := guestapi.SetupOutput.Open(ctx, guest, run, nil)
+	if err != nil {
+		return
+	}
+	defer output.Close()
+	lines := bufio.NewScanner(io.LimitReader(output, guestapi.MaxSetupOutput))
+	for n := 1; lines.Scan(); n++ {
+		if line := strings.TrimSpace(lines.Text()); line != "" {
+			pace.Say(ctx, fmt.Sprintf("line %d: %.200s", n, line))
+		}
+	}
 }

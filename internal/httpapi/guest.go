@@ -9,7 +9,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/host"
@@ -21,7 +20,7 @@ import (
 // hopsHeader counts the workers that have passed a request on.
 const hopsHeader = "Respawn-Hops"
 
-// passedOn hands a request to the worker of another host, if that one is up.
+// passedOn hands a request to the worker of another host, if that one can be reached.
 func (s *Server) passedOn(ctx context.Context, x exchange, name string) bool {
 	hops, _ := strconv.Atoi(x.r.Header.Get(hopsHeader)) // none is 0
 	if name == s.Host.Name || name == "" || hops >= 3 {
@@ -29,7 +28,7 @@ func (s *Server) passedOn(ctx context.Context, x exchange, name string) bool {
 	}
 	other, err := s.Host.Store.Host(ctx, name)
 	target, urlErr := url.Parse(other.URL)
-	if err != nil || urlErr != nil || !other.Up(time.Now()) {
+	if err != nil || urlErr != nil || !s.Host.Reachable(ctx, other) {
 		return false
 	}
 	_ = http.NewResponseController(x.w).EnableFullDuplex() // HTTP/2 has it without asking

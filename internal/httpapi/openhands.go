@@ -3,6 +3,8 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -32,9 +34,16 @@ func statusOf(s sandbox.Sandbox) sandboxStatus {
 	if s.State == "" || (s.Operation != nil && slices.Contains(starting, wire.Op(s.Operation.Name))) {
 		return statusStarting
 	}
-	return cmp.Or(map[sandbox.State]sandboxStatus{
-		sandbox.Running: statusRunning, sandbox.Paused: statusPaused, sandbox.Stopped: statusPaused, sandbox.Errored: statusError,
-	}[s.State], statusMissing)
+	return cmp.Or(statusByState[s.State], statusMissing)
+}
+
+// statusByState calls every sandbox that can resume paused. To OpenHands, one that is missing is gone for good.
+var statusByState = map[sandbox.State]sandboxStatus{
+	sandbox.Running:  statusRunning,
+	sandbox.Paused:   statusPaused,
+	sandbox.Stopped:  statusPaused,
+	sandbox.Recycled: statusPaused,
+	sandbox.Errored:  statusError,
 }
 
 type sandboxInfo struct {
@@ -64,6 +73,8 @@ type appConversation struct {
 	ref      sandbox.Ref
 	archived bool
 }
+
+func (c appConversation) pageKey() string { return newestFirst(c.CreatedAt, c.ID) }
 
 func undashed(id string) string { return strings.ReplaceAll(id, "-", "") }
 
@@ -110,8 +121,15 @@ type page[T any] struct {
 	NextPageID *string `json:"next_page_id"`
 }
 
-// paged cuts a page from items that are sorted by key. A page's id is the key of its first item.
+// newestFirst returns a key that sorts before those of all that was created earlier.
+func newestFirst(createdAt time.Time, id string) string {
+	return fmt.Sprintf("%020d-%s", math.MaxInt64-uint64(createdAt.UnixMicro()), id)
+}
+
+// paged sorts items by key, and cuts a page from them. A page's id is the key of its first item, so
+// it holds while items come and go.
 func paged[T any](items []T, paging *Paging, key func(T) string) ([]T, *string) {
+	slices.SortFunc(items, func(a, b T) int { return cmp.Compare(key(a), key(b)) })
 	from, _ := slices.BinarySearchFunc(items, paging.PageID, func(item T, id string) int { return cmp.Compare(key(item), id) })
 	if items = items[from:]; len(items) > paging.Limit {
 		return items[:paging.Limit], new(key(items[paging.Limit]))
@@ -153,6 +171,8 @@ type message struct {
 		Type string   `json:"type,omitempty" enum:"text"`
 		Text string   `json:"text"`
 	} `json:"content"`
+	// OpenHands runs an initial message whatever this says.
+	Run *bool `json:"run,omitempty" nullable:"true" doc:"send-message refuses false"`
 }
 
 func (m message) text() string {
@@ -169,7 +189,8 @@ type messageInput struct {
 }
 
 type success struct {
-	Success bool `json:"success"`
+	Success       bool          `json:"success"`
+	SandboxStatus sandboxStatus `json:"sandbox_status,omitempty" doc:"As it was when a message was queued"`
 	starter.Ticket
 }
 
@@ -193,7 +214,7 @@ func (s *Server) addOpenHands() {
 	})
 	handle(s, "GET /app-conversations/search", "A page of conversations", func(ctx context.Context, in *Paging) (found page[appConversation], _ error) {
 		all, err := s.allAppConversations(ctx)
-		found.Items, found.NextPageID = paged(all, in, func(c appConversation) string { return c.Name })
+		found.Items, found.NextPageID = paged(all, in, appConversation.pageKey)
 		return found, err
 	})
 	handle(s, "GET /app-conversations/count", "The number of conversations", func(ctx context.Context, _ *struct{}) (int, error) {
@@ -201,28 +222,34 @@ func (s *Server) addOpenHands() {
 		return len(all), err
 	})
 	handle(s, "POST /app-conversations/{id}/clear", "A new conversation in the same sandbox", s.clear)
-	handle(s, "POST /app-conversations/{id}/send-message", "Queue a prompt", func(ctx context.Context, in *messageInput) (success, error) {
-		app, err := s.appConversation(ctx, in.ID)
-		if err != nil {
-			return success{}, err
-		}
-		if app.SandboxStatus == statusError || app.archived {
-			_, err = s.Starter.Resume(ctx, app.ref.Sandbox) // it refuses, and says why
-		}
-		var queued starter.Reply
-		if err == nil {
-			queued, err = s.Starter.Prompt(ctx, app.ref, in.Body.text(), starter.RequestID(in.Key), starter.Detach())
-		}
-		return success{true, queued.Ticket}, err
-	})
+	handle(s, "POST /app-conversations/{id}/send-message", "Queue a prompt", s.sendMessage)
 	handle(s, "DELETE /app-conversations/{id}", "Remove a conversation, and with the last its sandbox", func(ctx context.Context, in *AppCall) (success, error) {
 		app, err := s.appConversation(ctx, in.ID)
 		if err != nil {
 			return success{}, err
 		}
 		removed, err := s.Starter.RemoveConversation(ctx, app.ref, starter.RequestID(in.Key), starter.Force())
-		return success{true, removed.Ticket}, err
+		return success{Success: true, Ticket: removed.Ticket}, err
 	})
+}
+
+func (s *Server) sendMessage(ctx context.Context, in *messageInput) (success, error) {
+	app, err := s.appConversation(ctx, in.ID)
+	if err != nil {
+		return success{}, err
+	}
+	if run := in.Body.Run; run != nil && !*run {
+		return success{}, sandbox.CodeInvalid.Errorf(
+			"run: false is not served, since every message starts a turn; send this text with the next one that is to run")
+	}
+	if app.SandboxStatus == statusError || app.archived {
+		// A resume refuses, and says why.
+		if _, err := s.Starter.Resume(ctx, app.ref.Sandbox); err != nil {
+			return success{}, err
+		}
+	}
+	queued, err := s.Starter.Prompt(ctx, app.ref, in.Body.text(), starter.RequestID(in.Key), starter.Detach())
+	return success{Success: true, SandboxStatus: app.SandboxStatus, Ticket: queued.Ticket}, err
 }
 
 func (s *Server) searchSandboxes(ctx context.Context, in *Paging) (page[sandboxInfo], error) {
@@ -231,7 +258,7 @@ func (s *Server) searchSandboxes(ctx context.Context, in *Paging) (page[sandboxI
 	if err != nil {
 		return found, err
 	}
-	records, found.NextPageID = paged(records, in, func(r store.Record) string { return r.Name })
+	records, found.NextPageID = paged(records, in, func(r store.Record) string { return newestFirst(r.CreatedAt, r.ID) })
 	views, err := s.views(ctx, records)
 	for _, view := range views {
 		found.Items = append(found.Items, sandboxInfo{view, statusOf(view)})
@@ -244,7 +271,6 @@ func (s *Server) allAppConversations(ctx context.Context) (all []appConversation
 	for _, box := range boxes {
 		all = append(all, appConversations(box)...)
 	}
-	slices.SortFunc(all, func(a, b appConversation) int { return cmp.Compare(a.Name, b.Name) })
 	return all, err
 }
 

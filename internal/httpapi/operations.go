@@ -111,14 +111,15 @@ type drainInput struct {
 	Undo  bool   `query:"undo" doc:"Open the host to new sandboxes again"`
 }
 
-// outcome is an operation's, with the word that OpenHands has for the state.
+// outcome is an operation's, with the fields that OpenHands' clients look for.
 type outcome struct {
 	starter.Outcome
-	Status sandboxStatus `json:"status"`
+	Status  sandboxStatus `json:"status"`
+	Success bool          `json:"success" doc:"Always true, since a failure is answered with an error"`
 }
 
 func withStatus(o starter.Outcome, err error) (outcome, error) {
-	return outcome{o, statusOf(o.Sandbox)}, err
+	return outcome{Outcome: o, Status: statusOf(o.Sandbox), Success: true}, err
 }
 
 type operate func(context.Context, string, ...starter.Option) (starter.Outcome, error)

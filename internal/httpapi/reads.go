@@ -3,12 +3,10 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -68,8 +66,8 @@ func (s *Server) addReads() {
 		return s.status(ctx, in.Sandbox)
 	})
 	handle(s, "GET "+sandboxRoute+"/checkpoints", "List checkpoints, oldest first", s.checkpoints)
-	handle(s, "GET "+conversationRoute+"/turns", "A transcript (log)", s.log)
-	handle(s, "GET "+conversationRoute+"/turns/{turn}", "One turn", s.turn)
+	handleJSONStream[[]sandbox.Turn](s, "GET "+conversationRoute+"/turns", "A transcript (log)", s.log)
+	handleJSONStream[sandbox.Turn](s, "GET "+conversationRoute+"/turns/{turn}", "One turn", s.turn)
 	handleStream(s, "GET "+conversationRoute+"/editable", "A thread as text to edit", plainText, s.editable)
 	handleStream(s, "GET "+conversationRoute+"/diff", "What a turn changed", "text/x-diff", s.diff)
 }
@@ -78,7 +76,8 @@ func (s *Server) hosts(ctx context.Context, _ *struct{}) ([]sandbox.Host, error)
 	hosts, err := s.Host.Store.Hosts(ctx)
 	views := []sandbox.Host{}
 	for _, h := range hosts {
-		views = append(views, h.View(time.Now()))
+		standing, _ := s.Host.Judge(ctx, h) // without proof, it is not lost
+		views = append(views, h.View(time.Now(), standing.Lost))
 	}
 	slices.SortFunc(views, func(a, b sandbox.Host) int { return cmp.Compare(a.Name, b.Name) })
 	return views, err
@@ -95,44 +94,4 @@ func (s *Server) checkpoints(ctx context.Context, in *SandboxPath) ([]sandbox.Ch
 		views = append(views, c.Checkpoint)
 	}
 	return views, err
-}
-
-func (s *Server) log(ctx context.Context, in *ConversationPath) ([]sandbox.Turn, error) {
-	t, err := s.thread(ctx, *in)
-	if err != nil {
-		return nil, err
-	}
-	return t.box.WholeTurns(ctx, t.Conversation, 1, t.Turns)
-}
-
-func (s *Server) turn(ctx context.Context, in *TurnPath) (sandbox.Turn, error) {
-	t, err := s.thread(ctx, in.ConversationPath)
-	if err != nil {
-		return sandbox.Turn{}, err
-	}
-	turn, err := t.box.Turn(ctx, t.Conversation, in.Turn)
-	if err != nil {
-		return sandbox.Turn{}, err
-	}
-	return t.box.Whole(ctx, turn)
-}
-
-type editableInput struct {
-	ConversationPath
-	At int `query:"at" default:"-1" doc:"The last turn; by default the newest"`
-}
-
-func (s *Server) editable(ctx context.Context, in *editableInput, x exchange) error {
-	t, err := s.thread(ctx, in.ConversationPath)
-	if err != nil {
-		return err
-	}
-	if in.At < 0 {
-		in.At = t.Turns
-	}
-	turns, err := t.box.WholeTurns(ctx, t.Conversation, 1, min(in.At, t.Turns+1))
-	if err == nil {
-		_, _ = io.WriteString(x.w, transcript.Format(turns)) // the client has left
-	}
-	return err
 }

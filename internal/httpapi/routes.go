@@ -1,7 +1,9 @@
 package httpapi
 
 import (
+	"bufio"
 	"context"
+	"io"
 	"net/http"
 	"reflect"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
@@ -90,14 +93,61 @@ type exchange struct {
 	r *http.Request
 }
 
+// writeBuffered sends what write writes. A failure that comes before the buffer has first filled
+// is returned, to be answered with its status. A later one goes in the trailer, after all that was written.
+func (x exchange) writeBuffered(write func(*bufio.Writer) error) error {
+	return guestapi.WriteStream(x.w, func(w io.Writer) error {
+		// No request body is left to read, so the connection can be used again.
+		x.w.Header().Del("Connection")
+		answer := &begunWriter{Writer: w}
+		out := bufio.NewWriterSize(answer, 64<<10)
+		err := write(out)
+		if err == nil {
+			return out.Flush()
+		}
+		if answer.begun {
+			_ = out.Flush() // The first failure is the one to report.
+		}
+		return sandbox.Public(err)
+	})
+}
+
+// begunWriter notes whether it has been written to.
+type begunWriter struct {
+	io.Writer
+	begun bool
+}
+
+func (w *begunWriter) Write(p []byte) (int, error) {
+	w.begun = true
+	return w.Writer.Write(p)
+}
+
+// streamer serves a route whose bodies are streams.
+type streamer[In any] = func(context.Context, *In, exchange) error
+
+// handleJSONStream adds a route that writes the JSON of an Out piece by piece.
+func handleJSONStream[Out, In any](s *Server, route, summary string, serve streamer[In]) {
+	const contentType = "application/json"
+	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[Out](), true, "")
+	operation := s.operation(route, summary)
+	content := map[string]*huma.MediaType{contentType: {Schema: schema}}
+	operation.Responses["200"] = &huma.Response{Description: "OK", Content: content}
+	registerStream(s, operation, contentType, serve)
+}
+
 // handleStream adds a route that reads and writes bytes as they come. A failure after the first
 // byte of the answer goes in the trailer Respawn-Error.
-func handleStream[In any](s *Server, route, summary, contentType string, serve func(context.Context, *In, exchange) error) {
+func handleStream[In any](s *Server, route, summary, contentType string, serve streamer[In]) {
 	operation := s.operation(route, summary)
 	operation.Responses["200"] = &huma.Response{Description: "OK", Content: map[string]*huma.MediaType{contentType: {}}}
 	if operation.Method != http.MethodGet {
 		operation.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{"application/octet-stream": {}}}
 	}
+	registerStream(s, operation, contentType, serve)
+}
+
+func registerStream[In any](s *Server, operation huma.Operation, contentType string, serve streamer[In]) {
 	huma.Register(s.api, operation, func(_ context.Context, in *In) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			r, w := humago.Unwrap(ctx)

@@ -47,6 +47,7 @@ func (s *Server) Handler() http.Handler {
 	s.addReads()
 	s.addOperations()
 	s.addThreads()
+	s.addControls()
 	s.addStreams()
 	s.addOpenHands()
 	mux.Handle("GET /metrics", s.Metrics)

@@ -35,11 +35,10 @@ func (s *Server) status(ctx context.Context, nameOrID string) (sandbox.Sandbox, 
 	if err != nil {
 		return sandbox.Sandbox{}, err
 	}
-	views, err := s.views(ctx, []store.Record{record})
-	if err != nil {
-		return sandbox.Sandbox{}, err
-	}
-	return views[0], nil
+	agenda := make(chan *wire.Agenda, 1)
+	go func() { agenda <- s.agendaOf(ctx, record.Name) }()
+	view, err := s.view(ctx, record, s.sight(ctx, []store.Record{record})[0])
+	return s.withAgenda(ctx, view, <-agenda), err
 }
 
 func (s *Server) list(ctx context.Context, labels []string) ([]sandbox.Sandbox, error) {
@@ -65,6 +64,9 @@ func (s *Server) views(ctx context.Context, records []store.Record) ([]sandbox.S
 	for i, record := range records {
 		group.Go(func() (err error) {
 			views[i], err = s.view(ctx, record, sightings[i])
+			if isBusy(views[i]) { // only then can a request be waiting, and a query for each would be slow
+				views[i] = s.withAgenda(ctx, views[i], s.agendaOf(ctx, record.Name))
+			}
 			return err
 		})
 	}
@@ -94,7 +96,41 @@ func (s *Server) view(ctx context.Context, record store.Record, seen sighting) (
 	if view.Operation = operation; seen.warning != "" {
 		view.Warnings = append(view.Warnings, seen.warning)
 	}
+	if !isBusy(view) {
+		view.NextIdle = record.Settings.Spec.Idle.Next(view.State, view.ActiveAt)
+	}
 	return view, nil
+}
+
+func isBusy(view sandbox.Sandbox) bool {
+	return view.Operation != nil || slices.ContainsFunc(view.Conversations, func(c sandbox.Conversation) bool { return c.Live })
+}
+
+// agendaOf returns nil if the entity does not answer soon.
+func (s *Server) agendaOf(ctx context.Context, name string) *wire.Agenda {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	agenda, err := s.Host.Ops.Agenda(ctx, name)
+	if err != nil {
+		return nil
+	}
+	return &agenda
+}
+
+// withAgenda adds what only the entity knows: its queue, its timer, and an operation that writes no
+// intent, as a checkpoint does not.
+func (s *Server) withAgenda(ctx context.Context, view sandbox.Sandbox, agenda *wire.Agenda) sandbox.Sandbox {
+	if agenda == nil {
+		return view
+	}
+	view.Queue = append(view.Queue, agenda.Queue...)
+	if view.NextIdle != nil && agenda.NextIdle != nil && agenda.NextIdle.At.After(view.NextIdle.At) {
+		view.NextIdle = agenda.NextIdle // a stage that failed is put off
+	}
+	if running := agenda.Operation; view.Operation == nil && running != nil {
+		view.Operation = s.describe(ctx, view.Name, *running)
+	}
+	return view
 }
 
 // operationOf returns nil if no operation is in flight. If Temporal cannot say, the intent is believed.
@@ -102,14 +138,19 @@ func (s *Server) operationOf(ctx context.Context, record store.Record) *sandbox.
 	if record.Intent == nil {
 		return nil
 	}
+	return s.describe(ctx, record.Name, sandbox.Queued{RequestID: record.Intent.Request, Name: record.Intent.Operation})
+}
+
+// describe returns nil for a request that has ended.
+func (s *Server) describe(ctx context.Context, name string, request sandbox.Queued) *sandbox.Operation {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	id := wire.Request{Sandbox: record.Name, ID: record.Intent.Request}.WorkflowID()
+	id := wire.Request{Sandbox: name, ID: request.RequestID}.WorkflowID()
 	progress, err := s.Host.Ops.Describe(ctx, id)
 	if err == nil && !progress.Running {
 		return nil
 	}
-	return &sandbox.Operation{Name: record.Intent.Operation, Step: cmp.Or(progress.Step.Label, "Working"), WorkflowID: id}
+	return &sandbox.Operation{Name: request.Name, Step: cmp.Or(progress.Step.Label, "Working"), Detail: progress.Detail, WorkflowID: id}
 }
 
 // sighting is what a host has of a sandbox, if that is known.
@@ -147,7 +188,7 @@ func (s *Server) sight(ctx context.Context, records []store.Record) []sighting {
 }
 
 func (s *Server) sightOn(ctx context.Context, name string, placements []store.Placement) []sighting {
-	if lost, _, _ := s.Host.Lost(ctx, name); lost { // if that cannot be read, the host is asked
+	if standing, _ := s.Host.Standing(ctx, name); standing.Lost { // if that cannot be read, the host is asked
 		return slices.Repeat([]sighting{{known: true, warning: "host " + name + " is lost; a resume takes the last checkpoint to another"}}, len(placements))
 	}
 	found, err := s.lookOn(ctx, name, placements)

@@ -61,9 +61,10 @@ type execInput struct {
 }
 
 type execResult struct {
-	ExitCode int    `json:"exit_code"`
-	Stdout   string `json:"stdout"`
-	Stderr   string `json:"stderr"`
+	ExitCode int      `json:"exit_code"`
+	Stdout   string   `json:"stdout"`
+	Stderr   string   `json:"stderr"`
+	Notices  []string `json:"notices,omitempty" doc:"What the user should know of a sandbox that had to be rebuilt"`
 }
 
 const maxExecOutput = 16 << 20
@@ -79,9 +80,13 @@ func (c *capped) Write(p []byte) (int, error) {
 }
 
 func (s *Server) exec(ctx context.Context, in *execInput) (execResult, error) {
+	notices, err := s.Starter.Wake(ctx, s.name(ctx, in.SandboxPath))
+	if err != nil {
+		return execResult{}, err
+	}
 	var stdout, stderr capped
 	code, err := s.Starter.Exec(ctx, in.Sandbox, starter.Command{Args: in.Body.Command, Stdin: strings.NewReader(in.Body.Stdin), Stdout: &stdout, Stderr: &stderr})
-	return execResult{ExitCode: code, Stdout: stdout.text.String(), Stderr: stderr.text.String()}, err
+	return execResult{ExitCode: code, Stdout: stdout.text.String(), Stderr: stderr.text.String(), Notices: notices}, err
 }
 
 // FilePath names a file or folder of a sandbox.

@@ -86,6 +86,7 @@ func (s *Server) addThreads() {
 	handle(s, post+"/cancel", "End a turn", func(ctx context.Context, in *cancelInput) (starter.Cancelled, error) {
 		return s.Starter.Cancel(ctx, s.ref(ctx, in.ConversationPath), in.Prompt, in.options()...)
 	})
+	handle(s, "POST "+sandboxRoute+"/mask", "Mask a sandbox's secrets in text, such as a title", s.maskText)
 	handle(s, post+"/fork", "Fork a conversation", s.fork)
 	handle(s, post+"/summary", "Have a throwaway fork write a summary", func(ctx context.Context, in *summaryInput) (starter.Summary, error) {
 		var at *int

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/respawn/respawn/internal/secrets"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -17,40 +15,51 @@ import (
 
 type uploadInput struct {
 	SandboxPath
-	Kind wire.UploadKind `query:"kind" enum:"file,prompt,thread" default:"file"`
+	Kind         wire.UploadKind `query:"kind" enum:"file,prompt,thread" default:"file"`
+	Conversation string          `query:"conversation" doc:"The conversation that a prompt or a thread is for"`
+	From         string          `query:"from" doc:"The sandbox that the conversation is forked from"`
 }
 
 const maxThreadBytes = 64 << 20
 
-func (s *Server) upload(ctx context.Context, in *uploadInput, x exchange) (err error) {
-	record, _ := s.find(ctx, in.Sandbox) // a sandbox that is about to be made has none
-	name := cmp.Or(record.Name, in.Sandbox)
-	if err := sandbox.ValidateName(name); err != nil {
+func (s *Server) upload(ctx context.Context, in *uploadInput, x exchange) error {
+	save := s.uploadText
+	if in.Kind == wire.UploadFile {
+		save = s.uploadFile
+	}
+	uploaded, err := save(ctx, in, x)
+	if err != nil {
 		return err
 	}
-	var uploaded wire.Uploaded
-	content := io.Reader(http.MaxBytesReader(x.w, x.r.Body, sandbox.MaxWorkspaceBytes))
-	if in.Kind != wire.UploadFile {
-		text, err := readText(x.r.Body, in.Kind)
-		if err != nil {
-			return err
-		}
-		spec := record.Settings.Spec.Merge(record.Wanted().Spec).WithDefaults()
-		masks, err := s.Host.Secrets.Masks(ctx, secrets.Subject{Sandbox: name, Spec: spec}, spec.Agent)
-		if err != nil {
-			return err
-		}
-		text = masks.String(text)
-		content, uploaded.Preview = strings.NewReader(text), transcript.Title(text)
+	respond(x.w, http.StatusOK, uploaded)
+	return nil
+}
+
+func (s *Server) uploadFile(ctx context.Context, in *uploadInput, x exchange) (wire.Uploaded, error) {
+	name := s.name(ctx, in.SandboxPath)
+	if err := sandbox.ValidateName(name); err != nil {
+		return wire.Uploaded{}, err
 	}
-	uploaded.Checksum, err = s.Host.Store.Upload(ctx, name, content)
+	const limit = sandbox.MaxWorkspaceBytes
+	checksum, err := s.Host.Store.Upload(ctx, name, http.MaxBytesReader(x.w, x.r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return sandbox.CodeInvalid.Errorf("the upload is over the limit of %s", sandbox.Size(sandbox.MaxWorkspaceBytes))
+		err = sandbox.CodeInvalid.Errorf("the upload is over the limit of %s", sandbox.Size(limit))
 	}
-	if err == nil {
-		respond(x.w, http.StatusOK, uploaded)
+	return wire.Uploaded{Checksum: checksum}, err
+}
+
+func (s *Server) uploadText(ctx context.Context, in *uploadInput, x exchange) (wire.Uploaded, error) {
+	text, err := readText(x.r.Body, in.Kind)
+	if err != nil {
+		return wire.Uploaded{}, err
 	}
-	return err
+	name, masks, err := s.masksFor(ctx, in.Sandbox, wire.Destination{Conversation: in.Conversation, From: in.From})
+	if err != nil {
+		return wire.Uploaded{}, err
+	}
+	text = masks.String(text)
+	checksum, err := s.Host.Store.Upload(ctx, name, strings.NewReader(text))
+	return wire.Uploaded{Checksum: checksum, Preview: transcript.Title(text)}, err
 }
 
 func readText(body io.Reader, kind wire.UploadKind) (string, error) {

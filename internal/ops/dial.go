@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -43,10 +44,11 @@ func (b bearer) GetHeaders(context.Context) (map[string]string, error) {
 	return map[string]string{"authorization": "Bearer " + string(b)}, nil
 }
 
-// Ping fails if Temporal does not answer soon.
+// Ping fails if Temporal does not answer soon. It makes the call that every client starts with, since
+// a login that is good for one namespace may be refused the health check.
 func (c Client) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	_, err := c.Temporal.CheckHealth(ctx, nil)
+	_, err := c.Temporal.WorkflowService().GetSystemInfo(ctx, &workflowservice.GetSystemInfoRequest{})
 	return err
 }

@@ -2,11 +2,11 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/failure/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
@@ -24,8 +24,8 @@ type Event struct {
 	Failed     bool
 }
 
-// queued is the step of a request whose turn has not come.
-var queued = wire.Step{Label: "Waiting for earlier requests"}
+// Queued is the step of a request whose turn has not come.
+var Queued = wire.Step{Label: "Waiting for earlier requests"}
 
 // Follow reports the steps of a request that was submitted, from the first, and returns its result.
 // An error that is no [sandbox.Error] says nothing of the request, and Temporal cannot be reached.
@@ -36,10 +36,11 @@ func (c Client) Follow(ctx context.Context, request wire.Request, report func(Ev
 
 // Result waits for the result of a workflow that has started.
 func (c Client) Result(ctx context.Context, workflowID string) (result wire.Result, err error) {
-	if err := c.Temporal.GetWorkflow(ctx, workflowID, "").Get(ctx, &result); err != nil {
+	err = c.Temporal.GetWorkflow(ctx, workflowID, "").Get(ctx, &result)
+	if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); ended {
 		return result, wire.Cause(err)
 	}
-	return result, nil
+	return result, err
 }
 
 type follower struct {
@@ -66,8 +67,8 @@ func (f *follower) follow(ctx context.Context) (wire.Result, error) {
 		}
 		// A queue goes with an entity that is terminated, so a request that waits is submitted again.
 		if isNotFound(err) && f.request != nil && time.Now().After(resubmit) {
-			f.report(Event{WorkflowID: f.id, Step: queued})
-			if err := f.Submit(ctx, *f.request); sandbox.CodeOf(err) != "" {
+			f.report(Event{WorkflowID: f.id, Step: Queued})
+			if _, err := f.Submit(ctx, *f.request); sandbox.CodeOf(err) != "" {
 				return wire.Result{}, err
 			}
 			resubmit = time.Now().Add(5 * time.Second)
@@ -80,6 +81,8 @@ func (f *follower) follow(ctx context.Context) (wire.Result, error) {
 
 // read follows the history to its end.
 func (f *follower) read(ctx context.Context) (result wire.Result, err error) {
+	// A client with a payload codec stores what this converter cannot read. Then the client itself is
+	// asked, which takes more calls.
 	payloads := converter.GetDefaultDataConverter()
 	for events := f.Temporal.GetWorkflowHistory(ctx, f.id, "", true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
@@ -89,14 +92,17 @@ func (f *follower) read(ctx context.Context) (result wire.Result, err error) {
 		switch attributes := event.GetAttributes().(type) {
 		case *history.HistoryEvent_WorkflowExecutionStartedEventAttributes:
 			var in wire.Input
-			if err := payloads.FromPayloads(attributes.WorkflowExecutionStartedEventAttributes.GetInput(), &in); f.request != nil && (err != nil || in.Digest() != f.request.Digest()) {
-				return result, f.request.ErrReused()
+			readable := payloads.FromPayloads(attributes.WorkflowExecutionStartedEventAttributes.GetInput(), &in) == nil
+			if err := f.checkDigest(ctx, in, readable); err != nil {
+				return result, err
 			}
 		case *history.HistoryEvent_WorkflowExecutionCompletedEventAttributes:
-			return result, payloads.FromPayloads(attributes.WorkflowExecutionCompletedEventAttributes.GetResult(), &result)
-		case *history.HistoryEvent_WorkflowExecutionFailedEventAttributes:
-			return result, causeOf(attributes.WorkflowExecutionFailedEventAttributes.GetFailure())
-		case *history.HistoryEvent_WorkflowExecutionCanceledEventAttributes, *history.HistoryEvent_WorkflowExecutionTerminatedEventAttributes:
+			if payloads.FromPayloads(attributes.WorkflowExecutionCompletedEventAttributes.GetResult(), &result) != nil {
+				return f.Result(ctx, f.id)
+			}
+			return result, nil
+		case *history.HistoryEvent_WorkflowExecutionFailedEventAttributes, *history.HistoryEvent_WorkflowExecutionCanceledEventAttributes,
+			*history.HistoryEvent_WorkflowExecutionTerminatedEventAttributes, *history.HistoryEvent_WorkflowExecutionTimedOutEventAttributes:
 			return f.Result(ctx, f.id)
 		}
 		if event.GetEventId() > f.seen {
@@ -107,8 +113,25 @@ func (f *follower) read(ctx context.Context) (result wire.Result, err error) {
 	return result, io.ErrUnexpectedEOF
 }
 
-func causeOf(f *failure.Failure) error {
-	return wire.Cause(temporal.GetDefaultFailureConverter().FailureToError(f))
+// checkDigest fails if the workflow runs another request with the same id.
+func (f *follower) checkDigest(ctx context.Context, in wire.Input, readable bool) error {
+	if f.request == nil {
+		return nil
+	}
+	digest := in.Digest()
+	if !readable {
+		answer, err := f.Temporal.QueryWorkflow(ctx, f.id, "", wire.DigestQuery)
+		if err != nil {
+			return err
+		}
+		if err := answer.Get(&digest); err != nil {
+			return sandbox.CodeInvalid.Errorf("this client cannot read Temporal's payloads; give it the worker's codec: %v", err)
+		}
+	}
+	if digest != f.request.Digest() {
+		return f.request.ErrReused()
+	}
+	return nil
 }
 
 func (f *follower) note(ctx context.Context, event *history.HistoryEvent) {
@@ -127,7 +150,7 @@ func (f *follower) note(ctx context.Context, event *history.HistoryEvent) {
 	var ask wire.Ask
 	signal := event.GetSignalExternalWorkflowExecutionInitiatedEventAttributes()
 	if signal.GetSignalName() == wire.AskSignal && converter.GetDefaultDataConverter().FromPayloads(signal.GetInput(), &ask) == nil && ask.For == wire.Wake {
-		f.followNested(ctx, signal.GetWorkflowExecution().GetWorkflowId()+"/"+ask.Resume)
+		f.followNested(ctx, wire.Shorten(signal.GetWorkflowExecution().GetWorkflowId()+"/"+ask.Resume))
 	}
 }
 

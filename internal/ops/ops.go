@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -12,11 +13,15 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/wire"
 )
 
 // SandboxKey is the search attribute of every workflow that belongs to a sandbox.
 var SandboxKey = temporal.NewSearchAttributeKeyKeyword(wire.SandboxAttribute)
+
+// OutcomeKey is the search attribute that says how an operation ended.
+var OutcomeKey = temporal.NewSearchAttributeKeyKeyword(wire.OutcomeAttribute)
 
 // Client is a Temporal client that knows respawn's workflows by name.
 type Client struct{ Temporal client.Client }
@@ -31,17 +36,17 @@ func entityOptions(name string) client.StartWorkflowOptions {
 }
 
 // Submit returns once a request is admitted. A request that is submitted again runs once.
-func (c Client) Submit(ctx context.Context, request wire.Request) error {
+func (c Client) Submit(ctx context.Context, request wire.Request) (admission wire.Admission, err error) {
 	if err := request.Validate(); err != nil {
-		return err
+		return admission, err
 	}
 	if request.Op == wire.Drain {
 		_, err := c.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 			ID: request.WorkflowID(), TaskQueue: wire.TaskQueue, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		}, string(request.Op), wire.Input{Request: request})
-		return err
+		return admission, err
 	}
-	for {
+	for again := (pace.Backoff{Longest: time.Second}); ; {
 		update, err := c.Temporal.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
 			StartWorkflowOperation: c.Temporal.NewWithStartWorkflowOperation(entityOptions(request.Sandbox), wire.EntityWorkflow, wire.Entity{Name: request.Sandbox}),
 			UpdateOptions: client.UpdateWorkflowOptions{
@@ -49,21 +54,46 @@ func (c Client) Submit(ctx context.Context, request wire.Request) error {
 			},
 		})
 		if err == nil {
-			err = update.Get(ctx, nil)
+			err = update.Get(ctx, &admission)
 		}
 		if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok && refusal.HasDetails() {
-			return wire.Cause(err)
+			return admission, wire.Cause(err)
 		}
-		// An entity may close just as the update reaches it.
-		if !isNotFound(err) && !temporal.IsApplicationError(err) || ctx.Err() != nil {
-			return err
+		entityClosed := isNotFound(err) || temporal.IsApplicationError(err) // just as the update reached it
+		if !entityClosed || again.Sleep(ctx) != nil {
+			return admission, err
 		}
 	}
 }
 
+// Agenda returns what a sandbox's entity is doing. One that has completed is doing nothing.
+func (c Client) Agenda(ctx context.Context, name string) (agenda wire.Agenda, err error) {
+	answer, err := c.Temporal.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
+		WorkflowID: wire.EntityID(name), QueryType: wire.AgendaQuery, QueryRejectCondition: enums.QUERY_REJECT_CONDITION_NOT_OPEN,
+	})
+	switch {
+	case isNotFound(err) || (err == nil && answer.QueryRejected != nil):
+		return agenda, nil
+	case err != nil:
+		return agenda, err
+	}
+	return agenda, answer.QueryResult.Get(&agenda)
+}
+
+// LastPoll returns when Temporal last heard a host's worker ask for work. It forgets after five minutes.
+func (c Client) LastPoll(ctx context.Context, host string) (last time.Time, err error) {
+	queue, err := c.Temporal.DescribeTaskQueue(ctx, wire.HostQueue(host), enums.TASK_QUEUE_TYPE_ACTIVITY)
+	for _, poller := range queue.GetPollers() {
+		if at := poller.GetLastAccessTime().AsTime(); at.After(last) {
+			last = at
+		}
+	}
+	return last, err
+}
+
 // Run submits a request and waits for its result.
 func (c Client) Run(ctx context.Context, request wire.Request) (wire.Result, error) {
-	if err := c.Submit(ctx, request); err != nil {
+	if _, err := c.Submit(ctx, request); err != nil {
 		return wire.Result{}, err
 	}
 	return c.Follow(ctx, request, func(Event) {})
@@ -78,6 +108,7 @@ func (c Client) Nudge(ctx context.Context, name string) error {
 // Progress is how far a workflow has come.
 type Progress struct {
 	Op      wire.Op
+	RunID   string
 	Running bool
 	Step    wire.Step
 	// Detail is what the step last said of itself, or why it is being tried again.
@@ -95,6 +126,7 @@ func (c Client) Describe(ctx context.Context, workflowID string) (Progress, erro
 	}
 	info := found.GetWorkflowExecutionInfo()
 	progress := Progress{Op: wire.Op(info.GetType().GetName()), Running: info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING}
+	progress.RunID = info.GetExecution().GetRunId()
 	for _, activity := range found.GetPendingActivities() {
 		progress.Step = wire.ParseStep(activity.GetActivityId())
 		_ = converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &progress.Detail) // most steps say nothing

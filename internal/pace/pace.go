@@ -1,4 +1,4 @@
-// Package pace has the waits of loops that ask again.
+// Package pace has the waits of loops that ask again, and the deadlines and reports of work that takes long.
 package pace
 
 import (

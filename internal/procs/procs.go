@@ -2,8 +2,12 @@
 package procs
 
 import (
+	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -11,15 +15,35 @@ import (
 )
 
 // Process is a process that has not ended.
-type Process struct{ PID, Parent int }
+type Process struct {
+	PID, Parent, Session int
+	// Name is that of its program.
+	Name    string
+	Stopped bool
+}
+
+// Find returns a process, unless it has ended.
+func Find(pid int) (Process, bool) {
+	p, err := procfs.NewProc(pid)
+	if err != nil {
+		return Process{}, false
+	}
+	return describe(p)
+}
+
+func describe(p procfs.Proc) (Process, bool) {
+	stat, err := p.Stat()
+	found := Process{PID: p.PID, Parent: stat.PPID, Session: stat.Session, Name: stat.Comm, Stopped: stat.State == "T"}
+	return found, err == nil && stat.State != "Z"
+}
 
 // All lists every process but the caller.
 func All() []Process {
 	listed, _ := procfs.AllProcs() // with no /proc there is nothing to find
 	var all []Process
 	for _, p := range listed {
-		if stat, err := p.Stat(); err == nil && stat.State != "Z" && p.PID != os.Getpid() {
-			all = append(all, Process{PID: p.PID, Parent: stat.PPID})
+		if found, alive := describe(p); alive && p.PID != os.Getpid() {
+			all = append(all, found)
 		}
 	}
 	return all
@@ -67,12 +91,77 @@ func HasVariable(pid int, variable string) bool {
 
 // Runs reports whether a process was started from this program.
 func Runs(pid int, program string) bool {
+	command := Command(pid)
+	return len(command) > 0 && command[0] == program
+}
+
+// Command returns a process's arguments. One that has just ended has none.
+func Command(pid int) []string {
 	p, err := procfs.NewProc(pid)
 	if err != nil {
-		return false
+		return nil
 	}
-	command, _ := p.CmdLine() // one that has just ended has none
-	return len(command) > 0 && command[0] == program
+	command, _ := p.CmdLine()
+	return command
+}
+
+// AddMapped adds the inodes of the files that a process has mapped so that it can write to them.
+func AddMapped(inodes map[uint64]bool, pid int) error {
+	table, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	for line := range strings.Lines(string(table)) {
+		// The fields are the address, the mode, the offset, the device and the inode. A shared mapping
+		// that is read-only now is left out: once it is made writable, its first write moves the ctime.
+		if _, rest, _ := strings.Cut(line, " "); len(rest) > 3 && rest[1] == 'w' && rest[3] == 's' {
+			inode, _ := strconv.ParseUint(strings.Fields(rest)[3], 10, 64) // the kernel wrote it
+			inodes[inode] = true
+		}
+	}
+	return err
+}
+
+// Hold stops the processes that list returns, and returns what lets them go on. Parents stop first
+// and go on last, so that no shell sees its job stopped. Those that were stopped already stay so.
+func Hold(list func() []int) (release func()) {
+	var held []int
+	seen := map[int]bool{}
+	for range 100 { // a process may fork before the signal reaches it
+		fresh := slices.DeleteFunc(list(), func(pid int) bool { return seen[pid] })
+		if len(fresh) == 0 {
+			break
+		}
+		for _, p := range parentsFirst(fresh) {
+			if !p.Stopped {
+				held = append(held, p.PID)
+				Signal([]int{p.PID}, syscall.SIGSTOP)
+			}
+		}
+		for _, pid := range fresh {
+			seen[pid] = true
+		}
+	}
+	slices.Reverse(held)
+	return sync.OnceFunc(func() { Signal(held, syscall.SIGCONT) })
+}
+
+func parentsFirst(pids []int) (ordered []Process) {
+	waiting := map[int]Process{}
+	for _, pid := range pids {
+		if p, alive := Find(pid); alive {
+			waiting[pid] = p
+		}
+	}
+	var add func(pid int)
+	add = func(pid int) {
+		if p, waits := waiting[pid]; waits {
+			delete(waiting, pid)
+			add(p.Parent)
+			ordered = append(ordered, p)
+		}
+	}
+	for _, pid := range pids {
+		add(pid)
+	}
+	return ordered
 }
 
 // Signal sends a signal to those of the processes that still exist.

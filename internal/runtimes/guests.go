@@ -3,6 +3,7 @@ package runtimes
 import (
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -13,6 +14,11 @@ import (
 // Guests is a runtime with one connection to each guest that has been needed.
 type Guests struct {
 	Runtime
+	// OnConnect, if set, is called with each new connection, in a goroutine of its own.
+	OnConnect func(container string, guest *guestapi.Client)
+	// OnStall, if set, is called for a running container whose guest has stopped answering.
+	OnStall func(container string)
+
 	dialing singleflight.Group
 	clients sync.Map // *guestapi.Client by container
 }
@@ -23,9 +29,13 @@ func (g *Guests) Guest(ctx context.Context, container string) (*guestapi.Client,
 	if client := g.Connected(container); client != nil {
 		return client, nil
 	}
-	shared, err, _ := g.dialing.Do(container, func() (any, error) { return g.connect(context.WithoutCancel(ctx), container) })
-	client, _ := shared.(*guestapi.Client)
-	return client, err
+	select {
+	case dialled := <-g.dialing.DoChan(container, func() (any, error) { return g.connect(context.WithoutCancel(ctx), container) }):
+		client, _ := dialled.Val.(*guestapi.Client)
+		return client, dialled.Err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // Connected returns the connection that is open, or nil. With one, the container is running or paused.
@@ -60,10 +70,53 @@ func (g *Guests) connect(ctx context.Context, container string) (*guestapi.Clien
 	}
 	g.clients.Store(container, client)
 	go func() {
-		<-client.Gone()
+		stalled := g.awaitStall(ctx, container, client)
+		if stalled {
+			client.GiveUp()
+		}
 		g.clients.CompareAndDelete(container, client)
+		if stalled && g.OnStall != nil {
+			g.OnStall(container)
+		}
 	}()
+	if g.OnConnect != nil {
+		go g.OnConnect(container, client)
+	}
 	return client, nil
+}
+
+const (
+	pingEvery = 10 * time.Second
+	// silentPings is how many of those periods a guest that is not paused gets to answer.
+	silentPings = 4
+)
+
+// awaitStall returns true once a guest has stopped answering, and false once its connection has
+// ended. So no call to a guest waits for ever, however long it may take while the guest lives.
+func (g *Guests) awaitStall(ctx context.Context, container string, client *guestapi.Client) bool {
+	ticker := time.NewTicker(pingEvery)
+	defer ticker.Stop()
+	answered := make(chan error, 1)
+	for silent := 0; silent <= silentPings; {
+		select {
+		case <-client.Gone():
+			return false
+		case <-answered:
+			silent = 0
+			continue
+		case <-ticker.C:
+		}
+		if silent == 0 {
+			go func() { answered <- client.Ping() }()
+		}
+		silent++
+		if silent >= silentPings {
+			if state, _ := g.Inspect(ctx, Containers, container); state == sandbox.Paused { // an engine that is down has not paused it
+				silent = 1
+			}
+		}
+	}
+	return true
 }
 
 func (g *Guests) hangUp(container string) {

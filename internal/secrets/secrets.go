@@ -10,19 +10,18 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/joho/godotenv"
-
 	"github.com/respawn/respawn/internal/agents"
-	"github.com/respawn/respawn/internal/mask"
 	"github.com/respawn/respawn/sandbox"
 )
 
-const prefix = "RESPAWN_SECRET_"
+const (
+	prefix = "RESPAWN_SECRET_"
+	// commandVariable sets the worker's flag --secret-command, and is no secret.
+	commandVariable = prefix + "COMMAND"
+)
 
 // Resolver reads secrets anew at each call.
 type Resolver struct {
@@ -82,28 +81,6 @@ func (r Resolver) Credentials(ctx context.Context, subject Subject, agent sandbo
 	return values, nil
 }
 
-// Masks returns a set with every secret that the sandbox gets, as far as they can be found.
-func (r Resolver) Masks(ctx context.Context, subject Subject, agent sandbox.Agent) (mask.Set, error) {
-	credentials := slices.Concat(agents.Credentials(agent), agents.Credentials(subject.Spec.Agent))
-	names := slices.Concat(credentials, subject.Spec.Secrets, []string{subject.Spec.Git.TokenSecret})
-	slices.Sort(names)
-	var found []string
-	for _, name := range slices.Compact(names) {
-		if name == "" {
-			continue
-		}
-		value, err := r.lookUp(ctx, subject, name)
-		if err != nil {
-			return mask.Set{}, err
-		}
-		// To mask any other variable of the worker's would confirm a guess at its value.
-		if found = append(found, value); slices.Contains(credentials, name) {
-			found = append(found, os.Getenv(name))
-		}
-	}
-	return mask.Set{}.With(found...), nil
-}
-
 func (r Resolver) require(ctx context.Context, subject Subject, name string) (string, error) {
 	value, err := r.lookUp(ctx, subject, name)
 	switch {
@@ -119,57 +96,37 @@ func (r Resolver) lookUp(ctx context.Context, subject Subject, name string) (str
 	if r.Command != "" {
 		return r.ask(ctx, subject, name)
 	}
-	if value := os.Getenv(prefix + name); value != "" && name != "COMMAND" { // that variable is the flag's
+	if value := os.Getenv(prefix + name); value != "" && prefix+name != commandVariable {
 		return value, nil
 	}
-	text, err := os.ReadFile(r.File)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
+	entries, err := r.readFile()
 	if err != nil {
 		return "", err
 	}
-	values, err := Parse(text)
-	if err != nil {
-		return "", sandbox.CodeInvalid.Errorf("%s: %v", r.File, err)
+	entry, found := entries[name]
+	if !found {
+		entry = entries[prefix+name]
 	}
-	if value, ok := values[name]; ok {
-		return value, nil
+	if entry.Doubt != nil {
+		return "", sandbox.CodeInvalid.Errorf("%s: %v", r.File, entry.Doubt)
 	}
-	return values[prefix+name], nil
+	return entry.Value, nil
 }
 
-// dollar stands in for "$" while godotenv parses, which would expand it and so change a password.
-const dollar = "\ue000"
-
-// Parse reads a file of NAME=value lines. Its errors quote nothing of the file.
-func Parse(text []byte) (map[string]string, error) {
-	if bytes.Contains(text, []byte{0}) {
-		return nil, errors.New("it is saved as UTF-16, or is not text: save it as UTF-8")
+// readFile returns no entries if there is no file.
+func (r Resolver) readFile() (map[string]Entry, error) {
+	text, err := os.ReadFile(r.File)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
-	clean := strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "$", dollar).Replace(string(text))
-	values, err := parseLines(clean)
 	if err != nil {
-		lines := strings.SplitAfter(clean, "\n")
-		good := len(lines) - 1
-		for ; good > 0; good-- {
-			if _, err := parseLines(strings.Join(lines[:good], "")); err == nil {
-				break
-			}
-		}
-		return nil, fmt.Errorf("line %d is not NAME=value, or has a quote that is not closed", good+1)
+		return nil, err
 	}
-	for name, value := range values {
-		values[name] = strings.ReplaceAll(value, dollar, "$")
+	entries, err := Parse(text)
+	if err != nil {
+		return nil, sandbox.CodeInvalid.Errorf("%s: %v", r.File, err)
 	}
-	return values, nil
-}
-
-// onlyComment matches a name with no value but a comment, which godotenv would take for its value.
-var onlyComment = regexp.MustCompile(`(?m)^([\w \t]+=)[ \t]+#.*$`)
-
-func parseLines(text string) (map[string]string, error) {
-	return godotenv.Unmarshal(onlyComment.ReplaceAllString(text, "$1") + "\n")
+	return entries, nil
 }
 
 // ask runs the secret command. The names reach it as JSON and as variables, never as shell text.

@@ -69,6 +69,18 @@ func TestMasksHideEverySecretThatASandboxGets(t *testing.T) {
 	require.Equal(t, "********** ********** ********** ********* not-its-own", set.String("npm-secret git-secret claude-key codex-key not-its-own"))
 }
 
+func TestAWorkerOffersItsFileAndItsPrefixedVariablesAndNothingElse(t *testing.T) {
+	r := resolver(t, "FILED=from the file")
+	t.Setenv("RESPAWN_SECRET_SET", "from a variable")
+	t.Setenv("RESPAWN_SECRET_COMMAND", "the flag's")
+	t.Setenv("PRIVATE", "the worker's")
+	require.Subset(t, r.Offered(), []string{"from the file", "from a variable"})
+	require.NotContains(t, r.Offered(), "the flag's")
+	require.NotContains(t, r.Offered(), "the worker's")
+	r.Command = "exit 1"
+	require.Empty(t, r.Offered())
+}
+
 func TestTheFileIsReadAnewEachTime(t *testing.T) {
 	r, subject := resolver(t, ""), secrets.Subject{Spec: sandbox.Spec{Git: sandbox.Git{TokenSecret: "GIT"}}}
 	for _, want := range []string{"first", "rotated"} {
@@ -118,7 +130,7 @@ func TestAValueIsTakenAsItIsWritten(t *testing.T) {
 	for text, want := range files {
 		if values, err := secrets.Parse([]byte(text)); assert.NoError(t, err, text) {
 			assert.Contains(t, values, "A", text)
-			assert.Equal(t, want, values["A"], text)
+			assert.Equal(t, secrets.Entry{Value: want}, values["A"], text)
 		}
 	}
 }
@@ -145,8 +157,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			require.Regexp(t, `^(line \d+ is not NAME=value, or has a quote that is not closed|it is saved as UTF-16.*)$`, err.Error())
 		}
-		for _, value := range values {
-			require.LessOrEqual(t, len(value), 3*len(text), "nothing is expanded") // a byte that is no UTF-8 may become three
+		for _, entry := range values {
+			require.LessOrEqual(t, len(entry.Value), len(text), "nothing is expanded")
 		}
 	})
 }

@@ -99,6 +99,7 @@ func decode(fields *ast.MappingNode) (spec sandbox.Spec, err error) {
 		}
 		part, err := decodeField(decoder, field)
 		if err == nil {
+			part = part.Canonical()
 			err = part.Validate()
 		}
 		if err != nil {

@@ -114,6 +114,10 @@ func (s *Store) openBlob(ctx context.Context, key string) (io.ReadCloser, error)
 	if err != nil {
 		return nil, err
 	}
+	return decompress(key, object)
+}
+
+func decompress(key string, object io.ReadCloser) (io.ReadCloser, error) {
 	stored := &watched{Reader: object}
 	decoder, err := zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
 	return blobReader{key, stored, decoder, object}, err
@@ -140,6 +144,12 @@ func (s *Store) OpenUpload(ctx context.Context, name, checksum string) (io.ReadC
 		return nil, sandbox.CodeNotFound.Errorf("what was uploaded for this request is gone; send the request anew")
 	}
 	return r, err
+}
+
+// ReplaceUpload stores other content under an upload's checksum, for one that held what must not be kept.
+func (s *Store) ReplaceUpload(ctx context.Context, name, checksum string, r io.Reader) error {
+	_, err := s.saveBlob(ctx, r, func(string) string { return uploadPrefix(name) + safe(checksum) })
+	return err
 }
 
 // Adopt copies an upload to the sandbox's own files.
@@ -189,7 +199,15 @@ func (b Box) OpenTranscript(ctx context.Context, id string) (io.ReadCloser, erro
 	return b.store.openBlob(ctx, b.key(transcripts, id))
 }
 
-// Whole returns a turn with its prompt, reply and events.
+// CopyTranscript brings a turn's transcript over, if it is another sandbox's.
+func (b Box) CopyTranscript(ctx context.Context, from Box, turn Turn) error {
+	if from == b {
+		return nil
+	}
+	return b.Copy(ctx, from, transcripts, turn.Transcript)
+}
+
+// Whole returns a turn with its prompt, reply and events, all in memory. [Box.ReadTranscript] holds none of them.
 func (b Box) Whole(ctx context.Context, turn Turn) (sandbox.Turn, error) {
 	r, err := b.OpenTranscript(ctx, turn.Transcript)
 	if err != nil {
@@ -206,13 +224,4 @@ func (b Box) Whole(ctx context.Context, turn Turn) (sandbox.Turn, error) {
 		}
 		events = append(events, event)
 	}
-}
-
-// WholeTurns is [Box.Whole] for the turns from first to last.
-func (b Box) WholeTurns(ctx context.Context, c Conversation, first, last int) ([]sandbox.Turn, error) {
-	records, err := b.Turns(ctx, c, first, last)
-	if err != nil {
-		return nil, err
-	}
-	return inParallel(records, func(turn Turn) (sandbox.Turn, error) { return b.Whole(ctx, turn) })
 }

@@ -68,6 +68,8 @@ type Sent struct {
 	Loaded    Loaded              `json:"loaded"`
 	Before    checkpoint.Snapshot `json:"before,omitempty"`
 	StartedAt time.Time           `json:"started_at"`
+	// Origin is set for a turn that no prompt began. That has no Prompt, and nothing is sent.
+	Origin sandbox.Origin `json:"origin,omitempty"`
 }
 
 // Turn is the record of a turn. Its events are in the transcript that it names.
@@ -176,7 +178,9 @@ func (b Box) Turn(ctx context.Context, c Conversation, n int) (Turn, error) {
 	if n < 1 || n > c.Turns {
 		return Turn{}, sandbox.CodeNotFound.Errorf("conversation %q has no turn %d; it has %d", c.Name, n, c.Turns)
 	}
-	return read[Turn](ctx, b.store, b.turnKey(c, n))
+	turn, err := read[Turn](ctx, b.store, b.turnKey(c, n))
+	turn.Origin = cmp.Or(turn.Origin, sandbox.OriginPrompt)
+	return turn, err
 }
 
 // Turns returns the records of the turns from first to last.

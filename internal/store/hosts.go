@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
@@ -29,16 +30,22 @@ type Host struct {
 // Up reports whether the host's worker seems to be running.
 func (h Host) Up(now time.Time) bool { return !h.Left && now.Sub(h.SeenAt) < 3*h.Interval }
 
-// Lost reports whether the host's sandboxes may be resumed elsewhere.
-func (h Host) Lost(now time.Time) bool {
-	return now.Sub(h.SeenAt) > h.Timeout || (h.Draining && !h.Up(now))
+// Patience is how long the host may show no sign of life before its sandboxes resume elsewhere.
+func (h Host) Patience() time.Duration {
+	switch {
+	case h.Draining && h.Left:
+		return 0
+	case h.Draining:
+		return 3 * h.Interval
+	}
+	return h.Timeout
 }
 
 // View returns what users see of a host.
-func (h Host) View(now time.Time) sandbox.Host {
+func (h Host) View(now time.Time, lost bool) sandbox.Host {
 	view := sandbox.Host{Name: h.Name, State: sandbox.HostUp, Running: h.Running, MaxRunning: h.MaxRunning, SeenAt: h.SeenAt}
 	switch {
-	case h.Lost(now):
+	case lost:
 		view.State = sandbox.HostLost
 	case !h.Up(now):
 		view.State = sandbox.HostDown
@@ -46,6 +53,18 @@ func (h Host) View(now time.Time) sandbox.Host {
 		view.State = sandbox.HostDraining
 	}
 	return view
+}
+
+// probeSize is more than the crumbs that a full disk has left.
+const probeSize = 64 << 10
+
+// Probe fails if the bucket takes no new object, as when it is full or read-only.
+func (s *Store) Probe(ctx context.Context) error {
+	key := "probe"
+	if err := s.put(ctx, key, bytes.NewReader(make([]byte, probeSize))); err != nil {
+		return err
+	}
+	return s.remove(ctx, object{key: key})
 }
 
 // SaveHost writes a host's record.
@@ -65,7 +84,7 @@ func (s *Store) Host(ctx context.Context, name string) (Host, error) {
 func (s *Store) readHost(ctx context.Context, key string) (Host, error) {
 	host, err := read[Host](ctx, s, key)
 	if err == nil {
-		host.Draining, err = s.bucket.Exists(ctx, drainsPrefix+hashed(host.Name))
+		host.Draining, err = s.exists(ctx, drainsPrefix+hashed(host.Name))
 	}
 	return host, err
 }

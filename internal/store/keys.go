@@ -47,6 +47,7 @@ const (
 	uploadsPrefix   = "uploads/"
 	hostsPrefix     = "hosts/"
 	drainsPrefix    = "drains/"
+	orphansPrefix   = "orphans/"
 )
 
 func namePrefix(name string) string   { return namesPrefix + hashed(name) + "/" }
@@ -63,6 +64,7 @@ const (
 	checkpoints   Kind = "checkpoints"
 	receipts      Kind = "receipts"
 	transcripts   Kind = "transcripts"
+	live          Kind = "live"
 
 	Workspace Kind = "workspace" // layers
 	Sessions  Kind = "sessions"  // layers

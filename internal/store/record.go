@@ -91,6 +91,7 @@ type Intent struct {
 // Loaded is how a conversation's agent came back.
 type Loaded struct {
 	Conversation string         `json:"conversation"`
+	Name         string         `json:"name,omitempty"`
 	ACPSessionID string         `json:"acp_session_id"`
 	CWD          string         `json:"cwd"`
 	Memory       sandbox.Memory `json:"memory"`
@@ -101,6 +102,8 @@ type Loaded struct {
 type Notice struct {
 	Epoch int64  `json:"epoch"`
 	Text  string `json:"text"`
+	// Unseen says that no user waited for the operation, so the next prompt's result has the text too.
+	Unseen bool `json:"unseen,omitempty"`
 }
 
 // News returns what a conversation's agent has yet to be told.

@@ -82,7 +82,7 @@ func (s *Store) All(ctx context.Context) ([]Record, error) {
 		if sandbox.CodeOf(err) == "" {
 			return record, err
 		}
-		name, _ := s.bucket.ReadAll(ctx, claim.key) // a nameless row still shows the error
+		name, _ := ReadAll(s.open(ctx, claim.key)) // a nameless row still shows the error
 		return &Record{ID: path.Base(claim.key), Name: strings.TrimSpace(string(name)), State: sandbox.Errored, Error: err.Error()}, nil
 	})
 	var all []Record

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +29,11 @@ const parallel = 16
 type Store struct {
 	bucket *blob.Bucket
 	// local is set for a bucket that is a folder.
-	local        *folder
+	local *folder
+	// uploader is set for a bucket on S3.
+	uploader *s3Uploader
+	// stallLimit is how long the bucket may make no progress on a call.
+	stallLimit   time.Duration
 	installation string
 	written      atomic.Int64
 }
@@ -44,16 +47,16 @@ const installationKey = "installation.json"
 // Open opens a bucket by its URL, and makes it an installation if it is not one yet. The program
 // must import the driver for any scheme but file.
 func Open(ctx context.Context, bucketURL string) (*Store, error) {
+	return openWithLimit(ctx, bucketURL, defaultStallLimit)
+}
+
+func openWithLimit(ctx context.Context, bucketURL string, stallLimit time.Duration) (*Store, error) {
 	u, err := url.Parse(bucketURL)
 	if err != nil || u.Scheme == "" {
 		return nil, sandbox.CodeInvalid.Errorf("the bucket must be a URL: file:///path, s3://name or gs://name")
 	}
-	s := &Store{}
-	if u.Scheme == "file" {
-		s.local, s.bucket, err = openFolder(u)
-	} else {
-		s.bucket, err = blob.OpenBucket(ctx, bucketURL)
-	}
+	s := &Store{stallLimit: stallLimit}
+	err = s.connect(ctx, u)
 	if err == nil {
 		err = s.identify(ctx)
 	}
@@ -63,13 +66,35 @@ func Open(ctx context.Context, bucketURL string) (*Store, error) {
 	return s, nil
 }
 
+func (s *Store) connect(ctx context.Context, u *url.URL) (err error) {
+	if u.Scheme == "file" {
+		if s.local, err = newFolder(u, s.stallLimit); err != nil {
+			return err
+		}
+	}
+	s.bucket, err = request(ctx, s.stallLimit, func(context.Context) (*blob.Bucket, error) {
+		if s.local != nil {
+			return s.local.openBucket()
+		}
+		// A driver may keep its context to renew credentials, so it does not get the request's.
+		return blob.OpenBucket(ctx, u.String())
+	})
+	if err != nil {
+		return err
+	}
+	retryGCSWrites(s.bucket)
+	s.uploader = newS3Uploader(s.bucket, s.stallLimit)
+	return nil
+}
+
 func (s *Store) identify(ctx context.Context) error {
 	found, err := read[installation](ctx, s, installationKey)
 	if errors.Is(err, errMissing) {
 		// Workers that start together may both get here; each then takes what is stored.
 		data, _ := encode(installation{ID: NewID()[:8]})
-		options := &blob.WriterOptions{ContentType: "application/json", IfNotExist: true}
-		if err := s.putWith(ctx, installationKey, strings.NewReader(data), options); err != nil && gcerrors.Code(err) != gcerrors.FailedPrecondition {
+		options := blob.WriterOptions{ContentType: "application/json", IfNotExist: true}
+		err = s.upload(ctx, installationKey, strings.NewReader(data), options)
+		if err != nil && gcerrors.Code(err) != gcerrors.FailedPrecondition {
 			return err
 		}
 		found, err = read[installation](ctx, s, installationKey)
@@ -79,7 +104,11 @@ func (s *Store) identify(ctx context.Context) error {
 }
 
 // Close releases the bucket.
-func (s *Store) Close() error { return s.bucket.Close() }
+func (s *Store) Close() error {
+	t := newTransfer(context.Background(), s.stallLimit)
+	defer t.cancel(nil)
+	return t.do(s.bucket.Close)
+}
 
 // Installation tells this installation's containers from those of others on the same engine.
 func (s *Store) Installation() string { return s.installation }
@@ -90,7 +119,7 @@ func (s *Store) BytesWritten() int64 { return s.written.Load() }
 // Ping fails if the bucket is not there. A folder that has gone lists as empty, so nothing is
 // taken to be missing until this has passed.
 func (s *Store) Ping(ctx context.Context) error {
-	exists, err := s.bucket.Exists(ctx, installationKey)
+	exists, err := s.exists(ctx, installationKey)
 	if err == nil && !exists {
 		err = errors.New("it has no " + installationKey)
 	}
@@ -100,17 +129,28 @@ func (s *Store) Ping(ctx context.Context) error {
 	return nil
 }
 
+func (s *Store) exists(ctx context.Context, key string) (bool, error) {
+	_, err := request(ctx, s.stallLimit, func(ctx context.Context) (*blob.Attributes, error) {
+		return s.bucket.Attributes(ctx, key)
+	})
+	if isNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // ErrDamaged is in the chain of the error for an object that is missing or is not what was stored.
 var ErrDamaged = &sandbox.Error{Code: sandbox.CodeFailed, Message: "damaged"}
 
 var errMissing = fmt.Errorf("missing, so %w", ErrDamaged)
 
+// open returns a reader that fails if the bucket stalls, however long its caller takes between reads.
 func (s *Store) open(ctx context.Context, key string) (io.ReadCloser, error) {
-	r, err := s.bucket.NewReader(ctx, key, nil)
+	r, err := s.newReader(ctx, key)
 	switch {
 	case err == nil:
 		return r, nil
-	case gcerrors.Code(err) != gcerrors.NotFound:
+	case !isNotFound(err):
 		return nil, fmt.Errorf("the bucket cannot be read: %w", err)
 	case key != installationKey:
 		if err := s.Ping(ctx); err != nil {
@@ -120,38 +160,10 @@ func (s *Store) open(ctx context.Context, key string) (io.ReadCloser, error) {
 	return nil, fmt.Errorf("%s is %w", key, errMissing)
 }
 
-// put returns once the object is durable. If r fails, nothing is stored.
+// put returns once the object is durable. If r fails, nothing is stored. The time that r takes does
+// not count against the bucket.
 func (s *Store) put(ctx context.Context, key string, r io.Reader) error {
-	if s.local != nil {
-		if err := s.Ping(ctx); err != nil { // writing would make the folder anew
-			return err
-		}
-	}
-	return s.putWith(ctx, key, r, &blob.WriterOptions{ContentType: "application/octet-stream"})
-}
-
-func (s *Store) putWith(ctx context.Context, key string, r io.Reader, options *blob.WriterOptions) error {
-	ctx, abort := context.WithCancel(ctx)
-	defer abort()
-	syncFile, syncFolders := s.local.durably(key, options)
-	w, err := s.bucket.NewWriter(ctx, key, options)
-	if err != nil {
-		return fmt.Errorf("the bucket cannot be written: %w", err)
-	}
-	n, err := io.Copy(w, r)
-	if err == nil {
-		err = syncFile()
-	}
-	if err != nil {
-		abort()
-		_ = w.Close() // after the abort, this discards the object
-		return err
-	}
-	if err := w.Close(); err != nil {
-		return fmt.Errorf("the bucket cannot be written: %w", err)
-	}
-	s.written.Add(n)
-	return syncFolders()
+	return s.upload(ctx, key, r, blob.WriterOptions{ContentType: "application/octet-stream"})
 }
 
 func (s *Store) copy(ctx context.Context, to, from string) error {
@@ -163,62 +175,25 @@ func (s *Store) copy(ctx context.Context, to, from string) error {
 	return s.put(ctx, to, r)
 }
 
-// object is an item of a listing.
-type object struct {
-	key      string
-	modified time.Time
+func (s *Store) remove(ctx context.Context, objects ...object) error {
+	_, err := inParallel(objects, func(o object) (struct{}, error) { return struct{}{}, s.removeOne(ctx, o.key) })
+	return err
 }
 
-// each visits the objects under a prefix in key order, until visit returns false.
-func (s *Store) each(ctx context.Context, prefix string, firstPage int, visit func(object) (bool, error)) error {
-	for token, size := blob.FirstPageToken, firstPage; len(token) > 0; size = min(10*size, 1000) {
-		page, next, err := s.bucket.ListPage(ctx, token, size, &blob.ListOptions{Prefix: prefix})
-		for tries := 0; s.local != nil && vanishedWhileListed(err) && tries < 20; tries++ {
-			page, next, err = s.bucket.ListPage(ctx, token, size, &blob.ListOptions{Prefix: prefix})
-		}
-		if err != nil {
-			return fmt.Errorf("the bucket cannot be listed: %w", err)
-		}
-		for _, item := range page {
-			if strings.HasSuffix(item.Key, unfinished) {
-				continue
-			}
-			if more, err := visit(object{item.Key, item.ModTime}); err != nil || !more {
-				return err
-			}
-		}
-		token = next
+func (s *Store) removeOne(ctx context.Context, key string) error {
+	t := newTransfer(ctx, s.stallLimit)
+	defer t.cancel(nil)
+	err := t.do(func() error { return s.bucket.Delete(t.ctx, key) })
+	if err != nil && !isNotFound(err) {
+		return fmt.Errorf("%s cannot be removed from the bucket: %w", key, err)
 	}
 	return nil
-}
-
-func (s *Store) list(ctx context.Context, prefix string) (objects []object, err error) {
-	err = s.each(ctx, prefix, 1000, func(o object) (bool, error) {
-		objects = append(objects, o)
-		return true, nil
-	})
-	if err == nil && len(objects) == 0 {
-		err = s.Ping(ctx)
-	}
-	// A folder's listing can interleave the keys of "a/" and "a-b/".
-	slices.SortFunc(objects, func(a, b object) int { return strings.Compare(a.key, b.key) })
-	return objects, err
-}
-
-func (s *Store) remove(ctx context.Context, objects ...object) error {
-	_, err := inParallel(objects, func(o object) (struct{}, error) {
-		if err := s.bucket.Delete(ctx, o.key); gcerrors.Code(err) != gcerrors.NotFound {
-			return struct{}{}, err
-		}
-		return struct{}{}, nil
-	})
-	return err
 }
 
 // removeWhere removes the objects under a prefix for which unwanted returns true.
 func (s *Store) removeWhere(ctx context.Context, prefix string, unwanted func(object) bool) error {
 	var doomed []object
-	err := s.each(ctx, prefix, 1000, func(o object) (bool, error) {
+	err := s.each(ctx, prefix, largestPage, func(o object) (bool, error) {
 		if unwanted(o) {
 			doomed = append(doomed, o)
 		}
@@ -230,13 +205,22 @@ func (s *Store) removeWhere(ctx context.Context, prefix string, unwanted func(ob
 	return s.remove(ctx, doomed...)
 }
 
+// inParallel calls f for each item. Once the bucket has stalled it starts no more calls, since each
+// would wait as long again.
 func inParallel[In, Out any](items []In, f func(In) (Out, error)) ([]Out, error) {
 	results := make([]Out, len(items))
+	var stalled atomic.Bool
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for i, item := range items {
 		group.Go(func() (err error) {
+			if stalled.Load() {
+				return nil
+			}
 			results[i], err = f(item)
+			if errors.As(err, new(stalledError)) {
+				stalled.Store(true)
+			}
 			return err
 		})
 	}
@@ -274,7 +258,8 @@ func read[T any](ctx context.Context, s *Store, key string) (value T, err error)
 		Format int `json:"format"`
 	}
 	if json.Unmarshal(data, &head) == nil && head.Format > Format {
-		return value, sandbox.CodeFailed.Errorf("%s has format %d, and this respawn reads up to %d: upgrade respawn", key, head.Format, Format)
+		return value, sandbox.CodeFailed.Errorf("%s has format %d, and this respawn reads up to %d: upgrade respawn",
+			key, head.Format, Format)
 	}
 	if err := json.Unmarshal(data, &value); err != nil || head.Format == 0 {
 		return value, fmt.Errorf("%s is %w", key, ErrDamaged)

@@ -3,13 +3,9 @@ package store
 import (
 	"context"
 	"errors"
-	"io"
 	"path"
 	"slices"
-	"strings"
 	"time"
-
-	"gocloud.dev/blob"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/sandbox"
@@ -48,26 +44,92 @@ func Thin(all []Checkpoint, keep int, now time.Time) (kept []Checkpoint) {
 	return kept
 }
 
-// Tidy thins a sandbox's checkpoints and removes the objects that nothing refers to, sparing those
-// written since a time, which a live turn may be about to refer to. No other operation may run meanwhile.
-func (b Box) Tidy(ctx context.Context, record Record, keep int, spareSince time.Time) error {
+// Tidying says what a sandbox keeps.
+type Tidying struct {
+	// Keep is how many checkpoints of each cause are kept, or 0 for all.
+	Keep int
+	// SpareSince spares what was written since, which a live turn may be about to refer to.
+	SpareSince time.Time
+	// Grace is how long an object must have been found unneeded before it is removed.
+	Grace time.Duration
+}
+
+// Tidy thins a sandbox's checkpoints and removes the objects that nothing refers to. No other
+// operation may run meanwhile.
+func (b Box) Tidy(ctx context.Context, record Record, t Tidying) error {
 	now := time.Now()
-	all, err := b.Checkpoints(ctx)
+	kept, err := b.thin(ctx, t, now)
 	if err != nil {
 		return err
 	}
-	older := slices.IndexFunc(all, func(c Checkpoint) bool { return !c.CreatedAt.Before(spareSince) })
+	needed, err := b.needed(ctx, record, kept)
+	if err != nil {
+		return err
+	}
+	var suspects []string
+	for _, kind := range []Kind{conversations, turns, live, Workspace, Sessions, transcripts, Files, SetupLogs} {
+		spareSince := t.SpareSince
+		if kind == conversations { // the mark of a removal must outlast any late write
+			spareSince = now.Add(-day)
+		}
+		objects, err := b.store.list(ctx, b.prefix(kind))
+		if err != nil {
+			return err
+		}
+		for _, o := range objects {
+			if !needed[o.key] && !needed[path.Dir(o.key)] && o.modified.Before(spareSince) {
+				suspects = append(suspects, o.key)
+			}
+		}
+	}
+	orphans, waiting, err := b.store.confirm(ctx, b.root()+orphansKey, suspects, t.Grace)
+	if err != nil {
+		return err
+	}
+	doomed := make([]object, len(orphans))
+	for i, key := range orphans {
+		doomed[i].key = key
+	}
+	if err := b.store.remove(ctx, doomed...); err != nil {
+		return err
+	}
+	b.store.local.tidy(b.root(), now.Add(-day))
+	return errors.Join(
+		b.store.removeWhere(ctx, b.prefix(receipts), func(o object) bool { return now.Sub(o.modified) > receiptLife }),
+		write(ctx, b.store, b.root()+tidiedKey, tidied{At: now, Keep: t.Keep, Waiting: waiting}),
+	)
+}
+
+// thin removes the records of the checkpoints that are not worth keeping, and returns the others.
+func (b Box) thin(ctx context.Context, t Tidying, now time.Time) ([]Checkpoint, error) {
+	all, err := b.Checkpoints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	older := slices.IndexFunc(all, func(c Checkpoint) bool { return !c.CreatedAt.Before(t.SpareSince) })
 	if older < 0 {
 		older = len(all)
 	}
+	kept := slices.Concat(Thin(all[:older], t.Keep, now), all[older:])
+	unwanted := map[string]bool{}
+	for _, c := range all {
+		unwanted[b.checkpointKey(c.ID)] = true
+	}
+	for _, c := range kept {
+		delete(unwanted, b.checkpointKey(c.ID))
+	}
+	return kept, b.store.removeWhere(ctx, b.prefix(checkpoints), func(o object) bool { return unwanted[o.key] })
+}
+
+// needed returns the keys and the folders that a sandbox's records refer to.
+func (b Box) needed(ctx context.Context, record Record, kept []Checkpoint) (map[string]bool, error) {
 	needed := map[string]bool{}
 	need := func(kind Kind, snapshot checkpoint.Snapshot) {
 		for _, layer := range snapshot {
 			needed[b.key(kind, layer.ID)] = true
 		}
 	}
-	for _, c := range slices.Concat(Thin(all[:older], keep, now), all[older:]) {
-		needed[b.checkpointKey(c.ID)] = true
+	for _, c := range kept {
 		need(Workspace, slices.Concat(c.Layers, c.Before))
 	}
 	for _, id := range slices.Concat(record.Settings.Files(), record.Wanted().Files()) {
@@ -76,44 +138,44 @@ func (b Box) Tidy(ctx context.Context, record Record, keep int, spareSince time.
 	for _, run := range record.SetupRuns {
 		needed[b.key(SetupLogs, run)] = true
 	}
-	conversationsNow, err := b.Conversations(ctx)
+	all, err := b.Conversations(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, c := range conversationsNow {
+	for _, c := range all {
 		needed[b.conversationKey(c.Name)] = true
 		need(Sessions, c.Session.Layers)
 		if c.Sent != nil {
+			session, err := b.LiveSession(ctx, c)
+			if err != nil {
+				return nil, err
+			}
+			needed[b.liveKey(c)], needed[path.Dir(b.liveEvents(c))] = true, true
+			need(Sessions, session.Layers)
 			need(Workspace, c.Sent.Before)
 		}
 		history, err := b.Turns(ctx, c, 1, c.Turns)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for i, turn := range history {
 			needed[b.turnKey(c, i+1)], needed[b.key(transcripts, turn.Transcript)] = true, true
 			need(Sessions, turn.Session.Layers)
 		}
 	}
-	// Records go before what they refer to, so a tidying that is cut short leaves none dangling.
-	for _, kind := range []Kind{checkpoints, turns, Workspace, Sessions, transcripts, Files, SetupLogs} {
-		if err := b.store.removeWhere(ctx, b.prefix(kind), func(o object) bool { return !needed[o.key] && o.modified.Before(spareSince) }); err != nil {
-			return err
-		}
-	}
-	b.store.local.tidy(b.root(), now.Add(-day))
-	return errors.Join(
-		b.store.removeWhere(ctx, b.prefix(conversations), func(o object) bool { return !needed[path.Dir(o.key)] && now.Sub(o.modified) > day }),
-		b.store.removeWhere(ctx, b.prefix(receipts), func(o object) bool { return now.Sub(o.modified) > receiptLife }),
-		write(ctx, b.store, b.root()+tidiedKey, tidied{At: now, Keep: keep}),
-	)
+	return needed, nil
 }
 
-const tidiedKey = "tidied.json"
+const (
+	tidiedKey  = "tidied.json"
+	orphansKey = "orphans.json"
+)
 
 type tidied struct {
 	At   time.Time `json:"at"`
 	Keep int       `json:"keep"`
+	// Waiting says that some objects were found unneeded too lately to be removed.
+	Waiting bool `json:"waiting,omitempty"`
 }
 
 // NeedsTidying reports whether a sandbox that last changed at a time may have anything to remove.
@@ -123,55 +185,5 @@ func (b Box) NeedsTidying(ctx context.Context, changed time.Time, keep int) (boo
 		return true, nil
 	}
 	ageing := last.At.Before(changed.Add(thinnedWithin)) && time.Since(last.At) > day
-	return last.At.Before(changed) || ageing || last.Keep != keep, err
-}
-
-// SweepOrphans removes old uploads, and what is left of sandboxes that have no name: a late write
-// after a removal, or a creation that was cut short. It spares all that is younger than grace.
-func (s *Store) SweepOrphans(ctx context.Context, grace time.Duration) error {
-	claims, err := s.list(ctx, namesPrefix)
-	if err != nil {
-		return err
-	}
-	now, named := time.Now(), map[string]bool{}
-	for _, claim := range claims {
-		id := path.Base(claim.key)
-		versions, err := s.list(ctx, s.Box(id).prefix(records))
-		if err != nil {
-			return err
-		}
-		if named[id] = len(versions) > 0 || now.Sub(claim.modified) < grace; !named[id] {
-			if err := s.remove(ctx, claim); err != nil {
-				return err
-			}
-		}
-	}
-	ids, err := s.folders(ctx, sandboxesPrefix)
-	if err != nil {
-		return err
-	}
-	for _, id := range ids {
-		if root := s.Box(id).root(); !named[id] {
-			if err := s.removeWhere(ctx, root, func(o object) bool { return now.Sub(o.modified) > grace }); err != nil {
-				return err
-			}
-			s.local.tidy(root, now.Add(-grace))
-		}
-	}
-	defer s.local.tidy(uploadsPrefix, now.Add(-day))
-	return s.removeWhere(ctx, uploadsPrefix, func(o object) bool { return now.Sub(o.modified) > uploadLife })
-}
-
-// folders lists the names directly under a prefix.
-func (s *Store) folders(ctx context.Context, prefix string) (names []string, err error) {
-	for items := s.bucket.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/"}); ; {
-		item, err := items.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return names, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, strings.TrimSuffix(strings.TrimPrefix(item.Key, prefix), "/"))
-	}
+	return last.At.Before(changed) || ageing || last.Keep != keep || last.Waiting, err
 }

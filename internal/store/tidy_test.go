@@ -78,9 +78,18 @@ func tidyKeepsWhatIsNeeded(t *testing.T, f fixture) {
 	f.addFile(record, "replaced")
 	all := append(f.keys(root), root+"tidied.json")
 
-	require.NoError(t, box.Tidy(ctx, record, 0, time.Now().Add(-time.Hour)))
+	for range 2 {
+		require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: time.Now().Add(-time.Hour)}))
+	}
 	require.ElementsMatch(t, all, f.keys(root), "what was just written is spared")
-	require.NoError(t, box.Tidy(ctx, record, 0, later()))
+	for range 2 {
+		require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: later(), Grace: time.Hour}))
+	}
+	require.Contains(t, f.keys(root), root+"sessions/abandoned", "what was found unneeded just now is spared")
+	again, err := box.NeedsTidying(ctx, time.Time{}, 0)
+	require.NoError(t, err)
+	require.True(t, again)
+	require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: later()}))
 	require.ElementsMatch(t, needed, f.keys(root))
 }
 
@@ -96,7 +105,9 @@ func tidyKeepsSharedTurns(t *testing.T, f fixture) {
 	parent.Stamp.Seq, parent.Removed = parent.Stamp.Seq+1, true
 	require.NoError(t, box.SaveConversation(ctx, parent))
 
-	require.NoError(t, box.Tidy(ctx, record, 0, later()))
+	for range 2 {
+		require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: later()}))
+	}
 	turns, err := box.WholeTurns(ctx, fork, 1, 2)
 	require.NoError(t, err)
 	require.Equal(t, []string{"shared", "own"}, []string{turns[0].Prompt, turns[1].Prompt})
@@ -111,8 +122,10 @@ func sweepRemovesOnlyOrphans(t *testing.T, f fixture) {
 	require.NoError(t, f.Claim(t.Context(), store.Record{ID: "no-record", Name: "ghost"}))
 	all := f.keys("")
 
-	require.NoError(t, f.SweepOrphans(t.Context(), time.Hour))
-	require.Equal(t, all, f.keys(""))
+	for _, grace := range []time.Duration{-time.Hour, time.Hour} { // a first look, and one that is too soon
+		require.NoError(t, f.SweepOrphans(t.Context(), grace))
+		require.Subset(t, f.keys(""), all)
+	}
 	require.NoError(t, f.SweepOrphans(t.Context(), -time.Hour))
 	require.Equal(t, needed, f.keys(""))
 }

@@ -14,7 +14,7 @@ func (r Record) View(conversations []Conversation) sandbox.Sandbox {
 		Name: r.Name, ID: r.ID, State: r.State, Error: r.Error,
 		Generation: r.Current.Generation, Host: r.Current.Host, ContainerID: r.Current.ContainerID, Volumes: r.Current.Volumes(),
 		Spec: r.Wanted().Spec, SettingsPending: r.Pending != nil, ApplyWith: r.ApplyWith(),
-		Conversations: []sandbox.Conversation{}, CreatedAt: r.CreatedAt, ActiveAt: r.LastActive(conversations),
+		Conversations: []sandbox.Conversation{}, Queue: []sandbox.Queued{}, CreatedAt: r.CreatedAt, ActiveAt: r.LastActive(conversations),
 	}
 	if r.Warning != "" {
 		view.Warnings = append(view.Warnings, r.Warning)

@@ -64,9 +64,22 @@ func Root(names ...string) string {
 	return filepath.Join(dir, filepath.Join(names...))
 }
 
-// Built returns the path of a program that make build makes.
+// Released returns a path in the source of the last release, whose programs are under bin.
+func Released(tb testing.TB, names ...string) string {
+	tb.Helper()
+	if _, err := os.Stat(Root(".release", "commit")); err != nil || runtime.GOOS != "linux" {
+		Lack(tb, "Linux, and the last release from make released")
+	}
+	return Root(".release", filepath.Join(names...))
+}
+
+// Built returns the path of a program that make build makes. With RESPAWN_TEST_RELEASED set it is
+// the last release's, which shows whether a new test fails there.
 func Built(tb testing.TB, name string) string {
 	tb.Helper()
+	if os.Getenv("RESPAWN_TEST_RELEASED") != "" {
+		return Released(tb, "bin", name)
+	}
 	if runtime.GOOS != "linux" {
 		Lack(tb, "Linux")
 	}

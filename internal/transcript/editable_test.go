@@ -1,6 +1,9 @@
 package transcript_test
 
 import (
+	"bufio"
+	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -12,12 +15,55 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-func revise(t require.TestingT, text string, original []sandbox.Turn) []transcript.Revision {
+func eventsOf(turn sandbox.Turn) transcript.Events {
+	return func(visit func(sandbox.Event, *io.SectionReader) error) error {
+		for _, event := range turn.Events {
+			text := io.NewSectionReader(strings.NewReader(event.Text), 0, int64(len(event.Text)))
+			event.Text = ""
+			if err := visit(event, text); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func format(t require.TestingT, turns []sandbox.Turn) string {
+	var text strings.Builder
+	out := bufio.NewWriter(&text)
+	for _, turn := range turns {
+		require.NoError(t, transcript.WriteTurn(out, turn.Turn, eventsOf(turn)))
+	}
+	require.NoError(t, out.Flush())
+	return transcript.Instructions + text.String()
+}
+
+func revise(t require.TestingT, text string, original []sandbox.Turn) (revisions []transcript.Revision) {
 	drafts, err := transcript.Parse([]byte(text))
 	require.NoError(t, err)
-	revisions, err := transcript.Revise(drafts, original)
-	require.NoError(t, err)
+	for _, draft := range drafts {
+		revision := draft.AsNew()
+		if draft.Was > 0 {
+			revision, err = draft.Revise(eventsOf(original[draft.Was-1]))
+			require.NoError(t, err)
+		}
+		revisions = append(revisions, revision)
+	}
 	return revisions
+}
+
+func TestABlockHasPlainLineEndsAndNoLineThatReadsAsAHeader(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"@", "@@", `\`, "\n", "\r", " ", "é", "\x00", "\u00a0"})
+	header := regexp.MustCompile(`(?m)^\\*@@`)
+	property.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces"), "")
+		tidy := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.ReplaceAll(text, "\x00", ""))
+		want := transcript.Instructions + "\n@@ turn 1\n"
+		if strings.TrimSpace(tidy) != "" {
+			want += "@@ agent\n" + header.ReplaceAllString(strings.Trim(tidy, "\n"), `\$0`) + "\n"
+		}
+		require.Equal(t, want, format(t, []sandbox.Turn{{Turn: 1, Events: []sandbox.Event{message(text)}}}))
+	})
 }
 
 func TestAThreadThatIsSavedUntouchedHasNoChangedTurn(t *testing.T) {
@@ -34,7 +80,7 @@ func TestAThreadThatIsSavedUntouchedHasNoChangedTurn(t *testing.T) {
 			}
 			turns, want = append(turns, sandbox.Turn{Turn: i + 1, Events: events}), append(want, transcript.Revision{Was: i + 1})
 		}
-		saved := transcript.Format(turns)
+		saved := format(t, turns)
 		require.Equal(t, want, revise(t, saved, turns))
 		require.Equal(t, want, revise(t, "\ufeff"+strings.ReplaceAll(saved, "\n", " \r\n"), turns), "by an editor with habits of its own")
 	})
@@ -45,7 +91,7 @@ func TestOnlyWhatWasChangedIsMarkedAndNothingDeletedLivesOn(t *testing.T) {
 		{Turn: 1, Events: []sandbox.Event{prompt("one")}},
 		{Turn: 2, Events: []sandbox.Event{prompt("two"), {Kind: sandbox.EventThought, Text: "it is blue"}, message("blue")}},
 	}
-	edited := strings.Replace(transcript.Format(turns), "blue", "green", 1) + "@@ turn\n@@ user\n\\@@ new\n"
+	edited := strings.Replace(format(t, turns), "blue", "green", 1) + "@@ turn\n@@ user\n\\@@ new\n"
 	end := sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.EndTurn}
 	require.Equal(t, []transcript.Revision{
 		{Was: 1},
@@ -67,7 +113,7 @@ var mistakes = map[string]string{
 func mistakeIn(text []byte) error {
 	drafts, err := transcript.Parse(text)
 	if err == nil {
-		_, err = transcript.Revise(drafts, []sandbox.Turn{{Turn: 1, Events: []sandbox.Event{prompt("one")}}})
+		err = transcript.CheckNumbers(drafts, 1)
 	}
 	return err
 }

@@ -34,6 +34,24 @@ type Uploaded struct {
 	Preview  string `json:"preview,omitempty"`
 }
 
+// Destination says what text is for, which tells a worker whose secrets to mask in it. Every field is optional.
+type Destination struct {
+	Conversation string        `json:"conversation,omitempty" doc:"The conversation that the text is for"`
+	From         string        `json:"from,omitempty" doc:"The sandbox that the conversation is forked from"`
+	Spec         *sandbox.Spec `json:"spec,omitempty" doc:"The spec of a sandbox that is about to be made"`
+}
+
+// MaskInput is text that goes into a request itself, and not into an upload.
+type MaskInput struct {
+	Text string `json:"text"`
+	Destination
+}
+
+// MaskResult is text with its secrets masked.
+type MaskResult struct {
+	Text string `json:"text"`
+}
+
 // Failure is the body of a response, or the output of a command, that failed.
 type Failure struct {
 	Cause *sandbox.Error `json:"error"`

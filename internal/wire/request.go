@@ -22,6 +22,11 @@ const (
 	GlanceSignal = "glance"
 	// SandboxAttribute is the search attribute that has the sandbox's name.
 	SandboxAttribute = "RespawnSandbox"
+	// OutcomeAttribute is the search attribute that has an operation's [Ending].
+	OutcomeAttribute = "RespawnOutcome"
+	// AgendaQuery asks an entity for its [Agenda], and DigestQuery an operation for its request's digest.
+	AgendaQuery = "agenda"
+	DigestQuery = "digest"
 )
 
 // HostQueue is the task queue for work on one host's engine.
@@ -50,6 +55,7 @@ const (
 	Turn               Op = "Turn"
 	Steer              Op = "Steer"
 	Cancel             Op = "Cancel"
+	Abort              Op = "Abort"
 	New                Op = "NewConversation"
 	Fork               Op = "Fork"
 	Summarize          Op = "Summarize"
@@ -63,6 +69,8 @@ const (
 	Repair     Op = "Repair"
 	RepairTurn Op = "RepairTurn"
 	Tidy       Op = "Tidy"
+	// AgentTurn records a turn that no prompt began.
+	AgentTurn Op = "AgentTurn"
 )
 
 // Lane says what an operation waits for.
@@ -74,16 +82,16 @@ const (
 	LifecycleLane Lane = iota
 	// TurnLane runs one at a time for each conversation, and starts none during a lifecycle operation.
 	TurnLane
-	// SideLane acts on a live turn, so it waits for no turn.
+	// SideLane acts on what is running, so it does not wait for that.
 	SideLane
 )
 
 // Lane returns the operation's lane.
 func (op Op) Lane() Lane {
 	switch op { //nolint:exhaustive // most are lifecycle operations
-	case Turn, Summarize, RepairTurn:
+	case Turn, Summarize, RepairTurn, AgentTurn:
 		return TurnLane
-	case Steer, Cancel:
+	case Steer, Cancel, Abort:
 		return SideLane
 	}
 	return LifecycleLane
@@ -101,7 +109,7 @@ type Request struct {
 	Prompt     Prompt  `json:"prompt,omitzero"`
 	Origin     Origin  `json:"origin,omitzero"`
 	Checkpoint string  `json:"checkpoint,omitempty"`
-	// Target is the id of the prompt to cancel. With none, the live turn is.
+	// Target is the id of the request to cancel or abort. With none, the one that is running is.
 	Target        string `json:"target,omitempty"`
 	Force         bool   `json:"force,omitempty"`
 	KeepWorkspace bool   `json:"keep_workspace,omitempty"`
@@ -151,11 +159,26 @@ func (r Request) Ref() sandbox.Ref {
 }
 
 // WorkflowID is the id of the workflow that runs the request.
-func (r Request) WorkflowID() string {
+func (r Request) WorkflowID() string { return Shorten(r.FullWorkflowID()) }
+
+// FullWorkflowID is [Request.WorkflowID], however long that is.
+func (r Request) FullWorkflowID() string {
 	if r.Op == Drain {
 		return "respawn-drain/" + r.Host + "/" + r.ID
 	}
 	return EntityID(r.Sandbox) + "/" + r.ID
+}
+
+// maxWorkflowID is what Temporal's SQL databases hold.
+const maxWorkflowID = 255
+
+// Shorten puts a hash in the place of the end of a workflow id that is too long.
+func Shorten(id string) string {
+	if len(id) <= maxWorkflowID {
+		return id
+	}
+	hash := fmt.Sprintf("~%.8x", sha256.Sum256([]byte(id)))
+	return id[:maxWorkflowID-len(hash)] + hash
 }
 
 // Digest tells a request that is repeated from another with the same id.
@@ -221,6 +244,11 @@ type Result struct {
 	Summary string `json:"summary,omitempty"`
 	// Declined says that a proposal was not taken up.
 	Declined bool `json:"declined,omitempty"`
+	// SandboxID tells the sandbox from a later one of the same name.
+	SandboxID string `json:"sandbox_id,omitempty"`
+	// Aborted is the request that an abort found, and Undone says that it did not run to its end.
+	Aborted *sandbox.Queued `json:"aborted,omitempty"`
+	Undone  bool            `json:"undone,omitempty"`
 }
 
 // Entity starts a sandbox's entity workflow.

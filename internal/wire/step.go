@@ -1,15 +1,20 @@
 package wire
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/respawn/respawn/sandbox"
 )
+
+// HeartbeatTimeout is how long Temporal waits for a sign of life from a step before it starts it again.
+const HeartbeatTimeout = 10 * time.Second
 
 // Step is an activity as a person sees it. It is written into the activity's id, so a client
 // learns an operation's progress from its history alone.
@@ -75,6 +80,8 @@ const (
 	Wake Favour = "wake"
 	// EndTurns cancels the turns that the request names, and is answered once they have ended.
 	EndTurns Favour = "end-turns"
+	// EndRequest cancels the request that an abort names, and is answered once that has ended.
+	EndRequest Favour = "end-request"
 	// EndAll abandons every other operation, and is answered once they have ended.
 	EndAll Favour = "end-all"
 )
@@ -90,6 +97,7 @@ type Ask struct {
 // Answer has the number of operations that were ended, and the outcome of the last one waited for.
 type Answer struct {
 	Ended   int            `json:"ended,omitempty"`
+	Request sandbox.Queued `json:"request,omitzero"`
 	Result  Result         `json:"result,omitzero"`
 	Failure *sandbox.Error `json:"failure,omitempty"`
 }
@@ -109,13 +117,13 @@ func Cause(err error) *sandbox.Error {
 	}
 	var failure sandbox.Error
 	if canceled, ok := errors.AsType[*temporal.CanceledError](err); ok {
-		if canceled.Details(&failure) != nil {
+		if !readDetails(canceled.Details, &failure) {
 			failure = sandbox.Error{Code: sandbox.CodeCancelled, Message: "it was cancelled"}
 		}
 		return &failure
 	}
 	if application, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		if application.Details(&failure) != nil {
+		if !readDetails(application.Details, &failure) {
 			failure = sandbox.Error{Code: sandbox.CodeFailed, Message: application.Message()}
 		}
 		return &failure
@@ -127,4 +135,15 @@ func Cause(err error) *sandbox.Error {
 		return &sandbox.Error{Code: sandbox.CodeFailed, Message: "it timed out"}
 	}
 	return sandbox.AsError(err)
+}
+
+// readDetails reports whether an error's details are a failure of ours. The SDK's own may be anything,
+// and reading those as another type would panic.
+func readDetails(details func(...any) error, failure *sandbox.Error) bool {
+	var value any
+	if details(&value) != nil {
+		return false
+	}
+	encoded, err := json.Marshal(value)
+	return err == nil && json.Unmarshal(encoded, failure) == nil && failure.Code != ""
 }

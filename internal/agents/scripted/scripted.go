@@ -1,7 +1,8 @@
 // Package scripted is a small ACP agent that needs no model. It keeps its sessions in files, as
 // real agents do, and knows nothing but what they hold.
 //
-// It reads a prompt line by line. A line that starts with "!" is run by sh as a tool call. A line
+// It reads a prompt line by line. A line that starts with "!" is run by sh as a tool call, and one
+// that starts with "&" as a background job, whose end wakes the agent to say its output. A line
 // with "codeword" and a "?" is answered with every word in capitals that has followed "codeword"
 // or "codeword is" in the session, and so is one that starts with "Summarize". "model?" is answered
 // with its model, and all else with "Noted."
@@ -22,6 +23,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/google/uuid"
@@ -163,6 +165,8 @@ func (a *agent) act(ctx context.Context, conn *acp.Conn, request string) (string
 	switch {
 	case strings.HasPrefix(request, "!"):
 		return a.shell(ctx, conn, strings.TrimSpace(request[1:]))
+	case strings.HasPrefix(request, "&"):
+		go a.job(context.WithoutCancel(ctx), conn, a.cwd, strings.TrimSpace(request[1:]))
 	case strings.Contains(lower, "codeword") && strings.Contains(lower, "?"):
 		return a.recall("I remember ", ", "), nil
 	case strings.HasPrefix(lower, "summarize"):
@@ -206,6 +210,19 @@ func (a *agent) shell(ctx context.Context, conn *acp.Conn, command string) (stri
 		result.Status, result.Output = sandbox.Failed, result.Output+err.Error()
 	}
 	return strings.TrimSpace(result.Output), conn.Update(ctx, a.session, acp.ToolNews(acp.ToolUpdate, result))
+}
+
+// job runs in a session of its own, as the tools of real agents do.
+func (a *agent) job(ctx context.Context, conn *acp.Conn, dir, command string) {
+	cmd := exec.CommandContext(ctx, "sh", "-c", command)
+	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setsid: true}
+	output, _ := cmd.CombinedOutput() // the output says how it went
+	report := "The job has ended: " + strings.TrimSpace(string(output))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.remember(line{acp.AgentMessage, report}) == nil {
+		_ = conn.Update(ctx, a.session, acp.Say(acp.AgentMessage, report)) // the client has left
+	}
 }
 
 func (a *agent) cancel(context.Context, *acp.Conn, acp.SessionParams) (acp.Empty, error) {

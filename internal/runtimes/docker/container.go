@@ -36,11 +36,23 @@ var capabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL",
 
 // Create implements [runtimes.Runtime].
 func (r *Runtime) Create(ctx context.Context, c runtimes.Container) (string, error) {
-	ctx, cancel := whole(ctx)
-	defer cancel()
-	r.creating.RLock()
-	defer r.creating.RUnlock()
-	image, err := r.engine.ImageInspect(ctx, c.Image)
+	var id string
+	err := change(ctx, r.timeouts.change, func(ctx context.Context) (err error) {
+		id, err = r.create(ctx, c)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return id, nil
+}
+
+func (r *Runtime) create(ctx context.Context, c runtimes.Container) (string, error) {
+	if err := r.creating.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer r.creating.Release(1)
+	image, err := r.inspectImage(ctx, c.Image)
 	if err != nil {
 		return "", final(err)
 	}
@@ -63,13 +75,14 @@ func (r *Runtime) Create(ctx context.Context, c runtimes.Container) (string, err
 	}
 	labels := r.labels(c.SandboxID)
 	if image.Config != nil {
-		user, isSnapshot := image.Config.Labels[labelUser]
-		if labels[labelUser] = image.Config.User; isSnapshot {
+		labels[labelUser] = image.Config.User
+		if user, isSnapshot := image.Config.Labels[labelUser]; isSnapshot {
 			labels[labelUser] = user
 		}
 	}
 	created, err := r.engine.ContainerCreate(ctx, &container.Config{
-		Image: c.Image, User: "0:0", WorkingDir: "/", Labels: labels, StopSignal: "SIGTERM", OpenStdin: true, StdinOnce: true,
+		Image: c.Image, User: "0:0", WorkingDir: "/", Labels: labels,
+		StopSignal: "SIGTERM", OpenStdin: true, StdinOnce: true,
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		Entrypoint:  []string{guestPath},
 		Cmd: []string{
@@ -81,8 +94,13 @@ func (r *Runtime) Create(ctx context.Context, c runtimes.Container) (string, err
 		CapDrop: []string{"ALL"}, CapAdd: capabilities,
 		Tmpfs:     map[string]string{runDir: "mode=755,size=1m"},
 		LogConfig: container.LogConfig{Type: "none"}, // its output is the worker's stream
-		Mounts:    []mount.Mount{mounted(guest, guestDir, true), mounted(c.Workspace, sandbox.WorkspaceDir, false), mounted(c.State, stateDir, false)},
+		Mounts: []mount.Mount{
+			mounted(guest, guestDir, true),
+			mounted(c.Workspace, sandbox.WorkspaceDir, false),
+			mounted(c.State, stateDir, false),
+		},
 	}, nil, nil, c.Name)
+	r.logWarnings(c.Name, created.Warnings)
 	if !errdefs.IsConflict(err) {
 		return created.ID, final(err)
 	}
@@ -94,7 +112,10 @@ func (r *Runtime) Create(ctx context.Context, c runtimes.Container) (string, err
 }
 
 func mounted(name, target string, readOnly bool) mount.Mount {
-	return mount.Mount{Type: mount.TypeVolume, Source: name, Target: target, ReadOnly: readOnly, VolumeOptions: &mount.VolumeOptions{NoCopy: true}}
+	return mount.Mount{
+		Type: mount.TypeVolume, Source: name, Target: target, ReadOnly: readOnly,
+		VolumeOptions: &mount.VolumeOptions{NoCopy: true},
+	}
 }
 
 // resources uses a quota for CPUs since, unlike NanoCPUs, an update can lift it.
@@ -110,36 +131,49 @@ func (r *Runtime) find(ctx context.Context, name string) (*container.InspectResp
 	if name == "" {
 		return nil, nil
 	}
-	found, err := r.engine.ContainerInspect(ctx, name)
+	found, err := within(ctx, r.timeouts.read, func(ctx context.Context) (container.InspectResponse, error) {
+		return r.engine.ContainerInspect(ctx, name)
+	})
 	if err != nil || !r.owns(name, found.Config.Labels) {
 		return nil, ignoreMissing(err)
 	}
 	return &found, nil
 }
 
-// change calls f with a container of ours, and fails with missing if there is none.
-func (r *Runtime) change(ctx context.Context, name string, missing error, f func(context.Context, *container.InspectResponse) error) error {
-	ctx, cancel := whole(ctx)
-	defer cancel()
+// containerAction does something to a container that has just been inspected.
+type containerAction func(context.Context, *container.InspectResponse) error
+
+// withContainer calls act with a container of ours, and returns missing if there is none.
+func (r *Runtime) withContainer(ctx context.Context, name string, missing error, act containerAction) error {
 	found, err := r.find(ctx, name)
 	if found == nil {
 		return cmp.Or(err, missing)
 	}
-	return f(ctx, found)
+	return act(ctx, found)
+}
+
+// changeContainer is [Runtime.withContainer] as a [change].
+func (r *Runtime) changeContainer(ctx context.Context, name string, missing error, act containerAction) error {
+	return change(ctx, r.timeouts.change, func(ctx context.Context) error {
+		return r.withContainer(ctx, name, missing, act)
+	})
 }
 
 var errGone = sandbox.CodeFailed.Errorf("the sandbox's container is gone")
 
 // Start implements [runtimes.Runtime].
 func (r *Runtime) Start(ctx context.Context, name string, limits runtimes.Limits) error {
-	return r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
+	return r.changeContainer(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
 		if c.State.Running {
 			return nil
 		}
-		if want := resources(limits); want.Memory != c.HostConfig.Memory || want.CPUQuota != c.HostConfig.CPUQuota {
-			if _, err := r.engine.ContainerUpdate(ctx, c.ID, container.UpdateConfig{Resources: want}); err != nil {
+		want := resources(limits)
+		if want.Memory != c.HostConfig.Memory || want.CPUQuota != c.HostConfig.CPUQuota {
+			updated, err := r.engine.ContainerUpdate(ctx, c.ID, container.UpdateConfig{Resources: want})
+			if err != nil {
 				return final(err)
 			}
+			r.logWarnings(name, updated.Warnings)
 		}
 		stream, err := r.attach(ctx, name, c.ID)
 		if err != nil {
@@ -155,7 +189,7 @@ func (r *Runtime) Start(ctx context.Context, name string, limits runtimes.Limits
 
 // Pause implements [runtimes.Runtime].
 func (r *Runtime) Pause(ctx context.Context, name string) error {
-	return r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
+	return r.changeContainer(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
 		switch {
 		case c.State.Paused:
 			return nil
@@ -168,7 +202,7 @@ func (r *Runtime) Pause(ctx context.Context, name string) error {
 
 // Thaw implements [runtimes.Runtime].
 func (r *Runtime) Thaw(ctx context.Context, name string) error {
-	return r.change(ctx, name, nil, r.thaw)
+	return r.changeContainer(ctx, name, nil, r.thaw)
 }
 
 func (r *Runtime) thaw(ctx context.Context, c *container.InspectResponse) error {
@@ -180,7 +214,7 @@ func (r *Runtime) thaw(ctx context.Context, c *container.InspectResponse) error 
 
 // Stop implements [runtimes.Runtime].
 func (r *Runtime) Stop(ctx context.Context, name string) error {
-	return r.change(ctx, name, nil, func(ctx context.Context, c *container.InspectResponse) error {
+	return r.changeContainer(ctx, name, nil, func(ctx context.Context, c *container.InspectResponse) error {
 		if err := r.thaw(ctx, c); err != nil || !c.State.Running {
 			return err
 		}
@@ -199,7 +233,7 @@ func (r *Runtime) Stop(ctx context.Context, name string) error {
 
 // Snapshot implements [runtimes.Runtime].
 func (r *Runtime) Snapshot(ctx context.Context, name, image, sandboxID string) error {
-	return r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
+	commit := func(ctx context.Context, c *container.InspectResponse) error {
 		if state, err := r.Inspect(ctx, runtimes.Snapshots, image); err != nil || state != "" {
 			return err
 		}
@@ -207,5 +241,8 @@ func (r *Runtime) Snapshot(ctx context.Context, name, image, sandboxID string) e
 			Reference: image, Pause: !c.State.Paused, Config: &container.Config{Labels: r.labels(sandboxID)},
 		})
 		return err
+	}
+	return change(ctx, r.timeouts.bulk, func(ctx context.Context) error {
+		return r.withContainer(ctx, name, errGone, commit)
 	})
 }

@@ -4,21 +4,16 @@ package docker
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
+	"log/slog"
+	"math"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/containerd/errdefs"
-	"github.com/docker/cli/cli/config"
-	"github.com/docker/cli/cli/config/configfile"
-	"github.com/docker/cli/cli/connhelper"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/client"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/respawn/respawn/internal/runtimes"
 	"github.com/respawn/respawn/sandbox"
@@ -41,77 +36,63 @@ type Options struct {
 	Guest string
 	// BaseImage is what the default image is built on.
 	BaseImage string
+	// Logger gets the engine's warnings. It may be nil.
+	Logger *slog.Logger
 }
 
-// Runtime implements [runtimes.Runtime].
+// Runtime implements [runtimes.Runtime]. Its locks are semaphores, so that a wait for one ends with
+// its context.
 type Runtime struct {
 	Options
-	engine *client.Client
-	// preparing lets one image be pulled or built at a time, by name.
+	engine   *client.Client
+	timeouts timeouts
+	// preparing has, by an image's name, the lock that is held while it is pulled or built.
 	preparing sync.Map
 	// attached has, by container, the stream that was opened at its start and has not been dialled yet.
 	attached sync.Map
 
-	// creating keeps Release from removing what a container is about to use.
-	creating sync.RWMutex
+	// creating keeps Release from removing what a container is about to use. Each Create takes one
+	// unit, and Release takes allCreations.
+	creating *semaphore.Weighted
 
-	mu sync.Mutex
+	// sharing is held while the guest's volume or the default network is made, and guards filled.
+	sharing *semaphore.Weighted
 	// filled is the volume that this process has seen hold all of the guest.
 	filled string
 }
+
+const allCreations = math.MaxInt32
 
 var _ runtimes.Runtime = (*Runtime)(nil)
 
 // New finds the engine as the docker command does. It does not call it.
 func New(options Options) (*Runtime, error) {
-	host, err := engineAddress(dockerConfig())
+	engine, err := newClient()
 	if err != nil {
 		return nil, err
 	}
-	settings := []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
-	helper, err := connhelper.GetConnectionHelper(host)
-	switch {
-	case err != nil:
-		return nil, err
-	case helper != nil:
-		settings = append(settings, client.WithHost(helper.Host), client.WithDialContext(helper.Dialer))
-	default:
-		settings = append(settings, client.WithHost(host))
-	}
-	engine, err := client.NewClientWithOpts(settings...)
-	return &Runtime{Options: options, engine: engine}, err
-}
-
-func dockerConfig() *configfile.ConfigFile { return config.LoadDefaultConfigFile(os.Stderr) }
-
-// engineAddress honours Docker contexts, which is how Docker Desktop and Colima are found.
-func engineAddress(file *configfile.ConfigFile) (string, error) {
-	if host := os.Getenv(client.EnvOverrideHost); host != "" {
-		return host, nil
-	}
-	name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), file.CurrentContext, "default")
-	if name == "default" {
-		return client.DefaultDockerHost, nil
-	}
-	var meta struct {
-		Endpoints struct{ Docker struct{ Host string } }
-	}
-	data, err := os.ReadFile(filepath.Join(config.ContextStoreDir(), "meta", fmt.Sprintf("%x", sha256.Sum256([]byte(name))), "meta.json"))
-	if err == nil {
-		err = json.Unmarshal(data, &meta)
-	}
-	if err != nil {
-		return "", fmt.Errorf("read the Docker context %q: %w", name, err)
-	}
-	return meta.Endpoints.Docker.Host, nil
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	return &Runtime{
+		Options: options, engine: engine, timeouts: defaultTimeouts,
+		creating: semaphore.NewWeighted(allCreations), sharing: semaphore.NewWeighted(1),
+	}, nil
 }
 
 // Ping implements [runtimes.Runtime].
 func (r *Runtime) Ping(ctx context.Context) error {
-	if _, err := r.engine.Ping(ctx); err != nil {
-		return fmt.Errorf("the Docker engine does not answer at %s: start it, or set DOCKER_HOST: %w", r.engine.DaemonHost(), err)
+	if _, err := within(ctx, r.timeouts.read, r.engine.Ping); err != nil {
+		return fmt.Errorf("the Docker engine does not answer at %s: start it, or set DOCKER_HOST: %w",
+			r.engine.DaemonHost(), err)
 	}
 	return nil
+}
+
+// logWarnings logs what the engine said of a container that it accepted, such as that the kernel
+// cannot enforce a limit.
+func (r *Runtime) logWarnings(name string, warnings []string) {
+	for _, warning := range warnings {
+		r.Logger.Warn("Docker warns about a sandbox's container", "container", name, "warning", warning)
+	}
 }
 
 func (r *Runtime) labels(sandboxID string) map[string]string {
@@ -124,12 +105,6 @@ func (r *Runtime) mine() filters.Args {
 
 func (r *Runtime) owns(name string, labels map[string]string) bool {
 	return strings.HasPrefix(name, namePrefix) && labels[labelInstallation] == r.Installation
-}
-
-// whole returns a context for a call that changes something. The engine carries out such a call
-// even when its caller has left, so leaving would only hide the outcome.
-func whole(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
 }
 
 // final marks the engine's refusal of a request that will never succeed.

@@ -11,9 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"regexp"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
@@ -22,7 +22,9 @@ import (
 	"github.com/docker/docker/api/types/registry"
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/jsonmessage"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -34,13 +36,18 @@ const DefaultBase = "node:22-bookworm"
 
 // Prepare implements [runtimes.Runtime].
 func (r *Runtime) Prepare(ctx context.Context, name string, progress func(string)) (string, error) {
+	id, err := r.prepare(ctx, name, progress)
+	return id, explainFullDisk(err)
+}
+
+func (r *Runtime) prepare(ctx context.Context, name string, progress func(string)) (string, error) {
 	if name != "" {
 		return r.obtain(ctx, name, func() error { return r.pull(ctx, name, progress) })
 	}
 	base := cmp.Or(r.BaseImage, DefaultBase)
 	name = fmt.Sprintf("respawn-sandbox:%.6x", sha256.Sum256(append([]byte(base), dockerfile...)))
 	return r.obtain(ctx, name, func() error {
-		if _, err := r.Prepare(ctx, base, progress); err != nil {
+		if _, err := r.prepare(ctx, base, progress); err != nil {
 			return err
 		}
 		return r.build(ctx, name, base, progress)
@@ -52,47 +59,70 @@ func (r *Runtime) obtain(ctx context.Context, name string, get func() error) (st
 	if _, err := reference.ParseAnyReference(name); err != nil {
 		return "", sandbox.CodeInvalid.Errorf("image: %q is not the name of an image: %v", name, err)
 	}
-	stored, _ := r.preparing.LoadOrStore(name, &sync.Mutex{})
-	lock, _ := stored.(*sync.Mutex)
-	lock.Lock()
-	defer lock.Unlock()
-	found, err := r.engine.ImageInspect(ctx, name)
+	// Looking before the lock is taken keeps callers from queueing for an engine that is silent.
+	if found, err := r.inspectImage(ctx, name); !errdefs.IsNotFound(err) {
+		return found.ID, err
+	}
+	stored, _ := r.preparing.LoadOrStore(name, semaphore.NewWeighted(1))
+	lock, _ := stored.(*semaphore.Weighted)
+	if err := lock.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer lock.Release(1)
+	found, err := r.inspectImage(ctx, name)
 	if errdefs.IsNotFound(err) {
 		if err = get(); err == nil {
-			found, err = r.engine.ImageInspect(ctx, name)
+			found, err = r.inspectImage(ctx, name)
 		}
 	}
 	return found.ID, err
 }
 
-func (r *Runtime) pull(ctx context.Context, name string, progress func(string)) error {
-	login, err := registryLogin(name)
-	if err != nil {
-		return err
-	}
-	messages, err := r.engine.ImagePull(ctx, name, image.PullOptions{RegistryAuth: login})
-	if err == nil {
-		layers := map[string]jsonmessage.JSONProgress{}
-		err = readMessages(messages, func(m jsonmessage.JSONMessage) {
-			if m.Status == "Downloading" && m.Progress != nil {
-				layers[m.ID] = *m.Progress
-			}
-			var done, total int64
-			for _, layer := range layers {
-				done, total = done+layer.Current, total+layer.Total
-			}
-			progress(fmt.Sprintf("pulling %s: %s of %s", name, sandbox.Size(done), sandbox.Size(total)))
-		})
-	}
-	if err == nil || ctx.Err() != nil || client.IsErrConnectionFailed(err) || brokeOff(err) {
-		return err
-	}
-	return sandbox.CodeFailed.Errorf("the image %s is not on this host and cannot be pulled: %s; check its name, or run: docker login", name, reason(err))
+func (r *Runtime) inspectImage(ctx context.Context, name string) (image.InspectResponse, error) {
+	return within(ctx, r.timeouts.read, func(ctx context.Context) (image.InspectResponse, error) {
+		return r.engine.ImageInspect(ctx, name)
+	})
 }
 
-// brokeOff reports whether a download that had begun was cut.
-func brokeOff(err error) bool {
-	return slices.ContainsFunc([]string{"unexpected EOF", "connection reset"}, func(s string) bool { return strings.Contains(err.Error(), s) })
+func (r *Runtime) pull(ctx context.Context, name string, progress func(string)) error {
+	start := func(ctx context.Context) (io.ReadCloser, error) {
+		login, err := registryLogin(name)
+		if err != nil {
+			return nil, err
+		}
+		return r.engine.ImagePull(ctx, name, image.PullOptions{RegistryAuth: login})
+	}
+	layers := map[string]jsonmessage.JSONProgress{}
+	err := follow(ctx, r.timeouts.pull, start, func(m jsonmessage.JSONMessage) {
+		if m.Status == "Downloading" && m.Progress != nil {
+			layers[m.ID] = *m.Progress
+		}
+		var done, total int64
+		for _, layer := range layers {
+			done += layer.Current
+			total += layer.Total
+		}
+		progress(fmt.Sprintf("pulling %s: %s of %s", name, sandbox.Size(done), sandbox.Size(total)))
+	})
+	switch {
+	case err == nil || ctx.Err() != nil || sandbox.CodeOf(err) != "":
+		return err
+	case isFullDisk(err) || mayRecover(err):
+		return fmt.Errorf("pull %s: %w", name, err)
+	}
+	return sandbox.CodeFailed.Errorf(
+		"the image %s is not on this host and cannot be pulled: %s; check its name, or run: docker login",
+		name, reason(err))
+}
+
+// passingFailure matches a download that was cut, and a registry's 429 or 5xx. Only the text tells
+// them, since the engine itself answers 500 for most of a registry's failures, final ones too.
+var passingFailure = regexp.MustCompile(`unexpected EOF|connection reset|toomanyrequests` +
+	`|(HTTP|status|status code):? (429|5\d\d)\b| (429|5\d\d) [A-Z]`)
+
+// mayRecover reports whether a pull that failed is worth another try.
+func mayRecover(err error) bool {
+	return errors.Is(err, errNoProgress) || client.IsErrConnectionFailed(err) || passingFailure.MatchString(err.Error())
 }
 
 // registryLogin returns what `docker login` stored for an image's registry.
@@ -113,30 +143,47 @@ func registryLogin(name string) (string, error) {
 }
 
 func (r *Runtime) build(ctx context.Context, name, base string, progress func(string)) error {
-	response, err := r.engine.ImageBuild(ctx, oneFile("Dockerfile", dockerfile), build.ImageBuildOptions{
-		Tags: []string{name}, BuildArgs: map[string]*string{"BASE": &base}, Remove: true, ForceRemove: true,
-	})
-	if err != nil {
-		return err
+	start := func(ctx context.Context) (io.ReadCloser, error) {
+		arguments := dockerConfig().ParseProxyConfig(r.engine.DaemonHost(), map[string]*string{"BASE": &base})
+		response, err := r.engine.ImageBuild(ctx, oneFile("Dockerfile", dockerfile), build.ImageBuildOptions{
+			Tags: []string{name}, BuildArgs: arguments, Remove: true, ForceRemove: true,
+		})
+		return response.Body, err
 	}
 	var said []string
-	err = readMessages(response.Body, func(m jsonmessage.JSONMessage) {
+	err := follow(ctx, r.timeouts.build, start, func(m jsonmessage.JSONMessage) {
 		if line := strings.TrimSpace(m.Stream); line != "" {
 			said = append(said[max(0, len(said)-5):], line)
 			progress("building the default image, once: " + line)
 		}
 	})
 	if _, failed := errors.AsType[*jsonmessage.JSONError](err); failed {
-		return sandbox.CodeFailed.Errorf("the default image could not be built on %s: %v\n%s", base, err, strings.Join(said, "\n"))
+		return sandbox.CodeFailed.Errorf("the default image could not be built on %s: %v\n%s",
+			base, err, strings.Join(said, "\n"))
 	}
 	return err
 }
 
-func readMessages(body io.ReadCloser, visit func(jsonmessage.JSONMessage)) error {
+var errNoProgress = errors.New("the Docker engine did not answer with any progress")
+
+// follow starts a pull or a build and visits its messages. It fails once limit passes with no progress.
+func follow(
+	ctx context.Context, limit time.Duration,
+	start func(context.Context) (io.ReadCloser, error), visit func(jsonmessage.JSONMessage),
+) error {
+	ctx, watchdog := pace.Watch(ctx, limit, fmt.Errorf("%w for %s", errNoProgress, limit))
+	defer watchdog.Stop()
+	body, err := await(ctx, start)
+	if err != nil {
+		return err
+	}
 	defer body.Close()
+	latest := map[string]layerState{}
 	for decoder := json.NewDecoder(body); ; {
 		var message jsonmessage.JSONMessage
 		switch err := decoder.Decode(&message); {
+		case err != nil && ctx.Err() != nil:
+			return context.Cause(ctx)
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -144,8 +191,28 @@ func readMessages(body io.ReadCloser, visit func(jsonmessage.JSONMessage)) error
 		case message.Error != nil:
 			return message.Error
 		}
+		// An engine may repeat the state of a download that stands still.
+		state := layerStateOf(message)
+		if message.ID == "" || state != latest[message.ID] {
+			watchdog.Moved()
+		}
+		latest[message.ID] = state
 		visit(message)
 	}
+}
+
+// layerState is how far the pull of one layer has come.
+type layerState struct {
+	status string
+	bytes  int64
+}
+
+func layerStateOf(message jsonmessage.JSONMessage) layerState {
+	state := layerState{status: message.Status}
+	if message.Progress != nil {
+		state.bytes = message.Progress.Current
+	}
+	return state
 }
 
 // oneFile returns a tar of one executable file.

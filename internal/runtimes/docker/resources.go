@@ -35,13 +35,15 @@ func (r *Runtime) Inspect(ctx context.Context, kind runtimes.Kind, name string) 
 		}
 		return stateOf(found.State.Status), nil
 	case kind == runtimes.Volumes:
-		found, err := r.engine.VolumeInspect(ctx, name)
+		found, err := within(ctx, r.timeouts.read, func(ctx context.Context) (volume.Volume, error) {
+			return r.engine.VolumeInspect(ctx, name)
+		})
 		if err != nil {
 			return "", ignoreMissing(err)
 		}
 		labels = found.Labels
 	default:
-		found, err := r.engine.ImageInspect(ctx, name)
+		found, err := r.inspectImage(ctx, name)
 		if err != nil || found.Config == nil {
 			return "", ignoreMissing(err)
 		}
@@ -55,16 +57,13 @@ func (r *Runtime) Inspect(ctx context.Context, kind runtimes.Kind, name string) 
 
 // Remove implements [runtimes.Runtime].
 func (r *Runtime) Remove(ctx context.Context, kind runtimes.Kind, name string) error {
+	return change(ctx, r.timeouts.bulk, func(ctx context.Context) error { return r.remove(ctx, kind, name) })
+}
+
+func (r *Runtime) remove(ctx context.Context, kind runtimes.Kind, name string) error {
 	if kind == runtimes.Containers {
-		return r.change(ctx, name, nil, func(ctx context.Context, c *container.InspectResponse) error {
-			if err := r.thaw(ctx, c); err != nil { // under cgroup v1 a frozen process outlives SIGKILL
-				return err
-			}
-			return ignoreMissing(r.engine.ContainerRemove(ctx, c.ID, container.RemoveOptions{Force: true, RemoveVolumes: true}))
-		})
+		return r.withContainer(ctx, name, nil, r.removeContainer)
 	}
-	ctx, cancel := whole(ctx)
-	defer cancel()
 	if state, err := r.Inspect(ctx, kind, name); state == "" {
 		return err
 	}
@@ -75,12 +74,28 @@ func (r *Runtime) Remove(ctx context.Context, kind runtimes.Kind, name string) e
 	return ignoreMissing(err)
 }
 
+func (r *Runtime) removeContainer(ctx context.Context, c *container.InspectResponse) error {
+	// Under cgroup v1 a frozen process outlives SIGKILL.
+	if err := r.thaw(ctx, c); err != nil {
+		return err
+	}
+	return ignoreMissing(r.engine.ContainerRemove(ctx, c.ID, container.RemoveOptions{Force: true, RemoveVolumes: true}))
+}
+
 // List implements [runtimes.Runtime].
-func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) (resources []runtimes.Resource, err error) {
+func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) ([]runtimes.Resource, error) {
+	return within(ctx, r.timeouts.read, func(ctx context.Context) ([]runtimes.Resource, error) {
+		return r.list(ctx, kind)
+	})
+}
+
+func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []runtimes.Resource, err error) {
 	add := func(labels map[string]string, state sandbox.State, names ...string) {
 		for _, name := range names {
-			if name = strings.TrimSuffix(strings.TrimPrefix(name, "/"), ":latest"); r.owns(name, labels) && labels[labelSandbox] != "" {
-				resources = append(resources, runtimes.Resource{Name: name, SandboxID: labels[labelSandbox], State: state})
+			name = strings.TrimSuffix(strings.TrimPrefix(name, "/"), ":latest")
+			if r.owns(name, labels) && labels[labelSandbox] != "" {
+				resource := runtimes.Resource{Name: name, SandboxID: labels[labelSandbox], State: state}
+				resources = append(resources, resource)
 			}
 		}
 	}

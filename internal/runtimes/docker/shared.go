@@ -20,7 +20,7 @@ import (
 
 // FindGuest returns the guest binary for the engine's architecture.
 func (r *Runtime) FindGuest(ctx context.Context) (string, error) {
-	version, err := r.engine.ServerVersion(ctx)
+	version, err := within(ctx, r.timeouts.read, r.engine.ServerVersion)
 	if err != nil {
 		return "", err
 	}
@@ -29,8 +29,10 @@ func (r *Runtime) FindGuest(ctx context.Context) (string, error) {
 
 // guestVolume returns the read-only volume, named by the hash of the guest, that new containers share.
 func (r *Runtime) guestVolume(ctx context.Context, image string) (string, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	if err := r.sharing.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer r.sharing.Release(1)
 	if state, err := r.Inspect(ctx, runtimes.Volumes, r.filled); err != nil || state != "" {
 		return r.filled, err
 	}
@@ -55,58 +57,106 @@ func (r *Runtime) fill(ctx context.Context, name, image string, binary []byte) e
 	if _, err := r.engine.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: r.labels("")}); err != nil {
 		return err
 	}
-	if err := r.Remove(ctx, runtimes.Containers, name); err != nil {
+	if err := r.remove(ctx, runtimes.Containers, name); err != nil {
 		return err
 	}
-	filler, err := r.engine.ContainerCreate(ctx,
-		&container.Config{Image: image, Entrypoint: []string{guestPath}, Labels: r.labels("")},
-		&container.HostConfig{NetworkMode: network.NetworkNone, Mounts: []mount.Mount{mounted(name, guestDir, false)}}, nil, nil, name)
+	config := &container.Config{Image: image, Entrypoint: []string{guestPath}, Labels: r.labels("")}
+	hostConfig := &container.HostConfig{
+		NetworkMode: network.NetworkNone, Mounts: []mount.Mount{mounted(name, guestDir, false)},
+	}
+	filler, err := r.engine.ContainerCreate(ctx, config, hostConfig, nil, nil, name)
 	if err != nil {
 		return err
 	}
-	if stat, missing := r.engine.ContainerStatPath(ctx, filler.ID, guestPath); missing != nil || stat.Size != int64(len(binary)) || stat.Mode&0o111 == 0 {
-		err = r.engine.CopyToContainer(ctx, filler.ID, guestDir, oneFile("respawn-guest", binary), container.CopyToContainerOptions{})
+	stat, statErr := r.engine.ContainerStatPath(ctx, filler.ID, guestPath)
+	if statErr != nil || stat.Size != int64(len(binary)) || stat.Mode&0o111 == 0 {
+		archive := oneFile("respawn-guest", binary)
+		err = r.engine.CopyToContainer(ctx, filler.ID, guestDir, archive, container.CopyToContainerOptions{})
 	}
-	return cmp.Or(err, r.Remove(ctx, runtimes.Containers, name))
+	removeErr := r.remove(ctx, runtimes.Containers, name)
+	return cmp.Or(err, removeErr)
 }
+
+// optionICC is the bridge's option for whether its containers reach one another.
+const optionICC = "com.docker.network.bridge.enable_icc"
 
 func (r *Runtime) defaultNetwork() string { return namePrefix + r.Installation }
 
-// network returns the Docker network for a spec's. The default one lets containers reach the
-// internet and not one another.
+// network returns the Docker network for a spec's.
 func (r *Runtime) network(ctx context.Context, name string) (string, error) {
-	if name == sandbox.NetworkNone {
+	switch name {
+	case sandbox.NetworkNone:
 		return name, nil
+	case sandbox.NetworkDefault:
+		return r.defaultNetwork(), r.ensureDefaultNetwork(ctx)
 	}
-	if name != sandbox.NetworkDefault {
-		found, err := r.engine.NetworkInspect(ctx, name, network.InspectOptions{})
-		if errdefs.IsNotFound(err) || found.Driver == network.NetworkHost {
-			return "", sandbox.CodeInvalid.Errorf("network: Docker has no network %q that a sandbox may use; see: docker network ls", name)
-		}
-		return name, err
+	found, err := r.engine.NetworkInspect(ctx, name, network.InspectOptions{})
+	if errdefs.IsNotFound(err) || found.Driver == network.NetworkHost {
+		return "", sandbox.CodeInvalid.Errorf(
+			"network: Docker has no network %q that a sandbox may use; see: docker network ls", name)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	_, err := r.engine.NetworkInspect(ctx, r.defaultNetwork(), network.InspectOptions{})
+	return name, err
+}
+
+// ensureDefaultNetwork makes the network on which containers reach the internet and not one
+// another. It fails on an engine that does not keep them apart.
+func (r *Runtime) ensureDefaultNetwork(ctx context.Context) error {
+	if err := r.sharing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.sharing.Release(1)
+	found, err := r.engine.NetworkInspect(ctx, r.defaultNetwork(), network.InspectOptions{})
 	if errdefs.IsNotFound(err) {
-		_, err = r.engine.NetworkCreate(ctx, r.defaultNetwork(), network.CreateOptions{
-			Driver: network.NetworkBridge, Labels: r.labels(""), Options: map[string]string{"com.docker.network.bridge.enable_icc": "false"},
-		})
+		if err := r.createDefaultNetwork(ctx); err != nil {
+			return err
+		}
+		found, err = r.engine.NetworkInspect(ctx, r.defaultNetwork(), network.InspectOptions{})
 	}
-	return r.defaultNetwork(), err
+	if err != nil {
+		return err
+	}
+	if found.Options[optionICC] != "false" {
+		return notIsolated("its network " + r.defaultNetwork() + " lacks " + optionICC + "=false, which Podman drops")
+	}
+	return nil
+}
+
+func (r *Runtime) createDefaultNetwork(ctx context.Context) error {
+	_, err := r.engine.NetworkCreate(ctx, r.defaultNetwork(), network.CreateOptions{
+		Driver: network.NetworkBridge, Labels: r.labels(""), Options: map[string]string{optionICC: "false"},
+	})
+	if err != nil && strings.Contains(err.Error(), "cannot restrict inter-container communication") {
+		return notIsolated(reason(err) + "; a rootless engine needs `sudo modprobe br_netfilter` on its host")
+	}
+	return err
+}
+
+func notIsolated(why string) error {
+	return sandbox.CodeFailed.Errorf("the engine cannot keep sandboxes from reaching one another: %s. "+
+		"To go on with it as it is, set network to none or to a network of your own", why)
 }
 
 // Release implements [runtimes.Runtime].
 func (r *Runtime) Release(ctx context.Context) error {
-	r.creating.Lock()
-	defer r.creating.Unlock()
+	return change(ctx, r.timeouts.change, r.release)
+}
+
+func (r *Runtime) release(ctx context.Context) error {
+	if err := r.creating.Acquire(ctx, allCreations); err != nil {
+		return err
+	}
+	defer r.creating.Release(allCreations)
 	volumes, err := r.engine.VolumeList(ctx, volume.ListOptions{Filters: r.mine()})
 	if err != nil {
 		return err
 	}
 	for _, v := range volumes.Volumes {
-		if strings.HasPrefix(v.Name, namePrefix+"guest-"+r.Installation) && v.Labels[labelSandbox] == "" {
-			if err := cmp.Or(r.Remove(ctx, runtimes.Containers, v.Name), r.Remove(ctx, runtimes.Volumes, v.Name)); err != nil && !errdefs.IsConflict(err) {
+		if !strings.HasPrefix(v.Name, namePrefix+"guest-"+r.Installation) || v.Labels[labelSandbox] != "" {
+			continue
+		}
+		// A container of the same name is left if filling the volume was cut short.
+		for _, kind := range []runtimes.Kind{runtimes.Containers, runtimes.Volumes} {
+			if err := r.remove(ctx, kind, v.Name); err != nil && !errdefs.IsConflict(err) {
 				return err
 			}
 		}

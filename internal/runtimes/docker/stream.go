@@ -44,24 +44,35 @@ func (r *Runtime) attach(ctx context.Context, name, id string) (*stream, error) 
 }
 
 // Dial implements [runtimes.Runtime].
-func (r *Runtime) Dial(ctx context.Context, name string) (dialled io.ReadWriteCloser, err error) {
+func (r *Runtime) Dial(ctx context.Context, name string) (io.ReadWriteCloser, error) {
 	first, _ := r.attached.LoadAndDelete(name)
 	if s, ok := first.(*stream); ok {
 		return s, nil
 	}
-	err = r.change(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
-		exec, err := r.engine.ContainerExecCreate(ctx, c.ID, container.ExecOptions{
-			Cmd: []string{guestPath, "dial", socket}, AttachStdin: true, AttachStdout: true,
-		})
-		if err != nil {
-			return fmt.Errorf("reach the sandbox's guest: %w", err)
-		}
-		attached, err := r.engine.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
-		if err != nil {
-			return fmt.Errorf("reach the sandbox's guest: %w", err)
-		}
-		dialled = newStream(attached, func(*stream) {})
-		return nil
+	found, err := r.find(ctx, name)
+	if found == nil {
+		return nil, cmp.Or(err, errGone)
+	}
+	dialled, err := within(ctx, r.timeouts.read, func(ctx context.Context) (*stream, error) {
+		return r.execDial(ctx, found.ID)
 	})
-	return dialled, err
+	if err != nil {
+		return nil, explainFullDisk(fmt.Errorf("reach the sandbox's guest: %w", err))
+	}
+	return dialled, nil
+}
+
+// execDial runs a process in a container that joins its own stream to the guest's socket.
+func (r *Runtime) execDial(ctx context.Context, id string) (*stream, error) {
+	exec, err := r.engine.ContainerExecCreate(ctx, id, container.ExecOptions{
+		Cmd: []string{guestPath, "dial", socket}, AttachStdin: true, AttachStdout: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	attached, err := r.engine.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return newStream(attached, func(*stream) {}), nil
 }

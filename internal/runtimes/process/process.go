@@ -126,7 +126,10 @@ func (r *Runtime) Start(ctx context.Context, name string, _ runtimes.Limits) err
 		return nil
 	}
 	binary, err := r.FindGuest(ctx)
-	if err := cmp.Or(err, r.Stop(ctx, name)); err != nil { // a guest that died leaves its children
+	if err != nil {
+		return err
+	}
+	if err := r.Stop(ctx, name); err != nil { // a guest that died leaves its children
 		return err
 	}
 	dir := r.path(runtimes.Containers, name)

@@ -1,5 +1,5 @@
 // Command standin plays the parts that tests cannot have for real: a model, an agent that
-// misbehaves, and a dev server.
+// misbehaves, a dev server, and a program that writes through a mapping.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/net/websocket"
+	"golang.org/x/sys/unix"
 )
 
 func main() {
@@ -18,6 +19,10 @@ func main() {
 		awkwardAgent(os.Getenv("AWKWARD"))
 	case "model":
 		serve(":8080", &model{issued: map[string]bool{}})
+	case "map":
+		if err := writeMapped(os.Args[2], os.Args[3]); err != nil {
+			log.Fatal(err)
+		}
 	case "web":
 		mux := http.NewServeMux()
 		mux.Handle("/echo", websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }))
@@ -28,4 +33,26 @@ func main() {
 
 func serve(address string, handler http.Handler) {
 	log.Fatal((&http.Server{Addr: address, Handler: handler, ReadHeaderTimeout: time.Minute}).ListenAndServe())
+}
+
+// writeMapped writes "old" to a file, and "NEW" through the same mapping once the file gate exists.
+// It keeps the page dirty in between, as a program that is at work would.
+func writeMapped(name, gate string) error {
+	if err := os.WriteFile(name, make([]byte, 4096), 0o600); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(name, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	page, err := unix.Mmap(int(file.Fd()), 0, 4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return err
+	}
+	for _, err := os.Stat(gate); err != nil; _, err = os.Stat(gate) {
+		copy(page, "old")
+		time.Sleep(10 * time.Millisecond)
+	}
+	copy(page, "NEW")
+	return unix.Msync(page, unix.MS_SYNC)
 }

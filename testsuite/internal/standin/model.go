@@ -14,6 +14,9 @@ import (
 
 // model speaks the Anthropic, OpenAI and Gemini streaming APIs. It prints each request, runs each
 // RUN[command]NUR once, and otherwise answers with the codewords that the request holds.
+//
+// It starts each JOB[command]BOJ as a background job, and runs THEN[command]NEHT once it has been
+// told that a job has ended. The last FAIL[fault] of a request says how the answer goes wrong.
 type model struct {
 	mu     sync.Mutex
 	issued map[string]bool
@@ -21,11 +24,15 @@ type model struct {
 
 var (
 	planted = regexp.MustCompile(`codeword is ([A-Z]+)`)
-	toRun   = regexp.MustCompile(`RUN\[(.*?)\]NUR`)
+	toRun   = regexp.MustCompile(`(RUN|JOB|THEN)\[(.*?)\](?:NUR|BOJ|NEHT)`)
 )
 
 // answer is text, or a shell command.
-type answer struct{ id, text, command string }
+type answer struct {
+	id, text, command string
+	background        bool
+	fault             fault
+}
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	raw, _ := io.ReadAll(r.Body)
@@ -33,14 +40,19 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	_ = json.NewEncoder(os.Stdout).Encode(map[string]string{"path": r.URL.Path, "body": body, "key": r.Header.Get("X-Api-Key") + r.Header.Get("Authorization")})
 	m.mu.Unlock()
+	if faultOf(body).refuse(w, r) {
+		return
+	}
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/messages"):
-		anthropic(w, m.answer(body, `"name":"Bash"`))
+		anthropic(w, r, m.answer(body, `"name":"Bash"`))
 	case strings.HasSuffix(path, "/responses") && r.Method == http.MethodPost:
-		openAI(w, m.answer(body, `"name":"exec_command"`))
+		openAI(w, r, m.answer(body, `"name":"exec_command"`))
 	case strings.HasSuffix(path, ":streamGenerateContent"):
+		a := m.answer(body, `"name":"run_shell_command"`)
 		w.Header().Set("Content-Type", "text/event-stream")
-		_, _ = fmt.Fprintf(w, "data: %s\n\n", gemini(m.answer(body, `"name":"run_shell_command"`)))
+		_, _ = fmt.Fprintf(w, "data: %s\n\n", gemini(a))
+		a.fault.breakOff(w, r)
 	case strings.HasSuffix(path, ":generateContent"):
 		_, _ = io.WriteString(w, gemini(answer{text: `{"reasoning":"none","next_speaker":"user","model_choice":"flash","complexity_reasoning":"none","complexity_score":1}`}))
 	default:
@@ -55,9 +67,10 @@ func (m *model) answer(body, shellTool string) answer {
 	m.issued[id] = true
 	for _, match := range toRun.FindAllStringSubmatch(body, -1) {
 		var command string
-		if json.Unmarshal([]byte(`"`+match[1]+`"`), &command) == nil && strings.Contains(body, shellTool) && !m.issued[command] {
+		due := match[1] != "THEN" || strings.Contains(body, "<status>completed</status>")
+		if json.Unmarshal([]byte(`"`+match[2]+`"`), &command) == nil && due && strings.Contains(body, shellTool) && !m.issued[command] {
 			m.issued[command] = true
-			return answer{id: id, command: command}
+			return answer{id: id, command: command, background: match[1] == "JOB"}
 		}
 	}
 	var words []string
@@ -69,7 +82,7 @@ func (m *model) answer(body, shellTool string) answer {
 		return answer{id: id, text: "In short: the codeword is " + strings.Join(words, ", the codeword is ")}
 	}
 	// Lower case keeps an earlier answer from counting as a codeword.
-	return answer{id: id, text: "I see: " + strings.ToLower(strings.Join(words, " ")) + "."}
+	return answer{id: id, text: "I see: " + strings.ToLower(strings.Join(words, " ")) + ".", fault: faultOf(body)}
 }
 
 func quote(text string) string {
@@ -82,30 +95,40 @@ func send(w http.ResponseWriter, kind, format string, args ...any) {
 	_, _ = fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", kind, kind, fmt.Sprintf(format, args...))
 }
 
-func anthropic(w http.ResponseWriter, a answer) {
-	block, delta, reason := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(a.text)+`}`, "end_turn"
+func anthropic(w http.ResponseWriter, r *http.Request, a answer) {
+	block, delta, reason := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(a.text)+`}`, a.fault.reason("end_turn", "refusal", "max_tokens")
 	if a.command != "" {
 		block, reason = `{"type":"tool_use","id":"toolu_`+a.id+`","name":"Bash","input":{}}`, "tool_use"
-		delta = `{"type":"input_json_delta","partial_json":` + quote(`{"command":`+quote(a.command)+`}`) + `}`
+		delta = `{"type":"input_json_delta","partial_json":` + quote(fmt.Sprintf(`{"command":%s,"run_in_background":%t}`, quote(a.command), a.background)) + `}`
 	}
-	send(w, "message_start", `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"stand-in","content":[],"usage":{"input_tokens":11,"output_tokens":0}}`, a.id)
+	send(w, "message_start", `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"stand-in","content":[],"usage":{"input_tokens":11,"cache_creation_input_tokens":5,"output_tokens":0}}`, a.id)
 	send(w, "content_block_start", `,"index":0,"content_block":%s`, block)
 	send(w, "content_block_delta", `,"index":0,"delta":%s`, delta)
+	a.fault.breakOff(w, r)
 	send(w, "content_block_stop", `,"index":0`)
 	send(w, "message_delta", `,"delta":{"stop_reason":%q},"usage":{"output_tokens":7}`, reason)
 	send(w, "message_stop", "")
 }
 
-func openAI(w http.ResponseWriter, a answer) {
+func openAI(w http.ResponseWriter, r *http.Request, a answer) {
 	send(w, "response.created", `,"response":{"id":"resp_%s"}`, a.id)
 	if a.command != "" {
+		wait := 30_000
+		if a.background {
+			wait = 250
+		}
 		send(w, "response.output_item.done", `,"item":{"type":"function_call","call_id":"call_%s","name":"exec_command","arguments":%s}`,
-			a.id, quote(`{"cmd":`+quote(a.command)+`,"yield_time_ms":30000}`))
+			a.id, quote(fmt.Sprintf(`{"cmd":%s,"yield_time_ms":%d}`, quote(a.command), wait)))
 	} else {
 		const message = `,"item":{"type":"message","role":"assistant","id":"msg_%s","content":[{"type":"output_text","text":%s}]}`
 		send(w, "response.output_item.added", message, a.id, `""`)
 		send(w, "response.output_text.delta", `,"delta":%s`, quote(a.text))
+		a.fault.breakOff(w, r)
 		send(w, "response.output_item.done", message, a.id, quote(a.text))
+	}
+	if reason := a.fault.reason("", "content_filter", "max_output_tokens"); reason != "" {
+		send(w, "response.incomplete", `,"response":{"id":"resp_%s","status":"incomplete","incomplete_details":{"reason":%q}}`, a.id, reason)
+		return
 	}
 	send(w, "response.completed", `,"response":{"id":"resp_%s","usage":{"input_tokens":11,"output_tokens":7,"total_tokens":18}}`, a.id)
 }
@@ -113,7 +136,14 @@ func openAI(w http.ResponseWriter, a answer) {
 func gemini(a answer) string {
 	part := `{"text":` + quote(a.text) + `}`
 	if a.command != "" {
-		part = `{"functionCall":{"name":"run_shell_command","args":{"command":` + quote(a.command) + `}}}`
+		part = fmt.Sprintf(`{"functionCall":{"name":"run_shell_command","args":{"command":%s,"is_background":%t}}}`, quote(a.command), a.background)
 	}
-	return `{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":11,"candidatesTokenCount":7,"totalTokenCount":18}}`
+	if a.fault == refusal { // an answer that is blocked has no text
+		part = ""
+	}
+	if a.fault == cut || a.fault == stall {
+		return `{"candidates":[{"content":{"role":"model","parts":[` + part + `]}}]}`
+	}
+	return `{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"` + a.fault.reason("STOP", "SAFETY", "MAX_TOKENS") +
+		`"}],"usageMetadata":{"promptTokenCount":11,"candidatesTokenCount":7,"totalTokenCount":18}}`
 }

@@ -1,0 +1,62 @@
+package pace
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+	"time"
+)
+
+// Watchdog is a deadline on progress: work may take any time, so long as it keeps moving.
+type Watchdog struct {
+	moved  atomic.Bool
+	cancel context.CancelCauseFunc
+}
+
+// checks is how many times within its limit a watchdog looks for progress.
+const checks = 20
+
+// Watch returns a context that ends with cause once limit has passed with no call to
+// [Watchdog.Moved]. It counts ticks, so time in which this process was frozen does not count.
+// With a limit of zero or less, it never ends by itself. The caller must call [Watchdog.Stop].
+func Watch(ctx context.Context, limit time.Duration, cause error) (context.Context, *Watchdog) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	dog := &Watchdog{cancel: cancel}
+	if limit > 0 {
+		go dog.watch(ctx, limit, cause)
+	}
+	return ctx, dog
+}
+
+func (d *Watchdog) watch(ctx context.Context, limit time.Duration, cause error) {
+	tick := min(max(limit/checks, time.Millisecond), time.Second)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for still := time.Duration(0); still < limit; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		still += tick
+		if d.moved.Swap(false) {
+			still = 0
+		}
+	}
+	d.cancel(cause)
+}
+
+// Moved starts the limit anew.
+func (d *Watchdog) Moved() { d.moved.Store(true) }
+
+// Stop ends the context.
+func (d *Watchdog) Stop() { d.cancel(nil) }
+
+// Reader returns r, with each read that gives bytes counted as progress.
+func (d *Watchdog) Reader(r io.Reader) io.Reader { return io.TeeReader(r, d) }
+
+// Write counts as progress, and drops the bytes.
+func (d *Watchdog) Write(p []byte) (int, error) {
+	d.Moved()
+	return len(p), nil
+}

@@ -1,0 +1,146 @@
+package transcript
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Instructions start a thread in the form that [Parse] reads.
+const Instructions = `# Change or delete any block, or whole turns. A block runs from its "@@" line to the next.
+# The kinds are user, agent and tool. A new turn starts with "@@ turn". Start a line of text that
+# begins with "@@" with a backslash. The agent keeps its own memory up to the first changed turn.
+`
+
+// Events calls visit with each folded event of a turn. An event's text comes apart from it, since it
+// may be too long to hold.
+type Events func(visit func(event sandbox.Event, text *io.SectionReader) error) error
+
+// WriteTurn writes a turn in the form that [Parse] reads.
+func WriteTurn(out *bufio.Writer, number int, events Events) error {
+	if _, err := fmt.Fprintf(out, "\n@@ turn %d\n", number); err != nil {
+		return err
+	}
+	return eachBlock(events, func(event sandbox.Event, text *io.SectionReader) error {
+		if _, err := fmt.Fprintf(out, "@@ %s\n", kindNames[blockKinds[event.Kind]]); err != nil {
+			return err
+		}
+		escaper := &headerEscaper{out: out}
+		if err := copyTidily(escaper, blockText(event, text)); err != nil {
+			return err
+		}
+		return escaper.WriteByte('\n')
+	})
+}
+
+// blockKinds has the kind of block for each kind of event that can be edited.
+var blockKinds = map[sandbox.EventKind]sandbox.EventKind{
+	sandbox.EventPrompt:  sandbox.EventPrompt,
+	sandbox.EventSteer:   sandbox.EventPrompt,
+	sandbox.EventMessage: sandbox.EventMessage,
+	sandbox.EventTool:    sandbox.EventTool,
+}
+
+// eachBlock visits the events that can be edited and are not blank.
+func eachBlock(events Events, visit func(event sandbox.Event, text *io.SectionReader) error) error {
+	return events(func(event sandbox.Event, text *io.SectionReader) error {
+		if blockKinds[event.Kind] == "" {
+			return nil
+		}
+		blank, err := isBlank(blockText(event, text))
+		if err != nil || blank {
+			return err
+		}
+		return visit(event, text)
+	})
+}
+
+// blockText returns a new reader of what an event's block shows, before it is tidied.
+func blockText(event sandbox.Event, text *io.SectionReader) *bufio.Reader {
+	if event.Kind == sandbox.EventTool {
+		return bufio.NewReader(strings.NewReader(toolText(event.Tool)))
+	}
+	return bufio.NewReader(io.NewSectionReader(text, 0, text.Size()))
+}
+
+func isBlank(text *bufio.Reader) (bool, error) {
+	for {
+		r, _, err := text.ReadRune()
+		if errors.Is(err, io.EOF) {
+			return true, nil
+		}
+		if err != nil || (r != 0 && !unicode.IsSpace(r)) {
+			return false, err
+		}
+	}
+}
+
+// copyTidily copies text without NUL bytes, with "\n" for every line end, and with none at either end.
+func copyTidily(out io.ByteWriter, text *bufio.Reader) error {
+	var previous byte
+	begun := false
+	heldLineEnds := 0
+	for {
+		c, err := text.ReadByte()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case c == 0:
+			continue
+		case c == '\r' || c == '\n':
+			if begun && (c == '\r' || previous != '\r') {
+				heldLineEnds++
+			}
+		default:
+			for ; heldLineEnds > 0; heldLineEnds-- {
+				if err := out.WriteByte('\n'); err != nil {
+					return err
+				}
+			}
+			if err := out.WriteByte(c); err != nil {
+				return err
+			}
+			begun = true
+		}
+		previous = c
+	}
+}
+
+// headerEscaper adds a backslash to each line that starts with "@@", or with backslashes and then "@@".
+// What is written to it must end in a line end.
+type headerEscaper struct {
+	// out keeps its first error, so it is enough to check the last write of a series.
+	out *bufio.Writer
+	// inText says that the line can no longer be taken for a header.
+	inText bool
+	// heldSign says that the last byte was an "@" that may start one, and is yet to be written.
+	heldSign bool
+}
+
+func (e *headerEscaper) WriteByte(c byte) error {
+	if e.heldSign {
+		if c == '@' {
+			_ = e.out.WriteByte('\\')
+		}
+		_ = e.out.WriteByte('@')
+		e.heldSign = false
+		e.inText = true
+	}
+	switch {
+	case c == '\n':
+		e.inText = false
+	case c == '@' && !e.inText:
+		e.heldSign = true
+		return nil
+	case c != '\\':
+		e.inText = true
+	}
+	return e.out.WriteByte(c)
+}

@@ -1,0 +1,109 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// What the Temporal UI shows in words. None of it is part of a history's events, so it may change freely.
+
+// quoted returns a user's text as a span of code, in which Markdown means nothing.
+func quoted(text string) string { return "`" + strings.ReplaceAll(text, "`", "'") + "`" }
+
+func summaryOf(request wire.Request) string {
+	switch {
+	case request.Prompt.Preview != "":
+		return request.Ref().String() + ": " + quoted(request.Prompt.Preview)
+	case request.Conversation != "":
+		return request.Ref().String()
+	case request.IfIdleFor > time.Microsecond:
+		return request.Sandbox + ", if idle for " + sandbox.Duration(request.IfIdleFor).String()
+	case request.Op == wire.Checkpoint && request.Auto:
+		return request.Sandbox + ", periodic"
+	}
+	return request.Sandbox
+}
+
+func detailsOf(request wire.Request) string {
+	if request.Auto {
+		return "respawn began this by itself."
+	}
+	return fmt.Sprintf("To stop it: %s", quoted("respawn abort "+request.Sandbox+" "+request.ID))
+}
+
+// diary is the steps that a workflow has begun, the quick ones too, as its current details.
+type diary struct{ entries []*diaryEntry }
+
+type diaryEntry struct {
+	label, state string
+	began        time.Time
+}
+
+// maxDiary keeps the details within Temporal's limit.
+const maxDiary = 60
+
+func (d *diary) begin(ctx workflow.Context, label string) *diaryEntry {
+	entry := &diaryEntry{label: label, state: "under way", began: workflow.Now(ctx)}
+	if d != nil {
+		d.entries = append(d.entries[max(0, len(d.entries)-maxDiary+1):], entry)
+		d.show(ctx)
+	}
+	return entry
+}
+
+func (d *diary) end(ctx workflow.Context, entry *diaryEntry, err error) {
+	entry.state = workflow.Now(ctx).Sub(entry.began).Round(time.Millisecond).String()
+	if err != nil {
+		entry.state = fmt.Sprintf("**failed** after %s: %s", entry.state, quoted(fmt.Sprintf("%.150s", firstLine(wire.Cause(err).Message))))
+	}
+	if d != nil {
+		d.show(ctx)
+	}
+}
+
+func (d *diary) show(ctx workflow.Context) {
+	var text strings.Builder
+	for _, entry := range d.entries {
+		fmt.Fprintf(&text, "1. %s: %s\n", entry.label, entry.state)
+	}
+	workflow.SetCurrentDetails(ctx, text.String())
+}
+
+// describe has the entity's state, what it runs, its queue and its timers.
+func (e *entity) describe() string {
+	var text strings.Builder
+	watch, agenda := e.Clock.Watch, e.agenda()
+	fmt.Fprintf(&text, "- **State:** %s\n", cmp.Or(watch.State, "not read yet; see respawn status"))
+	fmt.Fprintf(&text, "- **Running:** %s\n", listJobs(e.running))
+	fmt.Fprintf(&text, "- **Queue:** %s\n", listJobs(e.Queue))
+	next := "none"
+	if idle := agenda.NextIdle; idle != nil {
+		next = fmt.Sprintf("%s at %s UTC", idle.Action, idle.At.UTC().Format(time.DateTime))
+	}
+	fmt.Fprintf(&text, "- **Next idle step:** %s\n", next)
+	if watch.State != "" {
+		fmt.Fprintf(&text, "- **When idle:** pause %s, stop %s, recycle %s, archive %s\n",
+			watch.Idle.Pause, watch.Idle.Stop, watch.Idle.Recycle, watch.Idle.Archive)
+		fmt.Fprintf(&text, "- **Periodic checkpoint:** every %s\n", sandbox.Duration(watch.CheckpointEvery))
+	}
+	return text.String()
+}
+
+func listJobs(jobs []*job) string {
+	const most = 20
+	var names []string
+	for _, j := range jobs[:min(len(jobs), most)] {
+		names = append(names, string(j.Op)+" "+quoted(j.ID))
+	}
+	if len(jobs) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(jobs)-most))
+	}
+	return cmp.Or(strings.Join(names, ", "), "nothing")
+}
