@@ -67,7 +67,8 @@ func (w *worker) prepareNamespace(ctx context.Context) error {
 		return err
 	}
 	err := w.addSearchAttribute(ctx, wire.OutcomeAttribute)
-	if w.recordsOutcomes = err == nil; err != nil {
+	w.recordsOutcomes = err == nil
+	if err != nil {
 		w.Logger.Warn("workflows cannot be filtered by their outcome", "error", err)
 	}
 	return nil

@@ -38,39 +38,40 @@ func detailsOf(request wire.Request) string {
 	return fmt.Sprintf("To stop it: %s", quoted("respawn abort "+request.Sandbox+" "+request.ID))
 }
 
-// diary is the steps that a workflow has begun, the quick ones too, as its current details.
-type diary struct{ entries []*diaryEntry }
+// stepLog is the steps that a workflow has begun, the quick ones too, as its current details.
+// A nil one shows nothing.
+type stepLog struct{ entries []*stepLogEntry }
 
-type diaryEntry struct {
+type stepLogEntry struct {
 	label, state string
 	began        time.Time
 }
 
-// maxDiary keeps the details within Temporal's limit.
-const maxDiary = 60
+// maxStepLog keeps the details within Temporal's limit.
+const maxStepLog = 60
 
-func (d *diary) begin(ctx workflow.Context, label string) *diaryEntry {
-	entry := &diaryEntry{label: label, state: "under way", began: workflow.Now(ctx)}
-	if d != nil {
-		d.entries = append(d.entries[max(0, len(d.entries)-maxDiary+1):], entry)
-		d.show(ctx)
+func (l *stepLog) begin(ctx workflow.Context, label string) *stepLogEntry {
+	entry := &stepLogEntry{label: label, state: "under way", began: workflow.Now(ctx)}
+	if l != nil {
+		l.entries = append(l.entries[max(0, len(l.entries)-maxStepLog+1):], entry)
+		l.show(ctx)
 	}
 	return entry
 }
 
-func (d *diary) end(ctx workflow.Context, entry *diaryEntry, err error) {
+func (l *stepLog) end(ctx workflow.Context, entry *stepLogEntry, err error) {
 	entry.state = workflow.Now(ctx).Sub(entry.began).Round(time.Millisecond).String()
 	if err != nil {
 		entry.state = fmt.Sprintf("**failed** after %s: %s", entry.state, quoted(fmt.Sprintf("%.150s", firstLine(wire.Cause(err).Message))))
 	}
-	if d != nil {
-		d.show(ctx)
+	if l != nil {
+		l.show(ctx)
 	}
 }
 
-func (d *diary) show(ctx workflow.Context) {
+func (l *stepLog) show(ctx workflow.Context) {
 	var text strings.Builder
-	for _, entry := range d.entries {
+	for _, entry := range l.entries {
 		fmt.Fprintf(&text, "1. %s: %s\n", entry.label, entry.state)
 	}
 	workflow.SetCurrentDetails(ctx, text.String())

@@ -14,7 +14,7 @@ import (
 // Drain closes a host to new sandboxes and recycles those that it has. The ones that were running
 // are resumed elsewhere.
 func Drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
-	if err := workflow.SetQueryHandler(ctx, wire.DigestQuery, func() (string, error) { return in.Digest(), nil }); err != nil {
+	if err := serveDigest(ctx, in); err != nil {
 		return Outcome{}, err
 	}
 	outcome, err := drain(ctx, in)

@@ -25,7 +25,7 @@ type EntityInput struct {
 // lane is free, and keeps the idle timers. It completes when nothing is running, queued or timed.
 func Sandbox(ctx workflow.Context, in EntityInput) error {
 	e := &entity{EntityInput: in, ctx: ctx, runner: newRunner(ctx), news: workflow.NewBufferedChannel(ctx, 1)}
-	e.runner.diary = nil // the entity has details of its own
+	e.runner.stepLog = nil // the entity has details of its own
 	if err := workflow.SetQueryHandler(ctx, wire.AgendaQuery, func() (wire.Agenda, error) { return e.agenda(), nil }); err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (e *entity) admit(request wire.Request) error {
 		err = sandbox.CodeInvalid.Errorf("sandbox %q has no operation %.40q", e.Name, request.Op)
 	case e.has(func(j *job) bool { return j.ID == request.ID && j.Digest() != request.Digest() }):
 		err = request.ErrReused()
-	case e.has(func(j *job) bool { return j.ID == request.ID }) || ends(request.Op):
+	case e.has(func(j *job) bool { return j.ID == request.ID }) || endsOthers(request.Op):
 	case request.Try && len(e.jobs()) > 0:
 		err = sandbox.CodeConflict.Errorf("sandbox %q is busy", e.Name)
 	case len(e.Queue) >= sandbox.MaxWaitingRequests:
@@ -280,5 +280,5 @@ func (e *entity) historyLong() bool {
 func (e *entity) held(j *job) bool {
 	info := workflow.GetInfo(e.ctx)
 	nearLimit := info.GetCurrentHistoryLength() > holdAtEvents || info.GetCurrentHistorySize() > holdAtBytes || e.updates > holdAtUpdates
-	return nearLimit && e.historyLong() && !ends(j.Op) && j.Op != wire.Resume && j.Withdrawn == ""
+	return nearLimit && e.historyLong() && !endsOthers(j.Op) && j.Op != wire.Resume && j.Withdrawn == ""
 }

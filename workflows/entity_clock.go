@@ -89,12 +89,13 @@ func (c *clock) nextIdleStage() (request wire.Request, due time.Time) {
 	if next == nil {
 		return request, due
 	}
-	return map[sandbox.IdleAction]wire.Request{
+	proposals := map[sandbox.IdleAction]wire.Request{
 		sandbox.IdlePause:   {Op: wire.Pause, IfIdleFor: time.Duration(idle.Pause)},
 		sandbox.IdleStop:    {Op: wire.Stop, IfIdleFor: time.Duration(idle.Stop)},
 		sandbox.IdleRecycle: {Op: wire.Recycle, IfIdleFor: time.Duration(idle.Recycle)},
 		sandbox.IdleArchive: {Op: wire.Archive, IfIdleFor: time.Duration(idle.Archive)},
-	}[next.Action], next.At
+	}
+	return proposals[next.Action], next.At
 }
 
 // keepTime asks for what is due, and sets the timer for what is not yet. It reports whether anything is timed.

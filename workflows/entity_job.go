@@ -38,8 +38,8 @@ func (j *job) name() sandbox.Queued { return sandbox.Queued{RequestID: j.ID, Nam
 // periodic reports whether the job is respawn's own upkeep, which can as well be done later.
 func (j *job) periodic() bool { return j.Auto && (j.Op == wire.Checkpoint || j.Op == wire.Tidy) }
 
-// ends reports whether an operation ends others, and so is never kept waiting.
-func ends(op wire.Op) bool { return op == wire.Remove || op == wire.Cancel || op == wire.Abort }
+// endsOthers reports whether an operation ends others, and so is never kept waiting.
+func endsOthers(op wire.Op) bool { return op == wire.Remove || op == wire.Cancel || op == wire.Abort }
 
 // blocks reports whether a job has to wait while this one runs.
 func (j *job) blocks(next *job) bool {

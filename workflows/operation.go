@@ -39,7 +39,7 @@ var errDone = errors.New("done")
 
 // run gives an operation its life and reports its end.
 func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outcome, error) {
-	if err := workflow.SetQueryHandler(ctx, wire.DigestQuery, func() (string, error) { return in.Digest(), nil }); err != nil {
+	if err := serveDigest(ctx, in); err != nil {
 		return Outcome{}, err
 	}
 	if in.Withdrawn != "" {
@@ -68,6 +68,11 @@ func run(ctx workflow.Context, in wire.Input, body func(*operation) error) (Outc
 		return Outcome{}, temporal.NewCanceledError(*failure)
 	}
 	return Outcome{}, wire.Final(failure)
+}
+
+// serveDigest lets a client that cannot read the workflow's input tell which request it runs.
+func serveDigest(ctx workflow.Context, in wire.Input) error {
+	return workflow.SetQueryHandler(ctx, wire.DigestQuery, func() (string, error) { return in.Digest(), nil })
 }
 
 // failureOf returns nil for an operation that succeeded.

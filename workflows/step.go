@@ -39,13 +39,13 @@ type runner struct {
 	ctx   workflow.Context
 	tries int32
 	// prefix goes before each label, so that a compensation reads as one.
-	prefix string
-	count  *int
-	diary  *diary
+	prefix  string
+	count   *int
+	stepLog *stepLog
 }
 
 func newRunner(ctx workflow.Context) runner {
-	return runner{ctx: ctx, tries: usualTries, count: new(int), diary: &diary{}}
+	return runner{ctx: ctx, tries: usualTries, count: new(int), stepLog: &stepLog{}}
 }
 
 // step is an activity's place and policy.
@@ -95,7 +95,7 @@ func get[In, Out any](s step, activity func(context.Context, In) (Out, error), i
 }
 
 func (s step) execute(activity, in, out any) error {
-	entry := s.diary.begin(s.ctx, s.Label)
+	entry := s.stepLog.begin(s.ctx, s.Label)
 	err := s.ctx.Err()
 	retry := &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 15 * time.Second, MaximumAttempts: s.tries}
 	switch {
@@ -111,7 +111,7 @@ func (s step) execute(activity, in, out any) error {
 	default:
 		err = s.schedule(activity, in, out, s.options(retry))
 	}
-	s.diary.end(s.ctx, entry, err)
+	s.stepLog.end(s.ctx, entry, err)
 	if err == nil {
 		return nil
 	}
@@ -169,7 +169,7 @@ func (s step) schedule(activity, in, out any, options workflow.ActivityOptions) 
 			return sandbox.CodeUnavailable.Errorf("host %q is alive, and has taken no work for %s: restart its worker",
 				s.host, sandbox.Duration(standing.MaxWait))
 		}
-		options.ScheduleToStartTimeout = min(max(standing.In, hostWait), time.Minute)
+		options.ScheduleToStartTimeout = min(max(standing.TimeLeft, hostWait), time.Minute)
 	}
 }
 

@@ -246,11 +246,12 @@ func (t *turn) save(ended host.Ended, saved host.Saved) error {
 
 // explainStop puts one of an agent's own reasons for ending a turn in words.
 func explainStop(reason sandbox.StopReason) string {
-	return cmp.Or(map[sandbox.StopReason]string{
+	inWords := map[sandbox.StopReason]string{
 		sandbox.Refusal:         "the model declined to go on",
 		sandbox.MaxTokens:       "the model ran out of tokens",
 		sandbox.MaxTurnRequests: "the agent reached its limit of model calls",
-	}[reason], "the agent stopped") + " (" + string(reason) + ")"
+	}
+	return fmt.Sprintf("%s (%s)", cmp.Or(inWords[reason], "the agent stopped"), reason)
 }
 
 func failureOf(n int, ended host.Ended, saved host.Saved) *sandbox.Error {

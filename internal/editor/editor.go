@@ -69,13 +69,13 @@ func (a *agent) advertise(ctx context.Context, conn *acp.Conn, method string, pa
 	for _, command := range slash.Commands {
 		commands = append(commands, sandbox.Command{Name: command.Name, Description: command.Description})
 	}
-	agents, _ := a.client.Commands(ctx, s.current().Ref) // ours are better than none
-	for _, command := range agents {
+	offered, _ := a.client.Commands(ctx, s.current().Ref) // ours are better than none
+	for _, command := range offered {
 		if _, _, isOurs := slash.Parse("/" + command.Name); !isOurs {
 			commands = append(commands, command)
 		}
 	}
-	if method != acp.MethodPrompt || len(agents) > 0 {
+	if method != acp.MethodPrompt || len(offered) > 0 {
 		_ = conn.Update(ctx, s.id, acp.Update{Kind: acp.Commands, Commands: commands}) // the editor has left
 	}
 }

@@ -68,11 +68,11 @@ func (s *server) addGitConfig(env map[string]string) {
 func (s *server) git(ctx context.Context, repo guestapi.CloneInput, args ...string) error {
 	stalled := sandbox.CodeFailed.Errorf("git %s of %s made no progress within setup_timeout (%s): check that the sandbox can reach it",
 		args[0], cmp.Or(repo.URL, "the repository"), repo.Timeout)
-	ctx, dog := pace.Watch(ctx, time.Duration(repo.Timeout), stalled)
-	defer dog.Stop()
+	ctx, watchdog := pace.Watch(ctx, time.Duration(repo.Timeout), stalled)
+	defer watchdog.Stop()
 	var output tail
 	cmd := s.command(ctx, s.variables(map[string]string{"GIT_TERMINAL_PROMPT": "0"}), append([]string{"git"}, args...)...)
-	cmd.Stdout = io.MultiWriter(&output, dog)
+	cmd.Stdout = io.MultiWriter(&output, watchdog)
 	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, time.Second
 	err := cmd.Run()
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {

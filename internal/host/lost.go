@@ -15,8 +15,8 @@ import (
 // Standing says whether a host is lost, so that its sandboxes may be resumed elsewhere.
 type Standing struct {
 	Lost bool `json:"lost"`
-	// In is the least time that a host which is not lost has left.
-	In time.Duration `json:"in"`
+	// TimeLeft is the least time that a host which is not lost has left.
+	TimeLeft time.Duration `json:"in"`
 	// MaxWait is how long work may wait for the host. By then it is lost, or alive and of no use.
 	MaxWait time.Duration `json:"max_wait,omitempty"`
 }
@@ -27,7 +27,7 @@ const pollTime = 90 * time.Second
 // Standing reads the record of the host of that name, and judges it.
 func (h *Host) Standing(ctx context.Context, name string) (Standing, error) {
 	if name == h.Name || name == "" {
-		return Standing{In: h.Timeout, MaxWait: h.Timeout + 2*pollTime}, nil
+		return Standing{TimeLeft: h.Timeout, MaxWait: h.Timeout + 2*pollTime}, nil
 	}
 	other, err := h.Store.Host(ctx, name)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
@@ -45,10 +45,10 @@ func (h *Host) Judge(ctx context.Context, other store.Host) (Standing, error) {
 	patience := other.Patience()
 	alive := func(lastSign time.Time) (Standing, bool) {
 		left := time.Until(lastSign.Add(patience))
-		return Standing{In: left, MaxWait: other.Timeout + 2*pollTime}, left > 0
+		return Standing{TimeLeft: left, MaxWait: other.Timeout + 2*pollTime}, left > 0
 	}
 	if other.Name == h.Name {
-		return Standing{In: patience}, nil
+		return Standing{TimeLeft: patience}, nil
 	}
 	lastSign := other.SeenAt
 	if unheard := time.Unix(0, h.unheardAt.Load()); unheard.After(lastSign) {

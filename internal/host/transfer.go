@@ -30,8 +30,8 @@ func (t *transfer) Write(p []byte) (int, error) {
 // watchTransfer returns a context that ends once neither bytes nor the guest's count of its work
 // move. Meanwhile it says how many bytes have, in front of what.
 func watchTransfer(ctx context.Context, guest *guestapi.Client, what string) (context.Context, *transfer) {
-	ctx, dog := pace.Watch(ctx, stillLimit, errNoProgress)
-	t := &transfer{Watchdog: dog}
+	ctx, watchdog := pace.Watch(ctx, stillLimit, errNoProgress)
+	t := &transfer{Watchdog: watchdog}
 	go func() {
 		for work := int64(0); pace.Sleep(ctx, time.Second) == nil; {
 			if moved := t.bytes.Load(); moved > 0 {
@@ -39,7 +39,7 @@ func watchTransfer(ctx context.Context, guest *guestapi.Client, what string) (co
 			}
 			status, err := guestapi.GetStatus.Do(ctx, guest, guestapi.None{})
 			if err == nil && (status.Work != work || status.Work == 0) { // a guest that does not count is believed
-				dog.Moved()
+				watchdog.Moved()
 			}
 			work = status.Work
 		}

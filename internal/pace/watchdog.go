@@ -2,7 +2,6 @@ package pace
 
 import (
 	"context"
-	"io"
 	"sync/atomic"
 	"time"
 )
@@ -21,11 +20,11 @@ const checks = 20
 // With a limit of zero or less, it never ends by itself. The caller must call [Watchdog.Stop].
 func Watch(ctx context.Context, limit time.Duration, cause error) (context.Context, *Watchdog) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	dog := &Watchdog{cancel: cancel}
+	watchdog := &Watchdog{cancel: cancel}
 	if limit > 0 {
-		go dog.watch(ctx, limit, cause)
+		go watchdog.watch(ctx, limit, cause)
 	}
-	return ctx, dog
+	return ctx, watchdog
 }
 
 func (d *Watchdog) watch(ctx context.Context, limit time.Duration, cause error) {
@@ -51,9 +50,6 @@ func (d *Watchdog) Moved() { d.moved.Store(true) }
 
 // Stop ends the context.
 func (d *Watchdog) Stop() { d.cancel(nil) }
-
-// Reader returns r, with each read that gives bytes counted as progress.
-func (d *Watchdog) Reader(r io.Reader) io.Reader { return io.TeeReader(r, d) }
 
 // Write counts as progress, and drops the bytes.
 func (d *Watchdog) Write(p []byte) (int, error) {

@@ -15,11 +15,11 @@ import (
 func TestSlowWorkGoesOnAndWorkThatStandsStillIsEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stalled := errors.New("stalled")
-		ctx, dog := pace.Watch(t.Context(), time.Minute, stalled)
-		defer dog.Stop()
+		ctx, watchdog := pace.Watch(t.Context(), time.Minute, stalled)
+		defer watchdog.Stop()
 		for range 100 {
 			time.Sleep(55 * time.Second)
-			dog.Moved()
+			watchdog.Moved()
 		}
 		require.NoError(t, ctx.Err())
 
@@ -30,10 +30,10 @@ func TestSlowWorkGoesOnAndWorkThatStandsStillIsEnded(t *testing.T) {
 
 func TestWithNoLimitAWatchdogWaitsForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, dog := pace.Watch(t.Context(), -1, errors.New("stalled"))
+		ctx, watchdog := pace.Watch(t.Context(), -1, errors.New("stalled"))
 		time.Sleep(time.Hour)
 		require.NoError(t, ctx.Err())
-		dog.Stop()
+		watchdog.Stop()
 		require.Error(t, ctx.Err())
 	})
 }

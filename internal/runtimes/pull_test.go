@@ -15,23 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/respawn/respawn/internal/runtimes/docker"
+	"github.com/respawn/respawn/internal/testenv"
 	"github.com/respawn/respawn/sandbox"
 )
 
 const privateImage = "registry.invalid/team/app:1"
 
-// TestMain gives Docker a folder of its own, since its library reads DOCKER_CONFIG only once.
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "respawn-test-")
-	if err == nil {
-		err = os.Setenv("DOCKER_CONFIG", dir)
-	}
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.RunWithOwnDockerConfig(m) }
 
 // mockEngine has no image until it is asked to pull one, which it answers with messages.
 type mockEngine struct {

@@ -14,3 +14,15 @@ func (b Box) WholeTurns(ctx context.Context, c Conversation, first, last int) ([
 	}
 	return inParallel(records, func(turn Turn) (sandbox.Turn, error) { return b.Whole(ctx, turn) })
 }
+
+// OpenWithLimit is [Open] with another limit on how long the bucket may stall.
+var OpenWithLimit = openWithLimit
+
+// Keys lists a prefix in pages, the first of which has firstPage keys.
+func (s *Store) Keys(ctx context.Context, prefix string, firstPage int) (keys []string, err error) {
+	err = s.each(ctx, prefix, firstPage, func(o object) (bool, error) {
+		keys = append(keys, o.key)
+		return true, nil
+	})
+	return keys, err
+}

@@ -215,15 +215,13 @@ func (f *folder) tidy(prefix string, before time.Time) {
 	if f == nil {
 		return
 	}
-	t := newTransfer(context.Background(), f.stallLimit)
-	defer t.cancel(nil)
-	_ = t.do(func() error {
-		for _, path := range slices.Backward(f.leftovers(t.ctx, prefix, before)) {
-			if t.ctx.Err() != nil {
+	_ = perform(context.Background(), f.stallLimit, func(ctx context.Context) error {
+		for _, path := range slices.Backward(f.leftovers(ctx, prefix, before)) {
+			if ctx.Err() != nil {
 				break
 			}
 			_ = os.Remove(path) // This fails for a folder that holds anything.
-			reportProgress(t.ctx)
+			reportProgress(ctx)
 		}
 		return nil
 	})

@@ -105,9 +105,7 @@ func (s *Store) identify(ctx context.Context) error {
 
 // Close releases the bucket.
 func (s *Store) Close() error {
-	t := newTransfer(context.Background(), s.stallLimit)
-	defer t.cancel(nil)
-	return t.do(s.bucket.Close)
+	return perform(context.Background(), s.stallLimit, func(context.Context) error { return s.bucket.Close() })
 }
 
 // Installation tells this installation's containers from those of others on the same engine.
@@ -181,9 +179,7 @@ func (s *Store) remove(ctx context.Context, objects ...object) error {
 }
 
 func (s *Store) removeOne(ctx context.Context, key string) error {
-	t := newTransfer(ctx, s.stallLimit)
-	defer t.cancel(nil)
-	err := t.do(func() error { return s.bucket.Delete(t.ctx, key) })
+	err := perform(ctx, s.stallLimit, func(ctx context.Context) error { return s.bucket.Delete(ctx, key) })
 	if err != nil && !isNotFound(err) {
 		return fmt.Errorf("%s cannot be removed from the bucket: %w", key, err)
 	}

@@ -104,3 +104,9 @@ func request[T any](ctx context.Context, limit time.Duration, call func(context.
 	defer t.cancel(nil)
 	return await(t, func() (T, error) { return call(t.ctx) })
 }
+
+// perform is [request] for a call that returns no value.
+func perform(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
+	_, err := request(ctx, limit, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+	return err
+}

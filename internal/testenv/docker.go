@@ -119,3 +119,17 @@ func (e Engine) MakeImage(kind Image) (string, error) {
 	_, err := Output(context.Background(), e.Env(), "bash", "-c", imageScript, "image.sh", string(kind), name, Tools())
 	return name, err
 }
+
+// RunWithOwnDockerConfig runs a package's tests with an empty folder in place of the user's Docker
+// configuration. It is for TestMain, since Docker's library reads DOCKER_CONFIG only once.
+func RunWithOwnDockerConfig(m *testing.M) {
+	dir, err := os.MkdirTemp("", "respawn-test-")
+	if err == nil {
+		err = os.Setenv("DOCKER_CONFIG", dir)
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	m.Run()
+}

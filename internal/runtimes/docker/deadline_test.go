@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,21 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/respawn/respawn/internal/runtimes"
+	"github.com/respawn/respawn/internal/testenv"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// TestMain keeps the tests from reading the user's own Docker configuration.
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "respawn-test-")
-	if err == nil {
-		err = os.Setenv("DOCKER_CONFIG", dir)
-	}
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(dir)
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.RunWithOwnDockerConfig(m) }
 
 const (
 	short = 200 * time.Millisecond

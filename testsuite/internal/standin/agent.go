@@ -110,7 +110,8 @@ func (r request) failAsModel() bool {
 	text, _ := os.ReadFile(file)
 	_ = os.Remove(file)
 	fault := strings.TrimSpace(string(text))
-	if broken = broken || fault == "broken"; broken {
+	broken = broken || fault == "broken"
+	if broken {
 		return r.reply(`"error":{"code":-32603,"message":"the model is down"}`)
 	}
 	return fault != "" && r.reply(fmt.Sprintf(`"result":{"stopReason":%q}`, fault))

@@ -41,7 +41,8 @@ func (f fault) refuse(w http.ResponseWriter, r *http.Request) bool {
 	if status == 0 {
 		return false
 	}
-	if strings.Contains(r.URL.Path, "enerateContent") {
+	isGemini := strings.HasSuffix(r.URL.Path, ":generateContent") || strings.HasSuffix(r.URL.Path, ":streamGenerateContent")
+	if isGemini {
 		code = strconv.Itoa(status)
 	}
 	w.Header().Set("Content-Type", "application/json")
