@@ -11,6 +11,7 @@ linters:
     - exhaustive
     - forbidigo
     - gocritic
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -28,38 +29,102 @@ linters:
         - {pattern: '^(uuid\.(New|NewString|NewRandom|NewV7)|rand\..*)$', msg: a replay would get another value}
         - {pattern: '^maps\.(All|Keys|Values)$', msg: a replay would get another order}
         - {pattern: '^(os|sync)\..*$', msg: use an activity or the workflow package}
+    lll:
+      line-length: 120
     staticcheck:
       checks: [all, -ST1000, -ST1005] # an error may start with a name, such as Docker
     depguard:
-      rules:
+      rules: # the arrows of docs/architecture.md
         nouns:
           files: ["**/sandbox/*.go", "!$test"]
           deny:
             - {pkg: github.com/respawn/respawn, desc: sandbox depends on no other part}
             - {pkg: os, desc: sandbox does no I/O}
-        client:
-          files: ["**/starter/*.go", "**/internal/{ops,wire,home,localfiles,guestapi,checkpoint,agents}/*.go", "!$test"]
+        shared:
+          files: ["**/internal/{agents,api,checkpoint,guestapi,home,pace,transcript}/**", "!$test"]
           deny:
-            - {pkg: github.com/docker/docker, desc: starter links no Docker code}
-            - {pkg: github.com/respawn/respawn/internal/runtimes, desc: starter links no Docker code}
-            - {pkg: gocloud.dev, desc: starter links no cloud code}
-            - {pkg: github.com/respawn/respawn/internal/store, desc: starter links no cloud code}
-        guest:
-          files: ["**/cmd/respawn-guest/*.go", "**/internal/{guest,guestapi,acp,agents,agents/scripted,checkpoint,mask,procs}/*.go", "!$test"]
-          deny:
+            - {pkg: github.com/respawn/respawn/internal/client, desc: a shared package depends on no program}
+            - {pkg: github.com/respawn/respawn/internal/server, desc: a shared package depends on no program}
+            - {pkg: github.com/respawn/respawn/internal/guest$, desc: a shared package depends on no program}
+            - {pkg: github.com/respawn/respawn/internal/guest/, desc: a shared package depends on no program}
+            - {pkg: github.com/respawn/respawn/internal/dev, desc: a shared package depends on no program}
+            - {pkg: github.com/respawn/respawn/starter, desc: a shared package depends on no program}
+            - {pkg: github.com/respawn/respawn/worker, desc: a shared package depends on no program}
             - {pkg: go.temporal.io, desc: the guest links no Temporal}
-            - {pkg: github.com/respawn/respawn/internal/wire, desc: the guest links no Temporal}
             - {pkg: github.com/docker/docker, desc: the guest links no Docker code}
             - {pkg: gocloud.dev, desc: the guest links no cloud code}
+        client:
+          files: ["**/starter/*.go", "**/internal/client/**", "!$test"]
+          deny:
+            - {pkg: github.com/respawn/respawn/internal/server, desc: a client reaches the server over HTTP}
+            - {pkg: github.com/respawn/respawn/workflows, desc: a client reaches the server over HTTP}
+            - {pkg: github.com/respawn/respawn/activities, desc: a client reaches the server over HTTP}
+            - {pkg: github.com/respawn/respawn/internal/guest$, desc: a client reaches a guest through the server}
+            - {pkg: github.com/respawn/respawn/internal/guest/, desc: a client reaches a guest through the server}
+            - {pkg: github.com/docker/docker, desc: a client links no Docker code}
+            - {pkg: gocloud.dev, desc: a client links no cloud code}
+        launchers:
+          files:
+            - "**/starter/*.go"
+            - "**/internal/client/**"
+            - "!**/internal/client/cli/{cli,dev,doctor,worker}.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/respawn/respawn/worker, desc: only the commands that run or check a worker link one}
+            - {pkg: github.com/respawn/respawn/internal/dev, desc: only the commands that run a worker link dev}
         server:
-          files: ["!**/internal/devserver/*.go", "!**/cmd/respawn/*.go", "!**/testsuite/internal/cluster/*.go"]
+          files: ["**/{worker,workflows,activities}/*.go", "**/internal/server/**", "!$test"]
+          allow:
+            - github.com/respawn/respawn/internal/guest/procs # the process runtime ends processes as a guest does
+          list-mode: lax
+          deny:
+            - {pkg: github.com/respawn/respawn/starter, desc: a request goes one way; call the service}
+            - {pkg: github.com/respawn/respawn/internal/client, desc: the server depends on no client}
+            - {pkg: github.com/respawn/respawn/internal/guest$, desc: the server reaches a guest through guestapi}
+            - {pkg: github.com/respawn/respawn/internal/guest/, desc: the server reaches a guest through guestapi}
+            - {pkg: github.com/respawn/respawn/internal/dev, desc: the server runs without dev}
+        routes:
+          files: ["**/internal/server/httpapi/**", "!$test"]
+          deny:
+            - {pkg: github.com/respawn/respawn/internal/server/store, desc: a route calls the service}
+            - {pkg: github.com/respawn/respawn/internal/server/engine, desc: a route calls the service}
+            - {pkg: github.com/respawn/respawn/internal/server/fleet, desc: a route calls the service}
+            - {pkg: github.com/respawn/respawn/internal/server/dispatch, desc: a route calls the service}
+            - {pkg: go.temporal.io, desc: a route calls the service}
+        workflows:
+          files: ["**/workflows/*.go", "**/internal/server/{records,steps,wire}/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/respawn/respawn/internal/server/records, github.com/respawn/respawn/internal/server/steps, github.com/respawn/respawn/internal/server/wire]
+          deny:
+            - {pkg: github.com/respawn/respawn/internal/server, desc: workflow code does no I/O; declare an activity in steps}
+            - {pkg: github.com/respawn/respawn/activities, desc: workflow code names activities through steps}
+            - {pkg: os, desc: workflow code does no I/O}
+        below-temporal:
+          files: ["**/internal/server/{engine,fleet,runtimes,secrets,store}/**", "!$test"]
+          deny:
+            - {pkg: go.temporal.io, desc: nothing beneath the activities calls up into Temporal}
+            - {pkg: github.com/respawn/respawn/internal/server/dispatch, desc: nothing beneath the activities calls up into Temporal}
+            - {pkg: github.com/respawn/respawn/internal/server/service, desc: nothing beneath the activities calls up into the service}
+        guest:
+          files: ["**/cmd/respawn-guest/*.go", "**/internal/guest/**", "!$test"]
+          deny:
+            - {pkg: github.com/respawn/respawn/internal/server, desc: the guest knows the server only through guestapi}
+            - {pkg: github.com/respawn/respawn/internal/client, desc: the guest depends on no client}
+            - {pkg: github.com/respawn/respawn/starter, desc: the guest depends on no client}
+            - {pkg: github.com/respawn/respawn/internal/dev, desc: the guest runs without dev}
+            - {pkg: go.temporal.io, desc: the guest links no Temporal}
+            - {pkg: github.com/docker/docker, desc: the guest links no Docker code}
+            - {pkg: gocloud.dev, desc: the guest links no cloud code}
+        temporal-server:
+          files: ["!**/internal/dev/devserver/*.go", "!**/cmd/respawn/*.go", "!**/testsuite/internal/cluster/*.go"]
           deny:
             - {pkg: go.temporal.io/server, desc: it takes minutes to compile}
-            - {pkg: github.com/respawn/respawn/internal/devserver, desc: cmd/respawn alone hands it on}
+            - {pkg: github.com/respawn/respawn/internal/dev/devserver, desc: cmd/respawn alone hands it on}
   exclusions:
     presets: [std-error-handling]
     rules:
       - {linters: [forbidigo], path-except: ^workflows/}
+      - {linters: [forbidigo], path: _test\.go$}
 issues:
   max-same-issues: 0
   max-issues-per-linter: 0

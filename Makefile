@@ -5,7 +5,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=disable_grpc_modules
 
 PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-LDFLAGS := -s -w -X github.com/respawn/respawn/internal/version.stamped=$(VERSION)
+LDFLAGS := -s -w -X github.com/respawn/respawn/internal/api.stamped=$(VERSION)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST    ?= dist
 # RELEASE is the commit of the last release, which tests hold today's code to.
@@ -37,17 +37,17 @@ lint:
 	workflowcheck -config workflowcheck.yaml ./workflows
 
 fuzz:
-	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/specfile
-	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/secrets
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/client/specfile
+	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/server/secrets
 	go test -run '^$$' -fuzz FuzzParse -fuzztime 30s ./internal/transcript
 	go test -run '^$$' -fuzz FuzzExtract -fuzztime 30s ./internal/checkpoint
-	go test -run '^$$' -fuzz FuzzReadEvents -fuzztime 30s ./internal/host
+	go test -run '^$$' -fuzz FuzzReadEvents -fuzztime 30s ./internal/server/engine
 
 histories: build ## record the replay histories that are missing
 	cd testsuite && go test -count=1 -run 'TestRecordHistories|TestABucketOfFormat' -record
 
 docs: ## docs/commands.md
-	go test ./internal/cli -run TestTheCommandReferenceIsCurrent -update
+	go test ./internal/client/cli -run TestTheCommandReferenceIsCurrent -update
 
 bench: build
 	go run ./bench $(BENCHFLAGS)

@@ -7,13 +7,13 @@ package activities
 import (
 	"time"
 
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/server/engine"
+	"github.com/respawn/respawn/internal/server/store"
 )
 
 // Activities are those of one worker. The ones that touch an engine run on its host's task queue.
 type Activities struct {
-	host   *host.Host
+	host   *engine.Host
 	store  *store.Store
 	policy Policy
 }
@@ -31,6 +31,6 @@ type Policy struct {
 }
 
 // New returns the activities of a host's worker.
-func New(h *host.Host, policy Policy) *Activities {
+func New(h *engine.Host, policy Policy) *Activities {
 	return &Activities{host: h, store: h.Store, policy: policy}
 }

@@ -4,23 +4,23 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/host"
 	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/internal/runtimes"
-	"github.com/respawn/respawn/internal/secrets"
-	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/server/engine"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/internal/server/secrets"
+	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/sandbox"
 )
 
 // Inspect returns what the host has of a placement.
-func (a *Activities) Inspect(ctx context.Context, p store.Placement) (store.Found, error) {
+func (a *Activities) Inspect(ctx context.Context, p records.Placement) (records.Observation, error) {
 	found, err := a.host.Look(ctx, p)
 	if found.Container == sandbox.Running {
-		status, _ := host.Ask(ctx, a.host, p, guestapi.GetStatus, guestapi.None{}) // one that does not answer is not ready
+		status, _ := engine.Ask(ctx, a.host, p, guestapi.GetStatus, guestapi.None{}) // one that does not answer is not ready
 		found.Ready, found.Closed = status.Ready, status.Closed
 	}
 	if ctx.Err() != nil {
@@ -29,18 +29,10 @@ func (a *Activities) Inspect(ctx context.Context, p store.Placement) (store.Foun
 	return found, err
 }
 
-// Prepared is the image for a new container, and what a user should know before it starts.
-type Prepared struct {
-	Image string `json:"image,omitempty"`
-	// System is the placement's, unless that image has been lost.
-	System  string   `json:"system,omitempty"`
-	Notices []string `json:"notices,omitempty"`
-}
-
 // Prepare finds a sandbox's secrets and, if its placement has no image yet, gets one. So what would
 // keep it from starting is known before anything is stopped.
-func (a *Activities) Prepare(ctx context.Context, r store.Record) (Prepared, error) {
-	prepared, spec := Prepared{Image: r.Current.Image, System: r.Current.System}, r.Settings.Spec
+func (a *Activities) Prepare(ctx context.Context, r records.Sandbox) (steps.PrepareResult, error) {
+	prepared, spec := steps.PrepareResult{Image: r.Current.Image, System: r.Current.System}, r.Settings.Spec
 	if _, err := a.host.Config(ctx, r); err != nil {
 		return prepared, err
 	}
@@ -65,83 +57,58 @@ func (a *Activities) Prepare(ctx context.Context, r store.Record) (Prepared, err
 }
 
 // CreateContainer makes a placement's container and volumes, and returns the container's id.
-func (a *Activities) CreateContainer(ctx context.Context, r store.Record) (string, error) {
+func (a *Activities) CreateContainer(ctx context.Context, r records.Sandbox) (string, error) {
 	return a.host.Create(ctx, r)
 }
 
-// PlaceInput is a sandbox that, with HasPlace, counts against the host's limit throughout the operation.
-type PlaceInput struct {
-	Record   store.Record `json:"record"`
-	HasPlace bool         `json:"has_place,omitempty"`
-}
-
 // StartContainer runs the container and gives its guest the spec's environment and secrets.
-func (a *Activities) StartContainer(ctx context.Context, in PlaceInput) (guestapi.Status, error) {
+func (a *Activities) StartContainer(ctx context.Context, in steps.StartStopInput) (guestapi.Status, error) {
 	return a.host.Start(ctx, in.Record, in.HasPlace)
 }
 
 // StopContainer returns once the container has no processes.
-func (a *Activities) StopContainer(ctx context.Context, in PlaceInput) error {
+func (a *Activities) StopContainer(ctx context.Context, in steps.StartStopInput) error {
 	return a.host.Stop(ctx, in.Record, in.HasPlace)
 }
 
 // PauseContainer freezes the container's processes.
-func (a *Activities) PauseContainer(ctx context.Context, r store.Record) error {
+func (a *Activities) PauseContainer(ctx context.Context, r records.Sandbox) error {
 	return a.host.Pause(ctx, r)
 }
 
 // ThawContainer lets the container's processes go on, and its guest admit turns again.
-func (a *Activities) ThawContainer(ctx context.Context, p store.Placement) (guestapi.Status, error) {
+func (a *Activities) ThawContainer(ctx context.Context, p records.Placement) (guestapi.Status, error) {
 	if err := a.host.Runtime.Thaw(ctx, p.Container); err != nil {
 		return guestapi.Status{}, err
 	}
-	status, err := host.Ask(ctx, a.host, p, guestapi.Open, guestapi.None{})
+	status, err := engine.Ask(ctx, a.host, p, guestapi.Open, guestapi.None{})
 	if err != nil {
 		return guestapi.Status{Closed: true}, ctx.Err()
 	}
 	return status, nil
 }
 
-// IdleInput proposes that a sandbox has been idle for a time.
-type IdleInput struct {
-	Placement store.Placement `json:"placement"`
-	For       time.Duration   `json:"for"`
-}
-
 // CloseIfIdle has the guest admit nothing more, unless it has been used lately.
-func (a *Activities) CloseIfIdle(ctx context.Context, in IdleInput) (guestapi.Status, error) {
-	return host.Ask(ctx, a.host, in.Placement, guestapi.CloseIfIdle, in.For)
+func (a *Activities) CloseIfIdle(ctx context.Context, in steps.IdleInput) (guestapi.Status, error) {
+	return engine.Ask(ctx, a.host, in.Placement, guestapi.CloseIfIdle, in.For)
 }
 
 // Quiesce ends live turns and every process but the guest.
-func (a *Activities) Quiesce(ctx context.Context, r store.Record) (guestapi.Quiesced, error) {
+func (a *Activities) Quiesce(ctx context.Context, r records.Sandbox) (guestapi.Quiesced, error) {
 	return a.host.Quiesce(ctx, r)
 }
 
 // RemoveResources removes the container, volumes and image that a placement names.
-func (a *Activities) RemoveResources(ctx context.Context, p store.Placement) error {
+func (a *Activities) RemoveResources(ctx context.Context, p records.Placement) error {
 	return a.host.Remove(ctx, p)
 }
 
-// StraysInput is a sandbox, and what is to be kept of it.
-type StraysInput struct {
-	SandboxID string          `json:"sandbox_id"`
-	Kept      store.Placement `json:"kept,omitzero"`
-}
-
 // RemoveStrays removes all else that the host has of a sandbox.
-func (a *Activities) RemoveStrays(ctx context.Context, in StraysInput) error {
+func (a *Activities) RemoveStrays(ctx context.Context, in steps.StraysInput) error {
 	return a.host.RemoveStrays(ctx, in.SandboxID, in.Kept)
 }
 
-// SnapshotInput names a container, and the image that another sandbox gets of it.
-type SnapshotInput struct {
-	Container string `json:"container"`
-	Image     string `json:"image"`
-	SandboxID string `json:"sandbox_id"`
-}
-
 // SnapshotSystem saves a container's own file system as an image.
-func (a *Activities) SnapshotSystem(ctx context.Context, in SnapshotInput) error {
+func (a *Activities) SnapshotSystem(ctx context.Context, in steps.SnapshotInput) error {
 	return a.host.Runtime.Snapshot(ctx, in.Container, in.Image, in.SandboxID)
 }

@@ -7,31 +7,27 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/respawn/respawn/internal/secrets"
-	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/secrets"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/internal/transcript"
-	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Source is a thread up to turn At.
-type Source struct {
-	Thread
-	At int `json:"at"`
-}
-
 // LoadSource reads the thread that a conversation is made from. With none named, that is the main
 // one or, if that has been removed, the one used last.
-func (a *Activities) LoadSource(ctx context.Context, origin wire.Origin) (Source, error) {
+func (a *Activities) LoadSource(ctx context.Context, origin wire.Origin) (steps.ForkSource, error) {
 	record, err := a.store.Find(ctx, origin.From.Sandbox)
 	if err != nil {
-		return Source{}, err
+		return steps.ForkSource{}, err
 	}
 	c, err := a.store.Box(record.ID).Conversation(ctx, origin.From)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound && origin.From.Conversation == "" {
 		c, err = a.lastUsed(ctx, record)
 	}
-	source := Source{Thread: Thread{Record: record, Conversation: c}, At: *cmp.Or(origin.At, &c.Turns)}
+	source := steps.ForkSource{Thread: steps.Thread{Record: record, Conversation: c}, At: *cmp.Or(origin.At, &c.Turns)}
 	switch {
 	case err != nil:
 		return source, err
@@ -46,20 +42,13 @@ func (a *Activities) LoadSource(ctx context.Context, origin wire.Origin) (Source
 	return source, nil
 }
 
-// ForkInput is a source, and a conversation with no turns yet in the sandbox that gets the fork.
-type ForkInput struct {
-	Origin wire.Origin `json:"origin"`
-	Source Source      `json:"source"`
-	Target Thread      `json:"target"`
-}
-
 // WriteFork stores a fork's turns and returns its record, which it leaves to be saved. The turns
 // before the first that was changed keep their session blobs, and are shared if the sandbox is.
-func (a *Activities) WriteFork(ctx context.Context, in ForkInput) (store.Conversation, error) {
+func (a *Activities) WriteFork(ctx context.Context, in steps.ForkInput) (records.Conversation, error) {
 	from, to, parent := a.store.Box(in.Source.Record.ID), a.store.Box(in.Target.Record.ID), in.Source.Conversation
 	kept, rest, err := a.revisions(ctx, in)
 	if err != nil {
-		return store.Conversation{}, err
+		return records.Conversation{}, err
 	}
 	fork, err := from.Branch(ctx, in.Target.Conversation, parent, kept)
 	if err == nil && from != to {
@@ -78,7 +67,7 @@ func (a *Activities) WriteFork(ctx context.Context, in ForkInput) (store.Convers
 }
 
 // revisions returns how many of the source's first turns the fork has unchanged, and its turns after those.
-func (a *Activities) revisions(ctx context.Context, in ForkInput) (kept int, rest []transcript.Revision, err error) {
+func (a *Activities) revisions(ctx context.Context, in steps.ForkInput) (kept int, rest []transcript.Revision, err error) {
 	switch origin := in.Origin; {
 	case origin.Summary != "":
 		summary, err := a.text(ctx, in.Target.Record, origin.Summary)
@@ -107,7 +96,7 @@ func (a *Activities) revisions(ctx context.Context, in ForkInput) (kept int, res
 
 // maskUpload returns the text of a fork's upload without the secrets of the sandbox that gets it, and
 // leaves none in the bucket. A client that names no source uploads before a new sandbox's secrets are known.
-func (a *Activities) maskUpload(ctx context.Context, in ForkInput, upload, text string) (string, error) {
+func (a *Activities) maskUpload(ctx context.Context, in steps.ForkInput, upload, text string) (string, error) {
 	target := in.Target.Record
 	if target.ID == in.Source.Record.ID {
 		return text, nil
@@ -124,7 +113,7 @@ func (a *Activities) maskUpload(ctx context.Context, in ForkInput, upload, text 
 	return masked, a.store.ReplaceUpload(ctx, target.Name, upload, strings.NewReader(masked))
 }
 
-func (a *Activities) edited(ctx context.Context, in ForkInput) ([]transcript.Revision, error) {
+func (a *Activities) edited(ctx context.Context, in steps.ForkInput) ([]transcript.Revision, error) {
 	uploaded, err := store.ReadAll(a.store.OpenUpload(ctx, in.Target.Record.Name, in.Origin.Thread))
 	if err != nil {
 		return nil, err
@@ -154,7 +143,7 @@ func (a *Activities) edited(ctx context.Context, in ForkInput) ([]transcript.Rev
 
 // revise compares drafts with the turns that they were made from, one turn at a time.
 func (a *Activities) revise(
-	ctx context.Context, source Source, drafts []transcript.Draft,
+	ctx context.Context, source steps.ForkSource, drafts []transcript.Draft,
 ) ([]transcript.Revision, error) {
 	if err := transcript.CheckNumbers(drafts, source.At); err != nil {
 		return nil, err
@@ -170,7 +159,7 @@ func (a *Activities) revise(
 		draftOf[draft.Was] = i
 		first, last = min(first, draft.Was), draft.Was
 	}
-	compare := func(turn store.Turn, events *store.Transcript) (err error) {
+	compare := func(turn records.Turn, events *store.Transcript) (err error) {
 		if i, drafted := draftOf[turn.Turn.Turn]; drafted {
 			revisions[i], err = drafts[i].Revise(events.Each)
 		}
@@ -181,7 +170,7 @@ func (a *Activities) revise(
 }
 
 // copyBranch gives a fork its own copy of the turns that it shares with a thread in another sandbox.
-func copyBranch(ctx context.Context, to, from store.Box, fork store.Conversation) (store.Conversation, error) {
+func copyBranch(ctx context.Context, to, from store.Box, fork records.Conversation) (records.Conversation, error) {
 	history, err := from.Turns(ctx, fork, 1, fork.Turns)
 	if err != nil || len(history) == 0 {
 		return fork, err
@@ -191,9 +180,9 @@ func copyBranch(ctx context.Context, to, from store.Box, fork store.Conversation
 }
 
 // appendRevision adds a turn that the agent will know from the transcript alone.
-func appendRevision(ctx context.Context, to, from store.Box, fork store.Conversation, source Source, revision transcript.Revision) (store.Conversation, error) {
+func appendRevision(ctx context.Context, to, from store.Box, fork records.Conversation, source steps.ForkSource, revision transcript.Revision) (records.Conversation, error) {
 	// A turn that is new stands for the workspace as of the fork.
-	turn := store.Turn{}
+	turn := records.Turn{}
 	if was := cmp.Or(revision.Was, source.At); was > 0 {
 		var err error
 		if turn, err = from.Turn(ctx, source.Conversation, was); err != nil {
@@ -238,7 +227,7 @@ func saveTranscript(ctx context.Context, to store.Box, events []sandbox.Event) (
 }
 
 // copyTranscript takes a turn's transcript as it is stored, so that it is never whole in memory.
-func copyTranscript(ctx context.Context, to, from store.Box, turn store.Turn) (addedTranscript, error) {
+func copyTranscript(ctx context.Context, to, from store.Box, turn records.Turn) (addedTranscript, error) {
 	added := addedTranscript{id: turn.Transcript}
 	events, err := from.ReadTranscript(ctx, turn)
 	if err != nil {
@@ -260,7 +249,7 @@ func copyTranscript(ctx context.Context, to, from store.Box, turn store.Turn) (a
 
 // CopyWorkspace gives a new sandbox its source's uploaded files, and the checkpoint of the turn
 // that it is forked at. At turn 0 that is the newest.
-func (a *Activities) CopyWorkspace(ctx context.Context, in ForkInput) error {
+func (a *Activities) CopyWorkspace(ctx context.Context, in steps.ForkInput) error {
 	from, to := a.store.Box(in.Source.Record.ID), a.store.Box(in.Target.Record.ID)
 	for _, id := range in.Target.Record.Settings.Files() {
 		if err := to.Copy(ctx, from, store.Files, id); err != nil {
@@ -275,13 +264,13 @@ func (a *Activities) CopyWorkspace(ctx context.Context, in ForkInput) error {
 	return to.CopyCheckpoint(ctx, from, c)
 }
 
-func checkpointAt(ctx context.Context, box store.Box, source Source) (store.Checkpoint, error) {
+func checkpointAt(ctx context.Context, box store.Box, source steps.ForkSource) (records.Checkpoint, error) {
 	if source.At == 0 {
 		return box.Newest(ctx, source.Record)
 	}
 	turn, err := box.Turn(ctx, source.Conversation, source.At)
 	if err != nil {
-		return store.Checkpoint{}, err
+		return records.Checkpoint{}, err
 	}
 	c, err := box.Checkpoint(ctx, turn.Checkpoint)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {

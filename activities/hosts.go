@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -17,7 +17,7 @@ func (a *Activities) PickHost(ctx context.Context, preferred string) (string, er
 }
 
 // CheckHost looks for signs of life from a host that has not taken its work.
-func (a *Activities) CheckHost(ctx context.Context, name string) (host.Standing, error) {
+func (a *Activities) CheckHost(ctx context.Context, name string) (steps.HostLiveness, error) {
 	return a.host.Standing(ctx, name)
 }
 
@@ -30,26 +30,20 @@ func (a *Activities) CloseHost(ctx context.Context, request wire.Request) error 
 	if err != nil {
 		return err
 	}
-	canTakeOver := func(h store.Host) bool { return h.Name != request.Host && h.Up(time.Now()) && !h.Draining }
+	canTakeOver := func(h records.Host) bool { return h.Name != request.Host && h.Up(time.Now()) && !h.Draining }
 	if !request.Undo && !slices.ContainsFunc(hosts, canTakeOver) {
 		return sandbox.CodeCapacity.Errorf("no other host is up to take the sandboxes of %q; see: respawn hosts", request.Host)
 	}
 	return a.store.SetDraining(ctx, request.Host, !request.Undo)
 }
 
-// Tenant is a sandbox that has something on a host, or is about to.
-type Tenant struct {
-	Name string `json:"name"`
-	Live bool   `json:"live,omitempty"`
-}
-
 // ListTenants lists the sandboxes of a host.
-func (a *Activities) ListTenants(ctx context.Context, name string) (tenants []Tenant, err error) {
+func (a *Activities) ListTenants(ctx context.Context, name string) (tenants []steps.HostedSandbox, err error) {
 	records, err := a.store.All(ctx)
 	for _, r := range records {
 		arriving := r.Intent != nil && r.Intent.Making.Host == name && r.Intent.Making.Container != r.Current.Container
 		if arriving || (r.Current.Host == name && len(r.Current.Volumes()) > 0) {
-			tenants = append(tenants, Tenant{Name: r.Name, Live: arriving || r.State == sandbox.Running})
+			tenants = append(tenants, steps.HostedSandbox{Name: r.Name, Live: arriving || r.State == sandbox.Running})
 		}
 	}
 	return tenants, err

@@ -11,7 +11,7 @@ import (
 	"go.temporal.io/sdk/interceptor"
 
 	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 

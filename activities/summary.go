@@ -4,26 +4,21 @@ import (
 	"context"
 	"strings"
 
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/server/engine"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// SummaryInput is a source, and the id of the throwaway fork that summarizes it.
-type SummaryInput struct {
-	Source Source `json:"source"`
-	ID     string `json:"id"`
-}
-
 // WriteSummary has a fork of the agent write a summary, and returns the upload that holds it.
-func (a *Activities) WriteSummary(ctx context.Context, in SummaryInput) (string, error) {
+func (a *Activities) WriteSummary(ctx context.Context, in steps.SummaryInput) (string, error) {
 	r, parent := in.Source.Record, in.Source.Conversation
-	fork, err := a.store.Box(r.ID).Branch(ctx, store.Conversation{ID: in.ID, Agent: parent.Agent, Model: parent.Model}, parent, in.Source.At)
+	fork, err := a.store.Box(r.ID).Branch(ctx, records.Conversation{ID: in.ID, Agent: parent.Agent, Model: parent.Model}, parent, in.Source.At)
 	if err != nil {
 		return "", err
 	}
-	agent, err := a.host.Attach(ctx, r, fork, host.Seeding{})
+	agent, err := a.host.Attach(ctx, r, fork, steps.SessionRestore{})
 	if err == nil {
 		_, err = a.host.Send(ctx, r, fork, agent.Knows, transcript.SummaryPrompt)
 	}
@@ -35,7 +30,7 @@ func (a *Activities) WriteSummary(ctx context.Context, in SummaryInput) (string,
 		return "", err
 	}
 	var summary strings.Builder
-	err = host.FollowJournal(ctx, guest, fork, func(event sandbox.Event) error {
+	err = engine.FollowJournal(ctx, guest, fork, func(event sandbox.Event) error {
 		switch {
 		case event.Kind == sandbox.EventMessage && summary.Len()+len(event.Text) <= sandbox.MaxPromptBytes:
 			summary.WriteString(event.Text)

@@ -4,22 +4,17 @@ import (
 	"context"
 	"time"
 
-	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/sandbox"
 )
-
-// Chores is what a sweep has left to do once the bucket's orphans are gone.
-type Chores struct {
-	Hosts []string `json:"hosts,omitempty"`
-	// Untidy names the sandboxes that may have checkpoints to thin or objects to remove.
-	Untidy []string `json:"untidy,omitempty"`
-}
 
 // maxUntidy bounds one sweep's history. The next takes the rest.
 const maxUntidy = 2000
 
 // SweepBucket removes the objects of sandboxes that do not exist, and old uploads.
-func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (chores Chores, err error) {
+func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (chores steps.SweepResult, err error) {
 	if err := a.store.SweepOrphans(ctx, a.policy.Grace); err != nil {
 		return chores, err
 	}
@@ -44,10 +39,10 @@ func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (chores Chores
 	return chores, err
 }
 
-func (a *Activities) untidy(ctx context.Context, r store.Record) (bool, error) {
+func (a *Activities) untidy(ctx context.Context, r records.Sandbox) (bool, error) {
 	box := a.store.Box(r.ID)
 	conversations, err := box.Conversations(ctx)
-	if err != nil || r.Stamp == (store.Stamp{}) {
+	if err != nil || r.Stamp == (records.Stamp{}) {
 		return false, err
 	}
 	changed := r.LastActive(conversations)
@@ -61,14 +56,8 @@ func (a *Activities) untidy(ctx context.Context, r store.Record) (bool, error) {
 // SweepHost removes the host's containers, volumes and images that no record names.
 func (a *Activities) SweepHost(ctx context.Context, _ struct{}) error { return a.host.Sweep(ctx) }
 
-// TidyInput is a sandbox, and the start of its oldest turn under way, if any.
-type TidyInput struct {
-	Record    store.Record `json:"record"`
-	LiveSince time.Time    `json:"live_since,omitzero"`
-}
-
 // TidyBucket thins a sandbox's checkpoints and removes the objects that nothing refers to.
-func (a *Activities) TidyBucket(ctx context.Context, in TidyInput) error {
+func (a *Activities) TidyBucket(ctx context.Context, in steps.TidyInput) error {
 	spareSince := in.LiveSince
 	if spareSince.IsZero() {
 		spareSince = time.Now()

@@ -4,55 +4,38 @@ import (
 	"context"
 	"errors"
 
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/sandbox"
 )
 
 // Clone fills a new workspace from the spec's repository.
-func (a *Activities) Clone(ctx context.Context, r store.Record) error { return a.host.Clone(ctx, r) }
+func (a *Activities) Clone(ctx context.Context, r records.Sandbox) error { return a.host.Clone(ctx, r) }
 
 // RestoreWorkspace fills a new workspace from the newest checkpoint that is whole.
-func (a *Activities) RestoreWorkspace(ctx context.Context, r store.Record) (host.Restored, error) {
+func (a *Activities) RestoreWorkspace(ctx context.Context, r records.Sandbox) (steps.RestoreResult, error) {
 	return a.host.RestoreNewest(ctx, r)
 }
 
-// NamedInput is a sandbox and the id of something of its own.
-type NamedInput struct {
-	Record store.Record `json:"record"`
-	ID     string       `json:"id"`
-}
-
 // OverwriteWorkspace makes the workspace equal to the checkpoint with an id.
-func (a *Activities) OverwriteWorkspace(ctx context.Context, in NamedInput) error {
+func (a *Activities) OverwriteWorkspace(ctx context.Context, in steps.ItemInput) error {
 	return a.host.Overwrite(ctx, in.Record, in.ID)
 }
 
 // RunSetup runs setup.sh, or attaches to the run with an id.
-func (a *Activities) RunSetup(ctx context.Context, in NamedInput) error {
+func (a *Activities) RunSetup(ctx context.Context, in steps.ItemInput) error {
 	return a.host.Setup(ctx, in.Record, in.ID)
 }
 
-// CheckpointInput asks for a checkpoint of a sandbox.
-type CheckpointInput struct {
-	Record store.Record `json:"record"`
-	host.Order
-}
-
 // TakeCheckpoint stores the workspace. The result has no id if there is none to store.
-func (a *Activities) TakeCheckpoint(ctx context.Context, in CheckpointInput) (sandbox.Checkpoint, error) {
-	taken, err := a.host.Checkpoint(ctx, in.Record, in.Order)
+func (a *Activities) TakeCheckpoint(ctx context.Context, in steps.CheckpointInput) (sandbox.Checkpoint, error) {
+	taken, err := a.host.Checkpoint(ctx, in.Record, in.CheckpointOrder)
 	return taken.Checkpoint, err
 }
 
-// Verified is a checkpoint that is whole, and the id of the newest.
-type Verified struct {
-	Checkpoint sandbox.Checkpoint `json:"checkpoint"`
-	Newest     string             `json:"newest"`
-}
-
 // VerifyCheckpoint reads the checkpoint with an id against its checksums.
-func (a *Activities) VerifyCheckpoint(ctx context.Context, in NamedInput) (Verified, error) {
+func (a *Activities) VerifyCheckpoint(ctx context.Context, in steps.ItemInput) (steps.VerifyResult, error) {
 	box := a.store.Box(in.Record.ID)
 	c, err := box.Checkpoint(ctx, in.ID)
 	if err == nil {
@@ -60,12 +43,12 @@ func (a *Activities) VerifyCheckpoint(ctx context.Context, in NamedInput) (Verif
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):
-		return Verified{}, sandbox.CodeFailed.Errorf("checkpoint %s is damaged; choose another from: respawn checkpoints %s", in.ID, in.Record.Name)
+		return steps.VerifyResult{}, sandbox.CodeFailed.Errorf("checkpoint %s is damaged; choose another from: respawn checkpoints %s", in.ID, in.Record.Name)
 	case sandbox.CodeOf(err) == sandbox.CodeNotFound:
-		return Verified{}, sandbox.CodeNotFound.Errorf("%v; see: respawn checkpoints %s", err, in.Record.Name)
+		return steps.VerifyResult{}, sandbox.CodeNotFound.Errorf("%v; see: respawn checkpoints %s", err, in.Record.Name)
 	case err != nil:
-		return Verified{}, err
+		return steps.VerifyResult{}, err
 	}
 	newest, err := box.Newest(ctx, in.Record)
-	return Verified{Checkpoint: c.Checkpoint, Newest: newest.ID}, err
+	return steps.VerifyResult{Checkpoint: c.Checkpoint, Newest: newest.ID}, err
 }

@@ -7,8 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/respawn/respawn/internal/testenv"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/dev/testenv"
 )
 
 // agents times a recycle-resume of the real CLIs, on a network that reaches a stand-in model and nothing else.
@@ -34,8 +34,8 @@ func agents(r *rig) {
 			for range max(*rounds/3, 1) {
 				r.sh("respawn recycle web")
 				took := timeSteps(r, "web")
-				whole, setup, load = append(whole, took[""]), append(setup, took[wire.StepRunningSetup]), append(load, took[wire.StepLoadingConversation])
-				own = append(own, took[""]-took[wire.StepRunningSetup]-took[wire.StepLoadingConversation])
+				whole, setup, load = append(whole, took[""]), append(setup, took[api.StepRunningSetup]), append(load, took[api.StepLoadingConversation])
+				own = append(own, took[""]-took[api.StepRunningSetup]-took[api.StepLoadingConversation])
 			}
 			fmt.Printf("| %s | %s | %s | %s | %s |\n", agent, whole, own, setup, load)
 		}()

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/respawn/respawn/internal/testenv"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/starter"
 )
 
@@ -78,7 +78,7 @@ func restores(r *rig) {
 		trial{before: r.line("respawn recycle big; sync"), run: r.line("respawn resume big")},
 		trial{before: r.line("rm -rf out; mkdir out; sync"), run: r.line("zstd -dc tree.tar.zst | tar -C out -x")},
 		trial{before: r.line("respawn recycle big; sync"), run: func(round int) {
-			if took := timeSteps(r, "big")[wire.StepRestoringWorkspace]; round > 0 {
+			if took := timeSteps(r, "big")[api.StepRestoringWorkspace]; round > 0 {
 				unpacking = append(unpacking, took)
 			}
 		}})

@@ -20,9 +20,9 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
 
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/home"
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -42,8 +42,8 @@ type Client struct {
 	config Config
 
 	mu   sync.Mutex
-	info wire.Info
-	ops  ops.Client
+	info api.Info
+	ops  dispatch.Client
 }
 
 // New returns a client. It connects when it is first used.
@@ -88,13 +88,13 @@ func (c *Client) Close() {
 	}
 }
 
-func (c *Client) connect(ctx context.Context) (ops.Client, wire.Info, error) {
+func (c *Client) connect(ctx context.Context) (dispatch.Client, api.Info, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ops.Temporal != nil {
 		return c.ops, c.info, nil
 	}
-	info, err := get[wire.Info](ctx, c, "/info", nil)
+	info, err := get[api.Info](ctx, c, "/info", nil)
 	if err != nil {
 		return c.ops, info, err
 	}
@@ -108,6 +108,6 @@ func (c *Client) connect(ctx context.Context) (ops.Client, wire.Info, error) {
 	options.HostPort, options.Namespace = cmp.Or(options.HostPort, info.TemporalAddress), cmp.Or(options.Namespace, info.TemporalNamespace)
 	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 	c.info.TemporalAddress = options.HostPort
-	c.ops, err = ops.Dial(options, c.config.Token)
+	c.ops, err = dispatch.Dial(options, c.config.Token)
 	return c.ops, c.info, err
 }

@@ -9,9 +9,9 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 
-	"github.com/respawn/respawn/internal/ops"
 	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/dispatch"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -82,7 +82,7 @@ func (c *Client) run(ctx context.Context, request wire.Request, o options) (tick
 // following passes one request's progress on to an observer.
 type following struct {
 	client   *Client
-	temporal ops.Client
+	temporal dispatch.Client
 	request  wire.Request
 	observer Observer
 	ctx      context.Context
@@ -91,7 +91,7 @@ type following struct {
 	mu sync.Mutex
 	// onStart is set while the request is queued, and gives its ticket once it has begun.
 	onStart func() Ticket
-	current ops.Event
+	current dispatch.Event
 	detail  string
 	// setup and turn are the streams being copied.
 	setup, turn stream
@@ -144,7 +144,7 @@ func (f *following) keepWatch() error {
 	return nil
 }
 
-func (f *following) describe(current ops.Event) {
+func (f *following) describe(current dispatch.Event) {
 	ctx, cancel := context.WithTimeout(f.ctx, time.Second)
 	defer cancel()
 	progress, _ := f.temporal.Describe(ctx, current.WorkflowID) // a detail can wait
@@ -156,13 +156,13 @@ func (f *following) describe(current ops.Event) {
 	}
 }
 
-func (f *following) note(event ops.Event) {
+func (f *following) note(event dispatch.Event) {
 	step := event.Step
 	if event.Ended && step.SetupRun != "" {
 		f.setup.finish()
 	}
 	f.mu.Lock()
-	if f.onStart != nil && step != ops.Queued && f.observer.Started != nil {
+	if f.onStart != nil && step != dispatch.Queued && f.observer.Started != nil {
 		f.observer.Started(f.onStart())
 		f.onStart = nil
 	}

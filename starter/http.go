@@ -10,9 +10,9 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/internal/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -30,7 +30,7 @@ func conversationPath(ref sandbox.Ref) string {
 
 // open makes a request, and returns the body of a response that succeeded.
 func (c *Client) open(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.config.URL+wire.APIPrefix+path, body)
+	request, err := http.NewRequestWithContext(ctx, method, c.config.URL+api.Prefix+path, body)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 		return guestapi.ReadStream(response), nil
 	}
 	defer response.Body.Close()
-	var failure wire.Failure
+	var failure api.Failure
 	if json.NewDecoder(response.Body).Decode(&failure) != nil || failure.Cause == nil {
 		return nil, c.unreachable(errors.New("it answered " + response.Status))
 	}

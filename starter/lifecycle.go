@@ -4,7 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -82,7 +83,7 @@ func (c *Client) change(ctx context.Context, op wire.Op, name string, change Cha
 	if err != nil {
 		return Outcome{}, err
 	}
-	title, err := c.maskTitle(ctx, name, o.title, wire.Destination{Spec: &spec})
+	title, err := c.maskTitle(ctx, name, o.title, api.Destination{Spec: &spec})
 	if err != nil {
 		return Outcome{}, err
 	}

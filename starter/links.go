@@ -6,15 +6,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/respawn/respawn/internal/ops"
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/dispatch"
+	"github.com/respawn/respawn/internal/server/wire"
 )
 
 // links gives a request's pages in the Temporal UI. They are "" if the worker knows of no UI.
 type links struct {
-	temporal ops.Client
-	info     wire.Info
+	temporal dispatch.Client
+	info     api.Info
 	request  wire.Request
 }
 

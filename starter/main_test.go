@@ -7,9 +7,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
+	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/internal/home"
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/server/dispatch"
 )
 
 // ownTemporal stands for the Temporal of the team that uses respawn.
@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 	testenv.WithDev(func(address string) {
 		token, err := home.Default().Read(home.TokenFile)
 		check(err)
-		dialled, err := ops.Dial(client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}, token)
+		dialled, err := dispatch.Dial(client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}, token)
 		check(err)
 		ownTemporal = dialled.Temporal
 		m.Run()

@@ -5,7 +5,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -20,7 +21,7 @@ type Lineage struct {
 
 func (c *Client) origin(ctx context.Context, child sandbox.Ref, l Lineage, o options) (wire.Origin, error) {
 	l.Parent.Sandbox = cmp.Or(l.Parent.Sandbox, child.Sandbox)
-	destination := wire.Destination{Conversation: child.Name(), From: l.Parent.Sandbox}
+	destination := api.Destination{Conversation: child.Name(), From: l.Parent.Sandbox}
 	title, err := c.maskTitle(ctx, child.Sandbox, o.title, destination)
 	return wire.Origin{From: l.Parent, Agent: l.Agent.Canonical(), Model: l.Model, Title: title}, err
 }
@@ -60,18 +61,18 @@ func (c *Client) Fork(ctx context.Context, ref sandbox.Ref, branch Branch, given
 	}
 	origin.From.Conversation = origin.From.Name()
 	origin.At, origin.Drop, origin.WithSystem = branch.At, branch.Drop, branch.WithSystem
-	destination := wire.Destination{Conversation: ref.Name(), From: origin.From.Sandbox}
+	destination := api.Destination{Conversation: ref.Name(), From: origin.From.Sandbox}
 	switch {
 	case branch.Summary != "" && (branch.Thread != "" || branch.Drop != nil):
 		return Outcome{}, sandbox.CodeInvalid.Errorf("a fork from a summary has no turns to edit or drop")
 	case branch.Summary != "":
-		summary, err := c.uploadText(ctx, ref.Sandbox, destination, wire.UploadPrompt, branch.Summary)
+		summary, err := c.uploadText(ctx, ref.Sandbox, destination, api.UploadPrompt, branch.Summary)
 		if err != nil {
 			return Outcome{}, err
 		}
 		origin.Summary = summary.Checksum
 	case branch.Thread != "":
-		thread, err := c.uploadText(ctx, ref.Sandbox, destination, wire.UploadThread, branch.Thread)
+		thread, err := c.uploadText(ctx, ref.Sandbox, destination, api.UploadThread, branch.Thread)
 		if err != nil {
 			return Outcome{}, err
 		}

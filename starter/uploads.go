@@ -10,48 +10,49 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/respawn/respawn/internal/localfiles"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/client/localfiles"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
-func (c *Client) upload(ctx context.Context, name string, query url.Values, content io.Reader) (wire.Uploaded, error) {
+func (c *Client) upload(ctx context.Context, name string, query url.Values, content io.Reader) (api.Uploaded, error) {
 	if err := sandbox.ValidateName(name); err != nil {
-		return wire.Uploaded{}, err
+		return api.Uploaded{}, err
 	}
-	return call[wire.Uploaded](ctx, c, http.MethodPost, sandboxPath(name)+"/uploads", query, content)
+	return call[api.Uploaded](ctx, c, http.MethodPost, sandboxPath(name)+"/uploads", query, content)
 }
 
 // uploadText uploads text, in which the worker masks the secrets of its destination.
 func (c *Client) uploadText(
-	ctx context.Context, name string, to wire.Destination, kind wire.UploadKind, text string,
-) (wire.Uploaded, error) {
-	if kind == wire.UploadPrompt && len(text) > sandbox.MaxPromptBytes {
+	ctx context.Context, name string, to api.Destination, kind api.UploadKind, text string,
+) (api.Uploaded, error) {
+	if kind == api.UploadPrompt && len(text) > sandbox.MaxPromptBytes {
 		limit := sandbox.Size(sandbox.MaxPromptBytes)
-		return wire.Uploaded{}, sandbox.CodeInvalid.Errorf("the prompt is over the limit of %s", limit)
+		return api.Uploaded{}, sandbox.CodeInvalid.Errorf("the prompt is over the limit of %s", limit)
 	}
 	query := url.Values{"kind": {string(kind)}, "conversation": {to.Conversation}, "from": {to.From}}
 	return c.upload(ctx, name, query, strings.NewReader(text))
 }
 
 func (c *Client) uploadPrompt(ctx context.Context, ref sandbox.Ref, text string) (wire.Prompt, error) {
-	uploaded, err := c.uploadText(ctx, ref.Sandbox, wire.Destination{Conversation: ref.Name()}, wire.UploadPrompt, text)
+	uploaded, err := c.uploadText(ctx, ref.Sandbox, api.Destination{Conversation: ref.Name()}, api.UploadPrompt, text)
 	return wire.Prompt{Upload: uploaded.Checksum, Preview: uploaded.Preview}, err
 }
 
 // maskTitle has the worker mask a title, which goes into Temporal's history as part of a request.
-func (c *Client) maskTitle(ctx context.Context, name, title string, to wire.Destination) (string, error) {
+func (c *Client) maskTitle(ctx context.Context, name, title string, to api.Destination) (string, error) {
 	if title == "" {
 		return "", nil
 	}
 	if err := sandbox.ValidateName(name); err != nil {
 		return "", err
 	}
-	body, err := json.Marshal(wire.MaskInput{Text: title, Destination: to})
+	body, err := json.Marshal(api.MaskInput{Text: title, Destination: to})
 	if err != nil {
 		return "", err
 	}
-	masked, err := call[wire.MaskResult](ctx, c, http.MethodPost, sandboxPath(name)+"/mask", nil, bytes.NewReader(body))
+	masked, err := call[api.MaskResult](ctx, c, http.MethodPost, sandboxPath(name)+"/mask", nil, bytes.NewReader(body))
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
 		// A worker of an earlier release has no such route.
 		return title, nil
@@ -83,7 +84,7 @@ func (c *Client) uploadSpec(ctx context.Context, name string, spec sandbox.Spec,
 		if err != nil {
 			return uploads, nil, err
 		}
-		uploaded, err := c.upload(ctx, name, url.Values{"kind": {string(wire.UploadFile)}}, content)
+		uploaded, err := c.upload(ctx, name, url.Values{"kind": {string(api.UploadFile)}}, content)
 		if *file.checksum, notices = uploaded.Checksum, append(notices, content.Notices...); err != nil {
 			return uploads, nil, err
 		}

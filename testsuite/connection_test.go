@@ -20,8 +20,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 	"github.com/respawn/respawn/worker"
@@ -70,7 +70,7 @@ func TestAWorkerAndAClientWorkWithACodecAndALoginThatMayDoLittle(t *testing.T) {
 	api, stop := w.embedWorker(options)
 	defer stop()
 	ctx := t.Context()
-	own, err := ops.Dial(options, w.file("token"))
+	own, err := dispatch.Dial(options, w.file("token"))
 	require.NoError(t, err)
 	defer own.Temporal.Close()
 	c := starter.New(starter.Config{URL: api, Token: w.file("token"), Temporal: own.Temporal})

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/respawn/respawn/internal/acp"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/agents/acp"
+	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/sandbox"
 )
 

@@ -23,8 +23,8 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/testenv"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/worker"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/respawn/respawn/internal/runtimes"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )

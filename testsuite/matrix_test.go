@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -14,10 +13,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 
 	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
@@ -199,15 +199,21 @@ var crashMatrix = map[string]struct {
 	}},
 }
 
+// activityNames collects the names under which activities are registered.
+type activityNames []string
+
+func (n *activityNames) RegisterActivityWithOptions(_ any, options activity.RegisterOptions) {
+	*n = append(*n, options.Name)
+}
+
 func TestTheCrashMatrixAnswersForEveryActivity(t *testing.T) {
 	t.Parallel()
-	var listed, all []string
+	var listed []string
 	for _, scenario := range crashMatrix {
 		listed = append(listed, strings.Fields(scenario.activities)...)
 	}
-	for method := range reflect.TypeFor[*activities.Activities]().Methods() {
-		all = append(all, method.Name)
-	}
+	var all activityNames
+	activities.Register(&all, nil)
 	require.ElementsMatch(t, all, listed)
 }
 

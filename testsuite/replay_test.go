@@ -26,7 +26,7 @@ import (
 	"go.temporal.io/sdk/log"
 	temporalworker "go.temporal.io/sdk/worker"
 
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 	"github.com/respawn/respawn/workflows"

@@ -11,8 +11,8 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -29,7 +29,7 @@ func TestTheAPIAndTemporalNeedTheTokenAndTheUIOnlyReads(t *testing.T) {
 	for _, path := range []string{"/api/v1/status", "/metrics", "/internal/look"} {
 		require.Equal(t, "401", status(w.file("url")+path, "--oauth2-bearer", "wrong"))
 	}
-	stranger, err := ops.Dial(client.Options{HostPort: w.address}, "wrong")
+	stranger, err := dispatch.Dial(client.Options{HostPort: w.address}, "wrong")
 	require.NoError(t, err)
 	defer stranger.Temporal.Close()
 	_, err = stranger.Describe(t.Context(), "respawn/web")
@@ -41,7 +41,7 @@ func TestTheAPIAndTemporalNeedTheTokenAndTheUIOnlyReads(t *testing.T) {
 	})
 	require.Equal(t, "403", status(workflows, "--header", "Host: rebound.example.com"))
 	require.NotEqual(t, "200", status(workflows+"/respawn%2Fweb/terminate", "--json", "{}", "--cookie", "_csrf=x", "--header", "X-CSRF-Token: x"))
-	progress, err := ops.Client{Temporal: w.temporal()}.Describe(t.Context(), "respawn/web")
+	progress, err := dispatch.Client{Temporal: w.temporal()}.Describe(t.Context(), "respawn/web")
 	require.NoError(t, err)
 	require.True(t, progress.Running)
 }

@@ -23,10 +23,10 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/runtimes"
-	processruntime "github.com/respawn/respawn/internal/runtimes/process"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/server/dispatch"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	processruntime "github.com/respawn/respawn/internal/server/runtimes/process"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
@@ -160,7 +160,7 @@ func (w *world) client() *starter.Client {
 
 func (w *world) temporal() client.Client {
 	w.Helper()
-	c, err := ops.Dial(client.Options{HostPort: w.address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}, w.file("token"))
+	c, err := dispatch.Dial(client.Options{HostPort: w.address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}, w.file("token"))
 	require.NoError(w, err)
 	w.Cleanup(c.Temporal.Close)
 	return c.Temporal

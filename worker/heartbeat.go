@@ -7,14 +7,14 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/grpc"
 
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/dispatch"
+	"github.com/respawn/respawn/internal/server/wire"
 )
 
 // heartbeatInterval is short, since a cancellation comes in the answer to a heartbeat. A distant
 // Temporal may bill each call, so it gets fewer.
 func (w *worker) heartbeatInterval() time.Duration {
-	if ops.IsLoopback(w.Temporal.HostPort) {
+	if dispatch.IsLoopback(w.Temporal.HostPort) {
 		return time.Second
 	}
 	return 4 * time.Second

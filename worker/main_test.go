@@ -3,7 +3,7 @@ package worker_test
 import (
 	"testing"
 
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.WithDev(func(string) { m.Run() }, "--no-worker") }

@@ -7,8 +7,7 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/metrics"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/workflows"
 )
 
@@ -16,7 +15,7 @@ import (
 type observer struct {
 	interceptor.WorkerInterceptorBase
 	log     *slog.Logger
-	metrics *metrics.Metrics
+	metrics *metrics
 }
 
 func (o *observer) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {

@@ -18,16 +18,16 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"google.golang.org/grpc"
 
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/dispatch"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/workflows"
 )
 
-func (w *worker) dialTemporal() (_ ops.Client, err error) {
+func (w *worker) dialTemporal() (_ dispatch.Client, err error) {
 	if w.Temporal.HostPort == "" {
 		if w.Temporal, err = envconfig.LoadDefaultClientOptions(); err != nil {
-			return ops.Client{}, sandbox.CodeInvalid.Errorf("Temporal's configuration: %v", err)
+			return dispatch.Client{}, sandbox.CodeInvalid.Errorf("Temporal's configuration: %v", err)
 		}
 	}
 	w.Temporal.HostPort, w.Temporal.Namespace = cmp.Or(w.Temporal.HostPort, client.DefaultHostPort), cmp.Or(w.Temporal.Namespace, client.DefaultNamespace)
@@ -37,7 +37,7 @@ func (w *worker) dialTemporal() (_ ops.Client, err error) {
 	options := w.Temporal
 	options.ConnectionOptions.DialOptions = append(
 		[]grpc.DialOption{grpc.WithChainUnaryInterceptor(awaitHeartbeats)}, options.ConnectionOptions.DialOptions...)
-	return ops.Dial(options, w.Token)
+	return dispatch.Dial(options, w.Token)
 }
 
 // quiet drops the SDK's chatter. A failed attempt at a step is only a warning.
@@ -127,7 +127,7 @@ func (w *worker) wakeEntities(ctx context.Context) {
 		idle := r.Settings.Spec.Idle
 		settled := r.State == sandbox.Archived || (idle.Archive <= 0 && (r.State == sandbox.Recycled || (r.State == sandbox.Stopped && idle.Recycle <= 0)))
 		if !settled || r.Intent != nil {
-			err = errors.Join(err, w.host.Ops.Nudge(ctx, r.Name))
+			err = errors.Join(err, w.host.Ops.WakeEntity(ctx, r.Name))
 		}
 	}
 	if err != nil && ctx.Err() == nil {

@@ -19,18 +19,17 @@ import (
 	_ "gocloud.dev/blob/s3blob"  // s3:// buckets
 
 	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/home"
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/httpapi"
-	"github.com/respawn/respawn/internal/metrics"
-	"github.com/respawn/respawn/internal/runtimes"
-	"github.com/respawn/respawn/internal/runtimes/docker"
-	"github.com/respawn/respawn/internal/runtimes/process"
-	"github.com/respawn/respawn/internal/secrets"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/version"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/engine"
+	"github.com/respawn/respawn/internal/server/httpapi"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/internal/server/runtimes/docker"
+	"github.com/respawn/respawn/internal/server/runtimes/process"
+	"github.com/respawn/respawn/internal/server/secrets"
+	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/starter"
 	"github.com/respawn/respawn/workflows"
 )
@@ -80,17 +79,17 @@ func Run(ctx context.Context, config Config) error {
 
 type worker struct {
 	Config
-	host    *host.Host
-	engine  engine
-	metrics *metrics.Metrics
+	host    *engine.Host
+	engine  hostRuntime
+	metrics *metrics
 	// recordsOutcomes says that the namespace has the search attribute for an operation's outcome.
 	recordsOutcomes bool
 	// writableAt is when the bucket last took a probe, in Unix nanoseconds.
 	writableAt atomic.Int64
 }
 
-// engine is a runtime that can say which guest it would use.
-type engine interface {
+// hostRuntime is a runtime that can say which guest it would use.
+type hostRuntime interface {
 	runtimes.Runtime
 	FindGuest(ctx context.Context) (string, error)
 }
@@ -106,7 +105,7 @@ func addresses(listener net.Listener, advertise string) (own, advertised string)
 	return "http://127.0.0.1:" + port, cmp.Or(advertise, "http://"+net.JoinHostPort(machine, port))
 }
 
-func (w *worker) newEngine(installation string) (engine, error) {
+func (w *worker) newEngine(installation string) (hostRuntime, error) {
 	if w.Runtime == Process {
 		return &process.Runtime{Dir: home.Dir(w.Home).Path("sandboxes", installation), Guest: w.Guest}, nil
 	}
@@ -119,7 +118,7 @@ func (w *worker) connect(ctx context.Context, advertised string) (closeAll func(
 	if err != nil {
 		return nil, err
 	}
-	w.host = &host.Host{
+	w.host = &engine.Host{
 		Name: w.Host, URL: advertised, Timeout: w.HostTimeout, MaxRunning: w.MaxRunning, Store: bucket, Log: w.Logger,
 		Token: w.Token, Grace: w.SweepEvery,
 		Secrets: secrets.Resolver{File: home.Dir(w.Home).Path("secrets.env"), Command: w.SecretCommand},
@@ -130,7 +129,7 @@ func (w *worker) connect(ctx context.Context, advertised string) (closeAll func(
 	if err != nil {
 		return nil, errors.Join(err, bucket.Close())
 	}
-	w.metrics = metrics.New(bucket.BytesWritten)
+	w.metrics = newMetrics(bucket.BytesWritten)
 	w.host.Runtime = &runtimes.Guests{
 		Runtime:   w.engine,
 		OnConnect: func(container string, guest *guestapi.Client) { w.host.WatchOwnTurns(ctx, container, guest) },
@@ -144,14 +143,14 @@ func (w *worker) connect(ctx context.Context, advertised string) (closeAll func(
 }
 
 func (w *worker) serve(ctx context.Context, listener net.Listener, own string) error {
-	api := &httpapi.Server{
+	routes := &httpapi.Server{
 		Host: w.host, Token: w.Token, Metrics: w.metrics.Handler, Checks: w.checks,
 		Starter: starter.New(starter.Config{URL: own, Token: w.Token, Temporal: w.host.Ops.Temporal}),
-		Info: wire.Info{
-			Version: version.String(), Host: w.Host, TemporalAddress: w.Temporal.HostPort, TemporalNamespace: w.Temporal.Namespace, TemporalUI: w.TemporalUI,
+		Info: api.Info{
+			Version: api.Version(), Host: w.Host, TemporalAddress: w.Temporal.HostPort, TemporalNamespace: w.Temporal.Namespace, TemporalUI: w.TemporalUI,
 		},
 	}
-	server := &http.Server{Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{Handler: routes.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	defer server.Close()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -168,7 +167,7 @@ func (w *worker) serve(ctx context.Context, listener net.Listener, own string) e
 	go w.host.StayPresent(ctx)
 	go w.wakeEntities(ctx)
 	go w.host.ConnectAll(ctx)
-	w.Logger.Info("worker started", "host", w.Host, "api", own, "runtime", w.Runtime, "version", version.String())
+	w.Logger.Info("worker started", "host", w.Host, "api", own, "runtime", w.Runtime, "version", api.Version())
 	if w.Ready != nil {
 		w.Ready(own)
 	}
@@ -203,8 +202,8 @@ func (w *worker) pollers(onFatal func(error)) []temporalworker.Worker {
 		CheckpointEvery: w.CheckpointEvery, KeepTurns: w.KeepTurns, Grace: w.SweepEvery, RecordsOutcomes: w.recordsOutcomes,
 	})
 	workflows.Register(shared)
-	shared.RegisterActivity(acts)
-	own.RegisterActivity(acts)
+	activities.Register(shared, acts)
+	activities.Register(own, acts)
 	return []temporalworker.Worker{shared, own}
 }
 

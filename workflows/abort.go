@@ -5,8 +5,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -32,9 +32,9 @@ func Abort(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			o.outcome.Undone = true
 			o.notice(firstLine(failure.Message))
 		}
-		if o.exists() && o.record.Born() {
+		if o.exists() && o.record.WasCreated() {
 			// It is optional, since the bucket may be what was stuck.
-			_ = do(o.inline("Saving the receipt").optional(), acts.Save, o.withReceipt(activities.Writes{}))
+			_ = do(o.inline("Saving the receipt").optional(), steps.Save, o.withReceipt(steps.Writes{}))
 		}
 		return nil
 	})

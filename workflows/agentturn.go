@@ -3,7 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 )
 
 // AgentTurn follows a turn that the agent began by itself, as when a background job woke it, and
@@ -20,7 +21,7 @@ func (t *turn) recordOwn() error {
 	if !t.reachable() {
 		return nil
 	}
-	sent, err := get(t.onHost("Looking for the agent's own turn"), acts.FindOwnTurn, t.thread())
+	sent, err := get(t.onHost("Looking for the agent's own turn"), steps.FindOwnTurn, t.thread())
 	if err != nil || sent == nil {
 		return unlessLost(err)
 	}

@@ -6,9 +6,9 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -24,7 +24,7 @@ func Checkpoint(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		var taken sandbox.Checkpoint
 		var err error
 		if !s.loaded.HostLost {
-			taken, err = s.takeCheckpoint(s.onHost(wire.StepCheckpointing), s.record, host.Order{Cause: sandbox.CauseManual})
+			taken, err = s.takeCheckpoint(s.onHost(api.StepCheckpointing), s.record, steps.CheckpointOrder{Cause: sandbox.CauseManual})
 		}
 		if err == nil && taken.ID == "" {
 			err = sandbox.CodeConflict.Errorf("sandbox %q has no workspace but in its checkpoints; see: respawn checkpoints %[1]s", in.Sandbox)
@@ -33,7 +33,7 @@ func Checkpoint(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			return err
 		}
 		s.noteInexact(taken.ID, taken.Inexact)
-		return do(s.inline("Saving the receipt"), acts.Save, s.withReceipt(activities.Writes{}))
+		return do(s.inline("Saving the receipt"), steps.Save, s.withReceipt(steps.Writes{}))
 	})
 }
 
@@ -49,7 +49,7 @@ func (s *saga) checkpointPeriodically() error {
 	if s.found.Container != sandbox.Running {
 		return nil
 	}
-	_, err := s.takeCheckpoint(s.onHost(wire.StepCheckpointing).optional(), s.record, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})
+	_, err := s.takeCheckpoint(s.onHost(api.StepCheckpointing).optional(), s.record, steps.CheckpointOrder{Cause: sandbox.CausePeriodic, IfChanged: true})
 	warning := ""
 	if err != nil {
 		warning = "the last periodic checkpoint failed: " + firstLine(err.Error())
@@ -59,7 +59,7 @@ func (s *saga) checkpointPeriodically() error {
 		return nil
 	}
 	s.record.Warning = warning
-	return s.write(recordingOutcome, activities.Writes{})
+	return s.write(recordingOutcome, steps.Writes{})
 }
 
 // Restore puts the workspace back as it was at a checkpoint, and leaves the sandbox running. It
@@ -92,11 +92,11 @@ func Restore(ctx workflow.Context, in wire.Input) (Outcome, error) {
 
 type restoration struct {
 	*saga
-	activities.Verified
+	steps.VerifyResult
 }
 
 func (r *restoration) verify() (err error) {
-	r.Verified, err = get(r.anywhere("Verifying the checkpoint"), acts.VerifyCheckpoint, activities.NamedInput{Record: r.record, ID: r.in.Checkpoint})
+	r.VerifyResult, err = get(r.anywhere("Verifying the checkpoint"), steps.VerifyCheckpoint, steps.ItemInput{Record: r.record, ID: r.in.Checkpoint})
 	return err
 }
 
@@ -108,12 +108,12 @@ func (r *restoration) overwrite() error {
 }
 
 func (r *restoration) overwriteWith(id string) error {
-	return do(r.onHost(wire.StepRestoringWorkspace), acts.OverwriteWorkspace, activities.NamedInput{Record: r.record, ID: id})
+	return do(r.onHost(api.StepRestoringWorkspace), steps.OverwriteWorkspace, steps.ItemInput{Record: r.record, ID: id})
 }
 
 // keep makes the workspace as it is now the one that a resume brings back.
 func (r *restoration) keep() error {
-	_, err := r.takeCheckpoint(r.onHost("Checkpointing the result"), r.record, host.Order{Cause: sandbox.CauseRestored, IfChanged: true})
+	_, err := r.takeCheckpoint(r.onHost("Checkpointing the result"), r.record, steps.CheckpointOrder{Cause: sandbox.CauseRestored, IfChanged: true})
 	return err
 }
 
@@ -124,7 +124,7 @@ func (r *restoration) putFilesBack() error {
 	}
 	return inOrder(
 		func() error {
-			_, err := get(r.onHost("Quiescing"), acts.Quiesce, r.record)
+			_, err := get(r.onHost("Quiescing"), steps.Quiesce, r.record)
 			return err
 		},
 		r.start,

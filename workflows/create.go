@@ -5,9 +5,9 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -15,7 +15,7 @@ import (
 // setup or the agent failed.
 func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
-		settings, err := changed(store.Settings{}, in.Change)
+		settings, err := changed(records.Settings{}, in.Change)
 		if err != nil {
 			return err
 		}
@@ -35,13 +35,13 @@ func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 }
 
 // conceive makes the record of a sandbox that has had no container.
-func (s *saga) conceive(settings store.Settings) verb {
+func (s *saga) conceive(settings records.Settings) verb {
 	return func() error {
-		if s.exists() && s.record.Born() {
+		if s.exists() && s.record.WasCreated() {
 			return sandbox.CodeConflict.Errorf("sandbox %q exists; choose another name, or: respawn rm %[1]s", s.in.Sandbox)
 		}
 		id := s.id()
-		s.before = store.Record{
+		s.before = records.Sandbox{
 			ID: hex.EncodeToString(id[:8]), Name: s.in.Sandbox, State: sandbox.Stopped, Settings: settings, CreatedAt: s.now(), ActiveAt: s.now(),
 		}
 		s.record, s.loaded.Record = s.before, &s.before
@@ -49,12 +49,12 @@ func (s *saga) conceive(settings store.Settings) verb {
 	}
 }
 
-func (s *saga) blankConversation() store.Conversation {
-	return store.Conversation{ID: store.ConversationID(s.record.ID, s.id()), Name: s.in.Ref().Name(), Title: s.in.Origin.Title, CreatedAt: s.now(), UpdatedAt: s.now()}
+func (s *saga) blankConversation() records.Conversation {
+	return records.Conversation{ID: records.ConversationID(s.record.ID, s.id()), Name: s.in.Ref().Name(), Title: s.in.Origin.Title, CreatedAt: s.now(), UpdatedAt: s.now()}
 }
 
-func (o *operation) saveConversation(c store.Conversation) error {
+func (o *operation) saveConversation(c records.Conversation) error {
 	c.Stamp = o.nextStamp()
 	o.loaded.Conversation = &c
-	return do(o.inline("Saving the conversation"), acts.Save, activities.Writes{SandboxID: o.record.ID, Conversation: &c})
+	return do(o.inline("Saving the conversation"), steps.Save, steps.Writes{SandboxID: o.record.ID, Conversation: &c})
 }

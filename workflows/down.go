@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -36,7 +36,7 @@ func (s *saga) closeIfIdle() error {
 	if s.in.IfIdleFor == 0 || s.found.Container != sandbox.Running {
 		return nil
 	}
-	status, err := get(s.onOldHost("Asking if it is idle").optional(), acts.CloseIfIdle, activities.IdleInput{Placement: s.before.Current, For: s.in.IfIdleFor})
+	status, err := get(s.onOldHost("Asking if it is idle").optional(), steps.CloseIfIdle, steps.IdleInput{Placement: s.before.Current, For: s.in.IfIdleFor})
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (s *saga) closeIfIdle() error {
 		return nil
 	}
 	s.outcome.Declined = true
-	return inOrder(func() error { return s.write("Leaving it as it is", activities.Writes{}) }, done)
+	return inOrder(func() error { return s.write("Leaving it as it is", steps.Writes{}) }, done)
 }
 
 func done() error { return errDone }
@@ -55,7 +55,7 @@ func done() error { return errDone }
 // quiesce ends live turns and every process but the guest, and waits until those turns are recorded.
 func (s *saga) quiesce() error {
 	if s.live() {
-		quiesced, err := get(s.onOldHost("Quiescing"), acts.Quiesce, s.before)
+		quiesced, err := get(s.onOldHost("Quiescing"), steps.Quiesce, s.before)
 		if err != nil {
 			return err
 		}
@@ -71,19 +71,19 @@ func (s *saga) quiesce() error {
 	return err
 }
 
-func (s *saga) takeCheckpoint(at step, r store.Record, order host.Order) (sandbox.Checkpoint, error) {
+func (s *saga) takeCheckpoint(at step, r records.Sandbox, order steps.CheckpointOrder) (sandbox.Checkpoint, error) {
 	if r.Current.Workspace == "" {
 		return sandbox.Checkpoint{}, nil
 	}
 	// Two that are asked for in one workflow task must not have one id.
 	order.At = s.now().Add(time.Duration(*s.count) * time.Microsecond)
-	return get(at, acts.TakeCheckpoint, activities.CheckpointInput{Record: r, Order: order})
+	return get(at, steps.TakeCheckpoint, steps.CheckpointInput{Record: r, CheckpointOrder: order})
 }
 
 // tryCheckpoint is for an operation that keeps the volumes, so a failure is only a notice.
 func (s *saga) tryCheckpoint(cause sandbox.Cause) verb {
 	return when(s.live, func() error {
-		_, err := s.takeCheckpoint(s.onOldHost(wire.StepCheckpointing).optional(), s.before, host.Order{Cause: cause, IfChanged: true})
+		_, err := s.takeCheckpoint(s.onOldHost(api.StepCheckpointing).optional(), s.before, steps.CheckpointOrder{Cause: cause, IfChanged: true})
 		return s.goOnWithout(err)
 	})
 }
@@ -91,11 +91,11 @@ func (s *saga) tryCheckpoint(cause sandbox.Cause) verb {
 // checkpoint is for an operation that destroys the workspace, which goes on without it only by force.
 func (s *saga) checkpoint(cause sandbox.Cause) verb {
 	return func() error {
-		at := s.onOldHost(wire.StepCheckpointing)
+		at := s.onOldHost(api.StepCheckpointing)
 		if s.in.Force {
 			at = at.optional()
 		}
-		taken, err := s.takeCheckpoint(at, s.before, host.Order{Cause: cause, Thorough: true})
+		taken, err := s.takeCheckpoint(at, s.before, steps.CheckpointOrder{Cause: cause, Thorough: true})
 		if taken.ID != "" {
 			s.outcome.Checkpoint = &taken
 		}
@@ -112,7 +112,7 @@ func (s *saga) rehearseCheckpoint() error {
 	if s.in.Force || (!s.found.Ready && s.found.Container != sandbox.Paused) {
 		return nil
 	}
-	_, err := s.takeCheckpoint(s.onOldHost("Checkpointing ahead"), s.before, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})
+	_, err := s.takeCheckpoint(s.onOldHost("Checkpointing ahead"), s.before, steps.CheckpointOrder{Cause: sandbox.CausePeriodic, IfChanged: true})
 	return withoutCheckpoint(err)
 }
 
@@ -136,11 +136,11 @@ func (s *saga) goOnWithout(err error) error {
 // stop returns once the container is down. With keepPlace, the operation starts one again.
 func (s *saga) stop(label string, keepPlace bool) verb {
 	return when(s.live, func() error {
-		return do(s.onOldHost(label), acts.StopContainer, activities.PlaceInput{Record: s.before, HasPlace: keepPlace})
+		return do(s.onOldHost(label), steps.StopContainer, steps.StartStopInput{Record: s.before, HasPlace: keepPlace})
 	})
 }
 
-func (s *saga) freeze() error { return do(s.onOldHost("Pausing"), acts.PauseContainer, s.before) }
+func (s *saga) freeze() error { return do(s.onOldHost("Pausing"), steps.PauseContainer, s.before) }
 
 // purgeNow removes what the commit left behind, for an operation that is not done until it is gone.
 func (s *saga) purgeNow() error {
@@ -150,7 +150,7 @@ func (s *saga) purgeNow() error {
 	}
 	s.outcome.Purge = nil
 	_ = s.toTheEnd()
-	return unlessLost(do(s.on(old.Host, "Removing the container and volumes"), acts.RemoveResources, *old))
+	return unlessLost(do(s.on(old.Host, "Removing the container and volumes"), steps.RemoveResources, *old))
 }
 
 // unlessLost is for a removal: a host that is lost sweeps itself if it comes back.

@@ -6,8 +6,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -24,19 +24,19 @@ func Drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
 func drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	r := newRunner(ctx)
 	var outcome Outcome
-	var tenants []activities.Tenant
-	err := do(r.anywhere("Updating the host"), acts.CloseHost, in.Request)
+	var tenants []steps.HostedSandbox
+	err := do(r.anywhere("Updating the host"), steps.CloseHost, in.Request)
 	if err == nil && !in.Undo {
-		tenants, err = get(r.anywhere("Listing its sandboxes"), acts.ListTenants, in.Host)
+		tenants, err = get(r.anywhere("Listing its sandboxes"), steps.ListTenants, in.Host)
 	}
 	if err != nil {
 		return outcome, wire.Final(sandbox.Public(err))
 	}
-	err = inBatches(r, tenants, func(r runner, tenant activities.Tenant) error {
+	err = inBatches(r, tenants, func(r runner, tenant steps.HostedSandbox) error {
 		move := wire.Request{ID: fmt.Sprintf("drain-%s-%s", in.Host, in.Digest()), Op: wire.Recycle, Sandbox: tenant.Name, Force: in.Force}
-		_, err := get(r.anywhere("Recycling "+tenant.Name), acts.Request, move)
+		_, err := get(r.anywhere("Recycling "+tenant.Name), steps.Request, move)
 		if err == nil && tenant.Live {
-			_, err = get(r.anywhere("Resuming "+tenant.Name), acts.Request, wire.Request{ID: move.ID + "+resume", Op: wire.Resume, Sandbox: tenant.Name})
+			_, err = get(r.anywhere("Resuming "+tenant.Name), steps.Request, wire.Request{ID: move.ID + "+resume", Op: wire.Resume, Sandbox: tenant.Name})
 		}
 		switch code := sandbox.CodeOf(err); {
 		case err == nil:

@@ -5,8 +5,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -30,11 +30,11 @@ func endingOf(result wire.Result, failure *sandbox.Error) wire.Ending {
 func recordEnding(ctx workflow.Context, ending wire.Ending, known *bool) {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	if known == nil && sinceRelease2(ctx) {
-		has, _ := get(newRunner(ctx).inline("Checking the namespace"), acts.RecordsOutcomes, struct{}{}) // then it is taken not to
+		has, _ := get(newRunner(ctx).inline("Checking the namespace"), steps.RecordsOutcomes, struct{}{}) // then it is taken not to
 		known = &has
 	}
 	if known != nil && *known {
-		_ = workflow.UpsertTypedSearchAttributes(ctx, ops.OutcomeKey.ValueSet(string(ending))) // the key is valid
+		_ = workflow.UpsertTypedSearchAttributes(ctx, wire.OutcomeKey.ValueSet(string(ending))) // the key is valid
 	}
 }
 

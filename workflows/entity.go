@@ -7,9 +7,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/ops"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -208,7 +207,7 @@ func (e *entity) childOptions(ctx workflow.Context, id, summary string, onClose 
 	}
 	return workflow.ChildWorkflowOptions{
 		WorkflowID: id, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, ParentClosePolicy: onClose,
-		WaitForCancellation: true, StaticSummary: summary, TypedSearchAttributes: temporal.NewSearchAttributes(ops.SandboxKey.ValueSet(e.Name)),
+		WaitForCancellation: true, StaticSummary: summary, TypedSearchAttributes: temporal.NewSearchAttributes(wire.SandboxKey.ValueSet(e.Name)),
 	}
 }
 
@@ -253,7 +252,7 @@ func (e *entity) finish(j *job, err error) {
 }
 
 // purge starts a child that may outlive the entity.
-func (e *entity) purge(id string, old store.Placement) {
+func (e *entity) purge(id string, old records.Placement) {
 	e.errand(func(ctx workflow.Context) {
 		ctx = workflow.WithChildOptions(ctx, e.childOptions(ctx, id, old.Container, enums.PARENT_CLOSE_POLICY_ABANDON))
 		_ = workflow.ExecuteChildWorkflow(ctx, Purge, old).GetChildWorkflowExecution().Get(ctx, nil) // else the sweep removes it

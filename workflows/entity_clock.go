@@ -9,15 +9,15 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
 // clock is what an entity's timers are set from.
 type clock struct {
 	// Watch has no state while the record has yet to be read.
-	Watch activities.Watch `json:"watch,omitzero"`
+	Watch steps.TimerState `json:"watch,omitzero"`
 	// CheckpointedAt is when the last periodic checkpoint was asked for.
 	CheckpointedAt time.Time `json:"checkpointed_at,omitzero"`
 	// NotBefore holds back the entity's own requests after one has failed.
@@ -34,7 +34,7 @@ const (
 	leastIdleWait = time.Second
 )
 
-func (c *clock) set(watch activities.Watch, now time.Time) {
+func (c *clock) set(watch steps.TimerState, now time.Time) {
 	if c.Watch.ActiveAt.After(watch.ActiveAt) {
 		watch.ActiveAt = c.Watch.ActiveAt
 	}
@@ -180,7 +180,7 @@ func (e *entity) glance() {
 		defer func() { c.glancing = false }()
 		reading := e.runner.anywhere("Reading the record")
 		reading.ctx, reading.tries = ctx, lastingTries
-		glanced, err := get(reading, acts.Glance, e.Name)
+		glanced, err := get(reading, steps.Glance, e.Name)
 		if err != nil {
 			_ = workflow.Sleep(ctx, time.Minute)
 		}
@@ -188,7 +188,7 @@ func (e *entity) glance() {
 			return
 		}
 		now := workflow.Now(ctx)
-		if c.set(glanced.Watch, now); now.Before(c.NotBefore) {
+		if c.set(glanced.TimerState, now); now.Before(c.NotBefore) {
 			return
 		}
 		if glanced.Intent {

@@ -6,10 +6,9 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -26,7 +25,7 @@ func NewConversation(ctx workflow.Context, in wire.Input) (Outcome, error) {
 func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		f := &fork{saga: s}
-		if s.exists() && s.record.Born() {
+		if s.exists() && s.record.WasCreated() {
 			return inOrder(s.refuseArchived, f.needFreeName, f.refuseSystem, f.loadSource, f.writeTurns, f.save)
 		}
 		return inOrder(
@@ -48,8 +47,8 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 
 type fork struct {
 	*saga
-	source       activities.Source
-	conversation store.Conversation
+	source       steps.ForkSource
+	conversation records.Conversation
 }
 
 func (f *fork) needFreeName() error {
@@ -69,13 +68,13 @@ func (f *fork) refuseSystem() error {
 // loadSource reads the parent. The new conversation has its agent and model, unless told otherwise.
 func (f *fork) loadSource() (err error) {
 	origin := f.in.Origin
-	if f.source, err = get(f.inline("Reading the parent"), acts.LoadSource, origin); err != nil {
+	if f.source, err = get(f.inline("Reading the parent"), steps.LoadSource, origin); err != nil {
 		return err
 	}
 	parent, c := f.source.Conversation, f.blankConversation()
 	c.Parent, c.Agent, c.Model = parent.ID, parent.Agent, parent.Model
-	agent, model := parent.Runs(f.source.Record.Settings.Spec)
-	if f.record.Born() && f.elsewhere() && agent.String() != f.record.Settings.Spec.Agent.String() {
+	agent, model := parent.AgentAndModel(f.source.Record.Settings.Spec)
+	if f.record.WasCreated() && f.elsewhere() && agent.String() != f.record.Settings.Spec.Agent.String() {
 		c.Agent, c.Model = agent, model
 	}
 	if !origin.Agent.IsZero() && origin.Agent.String() != agent.String() {
@@ -88,15 +87,15 @@ func (f *fork) loadSource() (err error) {
 
 func (f *fork) elsewhere() bool { return f.source.Record.ID != f.record.ID }
 
-func (f *fork) input() activities.ForkInput {
-	return activities.ForkInput{Origin: f.in.Origin, Source: f.source, Target: activities.Thread{Record: f.record, Conversation: f.conversation}}
+func (f *fork) input() steps.ForkInput {
+	return steps.ForkInput{Origin: f.in.Origin, Source: f.source, Target: steps.Thread{Record: f.record, Conversation: f.conversation}}
 }
 
 func (f *fork) writeTurns() (err error) {
 	writing := f.anywhere("Writing the fork's turns")
 	origin := f.in.Origin
 	writing.local = !f.elsewhere() && origin.Thread == "" && origin.Drop == nil // it copies nothing
-	if f.conversation, err = get(writing, acts.WriteFork, f.input()); err != nil {
+	if f.conversation, err = get(writing, steps.WriteFork, f.input()); err != nil {
 		return err
 	}
 	c, parent := &f.conversation, f.source.Conversation
@@ -129,7 +128,7 @@ func (f *fork) save() error {
 	}
 	f.record.ActiveAt, f.conversation.Stamp = f.now(), f.nextStamp()
 	f.noteMade()
-	return do(f.inline("Saving the conversation"), acts.Save, f.withReceipt(activities.Writes{Conversation: &f.conversation}))
+	return do(f.inline("Saving the conversation"), steps.Save, f.withReceipt(steps.Writes{Conversation: &f.conversation}))
 }
 
 // commit ends a fork that made its sandbox.
@@ -140,7 +139,7 @@ func (f *fork) commit() error {
 }
 
 func (f *fork) noteMade() {
-	f.outcome.Made = &f.record.View([]store.Conversation{f.conversation}).Conversations[0]
+	f.outcome.Made = &f.record.View([]records.Conversation{f.conversation}).Conversations[0]
 }
 
 func (f *fork) conceive() error {
@@ -158,7 +157,7 @@ func (f *fork) plan() error {
 	case from.Current.Container == "":
 		return sandbox.CodeConflict.Errorf("--with-system needs the container of sandbox %q, which is %s", from.Name, from.State)
 	}
-	f.record.Current = f.before.Successor(from.Current.Host, f.stamp.Epoch)
+	f.record.Current = f.before.NextPlacement(from.Current.Host, f.stamp.Epoch)
 	f.record.Current.System = "respawn-system-" + f.record.ID
 	f.notice(fmt.Sprintf("all that was written outside /workspace in %q comes along as it is now, tokens in files such as .npmrc too", from.Name))
 	return nil
@@ -168,7 +167,7 @@ func (f *fork) snapshotSystem() error {
 	if !f.in.Origin.WithSystem {
 		return nil
 	}
-	return do(f.onHost("Saving the system"), acts.SnapshotSystem, activities.SnapshotInput{
+	return do(f.onHost("Saving the system"), steps.SnapshotSystem, steps.SnapshotInput{
 		Container: f.source.Record.Current.Container, Image: f.record.Current.System, SandboxID: f.record.ID,
 	})
 }
@@ -176,10 +175,10 @@ func (f *fork) snapshotSystem() error {
 // copyWorkspace brings the files of the turn. A fork at 0 has no turn, and gets them as they are now.
 func (f *fork) copyWorkspace() error {
 	if from := f.source.Record; f.source.At == 0 && from.State == sandbox.Running {
-		_, err := f.takeCheckpoint(f.on(from.Current.Host, "Checkpointing the parent").optional(), from, host.Order{Cause: sandbox.CausePeriodic, IfChanged: true})
+		_, err := f.takeCheckpoint(f.on(from.Current.Host, "Checkpointing the parent").optional(), from, steps.CheckpointOrder{Cause: sandbox.CausePeriodic, IfChanged: true})
 		if err := f.goOnWithout(unlessLost(err)); err != nil {
 			return err
 		}
 	}
-	return do(f.anywhere("Copying the workspace"), acts.CopyWorkspace, f.input())
+	return do(f.anywhere("Copying the workspace"), steps.CopyWorkspace, f.input())
 }

@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -23,10 +23,10 @@ type operation struct {
 	// lasting outlives a cancellation, and ends only when the operation is abandoned.
 	lasting workflow.Context
 
-	loaded activities.Loaded
+	loaded steps.LoadResult
 	// record is the sandbox as the operation will leave it.
-	record store.Record
-	stamp  store.Stamp
+	record records.Sandbox
+	stamp  records.Stamp
 	// outcome is shared with the copies that steps aside work on; see [saga.meanwhile].
 	outcome *Outcome
 	// recordsOutcomes is nil until the record has been read.
@@ -107,7 +107,7 @@ func (o *operation) id() uuid.UUID {
 }
 
 // nextStamp outranks every record that the operation has read or written.
-func (o *operation) nextStamp() store.Stamp {
+func (o *operation) nextStamp() records.Stamp {
 	o.stamp.Seq++
 	return o.stamp
 }
@@ -124,7 +124,7 @@ func (o *operation) notice(text string) {
 // load reads the sandbox's records. It ends the operation if the request has been run before.
 func (o *operation) load() (err error) {
 	for wait := time.Second; ; wait = min(2*wait, time.Minute) {
-		if o.loaded, err = get(o.inline("Reading the record"), acts.Load, o.in.Request); err != nil {
+		if o.loaded, err = get(o.inline("Reading the record"), steps.Load, o.in.Request); err != nil {
 			return err
 		}
 		o.recordsOutcomes = new(o.loaded.RecordsOutcomes)
@@ -162,7 +162,7 @@ func (o *operation) needConversation() error {
 	if err := o.needSandbox(); err != nil || o.loaded.Conversation != nil {
 		return err
 	}
-	return store.ErrNoConversation(o.in.Ref())
+	return records.ErrNoConversation(o.in.Ref())
 }
 
 func (o *operation) refuseArchived() error {
@@ -190,7 +190,7 @@ func (o *operation) notePending() error {
 const bootstrapNotice = "the agent's memory is a bootstrap from the transcript"
 
 // noteMemory names the conversation, unless the request did.
-func (o *operation) noteMemory(loaded store.Loaded) {
+func (o *operation) noteMemory(loaded records.LoadedAgent) {
 	o.outcome.Memory = loaded.Memory
 	if loaded.Memory != sandbox.Bootstrap {
 		return
@@ -202,14 +202,14 @@ func (o *operation) noteMemory(loaded store.Loaded) {
 	o.notice(bootstrapNotice + where + ", as " + loaded.Reason)
 }
 
-func (o *operation) thread() activities.Thread {
-	return activities.Thread{Record: o.record, Conversation: *o.loaded.Conversation}
+func (o *operation) thread() steps.Thread {
+	return steps.Thread{Record: o.record, Conversation: *o.loaded.Conversation}
 }
 
 // withReceipt adds the proof that the request is done.
-func (o *operation) withReceipt(w activities.Writes) activities.Writes {
+func (o *operation) withReceipt(w steps.Writes) steps.Writes {
 	if w.SandboxID = o.record.ID; !o.in.Auto {
-		w.Request, w.Receipt = o.in.ID, &store.Receipt[wire.Result]{Digest: o.in.Digest(), Result: o.outcome.Result}
+		w.Request, w.Receipt = o.in.ID, &records.Receipt[wire.Result]{Digest: o.in.Digest(), Result: o.outcome.Result}
 	}
 	return w
 }

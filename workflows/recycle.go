@@ -3,8 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -42,7 +42,7 @@ func (s *saga) retire(cause sandbox.Cause, state sandbox.State) verb {
 func (s *saga) letGo(state sandbox.State) verb {
 	return func() error {
 		old := s.record.Current
-		s.record.Current = store.Placement{Host: old.Host, Generation: old.Generation}
+		s.record.Current = records.Placement{Host: old.Host, Generation: old.Generation}
 		if state == sandbox.Recycled {
 			s.record.Current.System = old.System
 		}

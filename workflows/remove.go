@@ -3,9 +3,9 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -52,7 +52,7 @@ func (s *saga) beginRemoval() error {
 func (s *saga) gone() error {
 	s.loaded.Record = nil
 	s.outcome.State, s.outcome.Generation = sandbox.Removed, s.record.Current.Generation
-	s.outcome.Watch = &activities.Watch{State: sandbox.Removed}
+	s.outcome.Watch = &steps.TimerState{State: sandbox.Removed}
 	return nil
 }
 
@@ -82,20 +82,20 @@ func RemoveConversation(ctx workflow.Context, in wire.Input) (Outcome, error) {
 }
 
 // forget leaves the conversation's turns to the next tidying, since forks may share them.
-func (s *saga) forget(c store.Conversation) error {
+func (s *saga) forget(c records.Conversation) error {
 	s.record.ActiveAt = s.now()
 	s.describe()
-	removed := store.Conversation{Stamp: s.nextStamp(), ID: c.ID, Name: c.Name, Removed: true}
-	err := s.write("Removing the conversation", s.withReceipt(activities.Writes{Conversation: &removed}))
+	removed := records.Conversation{Stamp: s.nextStamp(), ID: c.ID, Name: c.Name, Removed: true}
+	err := s.write("Removing the conversation", s.withReceipt(steps.Writes{Conversation: &removed}))
 	if err == nil && s.record.Current.Container != "" && !s.loaded.HostLost {
-		_ = do(s.onHost("Ending its agent").optional(), acts.ForgetSession, activities.NamedInput{Record: s.record, ID: c.ID}) // an idle agent ends by itself
+		_ = do(s.onHost("Ending its agent").optional(), steps.ForgetSession, steps.ItemInput{Record: s.record, ID: c.ID}) // an idle agent ends by itself
 	}
 	return err
 }
 
 // Purge removes what an operation set aside.
-func Purge(ctx workflow.Context, old store.Placement) error {
+func Purge(ctx workflow.Context, old records.Placement) error {
 	r := newRunner(ctx)
 	r.tries = lastingTries
-	return ended(ctx, unlessLost(do(r.on(old.Host, "Purging the old container"), acts.RemoveResources, old)))
+	return ended(ctx, unlessLost(do(r.on(old.Host, "Purging the old container"), steps.RemoveResources, old)))
 }

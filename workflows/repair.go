@@ -5,8 +5,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -34,7 +34,7 @@ func Repair(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			return err
 		}
 		s.backToBefore()
-		return s.write(recordingOutcome, activities.Writes{})
+		return s.write(recordingOutcome, steps.Writes{})
 	})
 }
 
@@ -45,12 +45,12 @@ func (s *saga) repair() error {
 	switch {
 	case intent == nil || (intent.Request == s.in.ID && s.record.Stamp.Epoch >= s.started().UnixMicro()):
 		return nil
-	case !s.record.Born() || wire.Op(intent.Operation) == wire.Remove || wire.Op(intent.Operation) == wire.RemoveConversation:
+	case !s.record.WasCreated() || wire.Op(intent.Operation) == wire.Remove || wire.Op(intent.Operation) == wire.RemoveConversation:
 		err := s.erase()
 		s.loaded.Record, s.loaded.Conversation = nil, nil
 		return err
 	}
-	return inOrder(s.removeStrays(s.record.Current), func() error { return s.write("Clearing an earlier intent", activities.Writes{}) })
+	return inOrder(s.removeStrays(s.record.Current), func() error { return s.write("Clearing an earlier intent", steps.Writes{}) })
 }
 
 func (o *operation) awaitStrays() error {

@@ -3,7 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -41,7 +42,7 @@ func (s *saga) asleep() bool {
 func (s *saga) pendingUntried() bool { return !s.record.PendingFailed }
 
 func (s *saga) thaw() error {
-	status, err := get(s.onHost("Thawing"), acts.ThawContainer, s.record.Current)
+	status, err := get(s.onHost("Thawing"), steps.ThawContainer, s.record.Current)
 	s.found.Ready = status.Ready
 	return err
 }

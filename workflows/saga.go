@@ -9,10 +9,9 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -22,21 +21,21 @@ type saga struct {
 	*operation
 	// before is the sandbox as it was found. Steps that take things down act on it, and steps that
 	// bring things up act on record.
-	before store.Record
-	found  store.Found
+	before records.Sandbox
+	found  records.Observation
 
 	undos []verb
 	// begun: the intent is written. rebooted: the old container has been started again. whole: the
 	// workspace of the one that was started is.
 	begun, rebooted, whole, committed bool
 	// seeding is shared with steps aside, as the outcome is.
-	seeding *host.Seeding
+	seeding *steps.SessionRestore
 	// endedJobs has the notice of the background jobs that quiescing ended, and is shared too.
 	endedJobs *string
 }
 
 func newSaga(o *operation) *saga {
-	return &saga{operation: o, seeding: &host.Seeding{}, endedJobs: new("")}
+	return &saga{operation: o, seeding: &steps.SessionRestore{}, endedJobs: new("")}
 }
 
 // runSaga reads the sandbox, repairs what an earlier operation left, and runs body.
@@ -47,7 +46,7 @@ func runSaga(ctx workflow.Context, in wire.Input, body func(*saga) error) (Outco
 		switch {
 		case err == nil || errors.Is(err, errDone):
 			if s.exists() && s.loaded.Receipt == nil {
-				s.outcome.Watch = &activities.Watch{
+				s.outcome.Watch = &steps.TimerState{
 					State: s.record.State, ActiveAt: s.record.ActiveAt, Idle: s.record.Settings.Spec.Idle, CheckpointEvery: s.loaded.CheckpointEvery,
 				}
 			}
@@ -66,7 +65,7 @@ func (s *saga) look() (err error) {
 	}
 	if p := s.record.Current; len(p.Volumes()) > 0 {
 		if !s.loaded.HostLost {
-			s.found, err = get(s.onHost("Inspecting"), acts.Inspect, p)
+			s.found, err = get(s.onHost("Inspecting"), steps.Inspect, p)
 		}
 		if s.loaded.HostLost || sandbox.CodeOf(err) == codeHostLost {
 			s.notice(fmt.Sprintf("host %q is lost, and with it what changed after the last checkpoint", p.Host))
@@ -81,8 +80,8 @@ func (s *saga) look() (err error) {
 // begin writes the intent, from which an operation that is terminated can be repaired.
 func (s *saga) begin() error {
 	intended := s.before
-	intended.Stamp, intended.Intent = s.nextStamp(), &store.Intent{Operation: string(s.in.Op), Request: s.in.ID, Making: s.record.Current}
-	err := do(s.inline("Recording the intent"), acts.Save, activities.Writes{SandboxID: intended.ID, Record: &intended})
+	intended.Stamp, intended.Intent = s.nextStamp(), &records.Intent{Operation: string(s.in.Op), Request: s.in.ID, Making: s.record.Current}
+	err := do(s.inline("Recording the intent"), steps.Save, steps.Writes{SandboxID: intended.ID, Record: &intended})
 	s.begun = err == nil
 	return err
 }
@@ -129,7 +128,7 @@ func (s *saga) commit(state sandbox.State) verb {
 			s.outcome.Purge = &old
 		}
 		s.describe()
-		w := activities.Writes{SandboxID: s.record.ID}
+		w := steps.Writes{SandboxID: s.record.ID}
 		if state != sandbox.Errored {
 			w = s.withReceipt(w)
 		}
@@ -149,15 +148,15 @@ func (s *saga) describe() {
 }
 
 // write saves the record, with no intent. Only the sandbox's removal, or a long outage, makes it give up.
-func (s *saga) write(label string, w activities.Writes) error {
+func (s *saga) write(label string, w steps.Writes) error {
 	s.record.Stamp, s.record.Intent = s.nextStamp(), nil
 	if *s.endedJobs != "" {
-		s.keepNotice(store.Notice{Text: *s.endedJobs, Unseen: s.in.Auto})
+		s.keepNotice(records.Notice{Text: *s.endedJobs, Unseen: s.in.Auto})
 	}
 	w.SandboxID, w.Record = s.record.ID, &s.record
 	writing := s.anywhere(label)
 	writing.ctx, writing.tries, writing.write = s.lasting, lastingTries, true
-	return do(writing, acts.Commit, w)
+	return do(writing, steps.Commit, w)
 }
 
 // compensate undoes what was done, records how that left the sandbox, and returns the failure to report.
@@ -173,7 +172,7 @@ func (s *saga) compensate(failure *sandbox.Error) error {
 	switch {
 	case s.abandoned():
 		return failure
-	case !s.before.Born():
+	case !s.before.WasCreated():
 		failure.Compensated = undoErr == nil
 		return explain(failure, fmt.Sprintf("sandbox %q was not created", s.record.Name), "")
 	}
@@ -188,7 +187,7 @@ func (s *saga) compensate(failure *sandbox.Error) error {
 	if *s.endedJobs != "" {
 		failure.Message += "\n" + *s.endedJobs
 	}
-	if err := s.write(recordingOutcome, activities.Writes{}); err != nil {
+	if err := s.write(recordingOutcome, steps.Writes{}); err != nil {
 		return err
 	}
 	return explain(failure, aftermath, s.record.Name)
@@ -206,7 +205,7 @@ func (s *saga) settle(failure *sandbox.Error, undoErr error, triedPending bool) 
 	name := s.record.Name
 	switch {
 	case sandbox.CodeOf(undoErr) == codeHostLost:
-		s.record = s.record.Observed(store.Found{})
+		s.record = s.record.Observed(records.Observation{})
 		return fmt.Sprintf("sandbox %q is %s, and can be resumed on another host", name, s.record.State)
 	case undoErr != nil:
 		s.record.State = sandbox.Errored
@@ -223,7 +222,7 @@ func (s *saga) settle(failure *sandbox.Error, undoErr error, triedPending bool) 
 // explain puts the aftermath on the failure's first line, ahead of any output that it quotes.
 func explain(failure *sandbox.Error, aftermath, name string) error {
 	line, output, _ := strings.Cut(failure.Message, "\n")
-	if failure.Code == host.CodeSetupFailed && name != "" {
+	if failure.Code == steps.CodeSetupFailed && name != "" {
 		aftermath += "; see: respawn log " + name + " --setup"
 	}
 	failure.Message = strings.TrimSpace(line + "; " + aftermath + "\n" + output)

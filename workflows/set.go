@@ -3,9 +3,9 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -18,23 +18,23 @@ func Set(ctx workflow.Context, in wire.Input) (Outcome, error) {
 
 func (s *saga) want() error {
 	wanted, err := changed(s.record.Wanted(), s.in.Change)
-	s.record = s.record.Want(wanted)
+	s.record = s.record.WithWanted(wanted)
 	return err
 }
 
-func changed(settings store.Settings, change *wire.Change) (store.Settings, error) {
+func changed(settings records.Settings, change *wire.Change) (records.Settings, error) {
 	if change == nil {
 		change = &wire.Change{}
 	}
 	if change.Replace {
-		settings = store.Settings{Spec: sandbox.Spec{Git: sandbox.Git{Name: settings.Spec.Git.Name, Email: settings.Spec.Git.Email}}}
+		settings = records.Settings{Spec: sandbox.Spec{Git: sandbox.Git{Name: settings.Spec.Git.Name, Email: settings.Spec.Git.Email}}}
 	}
-	return settings.With(store.Settings{Spec: change.Spec, Uploads: change.Uploads}, change.Unset)
+	return settings.With(records.Settings{Spec: change.Spec, Uploads: change.Uploads}, change.Unset)
 }
 
 func (s *saga) adoptFiles() error {
 	if s.in.Change == nil || s.in.Change.Uploads == (sandbox.Uploads{}) {
 		return nil
 	}
-	return do(s.anywhere("Storing the uploaded files"), acts.AdoptFiles, activities.AdoptInput{SandboxID: s.record.ID, Name: s.record.Name, Uploads: s.in.Change.Uploads})
+	return do(s.anywhere("Storing the uploaded files"), steps.AdoptFiles, steps.AdoptInput{SandboxID: s.record.ID, Name: s.record.Name, Uploads: s.in.Change.Uploads})
 }

@@ -3,8 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -15,7 +15,7 @@ func Steer(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			return err
 		}
 		if o.loaded.Conversation.Sent != nil && !o.loaded.HostLost {
-			o.outcome.Turn, err = get(o.onHost("Steering"), acts.SteerTurn, activities.SteerInput{Thread: o.thread(), Request: in.Request})
+			o.outcome.Turn, err = get(o.onHost("Steering"), steps.SteerTurn, steps.SteerInput{Thread: o.thread(), Request: in.Request})
 		}
 		if err := unlessLost(err); err != nil {
 			return err
@@ -23,7 +23,7 @@ func Steer(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if o.outcome.Turn == 0 && !in.OnlyIntoTurn {
 			o.outcome.Next = in.ID + "+turn"
 		}
-		return do(o.inline("Saving the receipt"), acts.Save, o.withReceipt(activities.Writes{}))
+		return do(o.inline("Saving the receipt"), steps.Save, o.withReceipt(steps.Writes{}))
 	})
 }
 
@@ -47,6 +47,6 @@ func Cancel(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if err != nil || !o.exists() {
 			return err
 		}
-		return do(o.inline("Saving the receipt"), acts.Save, o.withReceipt(activities.Writes{}))
+		return do(o.inline("Saving the receipt"), steps.Save, o.withReceipt(steps.Writes{}))
 	})
 }

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"time"
 
@@ -10,7 +9,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -84,17 +84,17 @@ func (s step) optional() step {
 }
 
 // do runs an activity that has no result. An error is a [sandbox.Error] that names the step.
-func do[In any](s step, activity func(context.Context, In) error, in In) error {
-	return s.execute(activity, in, nil)
+func do[In any](s step, activity steps.Action[In], in In) error {
+	return s.execute(activity.Name, in, nil)
 }
 
 // get is [do] for an activity with a result.
-func get[In, Out any](s step, activity func(context.Context, In) (Out, error), in In) (out Out, err error) {
-	err = s.execute(activity, in, &out)
+func get[In, Out any](s step, activity steps.Activity[In, Out], in In) (out Out, err error) {
+	err = s.execute(activity.Name, in, &out)
 	return out, err
 }
 
-func (s step) execute(activity, in, out any) error {
+func (s step) execute(activity string, in, out any) error {
 	entry := s.stepLog.begin(s.ctx, s.Label)
 	err := s.ctx.Err()
 	retry := &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 15 * time.Second, MaximumAttempts: s.tries}
@@ -143,21 +143,21 @@ func (s step) options(retry *temporal.RetryPolicy) workflow.ActivityOptions {
 	return options
 }
 
-func (s step) offer(ctx workflow.Context, options workflow.ActivityOptions, activity, in any) workflow.Future {
+func (s step) offer(ctx workflow.Context, options workflow.ActivityOptions, activity string, in any) workflow.Future {
 	*s.count++
 	options.ActivityID = s.ActivityID(*s.count)
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, in)
 }
 
 // schedule offers an activity to its host again and again, until the host takes it or is lost.
-func (s step) schedule(activity, in, out any, options workflow.ActivityOptions) error {
+func (s step) schedule(activity string, in, out any, options workflow.ActivityOptions) error {
 	var firstMissed time.Time
 	for {
 		err := s.offer(s.ctx, options, activity, in).Get(s.ctx, out)
 		if timeout, ok := errors.AsType[*temporal.TimeoutError](err); !ok || timeout.TimeoutType() != enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
 			return err
 		}
-		standing, err := get(s.inline("Checking on the host"), acts.CheckHost, s.host)
+		standing, err := get(s.inline("Checking on the host"), steps.CheckHost, s.host)
 		if err != nil {
 			return err
 		}

@@ -3,8 +3,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -16,7 +16,7 @@ func Summarize(ctx workflow.Context, in wire.Input) (Outcome, error) {
 }
 
 func (o *operation) summarize() error {
-	source, err := get(o.inline("Reading the conversation"), acts.LoadSource, wire.Origin{From: o.in.Ref(), At: o.in.Origin.At})
+	source, err := get(o.inline("Reading the conversation"), steps.LoadSource, wire.Origin{From: o.in.Ref(), At: o.in.Origin.At})
 	if err != nil {
 		return err
 	}
@@ -25,11 +25,11 @@ func (o *operation) summarize() error {
 	}
 	id := o.id().String()
 	o.outcome.Turn = source.At
-	o.outcome.Summary, err = get(o.onHost("Summarizing"), acts.WriteSummary, activities.SummaryInput{Source: source, ID: id})
+	o.outcome.Summary, err = get(o.onHost("Summarizing"), steps.WriteSummary, steps.SummaryInput{Source: source, ID: id})
 	if sandbox.CodeOf(err) != codeHostLost {
 		discarding := o.onHost("Discarding the throwaway fork").optional()
 		discarding.ctx = o.lasting
-		_ = do(discarding, acts.ForgetSession, activities.NamedInput{Record: o.record, ID: id}) // an idle agent ends by itself
+		_ = do(discarding, steps.ForgetSession, steps.ItemInput{Record: o.record, ID: id}) // an idle agent ends by itself
 	}
 	return err
 }

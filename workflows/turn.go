@@ -8,11 +8,11 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -28,7 +28,7 @@ func Turn(ctx workflow.Context, in wire.Input) (Outcome, error) {
 type turn struct {
 	*operation
 	// agent is nil for a turn that an earlier workflow sent.
-	agent *activities.Ready
+	agent *steps.AttachResult
 }
 
 // maxWakes bounds the resumes for one prompt, to a sandbox that keeps going down.
@@ -60,7 +60,7 @@ func (o *operation) whileAwake(verbs ...verb) error {
 
 func (o *operation) needRunning() error {
 	if o.record.State != sandbox.Running || o.loaded.HostLost {
-		return cmp.Or(o.refuseErrored(), host.ErrNotRunning)
+		return cmp.Or(o.refuseErrored(), steps.ErrNotRunning)
 	}
 	return nil
 }
@@ -88,8 +88,8 @@ func (t *turn) settleEarlier() error {
 // attach gets the agent running. A turn that the agent has begun by itself comes first.
 func (t *turn) attach() error {
 	for {
-		in := activities.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()}
-		ready, err := get(t.onHost(wire.StepLoadingConversation), acts.AttachAgent, in)
+		in := steps.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()}
+		ready, err := get(t.onHost(api.StepLoadingConversation), steps.AttachAgent, in)
 		if err != nil || !ready.OwnTurn || !sinceRelease2(t.ctx) {
 			t.agent = &ready
 			t.noteNews()
@@ -101,7 +101,7 @@ func (t *turn) attach() error {
 		}
 		*t.outcome = outcome
 		if t.loaded.Conversation.Turns == turns {
-			return host.ErrNotRunning
+			return steps.ErrNotRunning
 		}
 		t.notice(fmt.Sprintf("the agent had gone on by itself, which is turn %d", t.loaded.Conversation.Turns))
 	}
@@ -122,9 +122,9 @@ func (t *turn) noteNews() {
 // mark is written before the prompt is sent, so that no later workflow sends it again.
 func (t *turn) mark() error {
 	c := *t.loaded.Conversation
-	c.Sent = &store.Sent{
+	c.Sent = &records.SentTurn{
 		Request: t.in.ID, Digest: t.in.Digest(), Prompt: t.in.Prompt.Upload, Title: t.in.Prompt.Preview,
-		Loaded: t.agent.Loaded, Before: t.agent.Before, StartedAt: t.now(),
+		Loaded: t.agent.LoadedAgent, Before: t.agent.Before, StartedAt: t.now(),
 	}
 	return t.saveConversation(c)
 }
@@ -136,7 +136,7 @@ func (t *turn) complete() error {
 	_ = t.toTheEnd()
 
 	ended, err := t.send(working.ctx)
-	if code := sandbox.CodeOf(err); code == guestapi.CodeNotReady || code == host.CodeNotSent {
+	if code := sandbox.CodeOf(err); code == guestapi.CodeNotReady || code == steps.CodeNotSent {
 		unsent := *t.loaded.Conversation
 		unsent.Sent = nil
 		if err := t.saveConversation(unsent); err != nil {
@@ -150,12 +150,12 @@ func (t *turn) complete() error {
 	if ended.Session != nil {
 		t.loaded.Conversation.Session = *ended.Session
 	}
-	saved := host.Saved{Session: t.loaded.Conversation.Session, Failure: "the sandbox is gone"}
+	saved := steps.TurnCheckpoint{Session: t.loaded.Conversation.Session, Failure: "the sandbox is gone"}
 	if t.reachable() {
-		checkpointing := t.onHost(wire.StepCheckpointing)
+		checkpointing := t.onHost(api.StepCheckpointing)
 		checkpointing.tries = usualTries
-		if saved, err = get(checkpointing, acts.CheckpointTurn, activities.TurnCheckpointInput{Thread: t.thread(), At: t.now()}); err != nil {
-			saved = host.Saved{Session: t.loaded.Conversation.Session, Failure: err.Error()}
+		if saved, err = get(checkpointing, steps.CheckpointTurn, steps.TurnCheckpointInput{Thread: t.thread(), At: t.now()}); err != nil {
+			saved = steps.TurnCheckpoint{Session: t.loaded.Conversation.Session, Failure: err.Error()}
 		}
 	}
 	return t.save(ended, saved)
@@ -167,19 +167,19 @@ func (t *turn) reachable() bool { return !t.loaded.HostLost && t.record.Current.
 const probeEvery = 5 * time.Minute
 
 // send waits for the turn's end, and brings that about once wanted is cancelled.
-func (t *turn) send(wanted workflow.Context) (ended host.Ended, err error) {
-	in := activities.SendInput{Thread: t.thread()}
+func (t *turn) send(wanted workflow.Context) (ended steps.TurnEnd, err error) {
+	in := steps.SendInput{Thread: t.thread()}
 	if t.agent != nil {
-		in.Agent = &t.agent.Attached
+		in.Agent = &t.agent.AttachedAgent
 	}
 	if t.reachable() {
-		sending, finished := t.onHost(wire.StepWaitingForAgent), false
+		sending, finished := t.onHost(api.StepWaitingForAgent), false
 		if in.Conversation.Sent.Request == t.in.ID {
 			sending.Turn = in.Conversation.Turns + 1
 		}
 		workflow.Go(t.ctx, func(ctx workflow.Context) {
 			sending.ctx = ctx
-			ended, err = get(sending, acts.SendPrompt, in)
+			ended, err = get(sending, steps.SendPrompt, in)
 			finished = true
 		})
 		t.watch(wanted, func() bool { return finished })
@@ -188,7 +188,7 @@ func (t *turn) send(wanted workflow.Context) (ended host.Ended, err error) {
 		}
 	}
 	t.loaded.HostLost, in.HostLost = true, true
-	return get(t.anywhere("Closing the transcript"), acts.SendPrompt, in)
+	return get(t.anywhere("Closing the transcript"), steps.SendPrompt, in)
 }
 
 // watch returns once the turn has finished. The guest keeps turn_timeout, since it alone knows how
@@ -206,7 +206,7 @@ func (t *turn) watch(wanted workflow.Context, finished func() bool) {
 			wait, again = again, min(2*again, probeEvery)
 		}
 		if soon, err := workflow.AwaitWithTimeout(t.ctx, wait, func() bool { return finished() || (!cancelled && wanted.Err() != nil) }); !soon && !cancelled && err == nil {
-			_, wait = do(t.onHost("Checking on the guest").optional(), acts.ProbeGuest, t.record), probeEvery
+			_, wait = do(t.onHost("Checking on the guest").optional(), steps.ProbeGuest, t.record), probeEvery
 		}
 	}
 	ctx, _ := workflow.NewDisconnectedContext(t.ctx)
@@ -217,11 +217,11 @@ func (t *turn) end(reason sandbox.StopReason) error {
 	if !t.reachable() {
 		return nil
 	}
-	return do(t.onHost(wire.StepEndingTurn).optional(), acts.EndTurn, activities.EndInput{Thread: t.thread(), Reason: reason})
+	return do(t.onHost(api.StepEndingTurn).optional(), steps.EndTurn, steps.EndTurnInput{Thread: t.thread(), Reason: reason})
 }
 
 // save records the turn. Its receipt is for the request that sent it.
-func (t *turn) save(ended host.Ended, saved host.Saved) error {
+func (t *turn) save(ended steps.TurnEnd, saved steps.TurnCheckpoint) error {
 	c := *t.loaded.Conversation
 	sent := c.Sent
 	record := ended.Record(c, saved, t.now())
@@ -237,11 +237,11 @@ func (t *turn) save(ended host.Ended, saved host.Saved) error {
 	t.noteMemory(sent.Loaded)
 	t.outcome.Turn, t.outcome.Failure = c.Turns, failureOf(c.Turns, ended, saved)
 	t.noteInexact(saved.Checkpoint, saved.Inexact)
-	writes := activities.Writes{SandboxID: t.record.ID, Conversation: &c, Turn: &record}
+	writes := steps.Writes{SandboxID: t.record.ID, Conversation: &c, Turn: &record}
 	if sent.Origin == "" {
-		writes.Request, writes.Receipt = sent.Request, &store.Receipt[wire.Result]{Digest: sent.Digest, Result: t.outcome.Result}
+		writes.Request, writes.Receipt = sent.Request, &records.Receipt[wire.Result]{Digest: sent.Digest, Result: t.outcome.Result}
 	}
-	return do(t.inline("Recording the turn"), acts.Save, writes)
+	return do(t.inline("Recording the turn"), steps.Save, writes)
 }
 
 // explainStop puts one of an agent's own reasons for ending a turn in words.
@@ -254,7 +254,7 @@ func explainStop(reason sandbox.StopReason) string {
 	return fmt.Sprintf("%s (%s)", cmp.Or(inWords[reason], "the agent stopped"), reason)
 }
 
-func failureOf(n int, ended host.Ended, saved host.Saved) *sandbox.Error {
+func failureOf(n int, ended steps.TurnEnd, saved steps.TurnCheckpoint) *sandbox.Error {
 	failure := &sandbox.Error{Code: sandbox.CodeFailed}
 	switch reason := ended.StopReason; {
 	case reason == sandbox.Cancelled:
@@ -266,7 +266,7 @@ func failureOf(n int, ended host.Ended, saved host.Saved) *sandbox.Error {
 	case reason != sandbox.EndTurn:
 		failure.Message = fmt.Sprintf("turn %d was cut short: %s", n, explainStop(reason))
 	case saved.Failure != "":
-		failure.Step, failure.Message = wire.StepCheckpointing, fmt.Sprintf("turn %d is recorded, but its checkpoint failed: %s", n, saved.Failure)
+		failure.Step, failure.Message = api.StepCheckpointing, fmt.Sprintf("turn %d is recorded, but its checkpoint failed: %s", n, saved.Failure)
 	default:
 		return nil
 	}

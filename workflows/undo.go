@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/respawn/respawn/activities"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/store"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -18,7 +18,7 @@ func (s *saga) removeMade() error {
 	if made.IsEmpty() {
 		return nil
 	}
-	return unlessLost(do(s.on(made.Host, "Removing what was made"), acts.RemoveResources, made))
+	return unlessLost(do(s.on(made.Host, "Removing what was made"), steps.RemoveResources, made))
 }
 
 // bringBack returns the old container to the state that it was found in, on the settings that it had.
@@ -27,7 +27,7 @@ func (s *saga) bringBack() error {
 		return nil
 	}
 	s.backToBefore()
-	now, err := get(s.onHost("Inspecting"), acts.Inspect, s.before.Current)
+	now, err := get(s.onHost("Inspecting"), steps.Inspect, s.before.Current)
 	switch {
 	case err != nil:
 		return err
@@ -35,11 +35,11 @@ func (s *saga) bringBack() error {
 		s.before = s.before.Observed(now)
 		return nil
 	case !s.live():
-		return do(s.onHost("Stopping"), acts.StopContainer, activities.PlaceInput{Record: s.before})
+		return do(s.onHost("Stopping"), steps.StopContainer, steps.StartStopInput{Record: s.before})
 	}
 	var status guestapi.Status
 	if now.Container != sandbox.Stopped && !s.rebooted {
-		if status, err = get(s.onHost("Reopening"), acts.ThawContainer, s.before.Current); err != nil {
+		if status, err = get(s.onHost("Reopening"), steps.ThawContainer, s.before.Current); err != nil {
 			return err
 		}
 	}
@@ -66,12 +66,12 @@ func (s *saga) bootAgain() error {
 
 // erase leaves nothing of the sandbox, on any host that it may have touched or in the bucket.
 func (s *saga) erase() error {
-	return inOrder(s.removeStrays(store.Placement{}), func() error {
-		return do(s.anywhere("Erasing it from the bucket"), acts.Erase, activities.EraseInput{Record: s.record, Before: s.started()})
+	return inOrder(s.removeStrays(records.Placement{}), func() error {
+		return do(s.anywhere("Erasing it from the bucket"), steps.Erase, steps.EraseInput{Record: s.record, Before: s.started()})
 	})
 }
 
-func (s *saga) removeStrays(kept store.Placement) verb {
+func (s *saga) removeStrays(kept records.Placement) verb {
 	return func() (failures error) {
 		hosts := []string{s.record.Current.Host}
 		if s.loaded.HostLost {
@@ -81,7 +81,7 @@ func (s *saga) removeStrays(kept store.Placement) verb {
 			hosts = append(hosts, intent.Making.Host)
 		}
 		for _, name := range slices.DeleteFunc(hosts, func(name string) bool { return name == "" }) {
-			err := do(s.on(name, "Removing containers and volumes"), acts.RemoveStrays, activities.StraysInput{SandboxID: s.record.ID, Kept: kept})
+			err := do(s.on(name, "Removing containers and volumes"), steps.RemoveStrays, steps.StraysInput{SandboxID: s.record.ID, Kept: kept})
 			failures = errors.Join(failures, unlessLost(err))
 		}
 		return failures

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/respawn/respawn/activities"
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/host"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -27,9 +26,9 @@ func (s *saga) applyPending() error {
 func (s *saga) planClean() (err error) {
 	at := s.before.Current.Host
 	if len(s.before.Current.Volumes()) == 0 {
-		at, err = get(s.inline("Choosing a host"), acts.PickHost, at)
+		at, err = get(s.inline("Choosing a host"), steps.PickHost, at)
 	}
-	s.record.Current = s.before.Successor(at, s.stamp.Epoch)
+	s.record.Current = s.before.NextPlacement(at, s.stamp.Epoch)
 	return err
 }
 
@@ -59,9 +58,9 @@ func (s *saga) newContainer() bool { return s.record.Current.Container != s.befo
 func (s *saga) prepare() error {
 	at := s.inline("Checking the settings")
 	if s.newContainer() {
-		at = s.onHost(wire.StepGettingImage)
+		at = s.onHost(api.StepGettingImage)
 	}
-	prepared, err := get(at, acts.Prepare, s.record)
+	prepared, err := get(at, steps.Prepare, s.record)
 	if err != nil {
 		return err
 	}
@@ -77,25 +76,25 @@ func (s *saga) create() error {
 	if !s.newContainer() {
 		return nil
 	}
-	id, err := get(s.onHost(wire.StepCreatingContainer), acts.CreateContainer, s.record)
+	id, err := get(s.onHost(api.StepCreatingContainer), steps.CreateContainer, s.record)
 	s.record.Current.ContainerID = id
 	return err
 }
 
 func (s *saga) start() error {
-	s.rebooted, s.record.Boot, s.record.Loaded = !s.newContainer(), s.stamp.Epoch, store.Loaded{}
-	status, err := get(s.onHost(wire.StepStarting), acts.StartContainer, activities.PlaceInput{Record: s.record, HasPlace: s.live()})
+	s.rebooted, s.record.Boot, s.record.Loaded = !s.newContainer(), s.stamp.Epoch, records.LoadedAgent{}
+	status, err := get(s.onHost(api.StepStarting), steps.StartContainer, steps.StartStopInput{Record: s.record, HasPlace: s.live()})
 	s.whole = status.WorkspaceWhole
 	return err
 }
 
 func (s *saga) clone() error {
-	label := wire.StepMakingWorkspace
+	label := api.StepMakingWorkspace
 	if s.record.Settings.Spec.Repo != "" {
-		label = wire.StepCloning
+		label = api.StepCloning
 	}
 	s.record.WorkspaceSince = s.record.Current.Generation
-	return do(s.onHost(label), acts.Clone, s.record)
+	return do(s.onHost(label), steps.Clone, s.record)
 }
 
 const packagesGone = "Earlier processes, and packages installed outside /workspace, are gone."
@@ -109,7 +108,7 @@ func (s *saga) restoreWorkspace() error {
 		return nil
 	}
 	s.outcome.Seeded = true
-	restored, err := get(s.onHost(wire.StepRestoringWorkspace), acts.RestoreWorkspace, s.record)
+	restored, err := get(s.onHost(api.StepRestoringWorkspace), steps.RestoreWorkspace, s.record)
 	switch {
 	case err != nil:
 		return err
@@ -136,7 +135,7 @@ func (s *saga) restoreWorkspace() error {
 // retiredWith reports whether a checkpoint was the last thing that happened to the earlier volume.
 func (s *saga) retiredWith(c sandbox.Checkpoint) bool {
 	takenNow := s.outcome.Checkpoint != nil && s.outcome.Checkpoint.ID == c.ID
-	return takenNow || !s.before.Born() || (s.loaded.Record.State == sandbox.Recycled && c.Cause == sandbox.CauseRecycle)
+	return takenNow || !s.before.WasCreated() || (s.loaded.Record.State == sandbox.Recycled && c.Cause == sandbox.CauseRecycle)
 }
 
 // maxNotices is how many changes an agent that has been away is told of.
@@ -145,27 +144,27 @@ const maxNotices = 4
 // tell says that the sandbox no longer matches what agents remember: to the user now, and to each
 // agent in its next prompt.
 func (s *saga) tell(text string) {
-	if !s.before.Born() {
+	if !s.before.WasCreated() {
 		return
 	}
 	s.notice(text)
-	s.keepNotice(store.Notice{Text: text})
+	s.keepNotice(records.Notice{Text: text})
 }
 
-func (s *saga) keepNotice(notice store.Notice) {
+func (s *saga) keepNotice(notice records.Notice) {
 	notice.Epoch = s.stamp.Epoch
-	notices := slices.DeleteFunc(slices.Clone(s.record.Notices), func(n store.Notice) bool { return n.Text == notice.Text })
-	s.record.Notices = slices.Concat(notices[max(0, len(notices)-maxNotices+1):], []store.Notice{notice})
+	notices := slices.DeleteFunc(slices.Clone(s.record.Notices), func(n records.Notice) bool { return n.Text == notice.Text })
+	s.record.Notices = slices.Concat(notices[max(0, len(notices)-maxNotices+1):], []records.Notice{notice})
 }
 
 // setup runs setup.sh. The record lists the runs of the last operation that had any.
 func (s *saga) setup() error {
 	series := strconv.FormatInt(s.stamp.Epoch, 36) + "-"
 	runs := slices.DeleteFunc(slices.Clone(s.record.SetupRuns), func(run string) bool { return !strings.HasPrefix(run, series) })
-	running := s.onHost(wire.StepRunningSetup)
+	running := s.onHost(api.StepRunningSetup)
 	running.SetupRun = series + strconv.Itoa(len(runs)+1)
 	s.record.SetupRuns = slices.Concat(runs, []string{running.SetupRun})
-	return do(running, acts.RunSetup, activities.NamedInput{Record: s.record, ID: running.SetupRun})
+	return do(running, steps.RunSetup, steps.ItemInput{Record: s.record, ID: running.SetupRun})
 }
 
 // restoreSession fills a state volume that is new.
@@ -174,15 +173,15 @@ func (s *saga) restoreSession() (err error) {
 		return nil
 	}
 	s.outcome.Seeded = true
-	*s.seeding, err = get(s.onHost("Restoring the session"), acts.RestoreSession, s.record)
+	*s.seeding, err = get(s.onHost("Restoring the session"), steps.RestoreSession, s.record)
 	return err
 }
 
 // loadSession loads the conversation used last. The others load when they are next prompted.
-func (s *saga) loadSession() error { return s.attach(wire.StepLoadingConversation) }
+func (s *saga) loadSession() error { return s.attach(api.StepLoadingConversation) }
 
 func (s *saga) attach(label string) (err error) {
-	s.record.Loaded, err = get(s.onHost(label), acts.LoadSession, activities.LoadInput{Record: s.record, Seeding: *s.seeding})
+	s.record.Loaded, err = get(s.onHost(label), steps.LoadSession, steps.LoadSessionInput{Record: s.record, Seeding: *s.seeding})
 	s.noteMemory(s.record.Loaded)
 	return err
 }
@@ -192,7 +191,7 @@ func (s *saga) attach(label string) (err error) {
 func (s *saga) orLeaveInError(verbs ...verb) verb {
 	return func() error {
 		err := inOrder(verbs...)
-		if code := sandbox.CodeOf(err); code != host.CodeSetupFailed && code != guestapi.CodeAgentFailed {
+		if code := sandbox.CodeOf(err); code != steps.CodeSetupFailed && code != guestapi.CodeAgentFailed {
 			return err
 		}
 		s.record.Error = firstLine(err.Error())

@@ -8,17 +8,17 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/respawn/respawn/activities"
-	"github.com/respawn/respawn/internal/store"
-	"github.com/respawn/respawn/internal/wire"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 )
 
 // Outcome is an operation's result, and what its entity is to do next.
 type Outcome struct {
 	wire.Result
-	Watch *activities.Watch `json:"watch,omitempty"`
+	Watch *steps.TimerState `json:"watch,omitempty"`
 	// Purge is what the operation set aside, to be removed after the answer.
-	Purge *store.Placement `json:"purge,omitempty"`
+	Purge *records.Placement `json:"purge,omitempty"`
 }
 
 type operationByName struct {
@@ -45,6 +45,3 @@ func Register(registry interface{ RegisterWorkflow(w any) }) {
 	registry.RegisterWorkflow(Drain)
 	registry.RegisterWorkflow(Sweep)
 }
-
-// acts names the activities. It is never called.
-var acts *activities.Activities

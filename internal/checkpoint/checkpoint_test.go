@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/respawn/respawn/internal/checkpoint"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
 )
 
 func TestAnEditThatKeepsSizeAndTimeIsNotMissed(t *testing.T) {

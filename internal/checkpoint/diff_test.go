@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/respawn/respawn/internal/checkpoint"
-	"github.com/respawn/respawn/internal/testenv"
+	"github.com/respawn/respawn/internal/dev/testenv"
 )
 
 func TestGitAppliesADiff(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/respawn/respawn/internal/checkpoint"
-	"github.com/respawn/respawn/internal/testenv/property"
+	"github.com/respawn/respawn/internal/dev/testenv/property"
 )
 
 // Names are few, so that they collide. Some sort before "." and some between "a" and "a/".

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/sandbox"
 )
 

@@ -15,10 +15,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/respawn/respawn/internal/acp"
 	"github.com/respawn/respawn/internal/agents"
+	"github.com/respawn/respawn/internal/agents/acp"
+	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/procs"
 )
 
 // conversationVariable marks the processes of a conversation's agent.

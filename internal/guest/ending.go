@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )

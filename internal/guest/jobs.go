@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/procs"
 )
 
 // job is a process that one of an agent's tools has left running.

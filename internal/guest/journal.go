@@ -8,9 +8,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/mask"
+	"github.com/respawn/respawn/internal/transcript/mask"
 	"github.com/respawn/respawn/sandbox"
 )
 

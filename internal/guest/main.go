@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/respawn/respawn/internal/agents/scripted"
+	"github.com/respawn/respawn/internal/guest/scripted"
 )
 
 // Main runs one of the guest binary's commands.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/sandbox"

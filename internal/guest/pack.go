@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/internal/procs"
 	"github.com/respawn/respawn/sandbox"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/respawn/respawn/internal/mask"
+	"github.com/respawn/respawn/internal/transcript/mask"
 )
 
 // maxSecrets bounds the values remembered, since a git token may be new at every turn.

@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/procs"
 	"github.com/respawn/respawn/sandbox"
 )
 

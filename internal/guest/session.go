@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guestapi"
 )
 

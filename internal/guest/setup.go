@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/mask"
+	"github.com/respawn/respawn/internal/transcript/mask"
 	"github.com/respawn/respawn/sandbox"
 )
 

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/respawn/respawn/internal/acp"
+	"github.com/respawn/respawn/internal/agents/acp"
+	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/procs"
 	"github.com/respawn/respawn/sandbox"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/respawn/respawn/internal/procs"
+	"github.com/respawn/respawn/internal/guest/procs"
 )
 
 // idleVariable, in a spec's env, says how long an agent with nothing to do is kept.

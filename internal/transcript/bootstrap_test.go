@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/respawn/respawn/internal/testenv/property"
+	"github.com/respawn/respawn/internal/dev/testenv/property"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 )

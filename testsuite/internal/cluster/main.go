@@ -34,7 +34,7 @@ import (
 	"go.temporal.io/server/temporal"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/respawn/respawn/internal/ports"
+	"github.com/respawn/respawn/internal/dev"
 )
 
 func must[T any](value T, err error) T {
@@ -61,7 +61,7 @@ func main() {
 	var names []string
 	hosts := map[primitives.ServiceName]static.Hosts{}
 	for _, service := range []primitives.ServiceName{"frontend", "internal-frontend", "history", "matching", "worker"} {
-		port := must(ports.Any(context.Background()))
+		port := must(dev.FreePort(context.Background()))
 		names, hosts[service] = append(names, string(service)), static.SingleLocalHost(fmt.Sprint("127.0.0.1:", port))
 		settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: port, BindOnLocalHost: true}}
 	}

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/respawn/respawn/internal/acp"
-	"github.com/respawn/respawn/internal/agents/scripted"
+	"github.com/respawn/respawn/internal/agents/acp"
+	"github.com/respawn/respawn/internal/guest/scripted"
 )
 
 // awkwardAgent is the scripted agent, with one fault put in front of it. A prompt of "say N" gets a

@@ -1,0 +1,74 @@
+package activities
+
+import (
+	"context"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/respawn/respawn/internal/server/steps"
+)
+
+// Registry is the part of a Temporal worker that takes activities.
+type Registry interface {
+	RegisterActivityWithOptions(implementation any, options activity.RegisterOptions)
+}
+
+// Register adds every activity to a worker, under the name by which workflows know it.
+func Register(registry Registry, a *Activities) {
+	register(registry, steps.Inspect, a.Inspect)
+	register(registry, steps.Prepare, a.Prepare)
+	register(registry, steps.CreateContainer, a.CreateContainer)
+	register(registry, steps.StartContainer, a.StartContainer)
+	registerAction(registry, steps.StopContainer, a.StopContainer)
+	registerAction(registry, steps.PauseContainer, a.PauseContainer)
+	register(registry, steps.ThawContainer, a.ThawContainer)
+	register(registry, steps.CloseIfIdle, a.CloseIfIdle)
+	register(registry, steps.Quiesce, a.Quiesce)
+	registerAction(registry, steps.RemoveResources, a.RemoveResources)
+	registerAction(registry, steps.RemoveStrays, a.RemoveStrays)
+	registerAction(registry, steps.SnapshotSystem, a.SnapshotSystem)
+	register(registry, steps.LoadSource, a.LoadSource)
+	register(registry, steps.WriteFork, a.WriteFork)
+	registerAction(registry, steps.CopyWorkspace, a.CopyWorkspace)
+	register(registry, steps.PickHost, a.PickHost)
+	register(registry, steps.CheckHost, a.CheckHost)
+	registerAction(registry, steps.CloseHost, a.CloseHost)
+	register(registry, steps.ListTenants, a.ListTenants)
+	register(registry, steps.Request, a.Request)
+	register(registry, steps.RecordsOutcomes, a.RecordsOutcomes)
+	register(registry, steps.Load, a.Load)
+	registerAction(registry, steps.Save, a.Save)
+	registerAction(registry, steps.Commit, a.Commit)
+	registerAction(registry, steps.AdoptFiles, a.AdoptFiles)
+	registerAction(registry, steps.Erase, a.Erase)
+	register(registry, steps.Glance, a.Glance)
+	register(registry, steps.RestoreSession, a.RestoreSession)
+	register(registry, steps.LoadSession, a.LoadSession)
+	registerAction(registry, steps.ForgetSession, a.ForgetSession)
+	register(registry, steps.WriteSummary, a.WriteSummary)
+	register(registry, steps.SweepBucket, a.SweepBucket)
+	registerAction(registry, steps.SweepHost, a.SweepHost)
+	registerAction(registry, steps.TidyBucket, a.TidyBucket)
+	register(registry, steps.AttachAgent, a.AttachAgent)
+	register(registry, steps.SendPrompt, a.SendPrompt)
+	register(registry, steps.FindOwnTurn, a.FindOwnTurn)
+	registerAction(registry, steps.EndTurn, a.EndTurn)
+	registerAction(registry, steps.ProbeGuest, a.ProbeGuest)
+	register(registry, steps.CheckpointTurn, a.CheckpointTurn)
+	register(registry, steps.SteerTurn, a.SteerTurn)
+	registerAction(registry, steps.Clone, a.Clone)
+	register(registry, steps.RestoreWorkspace, a.RestoreWorkspace)
+	registerAction(registry, steps.OverwriteWorkspace, a.OverwriteWorkspace)
+	registerAction(registry, steps.RunSetup, a.RunSetup)
+	register(registry, steps.TakeCheckpoint, a.TakeCheckpoint)
+	register(registry, steps.VerifyCheckpoint, a.VerifyCheckpoint)
+}
+
+// register has the compiler check that an implementation has the types of its declaration.
+func register[In, Out any](r Registry, declared steps.Activity[In, Out], run func(context.Context, In) (Out, error)) {
+	r.RegisterActivityWithOptions(run, activity.RegisterOptions{Name: declared.Name})
+}
+
+func registerAction[In any](r Registry, declared steps.Action[In], run func(context.Context, In) error) {
+	r.RegisterActivityWithOptions(run, activity.RegisterOptions{Name: declared.Name})
+}

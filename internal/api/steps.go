@@ -1,0 +1,16 @@
+package api
+
+// The labels that clients act on. The others are only shown.
+const (
+	StepGettingImage        = "Getting the image"
+	StepCreatingContainer   = "Creating the container"
+	StepStarting            = "Starting"
+	StepCloning             = "Cloning"
+	StepMakingWorkspace     = "Making the workspace"
+	StepRestoringWorkspace  = "Restoring the workspace"
+	StepRunningSetup        = "Running setup"
+	StepLoadingConversation = "Loading the conversation"
+	StepWaitingForAgent     = "Waiting for the agent"
+	StepEndingTurn          = "Ending the turn"
+	StepCheckpointing       = "Checkpointing"
+)

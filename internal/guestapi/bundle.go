@@ -1,0 +1,20 @@
+package guestapi
+
+import (
+	_ "embed"
+)
+
+const (
+	// BundleRef is the one ref of the bundle that [BundleCommand] writes.
+	BundleRef = "refs/heads/work"
+	// UncommittedSubject is the subject of the bundle's last commit, if the sandbox had uncommitted work.
+	UncommittedSubject = "Uncommitted work from the sandbox"
+)
+
+//go:embed bundle.sh
+var bundleScript string
+
+// BundleCommand is what a sandbox runs to write its work as a bundle, for a reader that has some commits.
+func BundleCommand(have []string) []string {
+	return append([]string{"sh", "-c", bundleScript, "sh", UncommittedSubject}, have...)
+}

@@ -1,0 +1,21 @@
+package records
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Checkpoint is the record of a checkpoint of the workspace.
+type Checkpoint struct {
+	sandbox.Checkpoint
+	Generation int                 `json:"generation"`
+	Layers     checkpoint.Snapshot `json:"layers"`
+	// Before is the workspace when the turn began, for a checkpoint at the end of one.
+	Before checkpoint.Snapshot `json:"before,omitempty"`
+}
+
+// CheckpointID is the id of a checkpoint asked for at a time. A retry asks for the same one.
+func CheckpointID(at time.Time) string { return strconv.FormatInt(at.UnixMicro(), 36) }

@@ -1,0 +1,52 @@
+package records
+
+import (
+	"time"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Host is what a worker says of itself, every so often.
+type Host struct {
+	Name    string `json:"name"`
+	URL     string `json:"url"`
+	Running int    `json:"running"`
+	// MaxRunning is 0 for no limit.
+	MaxRunning int `json:"max_running"`
+	// SeenAt is renewed every Interval. After Timeout without that, the host is lost.
+	SeenAt   time.Time     `json:"seen_at"`
+	Interval time.Duration `json:"interval"`
+	Timeout  time.Duration `json:"timeout"`
+	// Left is set by a worker that shuts down.
+	Left bool `json:"left,omitempty"`
+	// Draining is an object of its own, so that a worker's report cannot undo it.
+	Draining bool `json:"-"`
+}
+
+// Up reports whether the host's worker seems to be running.
+func (h Host) Up(now time.Time) bool { return !h.Left && now.Sub(h.SeenAt) < 3*h.Interval }
+
+// Patience is how long the host may show no sign of life before its sandboxes resume elsewhere.
+func (h Host) Patience() time.Duration {
+	switch {
+	case h.Draining && h.Left:
+		return 0
+	case h.Draining:
+		return 3 * h.Interval
+	}
+	return h.Timeout
+}
+
+// View returns what users see of a host.
+func (h Host) View(now time.Time, lost bool) sandbox.Host {
+	view := sandbox.Host{Name: h.Name, State: sandbox.HostUp, Running: h.Running, MaxRunning: h.MaxRunning, SeenAt: h.SeenAt}
+	switch {
+	case lost:
+		view.State = sandbox.HostLost
+	case !h.Up(now):
+		view.State = sandbox.HostDown
+	case h.Draining:
+		view.State = sandbox.HostDraining
+	}
+	return view
+}

@@ -1,0 +1,123 @@
+package docker
+
+import (
+	"context"
+	"strings"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/volume"
+
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/sandbox"
+)
+
+func stateOf(state container.ContainerState) sandbox.State {
+	switch state {
+	case container.StatePaused:
+		return sandbox.Paused
+	case container.StateRunning:
+		return sandbox.Running
+	}
+	return sandbox.Stopped
+}
+
+// Inspect implements [runtimes.Runtime].
+func (r *Runtime) Inspect(ctx context.Context, kind runtimes.Kind, name string) (sandbox.State, error) {
+	var labels map[string]string
+	switch {
+	case name == "":
+		return "", nil
+	case kind == runtimes.Containers:
+		found, err := r.find(ctx, name)
+		if found == nil {
+			return "", err
+		}
+		return stateOf(found.State.Status), nil
+	case kind == runtimes.Volumes:
+		found, err := within(ctx, r.timeouts.read, func(ctx context.Context) (volume.Volume, error) {
+			return r.engine.VolumeInspect(ctx, name)
+		})
+		if err != nil {
+			return "", ignoreMissing(err)
+		}
+		labels = found.Labels
+	default:
+		found, err := r.inspectImage(ctx, name)
+		if err != nil || found.Config == nil {
+			return "", ignoreMissing(err)
+		}
+		labels = found.Config.Labels
+	}
+	if !r.owns(name, labels) {
+		return "", nil
+	}
+	return sandbox.Stopped, nil
+}
+
+// Remove implements [runtimes.Runtime].
+func (r *Runtime) Remove(ctx context.Context, kind runtimes.Kind, name string) error {
+	return change(ctx, r.timeouts.bulk, func(ctx context.Context) error { return r.remove(ctx, kind, name) })
+}
+
+func (r *Runtime) remove(ctx context.Context, kind runtimes.Kind, name string) error {
+	if kind == runtimes.Containers {
+		return r.withContainer(ctx, name, nil, r.removeContainer)
+	}
+	if state, err := r.Inspect(ctx, kind, name); state == "" {
+		return err
+	}
+	if kind == runtimes.Volumes {
+		return ignoreMissing(r.engine.VolumeRemove(ctx, name, false))
+	}
+	_, err := r.engine.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
+	return ignoreMissing(err)
+}
+
+func (r *Runtime) removeContainer(ctx context.Context, c *container.InspectResponse) error {
+	// Under cgroup v1 a frozen process outlives SIGKILL.
+	if err := r.thaw(ctx, c); err != nil {
+		return err
+	}
+	return ignoreMissing(r.engine.ContainerRemove(ctx, c.ID, container.RemoveOptions{Force: true, RemoveVolumes: true}))
+}
+
+// List implements [runtimes.Runtime].
+func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) ([]runtimes.Resource, error) {
+	return within(ctx, r.timeouts.read, func(ctx context.Context) ([]runtimes.Resource, error) {
+		return r.list(ctx, kind)
+	})
+}
+
+func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []runtimes.Resource, err error) {
+	add := func(labels map[string]string, state sandbox.State, names ...string) {
+		for _, name := range names {
+			name = strings.TrimSuffix(strings.TrimPrefix(name, "/"), ":latest")
+			if r.owns(name, labels) && labels[labelSandbox] != "" {
+				resource := runtimes.Resource{Name: name, SandboxID: labels[labelSandbox], State: state}
+				resources = append(resources, resource)
+			}
+		}
+	}
+	switch kind {
+	case runtimes.Containers:
+		var all []container.Summary
+		all, err = r.engine.ContainerList(ctx, container.ListOptions{All: true, Filters: r.mine()})
+		for _, c := range all {
+			add(c.Labels, stateOf(c.State), c.Names...)
+		}
+	case runtimes.Volumes:
+		var all volume.ListResponse
+		all, err = r.engine.VolumeList(ctx, volume.ListOptions{Filters: r.mine()})
+		for _, v := range all.Volumes {
+			add(v.Labels, sandbox.Stopped, v.Name)
+		}
+	case runtimes.Snapshots:
+		var all []image.Summary
+		all, err = r.engine.ImageList(ctx, image.ListOptions{Filters: r.mine()})
+		for _, i := range all {
+			add(i.Labels, sandbox.Stopped, i.RepoTags...)
+		}
+	}
+	return resources, err
+}

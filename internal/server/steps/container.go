@@ -1,0 +1,73 @@
+package steps
+
+import (
+	"time"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/records"
+)
+
+// The activities on containers.
+var (
+	// Inspect returns what the host has of a placement.
+	Inspect = Activity[records.Placement, records.Observation]{"Inspect"}
+	// Prepare finds a sandbox's secrets and, if its placement has no image yet, gets one. So what would
+	// keep it from starting is known before anything is stopped.
+	Prepare = Activity[records.Sandbox, PrepareResult]{"Prepare"}
+	// CreateContainer makes a placement's container and volumes, and returns the container's id.
+	CreateContainer = Activity[records.Sandbox, string]{"CreateContainer"}
+	// StartContainer runs the container and gives its guest the spec's environment and secrets.
+	StartContainer = Activity[StartStopInput, guestapi.Status]{"StartContainer"}
+	// StopContainer returns once the container has no processes.
+	StopContainer = Action[StartStopInput]{"StopContainer"}
+	// PauseContainer freezes the container's processes.
+	PauseContainer = Action[records.Sandbox]{"PauseContainer"}
+	// ThawContainer lets the container's processes go on, and its guest admit turns again.
+	ThawContainer = Activity[records.Placement, guestapi.Status]{"ThawContainer"}
+	// CloseIfIdle has the guest admit nothing more, unless it has been used lately.
+	CloseIfIdle = Activity[IdleInput, guestapi.Status]{"CloseIfIdle"}
+	// Quiesce ends live turns and every process but the guest.
+	Quiesce = Activity[records.Sandbox, guestapi.Quiesced]{"Quiesce"}
+	// RemoveResources removes the container, volumes and image that a placement names.
+	RemoveResources = Action[records.Placement]{"RemoveResources"}
+	// RemoveStrays removes all else that the host has of a sandbox.
+	RemoveStrays = Action[StraysInput]{"RemoveStrays"}
+	// SnapshotSystem saves a container's own file system as an image.
+	SnapshotSystem = Action[SnapshotInput]{"SnapshotSystem"}
+)
+
+// PrepareResult is the image for a new container, and what a user should know before it starts.
+type PrepareResult struct {
+	Image string `json:"image,omitempty"`
+	// System is the placement's, unless that image has been lost.
+	System  string   `json:"system,omitempty"`
+	Notices []string `json:"notices,omitempty"`
+}
+
+// StartStopInput is a sandbox that, with HasPlace, counts against the host's limit throughout the operation.
+type StartStopInput struct {
+	Record   records.Sandbox `json:"record"`
+	HasPlace bool            `json:"has_place,omitempty"`
+}
+
+// IdleInput proposes that a sandbox has been idle for a time.
+type IdleInput struct {
+	Placement records.Placement `json:"placement"`
+	For       time.Duration     `json:"for"`
+}
+
+// StraysInput is a sandbox, and what is to be kept of it.
+type StraysInput struct {
+	SandboxID string            `json:"sandbox_id"`
+	Kept      records.Placement `json:"kept,omitzero"`
+}
+
+// SnapshotInput names a container, and the image that another sandbox gets of it.
+type SnapshotInput struct {
+	Container string `json:"container"`
+	Image     string `json:"image"`
+	SandboxID string `json:"sandbox_id"`
+}
+
+// ErrNotRunning calls for a resume.
+var ErrNotRunning = guestapi.CodeNotReady.Errorf("the sandbox is not running")

@@ -1,0 +1,30 @@
+package steps
+
+import (
+	"time"
+
+	"github.com/respawn/respawn/internal/server/records"
+)
+
+// The activities that remove what nothing uses.
+var (
+	// SweepBucket removes the objects of sandboxes that do not exist, and old uploads.
+	SweepBucket = Activity[struct{}, SweepResult]{"SweepBucket"}
+	// SweepHost removes the host's containers, volumes and images that no record names.
+	SweepHost = Action[struct{}]{"SweepHost"}
+	// TidyBucket thins a sandbox's checkpoints and removes the objects that nothing refers to.
+	TidyBucket = Action[TidyInput]{"TidyBucket"}
+)
+
+// SweepResult is what a sweep has left to do once the bucket's orphans are gone.
+type SweepResult struct {
+	Hosts []string `json:"hosts,omitempty"`
+	// Untidy names the sandboxes that may have checkpoints to thin or objects to remove.
+	Untidy []string `json:"untidy,omitempty"`
+}
+
+// TidyInput is a sandbox, and the start of its oldest turn under way, if any.
+type TidyInput struct {
+	Record    records.Sandbox `json:"record"`
+	LiveSince time.Time       `json:"live_since,omitzero"`
+}

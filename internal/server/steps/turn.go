@@ -1,0 +1,109 @@
+package steps
+
+import (
+	"time"
+
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// The activities of a turn.
+var (
+	// AttachAgent gets a conversation's agent running. Meanwhile it checkpoints what has changed since
+	// the last turn, so that this turn's changes can be told apart.
+	AttachAgent = Activity[AttachInput, AttachResult]{"AttachAgent"}
+	// SendPrompt gives the agent the prompt, unless it has had it, follows the turn to its end, and stores its events.
+	SendPrompt = Activity[SendInput, TurnEnd]{"SendPrompt"}
+	// FindOwnTurn returns the mark for a turn that a thread's agent has begun by itself, or nil.
+	FindOwnTurn = Activity[Thread, *records.SentTurn]{"FindOwnTurn"}
+	// EndTurn ends a turn, if it is live, and the tools that it started.
+	EndTurn = Action[EndTurnInput]{"EndTurn"}
+	// ProbeGuest stops the container of a guest that does not answer, which ends its turns.
+	ProbeGuest = Action[records.Sandbox]{"ProbeGuest"}
+	// CheckpointTurn stores the session blob and the workspace.
+	CheckpointTurn = Activity[TurnCheckpointInput, TurnCheckpoint]{"CheckpointTurn"}
+	// SteerTurn returns the turn that the agent took the message into, or 0.
+	SteerTurn = Activity[SteerInput, int]{"SteerTurn"}
+)
+
+// Thread is a conversation and its sandbox.
+type Thread struct {
+	Record       records.Sandbox      `json:"record"`
+	Conversation records.Conversation `json:"conversation"`
+}
+
+// AttachInput is a thread that is about to get the prompt in an upload.
+type AttachInput struct {
+	Thread
+	Prompt string    `json:"prompt"`
+	At     time.Time `json:"at"`
+}
+
+// AttachResult is an agent that waits for a prompt, and the workspace as it is then.
+type AttachResult struct {
+	AttachedAgent
+	Before checkpoint.Snapshot `json:"before,omitempty"`
+}
+
+// SendInput is a thread whose next turn is marked as sent.
+type SendInput struct {
+	Thread
+	// Agent is nil for a turn that an earlier workflow sent, which is only followed.
+	Agent *AttachedAgent `json:"agent,omitempty"`
+	// HostLost says that there is no journal to be had.
+	HostLost bool `json:"host_lost,omitempty"`
+}
+
+// EndTurnInput ends a thread's live turn for a reason.
+type EndTurnInput struct {
+	Thread
+	Reason sandbox.StopReason `json:"reason"`
+}
+
+// TurnCheckpointInput is a thread whose turn ended at a time.
+type TurnCheckpointInput struct {
+	Thread
+	At time.Time `json:"at"`
+}
+
+// SteerInput is a message for a thread's live turn.
+type SteerInput struct {
+	Thread
+	Request wire.Request `json:"request"`
+}
+
+// CodeNotSent is the code of a turn that certainly did not reach the agent, and will not on another try.
+const CodeNotSent sandbox.Code = "not_sent"
+
+// TurnEnd is how a turn ended, and the transcript that it is stored as.
+type TurnEnd struct {
+	Transcript string             `json:"transcript"`
+	StopReason sandbox.StopReason `json:"stop_reason"`
+	Error      string             `json:"error,omitempty"`
+	Usage      sandbox.Usage      `json:"usage,omitzero"`
+	// Session, if set, is newer than the conversation's: a checkpoint during the turn stored it.
+	Session *records.SessionBlob `json:"session,omitempty"`
+	// Untold says that the agent was not given its notices, since the prompt was a slash command.
+	Untold bool `json:"untold,omitempty"`
+}
+
+// Record returns the record of the turn that a conversation had under way.
+func (e TurnEnd) Record(c records.Conversation, saved TurnCheckpoint, at time.Time) records.Turn {
+	loaded := c.Sent.Loaded
+	return records.Turn{Transcript: e.Transcript, Session: saved.Session, Turn: sandbox.Turn{
+		Turn: c.Turns + 1, Origin: c.Sent.Origin, StopReason: e.StopReason, Error: e.Error, Usage: e.Usage,
+		Checkpoint: saved.Checkpoint, ACPSessionID: loaded.ACPSessionID, Memory: loaded.Memory, MemoryReason: loaded.Reason,
+		StartedAt: c.Sent.StartedAt, EndedAt: at,
+	}}
+}
+
+// TurnCheckpoint is what the checkpoint at the end of a turn kept.
+type TurnCheckpoint struct {
+	Session    records.SessionBlob `json:"session"`
+	Checkpoint string              `json:"checkpoint"`
+	Inexact    bool                `json:"inexact,omitempty"`
+	// Failure says why not all could be kept.
+	Failure string `json:"failure,omitempty"`
+}
