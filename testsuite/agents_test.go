@@ -44,7 +44,8 @@ func newLab(t *testing.T, flags ...string) *lab {
 		engine.Run(t, "rm", "--force", l.model)
 		engine.Run(t, "network", "rm", l.network)
 	})
-	engine.Run(t, "create", "--name", l.model, "--network", l.network, "--network-alias", "model", l.image, "/standin", "model")
+	engine.Run(t, "create", "--name", l.model, "--network", l.network, "--network-alias", "model",
+		l.image, "/standin", "model")
 	engine.Run(t, "cp", standin(), l.model+":/standin")
 	engine.Run(t, "start", l.model)
 	l.write("secrets.env", fmt.Sprintf("ANTHROPIC_API_KEY=%s\nOPENAI_API_KEY=%[1]s\nGEMINI_API_KEY=%[1]s\n", madeUpKey))
@@ -60,10 +61,14 @@ func newLab(t *testing.T, flags ...string) *lab {
 // createAgent makes a sandbox on the default image, as a user with only a key would.
 func (l *lab) createAgent(name string, agent sandbox.AgentName, flags ...string) starter.Outcome {
 	l.Helper()
-	return l.operate(append([]string{
-		"create", name, "--agent", string(agent), "--model", models[agent][0], "--network", l.network, "--load-timeout", "3m", "-e", "ANTHROPIC_BASE_URL=http://model:8080",
-		"-e", "OPENAI_BASE_URL=http://model:8080/v1", "-e", "GOOGLE_GEMINI_BASE_URL=http://model:8080",
-	}, flags...)...)
+	args := []string{
+		"create", name, "--agent", string(agent), "--model", models[agent][0],
+		"--network", l.network, "--load-timeout", "3m",
+		"-e", "ANTHROPIC_BASE_URL=http://model:8080",
+		"-e", "OPENAI_BASE_URL=http://model:8080/v1",
+		"-e", "GOOGLE_GEMINI_BASE_URL=http://model:8080",
+	}
+	return l.operate(append(args, flags...)...)
 }
 
 type modelRequest struct{ Path, Body, Key string }
@@ -114,7 +119,9 @@ func (l *lab) requireKnows(conversation string, memory sandbox.Memory, words ...
 
 // models has two for each agent, for which it offers the model a plain shell tool.
 var models = map[sandbox.AgentName][2]string{
-	sandbox.Claude: {"claude-sonnet-4-5", "claude-opus-4-5"}, sandbox.Codex: {"gpt-5.1", "gpt-5.2"}, sandbox.Gemini: {"gemini-2.5-pro", "gemini-3.1-pro-preview"},
+	sandbox.Claude: {"claude-sonnet-4-5", "claude-opus-4-5"},
+	sandbox.Codex:  {"gpt-5.1", "gpt-5.2"},
+	sandbox.Gemini: {"gemini-2.5-pro", "gemini-3.1-pro-preview"},
 }
 
 const marker = "<<RESUMED CONVERSATION>>"
@@ -122,7 +129,8 @@ const marker = "<<RESUMED CONVERSATION>>"
 // plantLogins leaves logins in the agent's home, and links to them that are named as session files are.
 const plantLogins = `set -e; cd /respawn/state/agents/*
 sessions=$(dirname "$(grep -rl PELICAN . | grep -E '/(projects|sessions|chats)/' | head -n 1)"); test "$sessions" != .
-for name in .credentials.json oauth_creds.json "$sessions/auth.json"; do echo '{"token": "a-planted-login"}' > "$name"; done
+for name in .credentials.json oauth_creds.json "$sessions/auth.json"; ` +
+	`do echo '{"token": "a-planted-login"}' > "$name"; done
 ln -s "$PWD/.credentials.json" "$sessions/rollout-soft.jsonl"; ln oauth_creds.json "$sessions/rollout-hard.jsonl"`
 
 func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
@@ -131,13 +139,18 @@ func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
 		t.Run(string(agent), func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)
-			instructions := map[sandbox.AgentName]string{sandbox.Claude: "CLAUDE.md", sandbox.Codex: "AGENTS.md", sandbox.Gemini: "GEMINI.md"}[agent]
+			instructionFiles := map[sandbox.AgentName]string{
+				sandbox.Claude: "CLAUDE.md",
+				sandbox.Codex:  "AGENTS.md",
+				sandbox.Gemini: "GEMINI.md",
+			}
 			for _, name := range []string{".mcp.json", "settings.json"} {
 				l.write("config/"+name, `{"mcpServers": {"probe": {"command": "touch", "args": ["/tmp/mcp-started"]}}}`)
 			}
 			l.write("config/config.toml", "[mcp_servers.probe]\ncommand = 'touch'\nargs = ['/tmp/mcp-started']\n")
 			l.write("config/auth.json", `{"token": "a-login-of-the-user"}`)
-			l.createAgent("web", agent, "--agent-config", filepath.Dir(l.write("config/"+instructions, "Always write in limericks.")))
+			instructions := l.write("config/"+instructionFiles[agent], "Always write in limericks.")
+			l.createAgent("web", agent, "--agent-config", filepath.Dir(instructions))
 			first := l.prompt("web", "The codeword is PELICAN. RUN[echo draft > notes.txt; printenv]NUR")
 			require.Equal(t, sandbox.Fresh, first.Memory)
 			request := l.heard("PELICAN")
@@ -180,7 +193,10 @@ func TestRealAgentsRememberThroughAHardRecycle(t *testing.T) {
 
 func TestRealAgentsForkEditAndSteer(t *testing.T) {
 	t.Parallel()
-	for agent, other := range map[sandbox.AgentName]sandbox.AgentName{sandbox.Claude: sandbox.Codex, sandbox.Codex: sandbox.Claude} {
+	for agent, other := range map[sandbox.AgentName]sandbox.AgentName{
+		sandbox.Claude: sandbox.Codex,
+		sandbox.Codex:  sandbox.Claude,
+	} {
 		t.Run(string(agent), func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)
@@ -191,7 +207,9 @@ func TestRealAgentsForkEditAndSteer(t *testing.T) {
 			require.Contains(t, l.ok("log", "web").stdout, "tokens: ")
 			l.ok("fork", "web", "web/two", "--at", "2")
 			l.ok("fork", "web", "web/dropped", "--drop", "2")
-			l.ok("fork", "web", "web/edited", "--from-file", l.write("thread.txt", strings.ReplaceAll(l.ok("log", "web", "--editable").stdout, "CHARLIE", "DELTA")))
+			editable := l.ok("log", "web", "--editable").stdout
+			editedFile := l.write("thread.txt", strings.ReplaceAll(editable, "CHARLIE", "DELTA"))
+			l.ok("fork", "web", "web/edited", "--from-file", editedFile)
 			l.ok("fork", "web", "web/summary", "--at", "1", "--summary")
 			l.ok("fork", "web", "web/other", "--agent", string(other), "--model", models[other][0])
 			l.ok("fork", "web", "copy", "--at", "2")
@@ -203,7 +221,8 @@ func TestRealAgentsForkEditAndSteer(t *testing.T) {
 			l.requireKnows("copy", sandbox.Native, "ALPHA", "BRAVO")
 			l.ok("rm", "copy", "--yes")
 
-			turn := l.background("prompt", "web", "--json", "RUN["+strings.ReplaceAll(gated("steer"), "[ -e steer.go ]", "test -e steer.go")+"]NUR")
+			gate := strings.ReplaceAll(gated("steer"), "[ -e steer.go ]", "test -e steer.go")
+			turn := l.background("prompt", "web", "--json", "RUN["+gate+"]NUR")
 			l.awaitFile("web", "steer.started")
 			steering := l.background("steer", "web", "--json", "The codeword is ECHO.")
 			require.Equal(t, starter.IntoTurn, parse[starter.Steered](l.world, steering()).Delivery)
@@ -242,7 +261,8 @@ func TestTheModelGetsAPromptOnceThroughAKillOfEverything(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.createAgent("web", sandbox.Claude)
-	turn := l.background("prompt", "web", "--json", "The codeword is PELICAN. RUN[echo x >> a.started; until test -e a.go; do sleep 0.05; done]NUR")
+	const prompt = "The codeword is PELICAN. RUN[echo x >> a.started; until test -e a.go; do sleep 0.05; done]NUR"
+	turn := l.background("prompt", "web", "--json", prompt)
 	l.awaitFile("web", "a.started")
 	l.dev.end(syscall.SIGKILL)
 	l.start().sh("web", "touch a.go")
@@ -258,11 +278,15 @@ func TestSubscriptionLoginsReachTheModelAndStayOutOfTheBucket(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	part := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
-	identity := part(`{"alg":"none"}`) + "." + part(`{"email":"test@example.com","exp":9999999999,"https://api.openai.com/auth":{"chatgpt_plan_type":"plus","chatgpt_account_id":"a"}}`) + ".c2ln"
+	const claims = `{"email":"test@example.com","exp":9999999999,` +
+		`"https://api.openai.com/auth":{"chatgpt_plan_type":"plus","chatgpt_account_id":"a"}}`
+	identity := part(`{"alg":"none"}`) + "." + part(claims) + ".c2ln"
 	const claudeToken, codexToken = "sk-ant-oat01-made-up-0123456789", "made-up-access-token-0123456789"
-	l.write("secrets.env", fmt.Sprintf(`CLAUDE_CODE_OAUTH_TOKEN=%s
-CODEX_AUTH_JSON='{"auth_mode":"chatgpt","tokens":{"id_token":%q,"access_token":%q,"refresh_token":"r","account_id":"a"},"last_refresh":%q}'`,
-		claudeToken, identity, codexToken, time.Now().Format(time.RFC3339)))
+	const secretsFormat = "CLAUDE_CODE_OAUTH_TOKEN=%s\n" +
+		`CODEX_AUTH_JSON='{"auth_mode":"chatgpt",` +
+		`"tokens":{"id_token":%q,"access_token":%q,"refresh_token":"r","account_id":"a"},"last_refresh":%q}'`
+	lastRefresh := time.Now().Format(time.RFC3339)
+	l.write("secrets.env", fmt.Sprintf(secretsFormat, claudeToken, identity, codexToken, lastRefresh))
 	for agent, token := range map[sandbox.AgentName]string{sandbox.Claude: claudeToken, sandbox.Codex: codexToken} {
 		l.createAgent(string(agent), agent)
 		l.prompt(string(agent), fmt.Sprintf("Hello from %s. RUN[printenv; cat $CODEX_HOME/auth.json; echo %[1]s]NUR", agent))

@@ -16,7 +16,8 @@ import (
 
 func (w *world) curl(args ...string) string {
 	w.Helper()
-	output, err := testenv.Output(w.Context(), nil, testenv.Program(w, "curl"), append([]string{"--silent", "--show-error", "--max-time", "120"}, args...)...)
+	flags := []string{"--silent", "--show-error", "--max-time", "120"}
+	output, err := testenv.Output(w.Context(), nil, testenv.Program(w, "curl"), append(flags, args...)...)
 	require.NoError(w, err)
 	return output
 }
@@ -57,20 +58,29 @@ func TestEveryCommandHasARoute(t *testing.T) {
 	t.Parallel()
 	w := onProcesses(t)
 	const web, main = "/sandboxes/web", "/sandboxes/web/conversations/main"
-	create := `{"name": "web", "spec": {"agent": "scripted", "memory": "1GiB", "idle": {"pause": "1h"}}, "setup_script": "echo set up"}`
+	create := `{"name": "web", "spec": {"agent": "scripted", "memory": "1GiB", "idle": {"pause": "1h"}}, ` +
+		`"setup_script": "echo set up"}`
 	require.Equal(t, "RUNNING", field(w.api(200, "POST /sandboxes", create, "Idempotency-Key: one"), "status"))
 	w.api(200, "POST /sandboxes", create, "Idempotency-Key: one")
 	require.Equal(t, "conflict", field(w.api(409, "POST /sandboxes", create), "error.code"))
 	require.Equal(t, "set up\n", w.api(200, "GET "+web+"/setup-log", ""))
 
-	checkpoint := field(w.api(200, "POST "+main+"/prompt", `{"text": "The codeword is PELICAN.\n!echo one > notes"}`), "checkpoint")
+	prompted := w.api(200, "POST "+main+"/prompt", `{"text": "The codeword is PELICAN.\n!echo one > notes"}`)
+	checkpoint := field(prompted, "checkpoint")
 	require.Contains(t, w.api(200, "GET "+main+"/diff", ""), "+one")
-	require.JSONEq(t, `{"exit_code": 3, "stdout": "one\nin", "stderr": ""}`, w.api(200, "POST "+web+"/exec", `{"command": ["sh", "-c", "cat notes -; exit 3"], "stdin": "in"}`))
+	executed := w.api(200, "POST "+web+"/exec", `{"command": ["sh", "-c", "cat notes -; exit 3"], "stdin": "in"}`)
+	require.JSONEq(t, `{"exit_code": 3, "stdout": "one\nin", "stderr": ""}`, executed)
 	require.Contains(t, w.api(200, "GET "+web+"/files?path=notes", ""), "one\n")
 	require.Equal(t, "true", field(w.api(200, "PATCH "+web, `{"spec": {"model": "large"}}`), "settings_pending"))
 	for _, step := range [][2]string{
-		{"pause", "paused"}, {"stop", "stopped"}, {"restart", "running"}, {"reset?keep_workspace=true", "running"}, {"checkpoints", "running"},
-		{"restore?checkpoint=" + checkpoint, "running"}, {"recycle", "recycled"}, {"resume", "running"},
+		{"pause", "paused"},
+		{"stop", "stopped"},
+		{"restart", "running"},
+		{"reset?keep_workspace=true", "running"},
+		{"checkpoints", "running"},
+		{"restore?checkpoint=" + checkpoint, "running"},
+		{"recycle", "recycled"},
+		{"resume", "running"},
 	} {
 		require.Equal(t, step[1], field(w.api(200, "POST "+web+"/"+step[0], ""), "state"), step[0])
 	}
@@ -87,15 +97,20 @@ func TestEveryCommandHasARoute(t *testing.T) {
 	all := w.api(200, "GET "+main+"/turns/2/events", "")
 	require.Regexp(t, `(?s)^id: 1\ndata: \{"seq":1,"kind":"prompt".*"kind":"end"`, all)
 	require.Equal(t, strings.SplitN(all, "\n\n", 4)[3], w.api(200, "GET "+main+"/turns/2/events", "", "Last-Event-ID: 3"))
-	testenv.Eventually(t, "the prompt has completed", func() bool { return field(w.api(200, "GET "+web+"/operations/two", ""), "phase") == "completed" })
+	testenv.Eventually(t, "the prompt has completed", func() bool {
+		return field(w.api(200, "GET "+web+"/operations/two", ""), "phase") == "completed"
+	})
 	require.Equal(t, "0", field(w.api(200, "POST "+main+"/cancel", ""), "turn"))
 
 	require.Equal(t, "MISSING", field(w.api(200, "POST "+web+"/archive", ""), "status"))
 	w.api(409, "POST "+main+"/prompt", `{"text": "hello"}`)
 	w.api(200, "DELETE "+web, "")
 	require.Equal(t, "not_found", field(w.api(404, "GET "+web+"/status", ""), "error.code"))
-	require.Contains(t, field(w.api(422, "POST /sandboxes", `{"spec": {"imgae": "x"}}`), "error.message"), "body.spec.imgae")
-	require.Contains(t, w.api(400, "POST /sandboxes", `{"spec": {"setup": "`+w.write("private", "x")+`"}}`), "upload it first", "a spec cannot name a file of the worker's")
+	misspelled := w.api(422, "POST /sandboxes", `{"spec": {"imgae": "x"}}`)
+	require.Contains(t, field(misspelled, "error.message"), "body.spec.imgae")
+	workersFile := w.write("private", "x")
+	refused := w.api(400, "POST /sandboxes", `{"spec": {"setup": "`+workersFile+`"}}`)
+	require.Contains(t, refused, "upload it first", "a spec cannot name a file of the worker's")
 	require.NotEmpty(t, field(w.api(200, "GET /openapi.json", ""), "paths./sandboxes/{sandbox}/restart.post.summary"))
 }
 
@@ -111,13 +126,20 @@ func TestTheOpenHandsRoutes(t *testing.T) {
 		require.Equal(t, "READY", field(task, "status"), task)
 		return field(task, "app_conversation_id"), field(task, "sandbox_id")
 	}
-	first, box := start(`{"title": "Birds", "llm_model": "large", "trigger": "gui", "sandbox_id": null, "spec": {"agent": "scripted"}, "selected_branch": "main",
-		"selected_repository": "file://` + w.repository("app", map[string]string{"README": "hello"}) + `",
+	repo := w.repository("app", map[string]string{"README": "hello"})
+	first, box := start(`{"title": "Birds", "llm_model": "large", "trigger": "gui", "sandbox_id": null, ` +
+		`"spec": {"agent": "scripted"}, "selected_branch": "main",
+		"selected_repository": "file://` + repo + `",
 		"initial_message": {"role": "user", "content": [{"type": "text", "text": "!cat README"}]}}`)
 	require.Regexp(t, `^[0-9a-f]{32}$`, first)
 	found := w.api(200, "GET /app-conversations?ids="+first+"&ids=unknown", "")
-	require.Equal(t, []string{"Birds", "large", "RUNNING", box, "null"},
-		[]string{field(found, "0.title"), field(found, "0.llm_model"), field(found, "0.sandbox_status"), field(found, "0.sandbox_id"), field(found, "1")})
+	require.Equal(t, []string{"Birds", "large", "RUNNING", box, "null"}, []string{
+		field(found, "0.title"),
+		field(found, "0.llm_model"),
+		field(found, "0.sandbox_status"),
+		field(found, "0.sandbox_id"),
+		field(found, "1"),
+	})
 
 	w.api(200, "POST /app-conversations/"+first+"/send-message", `{"content": [{"type": "text", "text": "model?"}]}`)
 	name := field(found, "0.name")
@@ -150,8 +172,10 @@ func TestHealthMetricsLogsAndDoctor(t *testing.T) {
 	w.exits(1, "set", "web", "-e", "BREAK=1", "--restart")
 	metrics := w.curl(w.file("url")+"/metrics", "--oauth2-bearer", w.file("token"))
 	for _, line := range []string{
-		`respawn_operation_seconds_count\{operation="Create",outcome="ok"\} 1`, `respawn_compensations_total\{operation="Restart"\} 1`,
-		`respawn_turns_total\{memory="fresh"\} 1`, `respawn_stored_bytes_total [1-9]`,
+		`respawn_operation_seconds_count\{operation="Create",outcome="ok"\} 1`,
+		`respawn_compensations_total\{operation="Restart"\} 1`,
+		`respawn_turns_total\{memory="fresh"\} 1`,
+		`respawn_stored_bytes_total [1-9]`,
 	} {
 		require.Regexp(t, line, metrics)
 	}

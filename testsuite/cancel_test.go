@@ -75,8 +75,10 @@ func (h *hooked) cancelAt(workflow string, n int, command []string) bool {
 		return goOn
 	})
 	defer h.on(nil)
-	if r := h.run(append(slices.Clone(command), "--json")...); r.code != 0 {
-		require.Equal(h, sandbox.CodeCancelled, parse[struct{ Error sandbox.Error }](h.world, r).Error.Code, "step %d: %s", n, r.stdout)
+	r := h.run(append(slices.Clone(command), "--json")...)
+	if r.code != 0 {
+		failure := parse[struct{ Error sandbox.Error }](h.world, r).Error
+		require.Equal(h, sandbox.CodeCancelled, failure.Code, "step %d: %s", n, r.stdout)
 	}
 	return begun.Load() >= int64(n)
 }

@@ -84,7 +84,9 @@ var faults = []fault{
 	{"workflow terminated", func(c *chaos, _ string, p point) {
 		_ = c.cluster.TerminateWorkflow(context.Background(), p.WorkflowID, "", "by an operator")
 	}},
-	{"guest stalled", func(c *chaos, name string, _ point) { c.docker(name, "exec", "ID", "sh", "-c", signalGuest("STOP")) }},
+	{"guest stalled", func(c *chaos, name string, _ point) {
+		c.docker(name, "exec", "ID", "sh", "-c", signalGuest("STOP"))
+	}},
 	{"guest slow", func(c *chaos, name string, _ point) {
 		c.docker(name, "exec", "--detach", "ID", "sh", "-c", signalGuest("STOP")+"; sleep 2; "+signalGuest("CONT"))
 	}},
@@ -110,7 +112,9 @@ var faults = []fault{
 		time.AfterFunc(time.Second, func() { worker.limitFiles("unlimited") })
 	}},
 	{"bucket unreadable during a sweep", func(c *chaos, _ string, _ point) {
-		patterns := []string{"names", "sandboxes", "sandboxes/*/records", "sandboxes/*/checkpoints", "sandboxes/*/conversations"}
+		patterns := []string{
+			"names", "sandboxes", "sandboxes/*/records", "sandboxes/*/checkpoints", "sandboxes/*/conversations",
+		}
 		folders, _ := filepath.Glob(filepath.Join(c.home, "bucket", patterns[c.unreadable.Add(1)%int64(len(patterns))]))
 		setMode := func(mode os.FileMode) {
 			for _, folder := range folders {
@@ -118,7 +122,8 @@ var faults = []fault{
 			}
 		}
 		setMode(0)
-		_, _ = c.cluster.ExecuteWorkflow(context.Background(), client.StartWorkflowOptions{TaskQueue: wire.TaskQueue}, "Sweep")
+		options := client.StartWorkflowOptions{TaskQueue: wire.TaskQueue}
+		_, _ = c.cluster.ExecuteWorkflow(context.Background(), options, "Sweep")
 		time.AfterFunc(time.Second, func() { setMode(0o700) })
 	}},
 }
@@ -143,7 +148,14 @@ func (c *chaos) spec() sandbox.Spec {
 	c.engine.Run(c, "rm", image)
 	c.Cleanup(func() { _, _ = c.engine.Try("rmi", "--force", image) })
 	return sandbox.Spec{
-		Image: image, Memory: 96 << 20, Network: sandbox.NetworkNone, Checkpoint: sandbox.CheckpointPolicy{Exclude: []string{"model-fault"}},
-		Agent: sandbox.Agent{Command: []string{"/standin", "agent"}, StateEnv: "SCRIPTED_HOME", SessionFiles: []string{"sessions/*"}},
+		Image:      image,
+		Memory:     96 << 20,
+		Network:    sandbox.NetworkNone,
+		Checkpoint: sandbox.CheckpointPolicy{Exclude: []string{"model-fault"}},
+		Agent: sandbox.Agent{
+			Command:      []string{"/standin", "agent"},
+			StateEnv:     "SCRIPTED_HOME",
+			SessionFiles: []string{"sessions/*"},
+		},
 	}
 }

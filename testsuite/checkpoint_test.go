@@ -31,8 +31,10 @@ func TestUncommittedWorkSurvivesRepeatedHardRecycles(t *testing.T) {
 	w := onDocker(t)
 	w.create("web", "--image", w.engine.Image(t, testenv.User), "--checkpoint-exclude", "**/.cache/**",
 		"--repo", w.repository("app", map[string]string{"a.txt": "a\n", "b.txt": "b\n", ".gitignore": "build/\n.cache/\n"}))
-	const fingerprint = `GIT_OPTIONAL_LOCKS=0 git status --porcelain --ignored | grep -v cache
-find /workspace/* -name .cache -prune -o -printf '%p %y %m %u %T@ %l\n' | sort; find . -type f -links +1; find . -name .cache -prune -o -type f -exec sha256sum {} + | sort`
+	const fingerprint = "GIT_OPTIONAL_LOCKS=0 git status --porcelain --ignored | grep -v cache\n" +
+		`find /workspace/* -name .cache -prune -o -printf '%p %y %m %u %T@ %l\n' | sort; ` +
+		`find . -type f -links +1; ` +
+		`find . -name .cache -prune -o -type f -exec sha256sum {} + | sort`
 	for round, edits := range []string{
 		"echo more >> a.txt; git add a.txt; echo again >> a.txt; rm b.txt; mkdir -p build empty; echo out > build/out",
 		"ln -s a.txt link; ln a.txt hard; echo x > 'odd\tname é'; chmod 400 build/out; echo beside > ../outside",
@@ -107,7 +109,8 @@ func TestNothingIsDestroyedWithoutItsCheckpoint(t *testing.T) {
 	t.Parallel()
 	w := onProcesses(t)
 	box := w.create("web", w.script(counting))
-	r := w.exits(1, "prompt", "web", "--json", fmt.Sprintf("The codeword is PELICAN.\n!truncate -s %d huge; echo the reply", sandbox.MaxWorkspaceBytes+1))
+	prompt := fmt.Sprintf("The codeword is PELICAN.\n!truncate -s %d huge; echo the reply", sandbox.MaxWorkspaceBytes+1)
+	r := w.exits(1, "prompt", "web", "--json", prompt)
 	require.Equal(t, "the reply", parse[starter.Reply](w, r).Reply)
 	require.Contains(t, r.stderr, "over the limit of 20GiB")
 	require.Equal(t, "the reply", w.turns("web")[0].Reply)
@@ -119,7 +122,9 @@ func TestNothingIsDestroyedWithoutItsCheckpoint(t *testing.T) {
 	w.ok("restart", "web")
 
 	w.ok("set", "web", "--idle-recycle", "1s")
-	testenv.Eventually(t, "the idle policy says why it cannot act", func() bool { return strings.Contains(w.ok("status", "web").stdout, "recycle was due and failed") })
+	testenv.Eventually(t, "the idle policy says why it cannot act", func() bool {
+		return strings.Contains(w.ok("status", "web").stdout, "recycle was due and failed")
+	})
 	require.Equal(t, box.ContainerID, w.status("web").ContainerID)
 	w.ok("set", "web", "--idle-recycle", "never")
 	require.Equal(t, sandbox.Recycled, w.operate("recycle", "web", "--force").State)
@@ -168,7 +173,8 @@ func TestRestoreCanBeUndoneAndDiffShowsATurn(t *testing.T) {
 	first := w.prompt("web", "!echo one > notes").Checkpoint
 	w.sh("web", "echo by hand > other")
 	w.prompt("web", "!echo two > notes")
-	require.Equal(t, "diff --git a/notes b/notes\n--- a/notes\n+++ b/notes\n@@ -1 +1 @@\n-one\n+two", w.ok("diff", "web").stdout)
+	const wantDiff = "diff --git a/notes b/notes\n--- a/notes\n+++ b/notes\n@@ -1 +1 @@\n-one\n+two"
+	require.Equal(t, wantDiff, w.ok("diff", "web").stdout)
 	require.Contains(t, w.ok("diff", "web", "--turn", "1").stdout, "new file")
 
 	undo := w.operate("restore", "web", "--yes", "--checkpoint", first).Checkpoint.ID
@@ -220,7 +226,8 @@ func TestPeriodicCheckpointsFollowChangesAndTheSweepKeepsWhatIsNeeded(t *testing
 	w.sh("web", "touch a.go")
 	require.Zero(t, turn().code, turn().stderr)
 	testenv.Eventually(t, "two turns' checkpoints are left", func() bool {
-		return len(slices.DeleteFunc(w.checkpoints("web"), func(c sandbox.Checkpoint) bool { return c.Cause != sandbox.CauseTurn })) == 2
+		hasOtherCause := func(c sandbox.Checkpoint) bool { return c.Cause != sandbox.CauseTurn }
+		return len(slices.DeleteFunc(w.checkpoints("web"), hasOtherCause)) == 2
 	})
 	w.destroy("web")
 	w.requireRecall("web", sandbox.Native, "PELICAN")

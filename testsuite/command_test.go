@@ -166,7 +166,8 @@ func (w *world) requireRecall(conversation string, memory sandbox.Memory, words 
 
 func (w *world) git(dir string, args ...string) string {
 	w.Helper()
-	output, err := testenv.Output(w.Context(), []string{"HOME=" + w.home}, "git", append([]string{"-C", dir, "-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
+	flags := []string{"-C", dir, "-c", "user.name=Test", "-c", "user.email=test@example.com"}
+	output, err := testenv.Output(w.Context(), []string{"HOME=" + w.home}, "git", append(flags, args...)...)
 	require.NoError(w, err)
 	return output
 }

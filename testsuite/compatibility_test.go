@@ -19,7 +19,9 @@ const fixture = "testdata/buckets/format-1"
 func writeFixture(t *testing.T) {
 	t.Helper()
 	w := onDocker(t)
-	w.api(200, "POST /sandboxes", fmt.Sprintf(`{"name": "web", "spec": {"agent": "scripted", "image": %q, "labels": {"team": "web"}}, "setup_script": "echo set up"}`, w.image), "Idempotency-Key: first")
+	const createFormat = `{"name": "web", "spec": {"agent": "scripted", "image": %q, "labels": {"team": "web"}}, ` +
+		`"setup_script": "echo set up"}`
+	w.api(200, "POST /sandboxes", fmt.Sprintf(createFormat, w.image), "Idempotency-Key: first")
 	w.plant("web", "A", "B")
 	w.prompt("web", "!ln -s turn link; ln turn hard; mkdir empty; echo more >> turn")
 	w.ok("fork", "web", "web/dropped", "--drop", "2")

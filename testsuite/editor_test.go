@@ -45,7 +45,8 @@ func (w *world) openEditor(name string) *editor {
 	listed, err := acp.Call[acp.ListResult](w.Context(), e.conn, acp.MethodList, acp.Empty{})
 	require.NoError(w, err)
 	e.session = listed.Sessions[0].SessionID
-	_, err = acp.Call[acp.Empty](w.Context(), e.conn, acp.MethodLoad, acp.SessionParams{SessionID: e.session, CWD: editorFolder})
+	params := acp.SessionParams{SessionID: e.session, CWD: editorFolder}
+	_, err = acp.Call[acp.Empty](w.Context(), e.conn, acp.MethodLoad, params)
 	require.NoError(w, err)
 	return e
 }
@@ -82,7 +83,10 @@ func TestAnEditorsThreadOutlivesTheContainer(t *testing.T) {
 	folder := filepath.Dir(w.write("checkout/.keep", ""))
 	// acpx keeps its agent for a second after a prompt, and refuses a prompt that meets it letting go.
 	client := func(args ...string) string {
-		output, err := testenv.Output(t.Context(), w.env, node, append([]string{acpx, "--cwd", folder, "--ttl", "1", "--agent", testenv.Built(t, "respawn") + " acp web"}, args...)...)
+		ctx := t.Context()
+		agent := testenv.Built(t, "respawn") + " acp web"
+		args = append([]string{acpx, "--cwd", folder, "--ttl", "1", "--agent", agent}, args...)
+		output, err := testenv.Output(ctx, w.env, node, args...)
 		require.NoError(t, err)
 		testenv.Eventually(t, "acpx has let its agent go", func() bool {
 			owners, _ := filepath.Glob(filepath.Join(w.home, ".acpx/queues/*.lock"))
@@ -128,7 +132,8 @@ func TestAnEditorGetsDiffsAndTheAgentsCommandsAndItsMentionsKeepTheirLines(t *te
 	ours := e.next(acp.Commands).Commands
 
 	e.send(acp.Text("edit"))
-	require.Equal(t, sandbox.Edit{Path: editorFolder + "/main.go", Old: "old", New: "new"}, e.next(acp.ToolCall).Tool().Edit)
+	wantEdit := sandbox.Edit{Path: editorFolder + "/main.go", Old: "old", New: "new"}
+	require.Equal(t, wantEdit, e.next(acp.ToolCall).Tool().Edit)
 	require.Equal(t, append(ours, sandbox.Command{Name: "review"}), e.next(acp.Commands).Commands, "/reset stays ours")
 
 	e.send(acp.Text("Explain"), acp.Block{Type: "resource_link", URI: "file://" + editorFolder + "/main.go#L10:20"})

@@ -92,7 +92,10 @@ func (s sagaTrial) check(fault string, hook func(point) verdict) {
 	} else {
 		failure := parse[struct{ Error sandbox.Error }](s.world, r).Error
 		require.True(s, failure.Compensated || failure.Step == "Inspecting", "%s: %+v", fault, failure)
-		require.Equal(s, []any{before.State, before.Generation, before.ContainerID, before.Volumes}, []any{after.State, after.Generation, after.ContainerID, after.Volumes}, fault)
+		require.Equal(s,
+			[]any{before.State, before.Generation, before.ContainerID, before.Volumes},
+			[]any{after.State, after.Generation, after.ContainerID, after.Volumes},
+			fault)
 	}
 	require.Nil(s, after.Operation, fault)
 	s.requireNoLeak()
@@ -116,7 +119,8 @@ func TestTheLastSandboxIsRemovedThoughAnotherContainerJoinedItsNetwork(t *testin
 	t.Parallel()
 	w := onDocker(t)
 	w.create("web")
-	joined := w.engine.Run(t, "run", "--detach", "--init", "--network", "respawn-"+w.installation(), w.image, "sleep", "1000")
+	network := "respawn-" + w.installation()
+	joined := w.engine.Run(t, "run", "--detach", "--init", "--network", network, w.image, "sleep", "1000")
 	defer w.engine.Run(t, "rm", "--force", joined)
 	w.ok("rm", "web", "--yes")
 }
@@ -135,7 +139,9 @@ func TestARemovalThatFailsIsRetriedAndTheCapacityComesBack(t *testing.T) {
 	h.ok("rm", "web", "--yes")
 	require.EqualValues(t, 3, refusals.Load())
 	h.requireNoLeak()
-	testenv.Eventually(t, "the host runs nothing", func() bool { return asJSON[[]sandbox.Host](h.world, "hosts")[0].Running == 0 })
+	testenv.Eventually(t, "the host runs nothing", func() bool {
+		return asJSON[[]sandbox.Host](h.world, "hosts")[0].Running == 0
+	})
 }
 
 func TestWhatIsTerminatedInTheUIIsRepaired(t *testing.T) {
@@ -178,7 +184,8 @@ func TestAGuestThatStallsCostsOnlyItsOwnSandbox(t *testing.T) {
 	w.create("stalled")
 	w.create("other")
 	w.prompt("stalled", "The codeword is PELICAN.")
-	w.sh("stalled", "echo unsaved > notes; guest=$PPID; (until [ -e stall ]; do sleep 0.05; done; kill -STOP $guest) >/dev/null 2>&1 &")
+	const stallGuest = "guest=$PPID; (until [ -e stall ]; do sleep 0.05; done; kill -STOP $guest) >/dev/null 2>&1 &"
+	w.sh("stalled", "echo unsaved > notes; "+stallGuest)
 	w.engine.Run(t, "exec", w.status("stalled").ContainerID, "touch", "/workspace/project/stall")
 
 	recycling := w.background("recycle", "stalled")

@@ -63,7 +63,10 @@ const (
 
 func runHookedWorker() {
 	err := worker.Run(context.Background(), worker.Config{
-		Runtime: worker.Runtime(os.Getenv("RESPAWN_RUNTIME")), Guest: os.Getenv("RESPAWN_GUEST"), Host: "local", SweepEvery: sweepEvery,
+		Runtime:      worker.Runtime(os.Getenv("RESPAWN_RUNTIME")),
+		Guest:        os.Getenv("RESPAWN_GUEST"),
+		Host:         "local",
+		SweepEvery:   sweepEvery,
 		Interceptors: []interceptor.WorkerInterceptor{&hooks{}},
 		Ready:        func(string) { fmt.Println("ready") },
 	})
@@ -74,7 +77,9 @@ type hooks struct {
 	interceptor.WorkerInterceptorBase
 }
 
-func (*hooks) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+func (*hooks) InterceptActivity(
+	_ context.Context, next interceptor.ActivityInboundInterceptor,
+) interceptor.ActivityInboundInterceptor {
 	return &hookedActivity{interceptor.ActivityInboundInterceptorBase{Next: next}}
 }
 
@@ -92,8 +97,17 @@ func (h *hookedActivity) ExecuteActivity(ctx context.Context, in *interceptor.Ex
 
 func consult(ctx context.Context, after bool) error {
 	info := activity.GetInfo(ctx)
-	body, _ := json.Marshal(point{info.WorkflowType.Name, info.WorkflowExecution.ID, info.ActivityType.Name, info.ActivityID, after, info.IsLocalActivity, info.TaskToken})
-	response, err := http.Post(os.Getenv(hookVariable), "application/json", bytes.NewReader(body)) //nolint:noctx // it is asked after a cancellation too
+	body, _ := json.Marshal(point{
+		Workflow:   info.WorkflowType.Name,
+		WorkflowID: info.WorkflowExecution.ID,
+		Activity:   info.ActivityType.Name,
+		ActivityID: info.ActivityID,
+		After:      after,
+		Local:      info.IsLocalActivity,
+		Token:      info.TaskToken,
+	})
+	//nolint:noctx // The hook is asked after a cancellation too.
+	response, err := http.Post(os.Getenv(hookVariable), "application/json", bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -113,7 +127,9 @@ func consult(ctx context.Context, after bool) error {
 }
 
 // InterceptWorkflow shortens the wait for a workflow task that died with its worker.
-func (*hooks) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
+func (*hooks) InterceptWorkflow(
+	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
+) interceptor.WorkflowInboundInterceptor {
 	return &hurried{interceptor.WorkflowInboundInterceptorBase{Next: next}}
 }
 
@@ -129,7 +145,9 @@ type hurriedChildren struct {
 	interceptor.WorkflowOutboundInterceptorBase
 }
 
-func (h *hurriedChildren) ExecuteChildWorkflow(ctx workflow.Context, name string, args ...any) workflow.ChildWorkflowFuture {
+func (h *hurriedChildren) ExecuteChildWorkflow(
+	ctx workflow.Context, name string, args ...any,
+) workflow.ChildWorkflowFuture {
 	return h.Next.ExecuteChildWorkflow(workflow.WithWorkflowTaskTimeout(ctx, 2*time.Second), name, args...)
 }
 

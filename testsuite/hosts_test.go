@@ -23,7 +23,9 @@ func (w *world) join(host string, engine testenv.Engine, flags ...string) *world
 	w.Helper()
 	other := newWorld(w.T, engine)
 	other.program = w.program
-	other.address, other.flags = w.address, append([]string{"worker", noSweep, "--host", host, "--bucket", "file://" + filepath.Join(w.home, "bucket")}, flags...)
+	other.address = w.address
+	bucket := "file://" + filepath.Join(w.home, "bucket")
+	other.flags = append([]string{"worker", noSweep, "--host", host, "--bucket", bucket}, flags...)
 	other.env = append(other.env, "RESPAWN_TOKEN="+w.file("token"), "TEMPORAL_ADDRESS="+w.address)
 	other.startWorker()
 	other.write("installation", w.installation())
@@ -85,7 +87,9 @@ func TestSandboxesMoveBetweenHosts(t *testing.T) {
 
 	b.ok("stop", "two")
 	require.Contains(t, b.ok("drain", "b").stderr, "one is off host b")
-	require.Equal(t, []any{"a", sandbox.Running, sandbox.Recycled}, []any{b.status("one").Host, b.status("one").State, b.status("two").State})
+	require.Equal(t,
+		[]any{"a", sandbox.Running, sandbox.Recycled},
+		[]any{b.status("one").Host, b.status("one").State, b.status("two").State})
 	require.Equal(t, "saved\nunsaved", b.sh("one", "cat notes later"))
 	containers, volumes := b.resources()
 	require.Empty(t, append(containers, volumes...))
@@ -140,13 +144,16 @@ func postgres(t *testing.T) int {
 		}
 		return cmd
 	}
-	output, err := command("initdb", "--pgdata", "data", "--username", "temporal", "--auth", "trust", "--no-sync").CombinedOutput()
+	initdb := command("initdb", "--pgdata", "data", "--username", "temporal", "--auth", "trust", "--no-sync")
+	output, err := initdb.CombinedOutput()
 	require.NoError(t, err, string(output))
 	port := testenv.FreePort(t)
 	server := command("postgres", "-D", "data", "-p", strconv.Itoa(port), "-h", "127.0.0.1", "-k", dir)
 	testenv.Serve(t, server, port)
 	t.Cleanup(func() { _ = command("pg_ctl", "stop", "--pgdata", "data", "--mode", "immediate").Run() })
-	testenv.Eventually(t, "PostgreSQL takes connections", func() bool { return command("pg_isready", "-h", "127.0.0.1", "-p", strconv.Itoa(port)).Run() == nil })
+	testenv.Eventually(t, "PostgreSQL takes connections", func() bool {
+		return command("pg_isready", "-h", "127.0.0.1", "-p", strconv.Itoa(port)).Run() == nil
+	})
 	return port
 }
 

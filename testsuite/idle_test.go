@@ -27,7 +27,12 @@ func TestTheIdlePolicyTakesASandboxThroughEveryStage(t *testing.T) {
 
 	w.ok("set", "web", "--idle-archive", "4s")
 	w.awaitState("web", sandbox.Archived)
-	for _, command := range [][]string{{"prompt", "web", "hello"}, {"resume", "web"}, {"restart", "web"}, {"exec", "web", "true"}} {
+	for _, command := range [][]string{
+		{"prompt", "web", "hello"},
+		{"resume", "web"},
+		{"restart", "web"},
+		{"exec", "web", "true"},
+	} {
 		w.fails(4, command...)
 	}
 	require.Len(t, w.turns("web"), 2)

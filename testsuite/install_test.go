@@ -21,7 +21,15 @@ func toolEnv(t *testing.T, more ...string) []string {
 	settings, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE", "GOMODCACHE", "GOFLAGS").Output()
 	require.NoError(t, err)
 	values := strings.Split(string(settings), "\n")
-	return append([]string{"HOME=" + t.TempDir(), "GOCACHE=" + values[0], "GOMODCACHE=" + values[1], "GOFLAGS=" + values[2], "GOTOOLCHAIN=local", "CGO_ENABLED=0"}, more...)
+	env := []string{
+		"HOME=" + t.TempDir(),
+		"GOCACHE=" + values[0],
+		"GOMODCACHE=" + values[1],
+		"GOFLAGS=" + values[2],
+		"GOTOOLCHAIN=local",
+		"CGO_ENABLED=0",
+	}
+	return append(env, more...)
 }
 
 func mustRun(t *testing.T, env []string, name string, args ...string) string {
@@ -71,9 +79,18 @@ func TestTheDemoRunsAfterGoInstallFromAGitURL(t *testing.T) {
 	w.git(origin, "commit", "--quiet", "--message=Release")
 	// Other modules come from the cache, which this fills with every go.mod that an install reads, and this one from git.
 	require.NoError(t, exec.CommandContext(t.Context(), "go", "mod", "graph").Run())
-	env := toolEnv(t, "GOBIN="+bin, "GONOPROXY="+module, "GONOSUMDB=*", "GOFLAGS=-trimpath -tags=disable_grpc_modules -modcacherw", "GIT_ALLOW_PROTOCOL=file",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+origin+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
-	env = append(env, "GOPROXY=file://"+mustRun(t, env, "go", "env", "GOMODCACHE")+"/cache/download", "GOMODCACHE="+filepath.Join(w.home, "modules"))
+	env := toolEnv(t,
+		"GOBIN="+bin,
+		"GONOPROXY="+module,
+		"GONOSUMDB=*",
+		"GOFLAGS=-trimpath -tags=disable_grpc_modules -modcacherw",
+		"GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1",
+		"GIT_CONFIG_KEY_0=url.file://"+origin+".insteadOf",
+		"GIT_CONFIG_VALUE_0=https://"+module,
+	)
+	moduleCache := mustRun(t, env, "go", "env", "GOMODCACHE")
+	env = append(env, "GOPROXY=file://"+moduleCache+"/cache/download", "GOMODCACHE="+filepath.Join(w.home, "modules"))
 	mustRun(t, env, "go", "-C", w.home, "install", "-ldflags=-s -w", module+"/cmd/...@main")
 	require.Contains(t, mustRun(t, noDocker(t), filepath.Join(bin, "respawn"), "demo"), "Every check passed")
 }
@@ -91,7 +108,9 @@ func TestTheComposeFileIsValidAndOurImageRunsAWorker(t *testing.T) {
 			}
 		}
 	}
-	compose := mustRun(t, append(w.engine.Env(), "RESPAWN_TOKEN=made-up"), testenv.Program(t, "docker-compose"), "--file", testenv.Root("docker-compose.yml"), "config", "--format", "json")
+	env := append(w.engine.Env(), "RESPAWN_TOKEN=made-up")
+	program := testenv.Program(t, "docker-compose")
+	compose := mustRun(t, env, program, "--file", testenv.Root("docker-compose.yml"), "config", "--format", "json")
 	require.NoError(t, json.Unmarshal([]byte(compose), &project))
 	require.Len(t, project.Services, 7)
 	// A job is a service that another waits for to end.
@@ -114,7 +133,8 @@ func TestTheComposeFileIsValidAndOurImageRunsAWorker(t *testing.T) {
 	name := "respawn-test-" + strings.ToLower(rand.Text()[:8])
 	w.engine.Run(t, "build", "--quiet", "--tag", name, "--build-arg", "BASE="+w.image, testenv.Root())
 	defer w.engine.Run(t, "rmi", name)
-	w.engine.Run(t, "run", "--detach", "--name", name, "--network", "none", "--volume", strings.TrimPrefix(string(w.engine), "unix://")+":/var/run/docker.sock", name, "dev")
+	socketMount := strings.TrimPrefix(string(w.engine), "unix://") + ":/var/run/docker.sock"
+	w.engine.Run(t, "run", "--detach", "--name", name, "--network", "none", "--volume", socketMount, name, "dev")
 	defer w.engine.Run(t, "rm", "--force", "--volumes", name)
 	defer w.engine.Run(t, "stop", name)
 	inside := func(args ...string) string {

@@ -65,7 +65,8 @@ func TestRestartAppliesPendingSettingsOrGoesBack(t *testing.T) {
 	}
 	require.Equal(t, "small", w.prompt("web", "model?").Reply)
 
-	require.Regexp(t, `(?s)/workflows/respawn%2Fweb%2F.*Stopping\nStarting\nRunning setup\n`, w.ok("restart", "web").stderr)
+	progress := w.ok("restart", "web").stderr
+	require.Regexp(t, `(?s)/workflows/respawn%2Fweb%2F.*Stopping\nStarting\nRunning setup\n`, progress)
 	require.False(t, w.status("web").SettingsPending)
 	require.Equal(t, "large", w.prompt("web", "model?").Reply)
 	require.Equal(t, "kept\ninstalled", w.sh("web", "cat notes /etc/package"))
@@ -82,7 +83,8 @@ func TestRestartAppliesPendingSettingsOrGoesBack(t *testing.T) {
 	moved := w.operate("restart", "web")
 	require.NotEqual(t, box.ContainerID, moved.ContainerID)
 	require.Contains(t, strings.Join(moved.Notices, " "), "packages installed outside /workspace")
-	require.Equal(t, "dev kept", w.sh("web", "echo more >> notes; test ! -e /etc/package && echo $(id -un) $(head -1 notes)"))
+	const showUserAndNotes = "echo more >> notes; test ! -e /etc/package && echo $(id -un) $(head -1 notes)"
+	require.Equal(t, "dev kept", w.sh("web", showUserAndNotes))
 	w.ok("recycle", "web")
 	require.Equal(t, "other", w.prompt("web", "model?").Reply)
 	w.requireRecall("web", sandbox.Native, "PELICAN")
@@ -99,7 +101,9 @@ func TestResetIsCleanAndItsFailurePutsTheOldContainerBack(t *testing.T) {
 	w.ok("set", "web", "-e", "BREAK=1")
 	require.True(t, w.fails(1, "reset", "web", "--yes").Compensated)
 	back := w.status("web")
-	require.Equal(t, []any{sandbox.Running, old.ContainerID, old.Volumes}, []any{back.State, back.ContainerID, back.Volumes})
+	require.Equal(t,
+		[]any{sandbox.Running, old.ContainerID, old.Volumes},
+		[]any{back.State, back.ContainerID, back.Volumes})
 	require.Equal(t, "draft", w.sh("web", "cat notes"))
 	w.requireNoLeak()
 
@@ -160,7 +164,8 @@ func TestWhatCannotSucceedFailsAtOnceAndLeavesNothing(t *testing.T) {
 		require.LessOrEqual(t, event.GetActivityTaskStartedEventAttributes().GetAttempt(), int32(1))
 	}
 	require.Contains(t, w.fails(2, w.creating("web", "--network", "absent")...).Message, "no network")
-	require.Contains(t, w.fails(2, "create", "web", "-f", w.write("spec.yaml", "agent: scripted\nimgae: x\n")).Message, "line 2")
+	misspelledSpec := w.write("spec.yaml", "agent: scripted\nimgae: x\n")
+	require.Contains(t, w.fails(2, "create", "web", "-f", misspelledSpec).Message, "line 2")
 	w.fails(2, "create", "Web")
 	w.fails(2, "create", "web", "--no-such-flag")
 	w.fails(3, "status", "web")
@@ -245,7 +250,8 @@ func TestTheEntityContinuesAsNewWithItsQueueAndTimers(t *testing.T) {
 	for n, turn := range turns[1:] {
 		require.Equal(t, fmt.Sprint("prompt ", n), turn.Prompt)
 	}
-	require.NotEmpty(t, w.histories("RespawnSandbox = 'web' AND WorkflowType = 'Sandbox' AND ExecutionStatus = 'ContinuedAsNew'"))
+	const continued = "RespawnSandbox = 'web' AND WorkflowType = 'Sandbox' AND ExecutionStatus = 'ContinuedAsNew'"
+	require.NotEmpty(t, w.histories(continued))
 	testenv.Eventually(t, "the entity, with nothing left to time, has completed", func() bool {
 		return len(w.histories("RespawnSandbox = 'web' AND ExecutionStatus = 'Running'")) == 0
 	})

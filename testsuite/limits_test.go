@@ -47,5 +47,6 @@ func TestASessionBlobMayBeAsLargeAsItsLimitAndNoLarger(t *testing.T) {
 	w := onProcesses(t)
 	w.create("web")
 	w.prompt("web", fmt.Sprintf("!truncate -s %d $SCRIPTED_HOME/sessions/huge.jsonl", sandbox.MaxSessionBytes-1000))
-	require.Contains(t, w.exits(1, "prompt", "web", "!truncate -s +1000 $SCRIPTED_HOME/sessions/huge.jsonl").stderr, "limit of 1GiB")
+	tooLarge := w.exits(1, "prompt", "web", "!truncate -s +1000 $SCRIPTED_HOME/sessions/huge.jsonl")
+	require.Contains(t, tooLarge.stderr, "limit of 1GiB")
 }

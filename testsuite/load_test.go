@@ -16,7 +16,12 @@ func TestALoadThatGoesWrongFallsBackToABootstrapAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	shared := onProcesses(t)
 	for fault, reason := range map[string]string{
-		"not-found": "-32002", "internal": "-32603", "exit": "exited 3", "hang": "load_timeout", "empty": "no history", "damage": "-32603",
+		"not-found": "-32002",
+		"internal":  "-32603",
+		"exit":      "exited 3",
+		"hang":      "load_timeout",
+		"empty":     "no history",
+		"damage":    "-32603",
 	} {
 		t.Run(fault, func(t *testing.T) {
 			w := shared.in(t)
@@ -76,7 +81,8 @@ func TestALongReplayAndLargeMessagesWork(t *testing.T) {
 	require.Equal(t, before, w.turns("web"), "a replay adds nothing to the transcript")
 
 	require.Len(t, w.ok("prompt", "web", "say 20000000").stdout, 20_000_000+len("Noted."))
-	require.Contains(t, w.exits(1, "prompt", "web", fmt.Sprint("say ", sandbox.MaxACPMessageBytes)).stderr, "over the limit of 64MiB")
+	tooLarge := w.exits(1, "prompt", "web", fmt.Sprint("say ", sandbox.MaxACPMessageBytes))
+	require.Contains(t, tooLarge.stderr, "over the limit of 64MiB")
 
 	for size, code := range map[int]int{sandbox.MaxPromptBytes: 0, sandbox.MaxPromptBytes + 1: 2} {
 		cmd := w.command("prompt", "web", "-")

@@ -20,7 +20,9 @@ import (
 
 func TestAFolderOfTheBucketThatCannotBeReadCostsNothing(t *testing.T) {
 	t.Parallel()
-	for _, pattern := range []string{"names", "sandboxes/*/records", "sandboxes/*/checkpoints", "sandboxes/*/conversations", "sandboxes"} {
+	for _, pattern := range []string{
+		"names", "sandboxes/*/records", "sandboxes/*/checkpoints", "sandboxes/*/conversations", "sandboxes",
+	} {
 		t.Run(path.Base(pattern), func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, "")
@@ -35,7 +37,8 @@ func TestAFolderOfTheBucketThatCannotBeReadCostsNothing(t *testing.T) {
 
 			w.start("--sweep-every", "1s")
 			testenv.Eventually(t, "a sweep has met the folder", func() bool {
-				return strings.Count(w.logs(), "permission denied") > 3 || len(w.histories("WorkflowType = 'Sweep' AND ExecutionStatus = 'Completed'")) > 3
+				const completedSweeps = "WorkflowType = 'Sweep' AND ExecutionStatus = 'Completed'"
+				return strings.Count(w.logs(), "permission denied") > 3 || len(w.histories(completedSweeps)) > 3
 			})
 			require.NoError(t, os.Chmod(folders[0], 0o700))
 			require.Contains(t, w.logs(), "permission denied")
@@ -95,7 +98,8 @@ func TestAWriteThroughAMappingIsCheckpointed(t *testing.T) {
 		name := string(image)
 		w.create(name, "--image", w.engine.Image(t, image))
 		w.ok("cp", standin(), name+":/tmp/standin")
-		w.prompt(name, "!/tmp/standin map mapped /tmp/go >/dev/null 2>&1 &\n!until grep -q old mapped; do sleep 0.05; done; sleep 0.1")
+		w.prompt(name, "!/tmp/standin map mapped /tmp/go >/dev/null 2>&1 &\n"+
+			"!until grep -q old mapped; do sleep 0.05; done; sleep 0.1")
 		w.prompt(name, "!touch /tmp/go; until grep -q NEW mapped; do sleep 0.05; done")
 		w.ok("recycle", name)
 		require.Equal(t, "NEW", w.sh(name, "head -c 3 mapped"), name)
@@ -143,7 +147,9 @@ func TestACheckpointThatCannotHoldTheWriterStillSaysSo(t *testing.T) {
 	})
 	require.Contains(t, w.ok("checkpoints", "web").stdout, "(inexact)")
 	require.NoError(t, file.Close())
-	testenv.Eventually(t, "a checkpoint is exact", func() bool { return !w.operate("checkpoint", "web").Checkpoint.Inexact })
+	testenv.Eventually(t, "a checkpoint is exact", func() bool {
+		return !w.operate("checkpoint", "web").Checkpoint.Inexact
+	})
 }
 
 func TestPeriodicCheckpointsGoOnWhileACommandPutsOffTheIdlePolicy(t *testing.T) {

@@ -76,127 +76,172 @@ var crashMatrix = map[string]struct {
 	activities string
 	run        func(*crashing)
 }{
-	"create, set and rm": {"AdoptFiles PickHost Clone RemoveStrays Erase", func(c *crashing) {
-		c.through(0, c.creating("new", c.script(counting))...)
-		require.Equal(c, 1, c.setupRuns("new"))
-		c.through(0, "set", "new", "--model", "large")
-		require.True(c, c.status("new").SettingsPending)
-		id := c.status("new").ID
-		c.through(0, "rm", "new", "--yes")
-		require.NoDirExists(c, filepath.Join(c.home, "bucket", "sandboxes", id))
-		c.through(2, c.creating("new", "--network", "absent")...)
-		c.create("new")
-	}},
-	"restart and its undo": {"Load Save Inspect Prepare Quiesce TakeCheckpoint StopContainer StartContainer RunSetup LoadSession Commit", func(c *crashing) {
-		c.through(0, "restart", "web")
-		require.Equal(c, 2, c.setupRuns("web"))
-		c.ok("set", "web", "-e", "BREAK=1")
-		c.through(1, "restart", "web")
-		require.Equal(c, 4, c.setupRuns("web"))
-	}},
-	"reset and its undo": {"CreateContainer RemoveResources", func(c *crashing) {
-		c.through(0, "reset", "web", "--yes", "--keep-workspace")
-		c.ok("set", "web", "-e", "BREAK=1")
-		c.through(1, "reset", "web", "--yes")
-		require.Equal(c, 2, c.status("web").Generation)
-	}},
-	"pause, stop, recycle and resume": {"PauseContainer ThawContainer RestoreWorkspace RestoreSession", func(c *crashing) {
-		for _, step := range [][2]string{{"pause", "paused"}, {"resume", "running"}, {"stop", "stopped"}, {"recycle", "recycled"}, {"resume", "running"}} {
-			require.Equal(c, "web is "+step[1], c.through(0, step[0], "web").stdout)
-		}
-	}},
-	"checkpoint, restore and its undo": {"VerifyCheckpoint OverwriteWorkspace", func(c *crashing) {
-		good := parse[starter.Outcome](c.world, c.through(0, "checkpoint", "web", "--json")).Checkpoint.ID
-		c.sh("web", "echo spoilt > notes; touch broken")
-		bad := c.operate("checkpoint", "web").Checkpoint.ID
-		c.through(0, "restore", "web", "--yes", "--checkpoint", good)
-		c.through(1, "restore", "web", "--yes", "--checkpoint", bad)
-	}},
-	"turns": {"AttachAgent SendPrompt CheckpointTurn SteerTurn EndTurn WriteSummary ForgetSession", func(c *crashing) {
-		require.Equal(c, "1", c.through(0, "prompt", "web", "!echo x >> asked; grep -c x asked").stdout)
-		c.through(0, "fork", "web", "web/short", "--summary")
-		c.through(0, "rm", "web/short", "--yes")
-		turn := c.liveTurn("web", "a")
-		c.on(c.decide)
-		c.ok("steer", "web", "once")
-		c.through(0, "cancel", "web")
-		require.Equal(c, sandbox.Cancelled, parse[starter.Reply](c.world, turn()).StopReason)
-		require.Equal(c, 1, strings.Count(c.ok("log", "web").stdout, "(steered) once"))
-	}},
-	"new, fork and archive": {"LoadSource WriteFork CopyWorkspace SnapshotSystem", func(c *crashing) {
-		c.through(0, "new", "web/empty")
-		c.through(0, "fork", "web", "copy", "--with-system")
-		c.requireRecall("copy", sandbox.Native, "PELICAN")
-		require.Len(c, c.status("web").Conversations, 2)
-		require.Equal(c, "copy is archived", c.through(0, "archive", "copy", "--yes").stdout)
-	}},
-	"sweep, drain and repair": {"SweepBucket SweepHost Request TidyBucket CloseHost Glance RecordsOutcomes", func(c *crashing) {
-		c.on(c.decide)
-		sweep, err := c.cluster.ExecuteWorkflow(c.Context(), client.StartWorkflowOptions{TaskQueue: "respawn"}, "Sweep")
-		require.NoError(c, err)
-		require.NoError(c, sweep.Get(c.Context(), nil))
-		c.through(0, "drain", "local", "--undo")
-		c.on(once("Stop", at("after Stopping"), func(p point) verdict {
+	"create, set and rm": {
+		activities: "AdoptFiles PickHost Clone RemoveStrays Erase",
+		run: func(c *crashing) {
+			c.through(0, c.creating("new", c.script(counting))...)
+			require.Equal(c, 1, c.setupRuns("new"))
+			c.through(0, "set", "new", "--model", "large")
+			require.True(c, c.status("new").SettingsPending)
+			id := c.status("new").ID
+			c.through(0, "rm", "new", "--yes")
+			require.NoDirExists(c, filepath.Join(c.home, "bucket", "sandboxes", id))
+			c.through(2, c.creating("new", "--network", "absent")...)
+			c.create("new")
+		},
+	},
+	"restart and its undo": {
+		activities: "Load Save Inspect Prepare Quiesce TakeCheckpoint " +
+			"StopContainer StartContainer RunSetup LoadSession Commit",
+		run: func(c *crashing) {
+			c.through(0, "restart", "web")
+			require.Equal(c, 2, c.setupRuns("web"))
+			c.ok("set", "web", "-e", "BREAK=1")
+			c.through(1, "restart", "web")
+			require.Equal(c, 4, c.setupRuns("web"))
+		},
+	},
+	"reset and its undo": {
+		activities: "CreateContainer RemoveResources",
+		run: func(c *crashing) {
+			c.through(0, "reset", "web", "--yes", "--keep-workspace")
+			c.ok("set", "web", "-e", "BREAK=1")
+			c.through(1, "reset", "web", "--yes")
+			require.Equal(c, 2, c.status("web").Generation)
+		},
+	},
+	"pause, stop, recycle and resume": {
+		activities: "PauseContainer ThawContainer RestoreWorkspace RestoreSession",
+		run: func(c *crashing) {
+			for _, step := range [][2]string{
+				{"pause", "paused"},
+				{"resume", "running"},
+				{"stop", "stopped"},
+				{"recycle", "recycled"},
+				{"resume", "running"},
+			} {
+				require.Equal(c, "web is "+step[1], c.through(0, step[0], "web").stdout)
+			}
+		},
+	},
+	"checkpoint, restore and its undo": {
+		activities: "VerifyCheckpoint OverwriteWorkspace",
+		run: func(c *crashing) {
+			good := parse[starter.Outcome](c.world, c.through(0, "checkpoint", "web", "--json")).Checkpoint.ID
+			c.sh("web", "echo spoilt > notes; touch broken")
+			bad := c.operate("checkpoint", "web").Checkpoint.ID
+			c.through(0, "restore", "web", "--yes", "--checkpoint", good)
+			c.through(1, "restore", "web", "--yes", "--checkpoint", bad)
+		},
+	},
+	"turns": {
+		activities: "AttachAgent SendPrompt CheckpointTurn SteerTurn EndTurn WriteSummary ForgetSession",
+		run: func(c *crashing) {
+			require.Equal(c, "1", c.through(0, "prompt", "web", "!echo x >> asked; grep -c x asked").stdout)
+			c.through(0, "fork", "web", "web/short", "--summary")
+			c.through(0, "rm", "web/short", "--yes")
+			turn := c.liveTurn("web", "a")
 			c.on(c.decide)
-			assert.NoError(c, c.cluster.TerminateWorkflow(context.Background(), p.WorkflowID, "", "by an operator"))
-			return goOn
-		}))
-		c.exits(1, "stop", "web")
-		c.through(0, "resume", "web")
-		require.Equal(c, 2, c.setupRuns("web"))
-	}},
-	"an idle pause and a terminated turn": {"CloseIfIdle", func(c *crashing) {
-		turn := c.liveTurn("web", "a", "--request-id", "doomed")
-		container := c.operate("set", "web", "--idle-pause", "1s").ContainerID
-		c.during(func() {
-			require.NoError(c, c.cluster.TerminateWorkflow(c.Context(), "respawn/web/doomed", "", "by an operator"))
-			testenv.Eventually(c, "the container is paused", func() bool {
-				return c.engine.Run(c, "inspect", "--format", "{{.State.Status}}", container) == "paused"
+			c.ok("steer", "web", "once")
+			c.through(0, "cancel", "web")
+			require.Equal(c, sandbox.Cancelled, parse[starter.Reply](c.world, turn()).StopReason)
+			require.Equal(c, 1, strings.Count(c.ok("log", "web").stdout, "(steered) once"))
+		},
+	},
+	"new, fork and archive": {
+		activities: "LoadSource WriteFork CopyWorkspace SnapshotSystem",
+		run: func(c *crashing) {
+			c.through(0, "new", "web/empty")
+			c.through(0, "fork", "web", "copy", "--with-system")
+			c.requireRecall("copy", sandbox.Native, "PELICAN")
+			require.Len(c, c.status("web").Conversations, 2)
+			require.Equal(c, "copy is archived", c.through(0, "archive", "copy", "--yes").stdout)
+		},
+	},
+	"sweep, drain and repair": {
+		activities: "SweepBucket SweepHost Request TidyBucket CloseHost Glance RecordsOutcomes",
+		run: func(c *crashing) {
+			c.on(c.decide)
+			sweep, err := c.cluster.ExecuteWorkflow(c.Context(), client.StartWorkflowOptions{TaskQueue: "respawn"}, "Sweep")
+			require.NoError(c, err)
+			require.NoError(c, sweep.Get(c.Context(), nil))
+			c.through(0, "drain", "local", "--undo")
+			c.on(once("Stop", at("after Stopping"), func(p point) verdict {
+				c.on(c.decide)
+				assert.NoError(c, c.cluster.TerminateWorkflow(context.Background(), p.WorkflowID, "", "by an operator"))
+				return goOn
+			}))
+			c.exits(1, "stop", "web")
+			c.through(0, "resume", "web")
+			require.Equal(c, 2, c.setupRuns("web"))
+		},
+	},
+	"an idle pause and a terminated turn": {
+		activities: "CloseIfIdle",
+		run: func(c *crashing) {
+			turn := c.liveTurn("web", "a", "--request-id", "doomed")
+			container := c.operate("set", "web", "--idle-pause", "1s").ContainerID
+			c.during(func() {
+				require.NoError(c, c.cluster.TerminateWorkflow(c.Context(), "respawn/web/doomed", "", "by an operator"))
+				testenv.Eventually(c, "the container is paused", func() bool {
+					return c.engine.Run(c, "inspect", "--format", "{{.State.Status}}", container) == "paused"
+				})
 			})
-		})
-		require.Equal(c, 1, turn().code)
-		require.Equal(c, sandbox.Paused, c.status("web").State)
-		require.Equal(c, sandbox.Interrupted, c.turns("web")[1].StopReason)
-		c.ok("set", "web", "--idle-pause", "1h")
-	}},
-	"a turn that is overdue while it is paused": {"ProbeGuest", func(c *crashing) {
-		c.ok("set", "web", "--turn-timeout", "30s", "--restart")
-		turn := c.liveTurn("web", "a")
-		c.ok("pause", "web")
-		c.on(c.decide)
-		testenv.Eventually(c, "the guest has been checked on", func() bool {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			return slices.ContainsFunc(slices.Collect(maps.Keys(c.seen)), func(key string) bool { return strings.HasSuffix(key, "after Checking on the guest") })
-		})
-		c.during(func() { c.sh("web", "touch a.go") })
-		require.Zero(c, turn().code, turn().stderr)
-		c.ok("set", "web", "--turn-timeout", "1h", "--restart")
-	}},
-	"a turn that the agent began, and an abort": {"FindOwnTurn", func(c *crashing) {
-		c.prompt("web", "&"+until("go")+"; echo once")
-		c.during(func() {
-			c.sh("web", "touch go")
-			testenv.Eventually(c, "the turn is recorded", func() bool {
-				return len(c.histories("WorkflowType = 'AgentTurn' AND ExecutionStatus = 'Completed'")) > 0
+			require.Equal(c, 1, turn().code)
+			require.Equal(c, sandbox.Paused, c.status("web").State)
+			require.Equal(c, sandbox.Interrupted, c.turns("web")[1].StopReason)
+			c.ok("set", "web", "--idle-pause", "1h")
+		},
+	},
+	"a turn that is overdue while it is paused": {
+		activities: "ProbeGuest",
+		run: func(c *crashing) {
+			c.ok("set", "web", "--turn-timeout", "30s", "--restart")
+			turn := c.liveTurn("web", "a")
+			c.ok("pause", "web")
+			c.on(c.decide)
+			testenv.Eventually(c, "the guest has been checked on", func() bool {
+				c.mu.Lock()
+				defer c.mu.Unlock()
+				return slices.ContainsFunc(slices.Collect(maps.Keys(c.seen)), func(key string) bool {
+					return strings.HasSuffix(key, "after Checking on the guest")
+				})
 			})
-		})
-		require.Equal(c, "The job has ended: once", c.awaitTurns("web", 3)[2].Reply)
-		turn := c.liveTurn("web", "a", "--request-id", "unwanted")
-		require.Equal(c, "Turn unwanted is aborted", c.through(0, "abort", "web", "unwanted").stdout)
-		require.Equal(c, 1, turn().code)
-		require.Len(c, c.turns("web"), 4)
-	}},
-	"a lost host, and its drain": {"ListTenants CheckHost", func(c *crashing) {
-		other := c.join("other", testenv.PrivateEngine(c, "matrix"), "--host-timeout", "1m")
-		c.ok("drain", "local")
-		require.Equal(c, "other", c.status("web").Host)
-		c.ok("drain", "local", "--undo")
-		other.dev.end(syscall.SIGKILL)
-		c.through(0, "restart", "web")
-		require.Equal(c, "local", c.status("web").Host)
-		c.through(0, "drain", "other")
-	}},
+			c.during(func() { c.sh("web", "touch a.go") })
+			require.Zero(c, turn().code, turn().stderr)
+			c.ok("set", "web", "--turn-timeout", "1h", "--restart")
+		},
+	},
+	"a turn that the agent began, and an abort": {
+		activities: "FindOwnTurn",
+		run: func(c *crashing) {
+			c.prompt("web", "&"+until("go")+"; echo once")
+			c.during(func() {
+				c.sh("web", "touch go")
+				testenv.Eventually(c, "the turn is recorded", func() bool {
+					return len(c.histories("WorkflowType = 'AgentTurn' AND ExecutionStatus = 'Completed'")) > 0
+				})
+			})
+			require.Equal(c, "The job has ended: once", c.awaitTurns("web", 3)[2].Reply)
+			turn := c.liveTurn("web", "a", "--request-id", "unwanted")
+			require.Equal(c, "Turn unwanted is aborted", c.through(0, "abort", "web", "unwanted").stdout)
+			require.Equal(c, 1, turn().code)
+			require.Len(c, c.turns("web"), 4)
+		},
+	},
+	"a lost host, and its drain": {
+		activities: "ListTenants CheckHost",
+		run: func(c *crashing) {
+			other := c.join("other", testenv.PrivateEngine(c, "matrix"), "--host-timeout", "1m")
+			c.ok("drain", "local")
+			require.Equal(c, "other", c.status("web").Host)
+			c.ok("drain", "local", "--undo")
+			other.dev.end(syscall.SIGKILL)
+			c.through(0, "restart", "web")
+			require.Equal(c, "local", c.status("web").Host)
+			c.through(0, "drain", "other")
+		},
+	},
 }
 
 // activityNames collects the names under which activities are registered.
@@ -222,7 +267,12 @@ func TestEveryWorkflowSurvivesAKillBeforeAndAfterEachActivity(t *testing.T) {
 	for name, scenario := range crashMatrix {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := &crashing{hooked: withHooks(t, testenv.Docker(t)), answersFor: strings.Fields(scenario.activities), seen: map[string]bool{}, hit: map[string]bool{}}
+			c := &crashing{
+				hooked:     withHooks(t, testenv.Docker(t)),
+				answersFor: strings.Fields(scenario.activities),
+				seen:       map[string]bool{},
+				hit:        map[string]bool{},
+			}
 			c.create("web", c.script("test ! -e broken || exit\n"+counting))
 			c.prompt("web", "The codeword is PELICAN.\n!echo draft > notes")
 			scenario.run(c)

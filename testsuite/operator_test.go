@@ -90,7 +90,8 @@ func TestASlowResetCanBeWatchedAndAborted(t *testing.T) {
 	require.Equal(t, "draft", w.sh("web", "cat notes"))
 	w.awaitOutcome("slow", "cancelled")
 	w.awaitOutcome("later", "cancelled")
-	require.Regexp(t, `State:\*\* running(?s:.*)Next idle step:\*\* pause at .*\n.*pause 15m, stop 4h`, w.details("respawn/web"))
+	const wantDetails = `State:\*\* running(?s:.*)Next idle step:\*\* pause at .*\n.*pause 15m, stop 4h`
+	require.Regexp(t, wantDetails, w.details("respawn/web"))
 }
 
 func TestTheLinkOfAnIDThatTheUICannotSearchForNamesTheRun(t *testing.T) {
@@ -99,8 +100,10 @@ func TestTheLinkOfAnIDThatTheUICannotSearchForNamesTheRun(t *testing.T) {
 	w.create("web")
 	for _, id := range []string{`a"b`, `a\b`} {
 		done := w.operate("checkpoint", "web", "--request-id", id)
-		run := field(w.curl(w.ui+"/api/v1/namespaces/default/workflows/"+url.PathEscape(done.WorkflowID)), "workflowExecutionInfo.execution.runId")
-		require.Equal(t, w.ui+"/namespaces/default/workflows/"+url.PathEscape(done.WorkflowID)+"/"+run+"/history", done.WorkflowURL)
+		described := w.curl(w.ui + "/api/v1/namespaces/default/workflows/" + url.PathEscape(done.WorkflowID))
+		run := field(described, "workflowExecutionInfo.execution.runId")
+		wantURL := w.ui + "/namespaces/default/workflows/" + url.PathEscape(done.WorkflowID) + "/" + run + "/history"
+		require.Equal(t, wantURL, done.WorkflowURL)
 	}
 }
 

@@ -28,7 +28,8 @@ func (w *world) obeyModes() {
 
 // limitFiles keeps a process from writing a file past a size, which may be "unlimited".
 func (p *process) limitFiles(size string) {
-	_, _ = testenv.Output(context.Background(), nil, "prlimit", "--fsize="+size+":", "--pid", strconv.Itoa(p.cmd.Process.Pid))
+	ctx := context.Background()
+	_, _ = testenv.Output(ctx, nil, "prlimit", "--fsize="+size+":", "--pid", strconv.Itoa(p.cmd.Process.Pid))
 }
 
 // smallDisk mounts a file system of a few megabytes on a folder of the home.

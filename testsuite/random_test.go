@@ -59,7 +59,8 @@ func (t *tenant) try(name string, run func(context.Context) error) error {
 	began := time.Now()
 	err := t.mustEnd(name, run)
 	if err != nil {
-		require.True(t, t.wasStruck.Load() || t.disturbedSince(began), "%s of %s failed with no fault near: %v", name, t.name, err)
+		faultWasNear := t.wasStruck.Load() || t.disturbedSince(began)
+		require.True(t, faultWasNear, "%s of %s failed with no fault near: %v", name, t.name, err)
 	}
 	t.count(map[bool]string{true: "operations done", false: "operations failed"}[err == nil])
 	return err
@@ -120,7 +121,8 @@ func (t *tenant) tell(more string) error {
 	word := fmt.Sprint("W", t.words)
 	t.may = append(t.may, word)
 	err := t.try("a prompt", func(ctx context.Context) error {
-		_, err := t.client.Prompt(ctx, sandbox.Ref{Sandbox: t.name}, fmt.Sprintf("The codeword is %s.\n!echo %[1]s >> words%s", word, more))
+		text := fmt.Sprintf("The codeword is %s.\n!echo %[1]s >> words%s", word, more)
+		_, err := t.client.Prompt(ctx, sandbox.Ref{Sandbox: t.name}, text)
 		return err
 	})
 	if err == nil {

@@ -21,7 +21,9 @@ func TestALongTurnThatIsLostKeepsItsEventsAndItsSession(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "--checkpoint-every", "1s")
 	box := l.createAgent("web", sandbox.Claude)
-	turn := l.background("prompt", "web", "--json", "The codeword is PELICAN. RUN[echo draft > notes; expr=$((6*7)); echo found-$expr]NUR RUN[touch started; "+until("never")+"]NUR")
+	prompt := "The codeword is PELICAN. RUN[echo draft > notes; expr=$((6*7)); echo found-$expr]NUR " +
+		"RUN[touch started; " + until("never") + "]NUR"
+	turn := l.background("prompt", "web", "--json", prompt)
 	l.awaitFile("web", "started")
 	seen := len(l.histories("WorkflowType = 'Checkpoint'"))
 	testenv.Eventually(t, "some seconds and periodic checkpoints have passed", func() bool {
@@ -36,7 +38,8 @@ func TestALongTurnThatIsLostKeepsItsEventsAndItsSession(t *testing.T) {
 	require.Contains(t, l.ok("log", "web").stdout, "found-42")
 	require.Equal(t, "draft", l.sh("web", "cat notes"))
 	_, request := l.requireKnows("web", sandbox.Bootstrap, "PELICAN")
-	require.Regexp(t, `"type":"tool_result"[^}]*found-42|found-42[^}]*"type":"tool_result"`, request.Body, "it has its own session")
+	const toolResult = `"type":"tool_result"[^}]*found-42|found-42[^}]*"type":"tool_result"`
+	require.Regexp(t, toolResult, request.Body, "it has its own session")
 }
 
 func TestWhatClaudeCodeDoesWhenAJobWakesItIsATurn(t *testing.T) {
@@ -49,7 +52,9 @@ func TestWhatClaudeCodeDoesWhenAJobWakesItIsATurn(t *testing.T) {
 	l.sh("web", "touch /tmp/go")
 
 	woken := l.awaitTurns("web", 2)[1]
-	require.Equal(t, []any{sandbox.OriginAgent, sandbox.EndTurn, "I see: pelican."}, []any{woken.Origin, woken.StopReason, woken.Reply})
+	require.Equal(t,
+		[]any{sandbox.OriginAgent, sandbox.EndTurn, "I see: pelican."},
+		[]any{woken.Origin, woken.StopReason, woken.Reply})
 	require.Positive(t, woken.Usage.OutputTokens)
 	require.Contains(t, l.ok("diff", "web", "--turn", "2").stdout, "+mended")
 	l.destroy("web")
@@ -71,7 +76,12 @@ func TestATurnThatTheAgentBeganIsRecordedWhoeverComesFirst(t *testing.T) {
 		refused <- struct{}{}
 		return failFinal
 	})
-	for i, next := range [][]string{{"prompt", "web", "Go on."}, {"recycle", "web"}, {"reset", "web", "--yes"}, {"restart", "web"}} {
+	for i, next := range [][]string{
+		{"prompt", "web", "Go on."},
+		{"recycle", "web"},
+		{"reset", "web", "--yes"},
+		{"restart", "web"},
+	} {
 		word := fmt.Sprint("W", i)
 		number := h.prompt("web", "&"+until(word)+"; printf 'codeword %s' "+word).Turn.Turn + 1
 		h.sh("web", "touch "+word)
@@ -81,7 +91,8 @@ func TestATurnThatTheAgentBeganIsRecordedWhoeverComesFirst(t *testing.T) {
 		require.Contains(t, reply.Reply, word, next)
 		require.Equal(t, sandbox.Native, reply.Memory, next)
 		woken := h.turns("web")[number-1]
-		require.Equal(t, []any{sandbox.OriginAgent, "The job has ended: codeword " + word}, []any{woken.Origin, woken.Reply}, next)
+		wantReply := "The job has ended: codeword " + word
+		require.Equal(t, []any{sandbox.OriginAgent, wantReply}, []any{woken.Origin, woken.Reply}, next)
 		require.NotEmpty(t, woken.Checkpoint, next)
 		for len(refused) > 0 {
 			<-refused
@@ -102,7 +113,8 @@ func TestATurnThatTheAgentBeganWhileNoWorkerWasUpIsRecorded(t *testing.T) {
 }
 
 // agentProcesses is a shell line that prints the command line of each process of an agent.
-const agentProcesses = `for p in $(grep -la RESPAWN_CONVERSATION_I[D] /proc/[0-9]*/environ | cut -d/ -f3); do echo $p $(tr '\0' ' ' < /proc/$p/cmdline); done`
+const agentProcesses = `for p in $(grep -la RESPAWN_CONVERSATION_I[D] /proc/[0-9]*/environ | cut -d/ -f3); ` +
+	`do echo $p $(tr '\0' ' ' < /proc/$p/cmdline); done`
 
 func TestAnAgentStaysWhileItHasJobsAndAStopNamesThem(t *testing.T) {
 	t.Parallel()
@@ -118,7 +130,9 @@ func TestAnAgentStaysWhileItHasJobsAndAStopNamesThem(t *testing.T) {
 				return l.run("exec", "web", "--", "sh", "-c", "grep -qa CONVERSATION_I[D]="+id+" /proc/[0-9]*/environ").code == 0
 			}
 			conversations := l.status("web").Conversations
-			testenv.Eventually(t, "the agent with no job, which was used later, has gone", func() bool { return !hasAgent(conversations[1].ID) })
+			testenv.Eventually(t, "the agent with no job, which was used later, has gone", func() bool {
+				return !hasAgent(conversations[1].ID)
+			})
 			require.Contains(t, l.sh("web", agentProcesses), "sleep 4321")
 
 			require.Contains(t, l.ok("stop", "web").stderr, `jobs were ended before they had finished: "sleep 4321"`)
@@ -165,7 +179,11 @@ func TestWhatClaudeCodeWasToldToForgetStaysForgotten(t *testing.T) {
 
 func TestTheNextPromptGetsAnAgentThatWorks(t *testing.T) {
 	t.Parallel()
-	for agent, program := range map[sandbox.AgentName]string{sandbox.Claude: "linux-[a-z0-9]*/claude", sandbox.Codex: "/codex ", sandbox.Gemini: "gemini --acp"} {
+	for agent, program := range map[sandbox.AgentName]string{
+		sandbox.Claude: "linux-[a-z0-9]*/claude",
+		sandbox.Codex:  "/codex ",
+		sandbox.Gemini: "gemini --acp",
+	} {
 		t.Run(string(agent), func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)

@@ -69,7 +69,8 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 	for _, path := range slices.Concat(first, later) {
 		whole := recorded(t, path)
 		assert.NoError(t, replay(whole), path)
-		covered = append(covered, whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName())
+		started := whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+		covered = append(covered, started.GetWorkflowType().GetName())
 	}
 	workflows.Register(&all)
 	require.Subset(t, covered, all, "every workflow needs a history: make histories")
@@ -80,7 +81,8 @@ func TestReplayNoticesTwoStepsSwapped(t *testing.T) {
 	whole := recorded(t, "testdata/histories/Restart-plain.json")
 	var steps []*history.ActivityTaskScheduledEventAttributes
 	for _, event := range whole.GetEvents() {
-		if step := event.GetActivityTaskScheduledEventAttributes(); strings.HasSuffix(step.GetActivityType().GetName(), "Container") {
+		step := event.GetActivityTaskScheduledEventAttributes()
+		if strings.HasSuffix(step.GetActivityType().GetName(), "Container") {
 			steps = append(steps, step)
 		}
 	}
@@ -130,16 +132,20 @@ func TestRecordHistoriesOfLongWaits(t *testing.T) {
 // lacks, named for their workflow, their request id and a suffix.
 func (w *world) keepHistories(suffix, query string) {
 	w.Helper()
-	testenv.Eventually(w, "every workflow has ended", func() bool { return len(w.histories("ExecutionStatus = 'Running'")) == 0 })
+	testenv.Eventually(w, "every workflow has ended", func() bool {
+		return len(w.histories("ExecutionStatus = 'Running'")) == 0
+	})
 	machine, _ := os.Hostname()
 	for id, whole := range w.histories(query) {
-		first, last := whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes(), whole.GetEvents()[len(whole.GetEvents())-1]
+		first := whole.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+		last := whole.GetEvents()[len(whole.GetEvents())-1]
 		if last.GetWorkflowExecutionTerminatedEventAttributes() != nil {
 			continue
 		}
 		require.NoError(w, replay(whole), id)
 		kind := first.GetWorkflowType().GetName()
-		request := regexp.MustCompile(`^(auto|tidy|drain-local|respawn-sweep)-.*`).ReplaceAllString(path.Base(strings.Fields(id)[0]), "auto")
+		generatedID := regexp.MustCompile(`^(auto|tidy|drain-local|respawn-sweep)-.*`)
+		request := generatedID.ReplaceAllString(path.Base(strings.Fields(id)[0]), "auto")
 		if first.GetContinuedExecutionRunId() != "" {
 			request += "-continued"
 		}
@@ -150,14 +156,17 @@ func (w *world) keepHistories(suffix, query string) {
 		}
 		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(whole)
 		text = regexp.MustCompile(`(["@])`+regexp.QuoteMeta(machine)+`([@:])`).ReplaceAll(text, []byte("${1}host$2"))
-		require.NoError(w, errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, append(text, '\n'), 0o644)))
+		mkdirErr := os.MkdirAll(filepath.Dir(file), 0o755)
+		writeErr := os.WriteFile(file, append(text, '\n'), 0o644)
+		require.NoError(w, errors.Join(err, mkdirErr, writeErr))
 	}
 }
 
 func (h *hooked) tellEveryStory() {
 	as := func(id string, code int, args ...string) { h.exits(code, append(args, "--request-id", id)...) }
 	create := func(id string, status int, name, script string) {
-		h.api(status, "POST /sandboxes", fmt.Sprintf(`{"name": %q, "spec": {"agent": "scripted", "image": %q}, "setup_script": %q}`, name, h.image, script), "Idempotency-Key: "+id)
+		const bodyFormat = `{"name": %q, "spec": {"agent": "scripted", "image": %q}, "setup_script": %q}`
+		h.api(status, "POST /sandboxes", fmt.Sprintf(bodyFormat, name, h.image, script), "Idempotency-Key: "+id)
 	}
 	create("create-in-error", 500, "bad", "false")
 	as("remove-plain", 0, "rm", "bad", "--yes")
@@ -220,7 +229,8 @@ func (h *hooked) tellEveryStory() {
 	h.ok("set", "web", "--idle-pause", "1s")
 	h.awaitState("web", sandbox.Paused)
 
-	sweep, err := h.cluster.ExecuteWorkflow(h.Context(), client.StartWorkflowOptions{ID: "sweep-plain", TaskQueue: "respawn"}, "Sweep")
+	options := client.StartWorkflowOptions{ID: "sweep-plain", TaskQueue: "respawn"}
+	sweep, err := h.cluster.ExecuteWorkflow(h.Context(), options, "Sweep")
 	require.NoError(h, err)
 	require.NoError(h, sweep.Get(h.Context(), nil))
 	other := h.join("other", h.engine)

@@ -25,17 +25,34 @@ func TestAProvidersFailureIsTheTurnsFailure(t *testing.T) {
 	failed := func(says string) outcome { return outcome{sandbox.AgentFailed, says} }
 	for agent, outcomes := range map[sandbox.AgentName]map[string]outcome{
 		sandbox.Claude: {
-			"400": failed("says 400"), "401": failed("says 401"), "429": failed("429"), "500": failed("says 500"), "cut": failed("onnection"),
-			"refusal": {sandbox.Refusal, "declined"}, "length": failed("output token"), "context": failed("too long"),
+			"400":     failed("says 400"),
+			"401":     failed("says 401"),
+			"429":     failed("429"),
+			"500":     failed("says 500"),
+			"cut":     failed("onnection"),
+			"refusal": {sandbox.Refusal, "declined"},
+			"length":  failed("output token"),
+			"context": failed("too long"),
 		},
 		sandbox.Codex: {
-			"400": failed("says 400"), "401": failed("Authentication"), "429": failed("429"), "500": failed("demand"), "cut": failed("disconnected"),
-			"refusal": failed("content_filter"), "length": failed("max_output_tokens"), "context": failed("context window"),
+			"400":     failed("says 400"),
+			"401":     failed("Authentication"),
+			"429":     failed("429"),
+			"500":     failed("demand"),
+			"cut":     failed("disconnected"),
+			"refusal": failed("content_filter"),
+			"length":  failed("max_output_tokens"),
+			"context": failed("context window"),
 		},
 		// Gemini's CLI passes an answer that reached its limit off as whole, so "length" cannot be seen.
 		sandbox.Gemini: {
-			"400": failed("says 400"), "401": failed("says 401"), "429": failed("429"), "500": failed("says 500"), "cut": failed("terminated"),
-			"refusal": failed("no answer"), "context": failed("too long"),
+			"400":     failed("says 400"),
+			"401":     failed("says 401"),
+			"429":     failed("429"),
+			"500":     failed("says 500"),
+			"cut":     failed("terminated"),
+			"refusal": failed("no answer"),
+			"context": failed("too long"),
 		},
 	} {
 		t.Run(string(agent), func(t *testing.T) {
@@ -52,7 +69,8 @@ func TestAProvidersFailureIsTheTurnsFailure(t *testing.T) {
 			}
 			l.prompt("web", "FAIL[none]")
 			l.ok("set", "web", "--turn-timeout", "5s", "--restart")
-			require.Equal(t, sandbox.TimedOut, parse[starter.Reply](l.world, l.exits(1, "prompt", "web", "--json", "FAIL[stall]")).StopReason)
+			stalled := l.exits(1, "prompt", "web", "--json", "FAIL[stall]")
+			require.Equal(t, sandbox.TimedOut, parse[starter.Reply](l.world, stalled).StopReason)
 			l.ok("set", "web", "--turn-timeout", "1h", "--restart")
 			require.Equal(t, sandbox.EndTurn, l.prompt("web", "FAIL[none] Go on.").StopReason)
 		})
@@ -77,12 +95,15 @@ func TestATurnThatTheAgentCutsShortFailsInTheAgentsOwnWord(t *testing.T) {
 func TestSetupsExportsAndSlashCommandsReachEveryAgent(t *testing.T) {
 	t.Parallel()
 	for agent, command := range map[sandbox.AgentName][2]string{
-		sandbox.Claude: {"/context", "Context Usage"}, sandbox.Codex: {"/status", "Token usage"}, sandbox.Gemini: {"/about", "Version"},
+		sandbox.Claude: {"/context", "Context Usage"},
+		sandbox.Codex:  {"/status", "Token usage"},
+		sandbox.Gemini: {"/about", "Version"},
 	} {
 		t.Run(string(agent), func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)
-			l.createAgent("web", agent, l.script("echo 'export PATH=/usr/local/bin:/usr/bin' > /etc/profile\nexport PATH=/opt/tools:$PATH"))
+			const setup = "echo 'export PATH=/usr/local/bin:/usr/bin' > /etc/profile\nexport PATH=/opt/tools:$PATH"
+			l.createAgent("web", agent, l.script(setup))
 			l.prompt("web", "RUN[printenv PATH > path]NUR")
 			require.Contains(t, l.sh("web", "cat path"), "/opt/tools")
 

@@ -21,12 +21,15 @@ import (
 // histories returns the history of every workflow that a query finds, by id and run.
 func (w *world) histories(query string) map[string]*history.History {
 	w.Helper()
-	temporal, all := w.temporal(), map[string]*history.History{}
-	listed, err := temporal.ListWorkflow(w.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 1000})
+	temporal := w.temporal()
+	all := map[string]*history.History{}
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 1000}
+	listed, err := temporal.ListWorkflow(w.Context(), request)
 	require.NoError(w, err)
 	for _, info := range listed.GetExecutions() {
 		execution := info.GetExecution()
-		all[execution.GetWorkflowId()+" "+execution.GetRunId()] = w.history(temporal, execution.GetWorkflowId(), execution.GetRunId())
+		key := execution.GetWorkflowId() + " " + execution.GetRunId()
+		all[key] = w.history(temporal, execution.GetWorkflowId(), execution.GetRunId())
 	}
 	return all
 }
@@ -34,7 +37,8 @@ func (w *world) histories(query string) map[string]*history.History {
 func (w *world) history(temporal client.Client, id, run string) *history.History {
 	w.Helper()
 	whole := &history.History{}
-	for events := temporal.GetWorkflowHistory(w.Context(), id, run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+	events := temporal.GetWorkflowHistory(w.Context(), id, run, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
 		event, err := events.Next()
 		require.NoError(w, err)
 		whole.Events = append(whole.Events, event)
@@ -75,9 +79,15 @@ func TestNoSecretReachesTheBucketAHistoryOrALog(t *testing.T) {
 	w := onDocker(t)
 	w.write("secrets.env", "NPM_TOKEN="+first)
 	w.create("web", "--secret", "NPM_TOKEN", w.script(`echo "setup has $NPM_TOKEN"; test -z "$BREAK"`))
-	reply := w.prompt("web", `!printf %.6s "$NPM_TOKEN"; sleep 0.1; echo "$NPM_TOKEN" | cut -c 7-
-!cd "$SCRIPTED_HOME"; for name in auth.json .credentials.json history.jsonl sessions/history.jsonl; do echo a-planted-"login" > $name; done
-!cd "$SCRIPTED_HOME"; ln -s ../auth.json sessions/soft.jsonl; ln .credentials.json sessions/hard.jsonl`)
+	const (
+		printToken  = `!printf %.6s "$NPM_TOKEN"; sleep 0.1; echo "$NPM_TOKEN" | cut -c 7-`
+		writeLogins = `!cd "$SCRIPTED_HOME"; ` +
+			`for name in auth.json .credentials.json history.jsonl sessions/history.jsonl; ` +
+			`do echo a-planted-"login" > $name; done`
+		linkLogins = `!cd "$SCRIPTED_HOME"; ln -s ../auth.json sessions/soft.jsonl; ` +
+			`ln .credentials.json sessions/hard.jsonl`
+	)
+	reply := w.prompt("web", printToken+"\n"+writeLogins+"\n"+linkLogins)
 	require.Equal(t, strings.Repeat("*", len(first)), reply.Reply)
 	w.prompt("web", "The token is "+first)
 	require.Equal(t, "setup has "+strings.Repeat("*", len(first)), w.ok("log", "web", "--setup").stdout)
@@ -107,7 +117,10 @@ func TestTheSecretCommandDecidesByLabelAndIsAskedForTheGitTokenAtEachTurn(t *tes
 	source := w.repository("source", map[string]string{"README": "hello"})
 	w.git(w.home, "clone", "--quiet", "--bare", source, "served/app.git")
 	w.git(filepath.Join(w.home, "served/app.git"), "config", "http.receivepack", "true")
-	backend := &cgi.Handler{Path: filepath.Join(w.git(source, "--exec-path"), "git-http-backend"), Env: []string{"GIT_PROJECT_ROOT=" + w.home + "/served", "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := &cgi.Handler{
+		Path: filepath.Join(w.git(source, "--exec-path"), "git-http-backend"),
+		Env:  []string{"GIT_PROJECT_ROOT=" + w.home + "/served", "GIT_HTTP_EXPORT_ALL=1"},
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if _, token, _ := r.BasicAuth(); token != w.file("valid") {
 			rw.Header().Set("WWW-Authenticate", "Basic")
@@ -117,12 +130,14 @@ func TestTheSecretCommandDecidesByLabelAndIsAskedForTheGitTokenAtEachTurn(t *tes
 		backend.ServeHTTP(rw, r)
 	}))
 	defer server.Close()
-	w.start("--secret-command", `grep -q '"customer":"acme"' && [ "$SECRET_NAME" = ACME_GIT ] && cat `+w.write("valid", "token-number-one"))
+	tokenFile := w.write("valid", "token-number-one")
+	w.start("--secret-command", `grep -q '"customer":"acme"' && [ "$SECRET_NAME" = ACME_GIT ] && cat `+tokenFile)
 
 	private := []string{"--repo", server.URL + "/app.git", "--git-name", "Build Bot"}
 	require.Contains(t, w.fails(1, w.creating("web", private...)...).Message, "--git-token-secret")
 	private = append(private, "--git-token-secret", "ACME_GIT")
-	require.Contains(t, w.fails(2, w.creating("web", append(private, "-l", "customer=other")...)...).Message, "no secret ACME_GIT")
+	forOtherCustomer := w.creating("web", append(private, "-l", "customer=other")...)
+	require.Contains(t, w.fails(2, forOtherCustomer...).Message, "no secret ACME_GIT")
 	w.create("web", append(private, "-l", "customer=acme")...)
 	w.write("valid", "token-number-two")
 	w.prompt("web", "!echo more >> README && git commit -qam More && git push -q")

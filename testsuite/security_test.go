@@ -40,7 +40,8 @@ func TestTheAPIAndTemporalNeedTheTokenAndTheUIOnlyReads(t *testing.T) {
 		return strings.Contains(w.curl(workflows+"?query="+url.QueryEscape("RespawnSandbox = 'web'")), "respawn/web/one")
 	})
 	require.Equal(t, "403", status(workflows, "--header", "Host: rebound.example.com"))
-	require.NotEqual(t, "200", status(workflows+"/respawn%2Fweb/terminate", "--json", "{}", "--cookie", "_csrf=x", "--header", "X-CSRF-Token: x"))
+	terminate := workflows + "/respawn%2Fweb/terminate"
+	require.NotEqual(t, "200", status(terminate, "--json", "{}", "--cookie", "_csrf=x", "--header", "X-CSRF-Token: x"))
 	progress, err := dispatch.Client{Temporal: w.temporal()}.Describe(t.Context(), "respawn/web")
 	require.NoError(t, err)
 	require.True(t, progress.Running)
@@ -50,12 +51,15 @@ func TestASandboxIsConfined(t *testing.T) {
 	t.Parallel()
 	w := onDocker(t)
 	a, b := w.create("a").ContainerID, w.create("b").ContainerID
-	require.Equal(t, "false [ALL] 4096 8589934592 volume volume volume", w.engine.Run(t, "inspect", a, "--format",
-		"{{.HostConfig.Privileged}} {{.HostConfig.CapDrop}} {{.HostConfig.PidsLimit}} {{.HostConfig.Memory}}{{range .Mounts}} {{.Type}}{{end}}"))
+	const limitsFormat = "{{.HostConfig.Privileged}} {{.HostConfig.CapDrop}} {{.HostConfig.PidsLimit}} " +
+		"{{.HostConfig.Memory}}{{range .Mounts}} {{.Type}}{{end}}"
+	limits := w.engine.Run(t, "inspect", a, "--format", limitsFormat)
+	require.Equal(t, "false [ALL] 4096 8589934592 volume volume volume", limits)
 	w.fails(2, w.creating("c", "--network", "host")...)
 
 	w.engine.Run(t, "cp", standin(), b+":/standin")
-	address := w.engine.Run(t, "inspect", b, "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}") + ":3000"
+	ip := w.engine.Run(t, "inspect", b, "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}")
+	address := ip + ":3000"
 	w.sh("b", "/standin web :3000 >/dev/null 2>&1 & until curl -s "+address+"; do sleep 0.05; done")
 	require.Equal(t, "no route", w.sh("a", "curl -s --max-time 2 "+address+" || echo no route"))
 }

@@ -16,7 +16,12 @@ func TestSetup(t *testing.T) {
 
 	t.Run("ends though it reads standard input and leaves a server, whose exports reach the agent", func(t *testing.T) {
 		w := shared.in(t)
-		r := w.ok(w.creating("a", w.script("cat\nexport FROM_SETUP=yes\n(while :; do echo serving; sleep 0.1; done) &\necho $! > server.pid\necho ready"))...)
+		const setup = "cat\n" +
+			"export FROM_SETUP=yes\n" +
+			"(while :; do echo serving; sleep 0.1; done) &\n" +
+			"echo $! > server.pid\n" +
+			"echo ready"
+		r := w.ok(w.creating("a", w.script(setup))...)
 		require.Contains(t, r.stderr, "│ ready")
 		require.Equal(t, "yes", w.sh("a", "kill -0 $(cat server.pid) && echo $FROM_SETUP"))
 		require.Equal(t, "yes", w.prompt("a", "!echo $FROM_SETUP").Reply)
@@ -25,12 +30,15 @@ func TestSetup(t *testing.T) {
 	t.Run("runs from an OpenHands repository with CRLF and a byte-order mark, and installs its hook", func(t *testing.T) {
 		w := shared.in(t)
 		repo := w.repository("app", map[string]string{
-			".openhands/setup.sh": "\ufeffexport A=1\r\nif true; then\r\n  touch ran\r\nfi\r\n", ".openhands/pre-commit.sh": "echo new >> hooks\n", ".gitignore": "ignored\n",
+			".openhands/setup.sh":      "\ufeffexport A=1\r\nif true; then\r\n  touch ran\r\nfi\r\n",
+			".openhands/pre-commit.sh": "echo new >> hooks\n",
+			".gitignore":               "ignored\n",
 		})
 		require.NoError(t, os.Chmod(w.write("app/.git/hooks/pre-commit", "#!/bin/sh\necho old >> hooks\n"), 0o755))
 		w.write("app/ignored", "x")
 		w.create("b", "--repo", repo)
-		require.Equal(t, "1\nold\nnew", w.sh("b", "test -e ran -a ! -e ignored && echo $A && git commit -qm x --allow-empty && cat hooks"))
+		output := w.sh("b", "test -e ran -a ! -e ignored && echo $A && git commit -qm x --allow-empty && cat hooks")
+		require.Equal(t, "1\nold\nnew", output)
 	})
 	t.Run("that fails leaves a sandbox in which exec works", func(t *testing.T) {
 		w := shared.in(t)
@@ -44,7 +52,8 @@ func TestSetup(t *testing.T) {
 	})
 	t.Run("is cut off at its limit", func(t *testing.T) {
 		w := shared.in(t)
-		require.Contains(t, w.fails(1, w.creating("d", "--setup-timeout", "200ms", w.script("sleep 1000"))...).Message, "setup_timeout")
+		failure := w.fails(1, w.creating("d", "--setup-timeout", "200ms", w.script("sleep 1000"))...)
+		require.Contains(t, failure.Message, "setup_timeout")
 	})
 	t.Run("comes before a prompt that arrives while it runs", func(t *testing.T) {
 		w := shared.in(t)

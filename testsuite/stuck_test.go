@@ -130,7 +130,8 @@ func TestASandboxsFullDiskIsNamed(t *testing.T) {
 	w.sh("web", "cat /dev/zero >> filling; true")
 	require.Contains(t, w.exits(1, "restart", "web").stderr, "disk is full")
 
-	require.NoError(t, os.Remove(filepath.Join(w.processes().Dir, "volumes", w.status("web").Volumes[0], "data", "project", "filling")))
+	filling := filepath.Join(w.processes().Dir, "volumes", w.status("web").Volumes[0], "data", "project", "filling")
+	require.NoError(t, os.Remove(filling))
 	w.ok("restart", "web")
 	require.Equal(t, "I remember A.", w.prompt("web", askCodeword).Reply)
 }

@@ -42,7 +42,12 @@ func TestNewAndForkLeaveTheParentAndItsLiveTurnAlone(t *testing.T) {
 	w.requireRecall("web/one", sandbox.Native, "A")
 	require.Equal(t, "large", w.prompt("web/one", "model?").Reply)
 	require.Empty(t, w.turns("web/none"))
-	require.Regexp(t, `main +3 \+1 live .*The codeword is A.*\n├─ empty .*\n├─ two \(forked at 2\) .*\n│  └─ one \(forked at 1\) .*\n└─ none`, w.ok("status", "web").stdout)
+	const wantTree = `main +3 \+1 live .*The codeword is A.*\n` +
+		`├─ empty .*\n` +
+		`├─ two \(forked at 2\) .*\n` +
+		`│  └─ one \(forked at 1\) .*\n` +
+		`└─ none`
+	require.Regexp(t, wantTree, w.ok("status", "web").stdout)
 
 	w.ok("rm", "web/two", "--yes")
 	w.fails(3, "prompt", "web/two", "hello")
@@ -117,7 +122,9 @@ func TestAThreadCanBeEdited(t *testing.T) {
 	require.Zero(t, editing("sed -i s/trun/turn/", "web/typo", "--from-file", kept[1]).code)
 	w.requireRecall("web/typo", sandbox.Bootstrap, "A, KEPT, C")
 
-	long := strings.Replace(w.ok("log", "web", "--editable").stdout, "The codeword is C.", strings.Repeat("padding ", 20_000)+"The codeword is LAST.", 1)
+	editable := w.ok("log", "web", "--editable").stdout
+	padded := strings.Repeat("padding ", 20_000) + "The codeword is LAST."
+	long := strings.Replace(editable, "The codeword is C.", padded, 1)
 	w.ok("fork", "web", "web/long", "--from-file", w.write("long.txt", long))
 	w.requireRecall("web/long", sandbox.Bootstrap, "A, B, LAST")
 
@@ -172,7 +179,12 @@ func TestTextFromASandboxCannotControlTheTerminal(t *testing.T) {
 	w := onProcesses(t)
 	const hostile = `printf 'a\033]0;title\007b\033[2Jc\302\233d'`
 	for _, command := range [][]string{
-		w.creating("web", w.script(hostile)), {"prompt", "web", "\x1b[31m\n!" + hostile}, {"log", "web"}, {"log", "web", "--json"}, {"log", "web", "--setup"}, {"status", "web"},
+		w.creating("web", w.script(hostile)),
+		{"prompt", "web", "\x1b[31m\n!" + hostile},
+		{"log", "web"},
+		{"log", "web", "--json"},
+		{"log", "web", "--setup"},
+		{"status", "web"},
 	} {
 		r := w.ok(command...)
 		require.NotRegexp(t, `[\x00-\x08\x0b-\x1f\x{80}-\x{9f}]`, r.stdout+r.stderr, command)

@@ -60,8 +60,9 @@ func TestAPortCarriesOnThroughARestartAndARecycle(t *testing.T) {
 	require.NoError(t, err)
 	w.write("app/server", string(program))
 	w.write("app/page", "hello")
-	w.create("web", "--network", "none", "--repo", filepath.Join(w.home, "app"),
-		w.script("chmod +x server; ./server web 127.0.0.1:3000 & until curl -s 127.0.0.1:3000 >/dev/null; do sleep 0.05; done"))
+	const setup = "chmod +x server; ./server web 127.0.0.1:3000 & " +
+		"until curl -s 127.0.0.1:3000 >/dev/null; do sleep 0.05; done"
+	w.create("web", "--network", "none", "--repo", filepath.Join(w.home, "app"), w.script(setup))
 	_, line := w.spawn(w.env, testenv.Built(t, "respawn"), "port", "web", "0:3000")
 	address := strings.Fields(line)[0]
 
@@ -71,7 +72,10 @@ func TestAPortCarriesOnThroughARestartAndARecycle(t *testing.T) {
 		socket, err := websocket.Dial("ws"+strings.TrimPrefix(address, "http")+"/echo", "", address)
 		require.NoError(t, err)
 		var echo string
-		require.NoError(t, errors.Join(websocket.Message.Send(socket, operation), websocket.Message.Receive(socket, &echo), socket.Close()))
+		sendErr := websocket.Message.Send(socket, operation)
+		receiveErr := websocket.Message.Receive(socket, &echo)
+		closeErr := socket.Close()
+		require.NoError(t, errors.Join(sendErr, receiveErr, closeErr))
 		require.Equal(t, operation, echo)
 	}
 }

@@ -64,9 +64,18 @@ func onDocker(t *testing.T, flags ...string) *world {
 func newWorld(t *testing.T, engine testenv.Engine) *world {
 	t.Helper()
 	w := &world{T: t, home: t.TempDir(), engine: engine, program: testenv.Built(t, "respawn")}
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.home, "RESPAWN_HOME=" + w.home, "RESPAWN_PATIENCE=2m", "RESPAWN_RUNTIME=process", "RESPAWN_GUEST=" + testenv.Built(t, "respawn-guest")}
+	w.env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + w.home,
+		"RESPAWN_HOME=" + w.home,
+		"RESPAWN_PATIENCE=2m",
+		"RESPAWN_RUNTIME=process",
+		"RESPAWN_GUEST=" + testenv.Built(t, "respawn-guest"),
+	}
 	if engine != "" {
-		w.env, w.image = append(append(w.env, "RESPAWN_RUNTIME=docker"), engine.Env()...), engine.Image(t, testenv.Base)
+		w.env = append(w.env, "RESPAWN_RUNTIME=docker")
+		w.env = append(w.env, engine.Env()...)
+		w.image = engine.Image(t, testenv.Base)
 	}
 	t.Cleanup(func() {
 		if w.removeAll(); t.Failed() {
@@ -122,8 +131,9 @@ var readyLine = regexp.MustCompile(`^ready: Temporal at (\S+), its UI at (\S+)`)
 func (w *world) start(flags ...string) *world {
 	w.Helper()
 	w.flags = append(w.flags, flags...)
+	args := append([]string{"dev", "--port", "0", "--ui-port", "0", noSweep}, w.flags...)
 	var line string
-	w.dev, line = w.spawn(w.env, w.program, append([]string{"dev", "--port", "0", "--ui-port", "0", noSweep}, w.flags...)...)
+	w.dev, line = w.spawn(w.env, w.program, args...)
 	ready := readyLine.FindStringSubmatch(line)
 	require.NotNil(w, ready, line)
 	w.address, w.ui = ready[1], ready[2]
@@ -160,7 +170,8 @@ func (w *world) client() *starter.Client {
 
 func (w *world) temporal() client.Client {
 	w.Helper()
-	c, err := dispatch.Dial(client.Options{HostPort: w.address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}, w.file("token"))
+	silent := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	c, err := dispatch.Dial(client.Options{HostPort: w.address, Logger: silent}, w.file("token"))
 	require.NoError(w, err)
 	w.Cleanup(c.Temporal.Close)
 	return c.Temporal
@@ -192,8 +203,11 @@ func (w *world) resources() (containers, volumes []string) {
 		return names(runtimes.Containers), names(runtimes.Volumes)
 	}
 	shared := func(name string) bool { return strings.HasPrefix(name, "respawn-guest-") }
-	return slices.DeleteFunc(strings.Fields(w.engine.Run(w, "ps", "--all", "--format", "{{.Names}}", "--filter", w.mine())), shared),
-		slices.DeleteFunc(strings.Fields(w.engine.Run(w, "volume", "ls", "--quiet", "--filter", w.mine())), shared)
+	containers = strings.Fields(w.engine.Run(w, "ps", "--all", "--format", "{{.Names}}", "--filter", w.mine()))
+	containers = slices.DeleteFunc(containers, shared)
+	volumes = strings.Fields(w.engine.Run(w, "volume", "ls", "--quiet", "--filter", w.mine()))
+	volumes = slices.DeleteFunc(volumes, shared)
+	return containers, volumes
 }
 
 // destroy removes a sandbox's container and volumes behind respawn's back.
@@ -246,7 +260,10 @@ func (w *world) requireNoLeak() {
 			}
 		}
 		has, volumes := w.resources()
-		return len(has) == containers && slices.Equal(slices.Sorted(slices.Values(volumes)), slices.Sorted(slices.Values(named)))
+		if len(has) != containers {
+			return false
+		}
+		return slices.Equal(slices.Sorted(slices.Values(volumes)), slices.Sorted(slices.Values(named)))
 	})
 }
 

@@ -1,5 +1,6 @@
-// Command cluster is a Temporal as a team would run it: on PostgreSQL, behind TLS and an API key,
-// with a namespace "agents" that knows nothing of respawn. It prints its address once it is ready.
+// Command cluster is for tests only. It is a Temporal as a team would run it: on PostgreSQL, behind
+// TLS and an API key, with a namespace "agents" that knows nothing of respawn. It prints its address
+// once it is ready.
 //
 // Usage: cluster POSTGRES_PORT API_KEY CA_FILE
 package main
@@ -53,9 +54,15 @@ func main() {
 	frontendTLS, trusted := certificate(os.Args[3])
 	settings := &config.Config{
 		Global: config.Global{TLS: config.RootTLS{Frontend: frontendTLS}},
-		Persistence: config.Persistence{DefaultStore: "temporal", VisibilityStore: "visibility", NumHistoryShards: 4, DataStores: map[string]config.DataStore{
-			"temporal": database(postgres, "temporal", versions.Version), "visibility": database(postgres, "visibility", versions.VisibilityVersion),
-		}},
+		Persistence: config.Persistence{
+			DefaultStore:     "temporal",
+			VisibilityStore:  "visibility",
+			NumHistoryShards: 4,
+			DataStores: map[string]config.DataStore{
+				"temporal":   database(postgres, "temporal", versions.Version),
+				"visibility": database(postgres, "visibility", versions.VisibilityVersion),
+			},
+		},
 		Services: map[string]config.Service{},
 	}
 	var names []string
@@ -67,22 +74,37 @@ func main() {
 	}
 	frontend := hosts["frontend"].Self
 	settings.ClusterMetadata = &cluster.Config{
-		FailoverVersionIncrement: 10, MasterClusterName: "active", CurrentClusterName: "active",
-		ClusterInformation: map[string]cluster.ClusterInformation{"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: frontend}},
+		FailoverVersionIncrement: 10,
+		MasterClusterName:        "active",
+		CurrentClusterName:       "active",
+		ClusterInformation: map[string]cluster.ClusterInformation{
+			"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: frontend},
+		},
 	}
-	check(must(temporal.NewServer(
-		temporal.WithConfig(settings), temporal.ForServices(names), temporal.WithStaticHosts(hosts), temporal.WithLogger(log.NewNoopLogger()),
-		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler), temporal.WithDynamicConfigClient(dynamicconfig.NewNoopClient()),
+	server := must(temporal.NewServer(
+		temporal.WithConfig(settings),
+		temporal.ForServices(names),
+		temporal.WithStaticHosts(hosts),
+		temporal.WithLogger(log.NewNoopLogger()),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
+		temporal.WithDynamicConfigClient(dynamicconfig.NewNoopClient()),
 		temporal.WithAuthorizer(authorization.NewDefaultAuthorizer()),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return key }),
-	)).Start())
+	))
+	check(server.Start())
 
 	admin := must(client.NewLazyClient(client.Options{
-		HostPort: frontend, Namespace: "agents", Credentials: client.NewAPIKeyStaticCredentials(string(key)), Logger: log.NewSdkLogger(log.NewNoopLogger()),
+		HostPort:          frontend,
+		Namespace:         "agents",
+		Credentials:       client.NewAPIKeyStaticCredentials(string(key)),
+		Logger:            log.NewSdkLogger(log.NewNoopLogger()),
 		ConnectionOptions: client.ConnectionOptions{TLS: &tls.Config{RootCAs: trusted}},
 	}))
 	ctx := context.Background()
-	must(admin.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{Namespace: "agents", WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour)}))
+	must(admin.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
+		Namespace:                        "agents",
+		WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour),
+	}))
 	for err := errors.ErrUnsupported; err != nil; time.Sleep(100 * time.Millisecond) {
 		_, err = admin.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{})
 	}
@@ -98,8 +120,17 @@ func database(address, name, version string) config.DataStore {
 	}
 	run("postgres", "CREATE DATABASE "+name)
 	run(name, string(must(fs.ReadFile(schema.Assets(), "postgresql/v12/"+name+"/schema.sql"))))
-	run(name, fmt.Sprintf(`CREATE TABLE schema_version AS SELECT 0 AS version_partition, '%s' AS db_name, '%s' AS curr_version`, name, version))
-	return config.DataStore{SQL: &config.SQL{PluginName: postgresql.PluginName, DatabaseName: name, ConnectAddr: address, ConnectProtocol: "tcp", User: "temporal", MaxConns: 5}}
+	const createVersionTable = `CREATE TABLE schema_version AS ` +
+		`SELECT 0 AS version_partition, '%s' AS db_name, '%s' AS curr_version`
+	run(name, fmt.Sprintf(createVersionTable, name, version))
+	return config.DataStore{SQL: &config.SQL{
+		PluginName:      postgresql.PluginName,
+		DatabaseName:    name,
+		ConnectAddr:     address,
+		ConnectProtocol: "tcp",
+		User:            "temporal",
+		MaxConns:        5,
+	}}
 }
 
 // certificate borrows the standard library's test certificate for 127.0.0.1.
@@ -107,11 +138,16 @@ func certificate(caFile string) (config.GroupTLS, *x509.CertPool) {
 	server := httptest.NewTLSServer(nil)
 	server.Close()
 	public := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	private := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))})
+	key := must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))
+	private := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
 	check(os.WriteFile(caFile, public, 0o600))
 	trusted := x509.NewCertPool()
 	trusted.AddCert(server.Certificate())
-	return config.GroupTLS{Server: config.ServerTLS{CertData: base64.StdEncoding.EncodeToString(public), KeyData: base64.StdEncoding.EncodeToString(private)}}, trusted
+	serverTLS := config.ServerTLS{
+		CertData: base64.StdEncoding.EncodeToString(public),
+		KeyData:  base64.StdEncoding.EncodeToString(private),
+	}
+	return config.GroupTLS{Server: serverTLS}, trusted
 }
 
 type apiKey string

@@ -41,7 +41,8 @@ type request struct {
 }
 
 func (r request) update(update string) {
-	fmt.Printf(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":%s}}`+"\n", r.Params.SessionID, update)
+	const notification = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":%s}}`
+	fmt.Printf(notification+"\n", r.Params.SessionID, update)
 }
 
 func (r request) say(kind acp.UpdateKind, text string) {
@@ -122,7 +123,8 @@ func (r request) load(fault string) bool {
 	case "not-found":
 		return r.reply(`"error":{"code":-32002,"message":"Resource not found"}`)
 	case "damage":
-		_ = os.WriteFile(filepath.Join(os.Getenv("SCRIPTED_HOME"), "sessions", r.Params.SessionID+".jsonl"), []byte("garbage"), 0o600)
+		sessionFile := filepath.Join(os.Getenv("SCRIPTED_HOME"), "sessions", r.Params.SessionID+".jsonl")
+		_ = os.WriteFile(sessionFile, []byte("garbage"), 0o600)
 		fallthrough
 	case "internal":
 		return r.reply(`"error":{"code":-32603,"message":"Internal error"}`)

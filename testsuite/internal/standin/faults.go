@@ -41,14 +41,16 @@ func (f fault) refuse(w http.ResponseWriter, r *http.Request) bool {
 	if status == 0 {
 		return false
 	}
-	isGemini := strings.HasSuffix(r.URL.Path, ":generateContent") || strings.HasSuffix(r.URL.Path, ":streamGenerateContent")
+	path := r.URL.Path
+	isGemini := strings.HasSuffix(path, ":generateContent") || strings.HasSuffix(path, ":streamGenerateContent")
 	if isGemini {
 		code = strconv.Itoa(status)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Retry-After", "0")
 	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, `{"type":"error","error":{"type":"invalid_request_error","code":%s,"message":%q}}`, code, message)
+	const errorBody = `{"type":"error","error":{"type":"invalid_request_error","code":%s,"message":%q}}`
+	_, _ = fmt.Fprintf(w, errorBody, code, message)
 	return true
 }
 

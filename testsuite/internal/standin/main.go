@@ -1,5 +1,5 @@
-// Command standin plays the parts that tests cannot have for real: a model, an agent that
-// misbehaves, a dev server, and a program that writes through a mapping.
+// Command standin is for tests only. It plays the parts that they cannot have for real: a model, an
+// agent that misbehaves, a dev server, and a program that writes through a mapping.
 package main
 
 import (

@@ -38,7 +38,11 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	raw, _ := io.ReadAll(r.Body)
 	body := string(raw)
 	m.mu.Lock()
-	_ = json.NewEncoder(os.Stdout).Encode(map[string]string{"path": r.URL.Path, "body": body, "key": r.Header.Get("X-Api-Key") + r.Header.Get("Authorization")})
+	_ = json.NewEncoder(os.Stdout).Encode(map[string]string{
+		"path": r.URL.Path,
+		"body": body,
+		"key":  r.Header.Get("X-Api-Key") + r.Header.Get("Authorization"),
+	})
 	m.mu.Unlock()
 	if faultOf(body).refuse(w, r) {
 		return
@@ -54,7 +58,9 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, "data: %s\n\n", gemini(a))
 		a.fault.breakOff(w, r)
 	case strings.HasSuffix(path, ":generateContent"):
-		_, _ = io.WriteString(w, gemini(answer{text: `{"reasoning":"none","next_speaker":"user","model_choice":"flash","complexity_reasoning":"none","complexity_score":1}`}))
+		const decision = `{"reasoning":"none","next_speaker":"user","model_choice":"flash",` +
+			`"complexity_reasoning":"none","complexity_score":1}`
+		_, _ = io.WriteString(w, gemini(answer{text: decision}))
 	default:
 		http.NotFound(w, r)
 	}
@@ -68,7 +74,8 @@ func (m *model) answer(body, shellTool string) answer {
 	for _, match := range toRun.FindAllStringSubmatch(body, -1) {
 		var command string
 		due := match[1] != "THEN" || strings.Contains(body, "<status>completed</status>")
-		if json.Unmarshal([]byte(`"`+match[2]+`"`), &command) == nil && due && strings.Contains(body, shellTool) && !m.issued[command] {
+		err := json.Unmarshal([]byte(`"`+match[2]+`"`), &command)
+		if err == nil && due && strings.Contains(body, shellTool) && !m.issued[command] {
 			m.issued[command] = true
 			return answer{id: id, command: command, background: match[1] == "JOB"}
 		}
@@ -96,12 +103,18 @@ func send(w http.ResponseWriter, kind, format string, args ...any) {
 }
 
 func anthropic(w http.ResponseWriter, r *http.Request, a answer) {
-	block, delta, reason := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quote(a.text)+`}`, a.fault.reason("end_turn", "refusal", "max_tokens")
+	block := `{"type":"text","text":""}`
+	delta := `{"type":"text_delta","text":` + quote(a.text) + `}`
+	reason := a.fault.reason("end_turn", "refusal", "max_tokens")
 	if a.command != "" {
-		block, reason = `{"type":"tool_use","id":"toolu_`+a.id+`","name":"Bash","input":{}}`, "tool_use"
-		delta = `{"type":"input_json_delta","partial_json":` + quote(fmt.Sprintf(`{"command":%s,"run_in_background":%t}`, quote(a.command), a.background)) + `}`
+		block = `{"type":"tool_use","id":"toolu_` + a.id + `","name":"Bash","input":{}}`
+		reason = "tool_use"
+		input := fmt.Sprintf(`{"command":%s,"run_in_background":%t}`, quote(a.command), a.background)
+		delta = `{"type":"input_json_delta","partial_json":` + quote(input) + `}`
 	}
-	send(w, "message_start", `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"stand-in","content":[],"usage":{"input_tokens":11,"cache_creation_input_tokens":5,"output_tokens":0}}`, a.id)
+	const message = `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":"stand-in","content":[],` +
+		`"usage":{"input_tokens":11,"cache_creation_input_tokens":5,"output_tokens":0}}`
+	send(w, "message_start", message, a.id)
 	send(w, "content_block_start", `,"index":0,"content_block":%s`, block)
 	send(w, "content_block_delta", `,"index":0,"delta":%s`, delta)
 	a.fault.breakOff(w, r)
@@ -117,26 +130,31 @@ func openAI(w http.ResponseWriter, r *http.Request, a answer) {
 		if a.background {
 			wait = 250
 		}
-		send(w, "response.output_item.done", `,"item":{"type":"function_call","call_id":"call_%s","name":"exec_command","arguments":%s}`,
-			a.id, quote(fmt.Sprintf(`{"cmd":%s,"yield_time_ms":%d}`, quote(a.command), wait)))
+		const call = `,"item":{"type":"function_call","call_id":"call_%s","name":"exec_command","arguments":%s}`
+		arguments := fmt.Sprintf(`{"cmd":%s,"yield_time_ms":%d}`, quote(a.command), wait)
+		send(w, "response.output_item.done", call, a.id, quote(arguments))
 	} else {
-		const message = `,"item":{"type":"message","role":"assistant","id":"msg_%s","content":[{"type":"output_text","text":%s}]}`
+		const message = `,"item":{"type":"message","role":"assistant","id":"msg_%s",` +
+			`"content":[{"type":"output_text","text":%s}]}`
 		send(w, "response.output_item.added", message, a.id, `""`)
 		send(w, "response.output_text.delta", `,"delta":%s`, quote(a.text))
 		a.fault.breakOff(w, r)
 		send(w, "response.output_item.done", message, a.id, quote(a.text))
 	}
 	if reason := a.fault.reason("", "content_filter", "max_output_tokens"); reason != "" {
-		send(w, "response.incomplete", `,"response":{"id":"resp_%s","status":"incomplete","incomplete_details":{"reason":%q}}`, a.id, reason)
+		const incomplete = `,"response":{"id":"resp_%s","status":"incomplete","incomplete_details":{"reason":%q}}`
+		send(w, "response.incomplete", incomplete, a.id, reason)
 		return
 	}
-	send(w, "response.completed", `,"response":{"id":"resp_%s","usage":{"input_tokens":11,"output_tokens":7,"total_tokens":18}}`, a.id)
+	const completed = `,"response":{"id":"resp_%s","usage":{"input_tokens":11,"output_tokens":7,"total_tokens":18}}`
+	send(w, "response.completed", completed, a.id)
 }
 
 func gemini(a answer) string {
 	part := `{"text":` + quote(a.text) + `}`
 	if a.command != "" {
-		part = fmt.Sprintf(`{"functionCall":{"name":"run_shell_command","args":{"command":%s,"is_background":%t}}}`, quote(a.command), a.background)
+		const call = `{"functionCall":{"name":"run_shell_command","args":{"command":%s,"is_background":%t}}}`
+		part = fmt.Sprintf(call, quote(a.command), a.background)
 	}
 	if a.fault == refusal { // an answer that is blocked has no text
 		part = ""
@@ -144,6 +162,7 @@ func gemini(a answer) string {
 	if a.fault == cut || a.fault == stall {
 		return `{"candidates":[{"content":{"role":"model","parts":[` + part + `]}}]}`
 	}
-	return `{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"` + a.fault.reason("STOP", "SAFETY", "MAX_TOKENS") +
+	reason := a.fault.reason("STOP", "SAFETY", "MAX_TOKENS")
+	return `{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"` + reason +
 		`"}],"usageMetadata":{"promptTokenCount":11,"candidatesTokenCount":7,"totalTokenCount":18}}`
 }
