@@ -1,51 +1,90 @@
 package sandbox
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 )
 
-// Uploads has the checksums under which the local files of a [Spec] were uploaded to a worker.
-type Uploads struct {
-	Repo        string `json:"repo,omitempty"`
-	Setup       string `json:"setup,omitempty"`
-	AgentConfig string `json:"agent_config,omitempty"`
+// Merge returns s with the fields that are set in change. Maps and lists are added to.
+func (s Spec) Merge(change Spec) Spec {
+	if !change.Agent.IsZero() {
+		s.Agent = change.Agent
+	}
+	override(&s.Image, change.Image)
+	override(&s.AgentConfig, change.AgentConfig)
+	override(&s.Model, change.Model)
+	override(&s.Repo, change.Repo)
+	override(&s.Branch, change.Branch)
+	override(&s.Git.Name, change.Git.Name)
+	override(&s.Git.Email, change.Git.Email)
+	override(&s.Git.TokenSecret, change.Git.TokenSecret)
+	override(&s.Setup, change.Setup)
+	override(&s.Network, change.Network)
+	override(&s.CPUs, change.CPUs)
+	override(&s.Memory, change.Memory)
+	override(&s.SetupTimeout, change.SetupTimeout)
+	override(&s.LoadTimeout, change.LoadTimeout)
+	override(&s.TurnTimeout, change.TurnTimeout)
+	override(&s.Idle.Pause, change.Idle.Pause)
+	override(&s.Idle.Stop, change.Idle.Stop)
+	override(&s.Idle.Recycle, change.Idle.Recycle)
+	override(&s.Idle.Archive, change.Idle.Archive)
+	s.Labels = mergeMaps(s.Labels, change.Labels)
+	s.Env = mergeMaps(s.Env, change.Env)
+	s.Secrets = mergeLists(s.Secrets, change.Secrets)
+	s.Checkpoint.Exclude = mergeLists(s.Checkpoint.Exclude, change.Checkpoint.Exclude)
+	return s
 }
 
-// Cover returns an error with [CodeInvalid] if the spec has a local path that was not uploaded.
-// A worker never reads such a path itself.
-func (u Uploads) Cover(spec Spec) error {
-	var missing string
-	switch {
-	case spec.Repo != "" && !spec.RepoIsURL() && u.Repo == "":
-		missing = "repo"
-	case spec.Setup != "" && u.Setup == "":
-		missing = "setup"
-	case spec.AgentConfig != "" && u.AgentConfig == "":
-		missing = "agent_config"
-	default:
-		return nil
+// override sets a field to a value, unless that is zero.
+func override[T comparable](field *T, value T) { *field = cmp.Or(value, *field) }
+
+func mergeMaps(base, change map[string]string) map[string]string {
+	if len(change) == 0 {
+		return base
 	}
-	return CodeInvalid.Errorf("%s is a path on your machine: upload it first, and give its checksum in uploads.%[1]s", missing)
+	merged := map[string]string{}
+	maps.Copy(merged, base)
+	maps.Copy(merged, change)
+	return merged
+}
+
+func mergeLists(base, change []string) []string {
+	for _, item := range change {
+		if !slices.Contains(base, item) {
+			base = append(slices.Clip(base), item)
+		}
+	}
+	return base
 }
 
 // Without returns the spec with fields back at zero. A field is named as in YAML, and an item of a
 // map or list as in "env.NAME" or "secrets.NAME".
 func (s Spec) Without(fields []string) (Spec, error) {
-	s.Env, s.Labels = maps.Clone(s.Env), maps.Clone(s.Labels)
+	s.Env = maps.Clone(s.Env)
+	s.Labels = maps.Clone(s.Labels)
 	for _, field := range fields {
-		if kind, key, _ := strings.Cut(field, "."); key == "" || !s.dropItem(kind, key) {
-			if !s.dropField(field) {
-				return s, CodeInvalid.Errorf("%q cannot be unset: name a field such as model, or an item such as env.NAME", field)
-			}
+		if !s.unset(field) {
+			return s, CodeInvalid.Errorf(
+				"%q cannot be unset: name a field such as model, or an item such as env.NAME", field)
 		}
 	}
 	return s, nil
 }
 
-func (s *Spec) dropItem(kind, key string) bool {
-	switch kind {
+// unset removes an item or clears a field, and reports whether the name is that of either.
+func (s *Spec) unset(name string) bool {
+	collection, key, _ := strings.Cut(name, ".")
+	if key != "" && s.unsetItem(collection, key) {
+		return true
+	}
+	return s.unsetField(name)
+}
+
+func (s *Spec) unsetItem(collection, key string) bool {
+	switch collection {
 	case "env":
 		delete(s.Env, key)
 	case "labels":
@@ -58,19 +97,48 @@ func (s *Spec) dropItem(kind, key string) bool {
 	return true
 }
 
-func (s *Spec) dropField(field string) bool {
-	drop, known := map[string]func(){
-		"image": zero(&s.Image), "agent_config": zero(&s.AgentConfig), "model": zero(&s.Model), "repo": zero(&s.Repo),
-		"branch": zero(&s.Branch), "git": zero(&s.Git), "git.token_secret": zero(&s.Git.TokenSecret), "setup": zero(&s.Setup),
-		"labels": zero(&s.Labels), "env": zero(&s.Env), "secrets": zero(&s.Secrets), "network": zero(&s.Network),
-		"cpus": zero(&s.CPUs), "memory": zero(&s.Memory), "setup_timeout": zero(&s.SetupTimeout),
-		"load_timeout": zero(&s.LoadTimeout), "turn_timeout": zero(&s.TurnTimeout), "idle": zero(&s.Idle),
-		"checkpoint": zero(&s.Checkpoint), "checkpoint.exclude": zero(&s.Checkpoint),
-	}[field]
-	if known {
-		drop()
+func (s *Spec) unsetField(field string) bool {
+	switch field {
+	case "image":
+		s.Image = ""
+	case "agent_config":
+		s.AgentConfig = ""
+	case "model":
+		s.Model = ""
+	case "repo":
+		s.Repo = ""
+	case "branch":
+		s.Branch = ""
+	case "git":
+		s.Git = Git{}
+	case "git.token_secret":
+		s.Git.TokenSecret = ""
+	case "setup":
+		s.Setup = ""
+	case "labels":
+		s.Labels = nil
+	case "env":
+		s.Env = nil
+	case "secrets":
+		s.Secrets = nil
+	case "network":
+		s.Network = ""
+	case "cpus":
+		s.CPUs = 0
+	case "memory":
+		s.Memory = 0
+	case "setup_timeout":
+		s.SetupTimeout = 0
+	case "load_timeout":
+		s.LoadTimeout = 0
+	case "turn_timeout":
+		s.TurnTimeout = 0
+	case "idle":
+		s.Idle = Idle{}
+	case "checkpoint", "checkpoint.exclude":
+		s.Checkpoint = CheckpointPolicy{}
+	default:
+		return false
 	}
-	return known
+	return true
 }
-
-func zero[T any](field *T) func() { return func() { *field = *new(T) } }

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // Code says what kind of failure an [Error] is.
@@ -56,10 +55,13 @@ func AsError(err error) *Error {
 	return &result
 }
 
-// Public is [AsError] with none but the codes above, whatever a part of respawn uses within itself.
+// Public is [AsError] for an error that a user will see. A code that respawn uses only within itself
+// becomes [CodeFailed].
 func Public(err error) *Error {
 	e := AsError(err)
-	if !slices.Contains([]Code{CodeCancelled, CodeInvalid, CodeNotFound, CodeConflict, CodeCapacity, CodeUnavailable, CodeDenied}, e.Code) {
+	switch e.Code {
+	case CodeCancelled, CodeInvalid, CodeNotFound, CodeConflict, CodeCapacity, CodeUnavailable, CodeDenied:
+	default:
 		e.Code = CodeFailed
 	}
 	return e

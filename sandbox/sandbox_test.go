@@ -35,12 +35,18 @@ func TestABareSandboxMeansItsMainConversation(t *testing.T) {
 }
 
 func TestARangeIsOneTurnOrTwoInOrder(t *testing.T) {
-	for text, want := range map[string]sandbox.Range{"3": {First: 3, Last: 3}, "1-40": {First: 1, Last: 40}, "2-2": {First: 2, Last: 2}} {
+	for text, want := range map[string]sandbox.Range{
+		"3":    {First: 3, Last: 3},
+		"1-40": {First: 1, Last: 40},
+		"2-2":  {First: 2, Last: 2},
+	} {
 		got, err := sandbox.ParseRange(text)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	}
-	for _, text := range []string{"", "0", "0-2", "-3", "3-", "4-3", "1-2-3", "1--2", "a", "1.5", "99999999999999999999"} {
+	for _, text := range []string{
+		"", "0", "0-2", "-3", "3-", "4-3", "1-2-3", "1--2", "a", "1.5", "99999999999999999999",
+	} {
 		_, err := sandbox.ParseRange(text)
 		assert.Equal(t, sandbox.CodeInvalid, sandbox.CodeOf(err), "%q", text)
 	}
@@ -88,7 +94,12 @@ func TestWithoutDropsFieldsAndItemsFromACopy(t *testing.T) {
 	spec := full()
 	got, err := spec.Without([]string{"model", "env.A", "env.ABSENT", "labels.a.b", "secrets.ONE", "git.token_secret"})
 	require.NoError(t, err)
-	require.Equal(t, sandbox.Spec{Env: map[string]string{"B": "2"}, Labels: map[string]string{}, Secrets: []string{"TWO"}, Git: sandbox.Git{Name: "Ada"}}, got)
+	require.Equal(t, sandbox.Spec{
+		Env:     map[string]string{"B": "2"},
+		Labels:  map[string]string{},
+		Secrets: []string{"TWO"},
+		Git:     sandbox.Git{Name: "Ada"},
+	}, got)
 	require.Equal(t, full(), spec)
 	for _, field := range []string{"", "modl", "env.", "model.x"} {
 		_, err := spec.Without([]string{field})
@@ -98,8 +109,15 @@ func TestWithoutDropsFieldsAndItemsFromACopy(t *testing.T) {
 
 func TestMergeAddsToMapsAndListsOfACopy(t *testing.T) {
 	spec, want := full(), full()
-	want.Env["A"], want.Secrets, want.Git.Email = "new", []string{"ONE", "TWO", "THREE"}, "ada@example.com"
-	require.Equal(t, want, spec.Merge(sandbox.Spec{Env: map[string]string{"A": "new"}, Secrets: []string{"TWO", "THREE"}, Git: sandbox.Git{Email: "ada@example.com"}}))
+	want.Env["A"] = "new"
+	want.Secrets = []string{"ONE", "TWO", "THREE"}
+	want.Git.Email = "ada@example.com"
+	change := sandbox.Spec{
+		Env:     map[string]string{"A": "new"},
+		Secrets: []string{"TWO", "THREE"},
+		Git:     sandbox.Git{Email: "ada@example.com"},
+	}
+	require.Equal(t, want, spec.Merge(change))
 	require.Equal(t, full(), spec)
 }
 
@@ -131,7 +149,12 @@ func TestValidateNamesWhatCannotWorkAndEchoesNoSecret(t *testing.T) {
 			assert.NotContains(t, err.Error(), "hunter2")
 		}
 	}
-	for _, spec := range []sandbox.Spec{{}, full().WithDefaults(), {Repo: "ssh://git@example.com/a", Branch: "fix/a-1", Memory: 32 << 20}, {Repo: "git@example.com:a"}} {
+	for _, spec := range []sandbox.Spec{
+		{},
+		full().WithDefaults(),
+		{Repo: "ssh://git@example.com/a", Branch: "fix/a-1", Memory: 32 << 20},
+		{Repo: "git@example.com:a"},
+	} {
 		assert.NoError(t, spec.Validate())
 	}
 }

@@ -41,17 +41,22 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		*d = Never
 		return nil
 	}
-	parsed, err := time.ParseDuration(s)
-	if count, ok := strings.CutSuffix(s, "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(count, 10, 16)
-		parsed = time.Duration(days) * day
-	}
+	parsed, err := parseDuration(s)
 	if err != nil || parsed <= 0 {
 		return fmt.Errorf("%q is not a duration: write one such as 90s, 15m, 4h or 7d, or never", s)
 	}
 	*d = Duration(parsed)
 	return nil
+}
+
+// parseDuration is [time.ParseDuration], and also reads a whole number of days.
+func parseDuration(s string) (time.Duration, error) {
+	count, inDays := strings.CutSuffix(s, "d")
+	if !inDays {
+		return time.ParseDuration(s)
+	}
+	days, err := strconv.ParseUint(count, 10, 16) // So few days cannot overflow a Duration.
+	return time.Duration(days) * day, err
 }
 
 // Size is a number of bytes, written as "512MiB" or "4g". As in Docker, every unit is binary.
@@ -61,8 +66,11 @@ func (s Size) String() string { return units.BytesSize(float64(s)) }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (s Size) MarshalText() ([]byte, error) {
-	if exact, err := units.RAMInBytes(s.String()); err == nil && Size(exact) == s {
-		return []byte(s.String()), nil
+	// String rounds, so it is used only where it reads back as the same size.
+	rounded := s.String()
+	readBack, err := units.RAMInBytes(rounded)
+	if err == nil && Size(readBack) == s {
+		return []byte(rounded), nil
 	}
 	return strconv.AppendInt(nil, int64(s), 10), nil
 }

@@ -21,7 +21,17 @@ const minMemory Size = 32 << 20
 // Validate returns an error with [CodeInvalid] for the first field that cannot work.
 // It passes over fields that are not set.
 func (s Spec) Validate() error {
-	for _, check := range []func() error{s.validateSize, s.Agent.Validate, s.validateRepo, s.validateEnv, s.validateHardware} {
+	// Workflow code calls this, so a history replays only while it gives the same result.
+	checks := []func() error{
+		s.validateSize,
+		s.Agent.Validate,
+		s.validateRepo,
+		s.validateEnv,
+		s.validateSecrets,
+		s.validateNetwork,
+		s.validateResources,
+	}
+	for _, check := range checks {
 		if err := check(); err != nil {
 			return err
 		}
@@ -46,14 +56,16 @@ func (a Agent) Validate() error {
 	case a.IsZero():
 		return nil
 	case a.Name != "":
-		if !slices.Contains([]AgentName{Claude, Codex, Gemini, Scripted}, a.Name) {
-			return CodeInvalid.Errorf("unknown agent %q: use claude, codex, gemini or scripted, or give a command", a.Name)
+		if !slices.Contains(BuiltInAgents(), a.Name) {
+			return CodeInvalid.Errorf(
+				"unknown agent %q: use claude, codex, gemini or scripted, or give a command", a.Name)
 		}
 		return nil
 	case len(a.Command) == 0 || a.Command[0] == "":
 		return CodeInvalid.Errorf("agent.command is empty: give the command that starts the ACP agent")
 	case a.StateEnv == "" && len(a.SessionFiles) > 0:
-		return CodeInvalid.Errorf("agent.session_files needs agent.state_env, the variable that tells the agent where to keep them")
+		return CodeInvalid.Errorf(
+			"agent.session_files needs agent.state_env, the variable that tells the agent where to keep them")
 	case a.StateEnv != "" && !variablePattern.MatchString(a.StateEnv):
 		return CodeInvalid.Errorf("agent.state_env: %q is not the name of a variable", a.StateEnv)
 	}
@@ -71,8 +83,12 @@ func (s Spec) validateRepo() error {
 	if err != nil {
 		return CodeInvalid.Errorf("repo is not a valid URL")
 	}
-	if _, hasPassword := u.User.Password(); hasPassword || (u.User != nil && strings.HasPrefix(u.Scheme, "http")) {
-		return CodeInvalid.Errorf("repo has a login in its URL, which would be stored: remove it, and name the token in git.token_secret")
+	_, hasPassword := u.User.Password()
+	// Over HTTP a token may stand in the user's place, while over SSH the user is only a name such as git.
+	hasHTTPUser := u.User != nil && strings.HasPrefix(u.Scheme, "http")
+	if hasPassword || hasHTTPUser {
+		return CodeInvalid.Errorf(
+			"repo has a login in its URL, which would be stored: remove it, and name the token in git.token_secret")
 	}
 	return nil
 }
@@ -86,24 +102,38 @@ func (s Spec) validateEnv() error {
 			return CodeInvalid.Errorf("env: the value of %s has a NUL byte", name)
 		}
 	}
-	// A value typed in place of a name must not be echoed.
-	if slices.ContainsFunc(s.Secrets, func(name string) bool { return !variablePattern.MatchString(name) }) ||
-		(s.Git.TokenSecret != "" && !variablePattern.MatchString(s.Git.TokenSecret)) {
-		return CodeInvalid.Errorf("secrets and git.token_secret take names such as NPM_TOKEN, never values: the worker holds the values")
+	return nil
+}
+
+func (s Spec) validateSecrets() error {
+	notAName := func(text string) bool { return !variablePattern.MatchString(text) }
+	badToken := s.Git.TokenSecret != "" && notAName(s.Git.TokenSecret)
+	if badToken || slices.ContainsFunc(s.Secrets, notAName) {
+		// The error does not quote the text, which may be a secret's value typed in place of its name.
+		return CodeInvalid.Errorf(
+			"secrets and git.token_secret take names such as NPM_TOKEN, never values: the worker holds the values")
 	}
 	return nil
 }
 
-func (s Spec) validateHardware() error {
+func (s Spec) validateNetwork() error {
 	switch {
 	case s.Network == "host":
-		return CodeInvalid.Errorf("network: a sandbox cannot use the host's network; use default, none or the name of a Docker network")
+		return CodeInvalid.Errorf(
+			"network: a sandbox cannot use the host's network; use default, none or the name of a Docker network")
 	case s.Network != "" && !networkPattern.MatchString(s.Network):
 		return CodeInvalid.Errorf("network: %q is not default, none or the name of a Docker network", s.Network)
+	}
+	return nil
+}
+
+func (s Spec) validateResources() error {
+	switch {
 	case s.CPUs != 0 && (s.CPUs < 0.01 || s.CPUs > 4096):
 		return CodeInvalid.Errorf("cpus: %v is not between 0.01 and 4096", s.CPUs)
 	case s.Memory != 0 && s.Memory < minMemory:
-		return CodeInvalid.Errorf("memory: %s is under the least that works, %s; give a unit, as in 4GiB", s.Memory, minMemory)
+		return CodeInvalid.Errorf(
+			"memory: %s is under the least that works, %s; give a unit, as in 4GiB", s.Memory, minMemory)
 	}
 	return nil
 }
