@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respawn/respawn/internal/checkpoint"
-	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -23,7 +21,8 @@ type Conversation struct {
 	Model string        `json:"model,omitempty"`
 
 	Turns int `json:"turns"`
-	// Lineage says whose the first turns are. A fork shares them and copies nothing.
+	// Lineage says under which other conversations the first turns are stored. A fork in the same
+	// sandbox shares them and copies nothing.
 	Lineage []Span `json:"lineage,omitempty"`
 	// Edited lists the turns that hold text that a user wrote into a fork.
 	Edited  []int       `json:"edited,omitempty"`
@@ -31,11 +30,13 @@ type Conversation struct {
 	// Sent is the turn that may have reached the agent and is not recorded yet.
 	Sent *SentTurn `json:"sent,omitempty"`
 
-	// Last is how the agent was left by the last turn, which ran in the sandbox's boot Boot.
+	// Last is how the agent was loaded for the last turn.
 	Last LoadedAgent `json:"last,omitzero"`
-	Boot int64       `json:"boot,omitempty"`
-	// Told is the epoch up to which the agent has had the sandbox's notices. Notice is one for it alone.
-	Told   int64  `json:"told,omitempty"`
+	// Boot is what [Sandbox.Boot] was in the last turn. While the two are equal, Last still holds.
+	Boot int64 `json:"boot,omitempty"`
+	// Told is the epoch up to which the agent has had the sandbox's notices.
+	Told int64 `json:"told,omitempty"`
+	// Notice is a notice for this conversation's agent alone.
 	Notice string `json:"notice,omitempty"`
 	// Removed marks a version that only keeps a late write from bringing the conversation back.
 	Removed   bool      `json:"removed,omitempty"`
@@ -49,34 +50,6 @@ type Span struct {
 	Through int    `json:"through"`
 }
 
-// SessionBlob is the agent's own session files, as of the last turn that they cover.
-type SessionBlob struct {
-	guestapi.Session
-	Layers checkpoint.Snapshot `json:"layers"`
-}
-
-// SentTurn is written before a prompt is sent, so that it is never sent twice.
-type SentTurn struct {
-	Request string `json:"request"`
-	Digest  string `json:"digest"`
-	// Prompt is the upload that holds it.
-	Prompt    string              `json:"prompt"`
-	Title     string              `json:"title"`
-	Loaded    LoadedAgent         `json:"loaded"`
-	Before    checkpoint.Snapshot `json:"before,omitempty"`
-	StartedAt time.Time           `json:"started_at"`
-	// Origin is set for a turn that no prompt began. That has no Prompt, and nothing is sent.
-	Origin sandbox.Origin `json:"origin,omitempty"`
-}
-
-// Turn is the record of a turn. Its events are in the transcript that it names.
-type Turn struct {
-	sandbox.Turn
-	Transcript string `json:"transcript"`
-	// Session is the newest blob that knows nothing after this turn.
-	Session SessionBlob `json:"session,omitzero"`
-}
-
 // AgentAndModel returns the agent and the model that the conversation runs on under a spec. The spec's
 // model means nothing to another agent.
 func (c Conversation) AgentAndModel(spec sandbox.Spec) (sandbox.Agent, string) {
@@ -86,12 +59,26 @@ func (c Conversation) AgentAndModel(spec sandbox.Spec) (sandbox.Agent, string) {
 	return c.Agent, c.Model
 }
 
+// OwnerOfTurn returns the id of the conversation that turn n is stored under.
+func (c Conversation) OwnerOfTurn(n int) string {
+	for _, span := range c.Lineage {
+		if n <= span.Through {
+			return span.Owner
+		}
+	}
+	return c.ID
+}
+
 // Through returns the lineage of a fork that shares the first n turns.
 func (c Conversation) Through(n int) []Span {
+	spans := append(slices.Clip(c.Lineage), Span{Owner: c.ID, Through: c.Turns})
 	var lineage []Span
-	for _, span := range append(slices.Clip(c.Lineage), Span{c.ID, c.Turns}) {
-		if span.Through = min(span.Through, n); span.Through > 0 && (lineage == nil || span.Through > lineage[len(lineage)-1].Through) {
+	covered := 0
+	for _, span := range spans {
+		span.Through = min(span.Through, n)
+		if span.Through > covered {
 			lineage = append(lineage, span)
+			covered = span.Through
 		}
 	}
 	return lineage
@@ -99,8 +86,10 @@ func (c Conversation) Through(n int) []Span {
 
 // FindConversation picks a conversation from its sandbox's, or returns nil.
 func FindConversation(all []Conversation, ref sandbox.Ref) *Conversation {
-	if i := slices.IndexFunc(all, func(c Conversation) bool { return c.Name == ref.Name() }); i >= 0 {
-		return &all[i]
+	for i := range all {
+		if all[i].Name == ref.Name() {
+			return &all[i]
+		}
 	}
 	return nil
 }

@@ -19,12 +19,15 @@ type Host struct {
 	Timeout  time.Duration `json:"timeout"`
 	// Left is set by a worker that shuts down.
 	Left bool `json:"left,omitempty"`
-	// Draining is an object of its own, so that a worker's report cannot undo it.
+	// Draining is stored as an object of its own, so that a worker's report cannot undo it.
 	Draining bool `json:"-"`
 }
 
+// missedReports is how many intervals may pass with no report before a host's worker is taken to be down.
+const missedReports = 3
+
 // Up reports whether the host's worker seems to be running.
-func (h Host) Up(now time.Time) bool { return !h.Left && now.Sub(h.SeenAt) < 3*h.Interval }
+func (h Host) Up(now time.Time) bool { return !h.Left && now.Sub(h.SeenAt) < missedReports*h.Interval }
 
 // Patience is how long the host may show no sign of life before its sandboxes resume elsewhere.
 func (h Host) Patience() time.Duration {
@@ -32,14 +35,20 @@ func (h Host) Patience() time.Duration {
 	case h.Draining && h.Left:
 		return 0
 	case h.Draining:
-		return 3 * h.Interval
+		return missedReports * h.Interval
 	}
 	return h.Timeout
 }
 
 // View returns what users see of a host.
 func (h Host) View(now time.Time, lost bool) sandbox.Host {
-	view := sandbox.Host{Name: h.Name, State: sandbox.HostUp, Running: h.Running, MaxRunning: h.MaxRunning, SeenAt: h.SeenAt}
+	view := sandbox.Host{
+		Name:       h.Name,
+		State:      sandbox.HostUp,
+		Running:    h.Running,
+		MaxRunning: h.MaxRunning,
+		SeenAt:     h.SeenAt,
+	}
 	switch {
 	case lost:
 		view.State = sandbox.HostLost

@@ -14,8 +14,9 @@ type Placement struct {
 	Generation  int    `json:"generation"`
 	Container   string `json:"container,omitempty"`
 	ContainerID string `json:"container_id,omitempty"`
-	Workspace   string `json:"workspace,omitempty"`
-	State       string `json:"state,omitempty"`
+	// Workspace and State are the volumes.
+	Workspace string `json:"workspace,omitempty"`
+	State     string `json:"state,omitempty"`
 	// Image is the id of the container's image.
 	Image string `json:"image,omitempty"`
 	// System is the image that a fork made of its parent's container, used in place of the spec's.
@@ -46,22 +47,31 @@ func (p Placement) Without(kept Placement) Placement {
 }
 
 // IsEmpty reports whether there is nothing on the host.
-func (p Placement) IsEmpty() bool { return p.Container+p.Workspace+p.State+p.System == "" }
+func (p Placement) IsEmpty() bool {
+	return p.Container == "" && p.Workspace == "" && p.State == "" && p.System == ""
+}
 
 // NextPlacement names the next generation. The names have the epoch in them, so what a failed operation
 // made late is never taken for a later one's.
 func (r Sandbox) NextPlacement(host string, epoch int64) Placement {
 	generation := r.Current.Generation + 1
 	name := fmt.Sprintf("respawn-%s-%d-%s", r.Name, generation, strconv.FormatInt(epoch, 36))
-	return Placement{Host: host, Generation: generation, Container: name, Workspace: name + "-workspace", State: name + "-state"}
+	return Placement{
+		Host:       host,
+		Generation: generation,
+		Container:  name,
+		Workspace:  name + "-workspace",
+		State:      name + "-state",
+	}
 }
 
 // Observation is what a host has of a placement.
 type Observation struct {
 	// Container is Running, Paused or Stopped, or "" if there is none.
 	Container sandbox.State `json:"container"`
-	Workspace bool          `json:"workspace"`
-	State     bool          `json:"state"`
+	// Workspace and State say that the host has those volumes.
+	Workspace bool `json:"workspace"`
+	State     bool `json:"state"`
 	// Ready says that the guest answers and is set up, and Closed that it admits nothing.
 	Ready  bool `json:"ready"`
 	Closed bool `json:"closed"`
@@ -70,7 +80,8 @@ type Observation struct {
 // Observed returns the record as the host shows it to be.
 func (r Sandbox) Observed(found Observation) Sandbox {
 	if found.Container == "" {
-		r.Current.Container, r.Current.ContainerID = "", ""
+		r.Current.Container = ""
+		r.Current.ContainerID = ""
 		if !found.Workspace {
 			r.Current.Workspace = ""
 		}
@@ -80,6 +91,7 @@ func (r Sandbox) Observed(found Observation) Sandbox {
 	}
 	switch {
 	case r.State == sandbox.Errored || r.State == sandbox.Archived:
+		// Only an operation ends these states, whatever the host has.
 	case found.Container != "":
 		r.State = found.Container
 	case r.Current.Workspace != "":

@@ -25,8 +25,9 @@ func (s Settings) With(change Settings, unset []string) (Settings, error) {
 	if err != nil {
 		return s, err
 	}
-	if agent := change.Spec.Agent; !agent.IsZero() && agent.String() != spec.Agent.String() {
-		spec.Model = "" // one agent's model means nothing to another
+	newAgent := change.Spec.Agent
+	if !newAgent.IsZero() && newAgent.String() != spec.Agent.String() {
+		spec.Model = "" // One agent's model means nothing to another.
 	}
 	next := Settings{Spec: spec.Merge(change.Spec).WithDefaults()}
 	if next.Spec.Repo != "" && !next.Spec.RepoIsURL() {
@@ -44,14 +45,24 @@ func (s Settings) With(change Settings, unset []string) (Settings, error) {
 // WithWanted returns the record with new settings. Labels, the idle policy and what a checkpoint leaves
 // out hold at once; the rest is pending.
 func (r Sandbox) WithWanted(wanted Settings) Sandbox {
-	running := &r.Settings.Spec
-	running.Labels, running.Idle, running.Checkpoint = wanted.Spec.Labels, wanted.Spec.Idle, wanted.Spec.Checkpoint
-	r.Pending, r.PendingFailed = &wanted, false
-	was, _ := json.Marshal(r.Settings) // both passed Validate, which encodes them
-	if is, _ := json.Marshal(wanted); slices.Equal(was, is) {
-		r.Pending = nil
+	r.Settings.Spec.Labels = wanted.Spec.Labels
+	r.Settings.Spec.Idle = wanted.Spec.Idle
+	r.Settings.Spec.Checkpoint = wanted.Spec.Checkpoint
+
+	r.PendingFailed = false
+	r.Pending = nil
+	if !r.Settings.equal(wanted) {
+		r.Pending = &wanted
 	}
 	return r
+}
+
+// equal compares settings as they are stored, so an empty map or list equals a nil one.
+func (s Settings) equal(other Settings) bool {
+	// Both have passed Validate, which encodes them, so there is no error.
+	encoded, _ := json.Marshal(s)
+	otherEncoded, _ := json.Marshal(other)
+	return slices.Equal(encoded, otherEncoded)
 }
 
 // SameRepo reports whether two settings start a workspace alike.
