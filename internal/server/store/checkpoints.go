@@ -15,70 +15,90 @@ import (
 )
 
 func (b Box) checkpointKey(id string) string {
-	micros, _ := strconv.ParseInt(id, 36, 64) // what is no id names no object
-	return b.prefix(checkpoints) + countdown(max(micros, 0)) + ".json"
+	micros, _ := strconv.ParseInt(id, 36, 64) // Text that is not an id gives a key that no checkpoint has.
+	return b.prefix(kindCheckpoints) + countdown(max(micros, 0)) + ".json"
 }
 
 // SaveCheckpoint writes the record of a checkpoint whose layers are stored.
 func (b Box) SaveCheckpoint(ctx context.Context, c records.Checkpoint) error {
-	return write(ctx, b.store, b.checkpointKey(c.ID), c)
+	return writeJSON(ctx, b.store, b.checkpointKey(c.ID), c)
 }
 
 // Checkpoint returns the record of a checkpoint.
 func (b Box) Checkpoint(ctx context.Context, id string) (records.Checkpoint, error) {
-	found, err := read[records.Checkpoint](ctx, b.store, b.checkpointKey(id))
+	found, err := readJSON[records.Checkpoint](ctx, b.store, b.checkpointKey(id))
 	if errors.Is(err, errMissing) {
 		return found, sandbox.CodeNotFound.Errorf("there is no checkpoint %.40q", id)
 	}
 	return found, err
 }
 
-// readCheckpoint returns a record that is damaged as one with an id and no layers.
+// readCheckpoint reads a listed record. For one that is damaged, it returns a [damagedCheckpoint].
 func (b Box) readCheckpoint(ctx context.Context, o object) (records.Checkpoint, error) {
-	found, err := read[records.Checkpoint](ctx, b.store, o.key)
+	found, err := readJSON[records.Checkpoint](ctx, b.store, o.key)
 	if errors.Is(err, ErrDamaged) {
-		left, _ := strconv.ParseInt(strings.TrimSuffix(path.Base(o.key), ".json"), 10, 64)
-		at := time.UnixMicro(math.MaxInt64 - left).UTC()
-		return records.Checkpoint{Checkpoint: sandbox.Checkpoint{ID: records.CheckpointID(at), CreatedAt: at}, Generation: math.MaxInt}, nil
+		return damagedCheckpoint(o.key), nil
 	}
 	return found, err
 }
 
+// damagedCheckpoint stands in for a record that cannot be read. It has the id and the time that its
+// key gives, and no layers. Its generation is the highest, so that a search goes on to older checkpoints.
+func damagedCheckpoint(key string) records.Checkpoint {
+	micros := parseCountdown(strings.TrimSuffix(path.Base(key), ".json"))
+	createdAt := time.UnixMicro(micros).UTC()
+	return records.Checkpoint{
+		Checkpoint: sandbox.Checkpoint{ID: records.CheckpointID(createdAt), CreatedAt: createdAt},
+		Generation: math.MaxInt,
+	}
+}
+
 // Resumable visits the checkpoints that a resume may restore, newest first, until visit returns
 // false. One whose record is damaged has no layers.
-func (b Box) Resumable(ctx context.Context, record records.Sandbox, visit func(records.Checkpoint) (bool, error)) error {
-	visited := false
-	err := b.store.each(ctx, b.prefix(checkpoints), 2, func(o object) (bool, error) {
-		visited = true
+func (b Box) Resumable(
+	ctx context.Context, record records.Sandbox, visit func(records.Checkpoint) (bool, error),
+) error {
+	const firstPageSize = 2 // The newest checkpoint is usually all that is wanted.
+	foundAny := false
+	err := b.store.eachObject(ctx, b.prefix(kindCheckpoints), firstPageSize, func(o object) (bool, error) {
+		foundAny = true
 		found, err := b.readCheckpoint(ctx, o)
-		if err != nil || found.Generation < record.WorkspaceSince {
+		if err != nil {
 			return false, err
+		}
+		if found.Generation < record.WorkspaceSince {
+			return false, nil
 		}
 		return visit(found)
 	})
-	if err == nil && !visited {
+	if err != nil {
+		return err
+	}
+	if !foundAny {
 		return b.store.Ping(ctx)
 	}
-	return err
+	return nil
 }
 
 // Newest returns the checkpoint that a resume would try first, or one with no id if there is none.
-func (b Box) Newest(ctx context.Context, record records.Sandbox) (newest records.Checkpoint, err error) {
-	err = b.Resumable(ctx, record, func(c records.Checkpoint) (bool, error) {
-		if c.Layers != nil {
-			newest = c
+func (b Box) Newest(ctx context.Context, record records.Sandbox) (records.Checkpoint, error) {
+	var newest records.Checkpoint
+	err := b.Resumable(ctx, record, func(c records.Checkpoint) (more bool, err error) {
+		if c.Layers == nil {
+			return true, nil
 		}
-		return c.Layers == nil, nil
+		newest = c
+		return false, nil
 	})
 	return newest, err
 }
 
 // Checkpoints returns every checkpoint, oldest first.
 func (b Box) Checkpoints(ctx context.Context) ([]records.Checkpoint, error) {
-	objects, err := b.store.list(ctx, b.prefix(checkpoints))
+	objects, err := b.store.list(ctx, b.prefix(kindCheckpoints))
 	if err != nil {
 		return nil, err
 	}
 	slices.Reverse(objects)
-	return inParallel(objects, func(o object) (records.Checkpoint, error) { return b.readCheckpoint(ctx, o) })
+	return mapInParallel(objects, func(o object) (records.Checkpoint, error) { return b.readCheckpoint(ctx, o) })
 }

@@ -18,7 +18,8 @@ import (
 // isNotFound reports whether the bucket said that an object does not exist. The GCS driver gives
 // the same code to a 403, which says nothing of the kind.
 func isNotFound(err error) bool {
-	if refusal, ok := errors.AsType[*googleapi.Error](err); ok && refusal.Code == http.StatusForbidden {
+	gcsErr, fromGCS := errors.AsType[*googleapi.Error](err)
+	if fromGCS && gcsErr.Code == http.StatusForbidden {
 		return false
 	}
 	return gcerrors.Code(err) == gcerrors.NotFound
@@ -53,11 +54,12 @@ func newS3Uploader(bucket *blob.Bucket, abortLimit time.Duration) *s3Uploader {
 	if !bucket.As(&client) {
 		return nil
 	}
-	reporting := s3.New(client.Options(), func(o *s3.Options) { o.HTTPClient = progressClient{o.HTTPClient} })
-	return &s3Uploader{transfermanager.New(reporting, func(o *transfermanager.Options) {
+	reportingClient := s3.New(client.Options(), func(o *s3.Options) { o.HTTPClient = progressClient{o.HTTPClient} })
+	manager := transfermanager.New(reportingClient, func(o *transfermanager.Options) {
 		o.RequestChecksumCalculation = client.Options().RequestChecksumCalculation
 		o.FailTimeout = abortLimit
-	})}
+	})
+	return &s3Uploader{manager: manager}
 }
 
 // install makes the writer that gets these options use this uploader.
@@ -77,7 +79,7 @@ type progressClient struct{ s3.HTTPClient }
 func (c progressClient) Do(r *http.Request) (*http.Response, error) {
 	if r.Body != nil && r.Body != http.NoBody {
 		r = r.Clone(r.Context())
-		r.Body = progressBody{r.Body, r.Context()}
+		r.Body = progressBody{ReadCloser: r.Body, ctx: r.Context()}
 	}
 	return c.HTTPClient.Do(r)
 }

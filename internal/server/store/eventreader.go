@@ -39,7 +39,8 @@ func (r *eventReader) next(text io.Writer) (sandbox.Event, error) {
 
 var errDamagedEvent = fmt.Errorf("an event of the transcript is %w", ErrDamaged)
 
-// readLine reads a line into r.line. Of a long one, it moves the start of the text to text as it goes.
+// readLine reads a line into r.line. Each time that a long line fills the buffer, the part of the event's
+// text that has been read is taken out of the line and written to text.
 func (r *eventReader) readLine(text io.Writer) error {
 	r.line = r.line[:0]
 	for {
@@ -64,8 +65,9 @@ func (r *eventReader) moveText(text io.Writer) error {
 		return nil
 	}
 	end := start + wholeCharacters(r.line[start:])
+	quoted := slices.Concat([]byte(`"`), r.line[start:end], []byte(`"`))
 	var piece string
-	if err := json.Unmarshal(slices.Concat([]byte(`"`), r.line[start:end], []byte(`"`)), &piece); err != nil {
+	if err := json.Unmarshal(quoted, &piece); err != nil {
 		return errDamagedEvent
 	}
 	r.line = slices.Delete(r.line, start, end)

@@ -13,7 +13,7 @@ func (b Box) WholeTurns(ctx context.Context, c records.Conversation, first, last
 	if err != nil {
 		return nil, err
 	}
-	return inParallel(turns, func(turn records.Turn) (sandbox.Turn, error) { return b.Whole(ctx, turn) })
+	return mapInParallel(turns, func(turn records.Turn) (sandbox.Turn, error) { return b.Whole(ctx, turn) })
 }
 
 // OpenWithLimit is [Open] with another limit on how long the bucket may stall.
@@ -21,7 +21,7 @@ var OpenWithLimit = openWithLimit
 
 // Keys lists a prefix in pages, the first of which has firstPage keys.
 func (s *Store) Keys(ctx context.Context, prefix string, firstPage int) (keys []string, err error) {
-	err = s.each(ctx, prefix, firstPage, func(o object) (bool, error) {
+	err = s.eachObject(ctx, prefix, firstPage, func(o object) (bool, error) {
 		keys = append(keys, o.key)
 		return true, nil
 	})

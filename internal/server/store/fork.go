@@ -8,52 +8,65 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 )
 
-// Branch returns c with the first turns of a parent, shared and not copied, and the session blob
-// that knows no later ones.
+// Branch returns c with the first turns of a parent, which it shares and does not copy, and with the
+// newest session blob that knows no later turn.
 func (b Box) Branch(ctx context.Context, c, parent records.Conversation, turns int) (records.Conversation, error) {
 	if turns == 0 {
 		return c, nil
 	}
-	last, err := b.Turn(ctx, parent, turns)
-	c.Turns, c.Lineage, c.Session = turns, parent.Through(turns), last.Session
+	lastShared, err := b.Turn(ctx, parent, turns)
+	c.Turns = turns
+	c.Lineage = parent.Through(turns)
 	c.Edited = slices.DeleteFunc(slices.Clone(parent.Edited), func(n int) bool { return n > turns })
-	if turns == parent.Turns { // its blob may have been made up since
+	c.Session = lastShared.Session
+	if turns == parent.Turns {
+		// The parent's blob may have been brought up to date since its last turn was recorded.
 		c.Session = parent.Session
 	}
 	return c, err
 }
 
 // CopyTurns brings the records of turns over from another sandbox, with their transcripts and
-// session blobs, as the first turns of c. A damaged blob stays damaged, and a load falls back.
+// session blobs, as the first turns of c. A session blob that is damaged is left out, so an agent
+// that needs it falls back on the transcript.
 func (b Box) CopyTurns(ctx context.Context, from Box, c records.Conversation, history []records.Turn) error {
-	type part struct {
-		kind Kind
-		id   string
-	}
-	var parts []part
-	seen := map[part]bool{}
-	for _, turn := range history {
-		own := []part{{transcripts, turn.Transcript}}
-		for _, layer := range turn.Session.Layers {
-			own = append(own, part{Sessions, layer.ID})
+	err := doInParallel(objectsOfTurns(history), func(ref objectRef) error {
+		err := b.Copy(ctx, from, ref.kind, ref.id)
+		if ref.kind == Sessions && errors.Is(err, ErrDamaged) {
+			return nil
 		}
-		for _, p := range own {
-			if !seen[p] {
-				seen[p], parts = true, append(parts, p)
-			}
-		}
-	}
-	_, err := inParallel(parts, func(p part) (struct{}, error) {
-		if err := b.Copy(ctx, from, p.kind, p.id); p.kind != Sessions || !errors.Is(err, ErrDamaged) {
-			return struct{}{}, err
-		}
-		return struct{}{}, nil
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	_, err = inParallel(history, func(turn records.Turn) (struct{}, error) { return struct{}{}, b.SaveTurn(ctx, c, turn) })
-	return err
+	return doInParallel(history, func(turn records.Turn) error { return b.SaveTurn(ctx, c, turn) })
+}
+
+// objectRef names an object within its sandbox.
+type objectRef struct {
+	kind Kind
+	id   string
+}
+
+// objectsOfTurns returns the transcripts and the session layers that turns refer to, each once.
+func objectsOfTurns(turns []records.Turn) []objectRef {
+	var refs []objectRef
+	seen := map[objectRef]bool{}
+	add := func(kind Kind, id string) {
+		ref := objectRef{kind: kind, id: id}
+		if !seen[ref] {
+			seen[ref] = true
+			refs = append(refs, ref)
+		}
+	}
+	for _, turn := range turns {
+		add(kindTranscripts, turn.Transcript)
+		for _, layer := range turn.Session.Layers {
+			add(Sessions, layer.ID)
+		}
+	}
+	return refs
 }
 
 // CopyCheckpoint brings a checkpoint over from another sandbox.
@@ -71,4 +84,17 @@ func (b Box) CopyCheckpoint(ctx context.Context, from Box, c records.Checkpoint)
 	}
 	c.Bytes = layers.Size()
 	return b.SaveCheckpoint(ctx, c)
+}
+
+// Copy brings an object over from another sandbox.
+func (b Box) Copy(ctx context.Context, from Box, kind Kind, id string) error {
+	return b.store.copy(ctx, b.key(kind, id), from.key(kind, id))
+}
+
+// CopyTranscript brings a turn's transcript over, if it is another sandbox's.
+func (b Box) CopyTranscript(ctx context.Context, from Box, turn records.Turn) error {
+	if from == b {
+		return nil
+	}
+	return b.Copy(ctx, from, kindTranscripts, turn.Transcript)
 }

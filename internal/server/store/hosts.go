@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"strings"
@@ -10,26 +9,14 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// probeSize is more than the crumbs that a full disk has left.
-const probeSize = 64 << 10
-
-// Probe fails if the bucket takes no new object, as when it is full or read-only.
-func (s *Store) Probe(ctx context.Context) error {
-	key := "probe"
-	if err := s.put(ctx, key, bytes.NewReader(make([]byte, probeSize))); err != nil {
-		return err
-	}
-	return s.remove(ctx, object{key: key})
-}
-
 // SaveHost writes a host's record.
 func (s *Store) SaveHost(ctx context.Context, host records.Host) error {
-	return write(ctx, s, hostsPrefix+hashed(host.Name), host)
+	return writeJSON(ctx, s, hostKey(host.Name), host)
 }
 
 // Host returns the record of the host of that name.
 func (s *Store) Host(ctx context.Context, name string) (records.Host, error) {
-	host, err := s.readHost(ctx, hostsPrefix+hashed(name))
+	host, err := s.readHost(ctx, hostKey(name))
 	if errors.Is(err, errMissing) {
 		return host, sandbox.CodeNotFound.Errorf("there is no host %q; see: respawn hosts", name)
 	}
@@ -37,10 +24,11 @@ func (s *Store) Host(ctx context.Context, name string) (records.Host, error) {
 }
 
 func (s *Store) readHost(ctx context.Context, key string) (records.Host, error) {
-	host, err := read[records.Host](ctx, s, key)
-	if err == nil {
-		host.Draining, err = s.exists(ctx, drainsPrefix+hashed(host.Name))
+	host, err := readJSON[records.Host](ctx, s, key)
+	if err != nil {
+		return host, err
 	}
+	host.Draining, err = s.exists(ctx, drainKey(host.Name))
 	return host, err
 }
 
@@ -50,13 +38,13 @@ func (s *Store) Hosts(ctx context.Context) ([]records.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return inParallel(objects, func(o object) (records.Host, error) { return s.readHost(ctx, o.key) })
+	return mapInParallel(objects, func(o object) (records.Host, error) { return s.readHost(ctx, o.key) })
 }
 
 // SetDraining keeps new sandboxes off a host, or lets them on again.
 func (s *Store) SetDraining(ctx context.Context, name string, draining bool) error {
 	if draining {
-		return s.put(ctx, drainsPrefix+hashed(name), strings.NewReader(name+"\n"))
+		return s.put(ctx, drainKey(name), strings.NewReader(name+"\n"))
 	}
-	return s.remove(ctx, object{key: drainsPrefix + hashed(name)})
+	return s.remove(ctx, drainKey(name))
 }

@@ -13,72 +13,92 @@ import (
 	"github.com/respawn/respawn/internal/checkpoint"
 )
 
-// counter counts what is written to it.
-type counter int64
+// byteCounter counts what is written to it.
+type byteCounter int64
 
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
 	return len(p), nil
 }
 
 // SaveLayer stores a layer. If r fails, nothing is stored.
 func (b Box) SaveLayer(ctx context.Context, kind Kind, id string, r io.Reader) (checkpoint.Layer, error) {
-	sum, size := sha256.New(), counter(0)
-	err := b.store.put(ctx, b.key(kind, id), io.TeeReader(r, io.MultiWriter(sum, &size)))
+	sum := sha256.New()
+	var size byteCounter
+	measured := io.TeeReader(r, io.MultiWriter(sum, &size))
+	err := b.store.put(ctx, b.key(kind, id), measured)
 	return checkpoint.Layer{ID: id, Size: int64(size), SHA256: hex.EncodeToString(sum.Sum(nil))}, err
 }
 
 // layerReader opens its layer when it is first read, and holds back the last bytes of one that
 // fails its checksum, so that no reader takes it for whole.
 type layerReader struct {
-	open   func() (io.Reader, error)
-	key    string
-	layer  checkpoint.Layer
+	key   string
+	layer checkpoint.Layer
+	open  func() (io.Reader, error)
+
+	// object is nil until the first read.
 	object io.Reader
 	sum    hash.Hash
-	read   int64
+	// offset is how many bytes the caller has been given.
+	offset int64
 }
 
-func (r *layerReader) Read(p []byte) (n int, err error) {
-	if r.read == r.layer.Size {
+func (r *layerReader) Read(p []byte) (int, error) {
+	remaining := r.layer.Size - r.offset
+	if remaining == 0 {
 		return 0, io.EOF
 	}
 	if r.object == nil {
-		if r.object, err = r.open(); err != nil {
+		object, err := r.open()
+		if err != nil {
 			return 0, err
 		}
+		r.object = object
 	}
-	n, err = r.object.Read(p[:min(int64(len(p)), r.layer.Size-r.read)])
+	n, err := r.object.Read(p[:min(int64(len(p)), remaining)])
 	r.sum.Write(p[:n])
-	switch read := r.read + int64(n); {
-	case read == r.layer.Size && hex.EncodeToString(r.sum.Sum(nil)) == r.layer.SHA256:
-		r.read = read
+
+	atEnd := int64(n) == remaining
+	if atEnd && hex.EncodeToString(r.sum.Sum(nil)) == r.layer.SHA256 {
+		r.offset += int64(n)
 		return n, nil
-	case read == r.layer.Size || errors.Is(err, io.EOF):
-		r.layer.SHA256 = "" // it stays failed
-		return 0, fmt.Errorf("%s does not match its checksum, so is %w", r.key, ErrDamaged)
-	default:
-		r.read = read
-		return n, err
 	}
+	if atEnd || errors.Is(err, io.EOF) {
+		r.layer.SHA256 = "" // Nothing matches this, so no later read can reach the end either.
+		return 0, fmt.Errorf("%s does not match its checksum, so is %w", r.key, ErrDamaged)
+	}
+	r.offset += int64(n)
+	return n, err
 }
 
-// guarded is an object that may be closed while an HTTP transport still reads it.
-type guarded struct {
+// lockedReader is an object that may be closed while an HTTP transport still reads it.
+type lockedReader struct {
 	mu     sync.Mutex
 	object io.ReadCloser
 }
 
-func (g *guarded) Read(p []byte) (int, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.object.Read(p)
+func (r *lockedReader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.object.Read(p)
 }
 
-func (g *guarded) close() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	_ = g.object.Close() // opened for reading
+func (r *lockedReader) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_ = r.object.Close() // It was only read, so nothing can be lost.
+}
+
+// openUntilDone opens an object, and closes it when ctx ends.
+func (s *Store) openUntilDone(ctx context.Context, key string) (io.Reader, error) {
+	object, err := s.open(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	reader := &lockedReader{object: object}
+	context.AfterFunc(ctx, reader.close)
+	return reader, nil
 }
 
 // OpenLayers returns a reader for each layer of a snapshot. Cancelling ctx releases them.
@@ -86,15 +106,12 @@ func (b Box) OpenLayers(ctx context.Context, kind Kind, snapshot checkpoint.Snap
 	readers := make([]io.Reader, len(snapshot))
 	for i, layer := range snapshot {
 		key := b.key(kind, layer.ID)
-		readers[i] = &layerReader{key: key, layer: layer, sum: sha256.New(), open: func() (io.Reader, error) {
-			object, err := b.store.open(ctx, key)
-			if err != nil {
-				return nil, err
-			}
-			shared := &guarded{object: object}
-			context.AfterFunc(ctx, shared.close)
-			return shared, nil
-		}}
+		readers[i] = &layerReader{
+			key:   key,
+			layer: layer,
+			open:  func() (io.Reader, error) { return b.store.openUntilDone(ctx, key) },
+			sum:   sha256.New(),
+		}
 	}
 	return readers
 }
@@ -111,14 +128,15 @@ func (b Box) Verify(ctx context.Context, kind Kind, snapshot checkpoint.Snapshot
 	return len(snapshot), nil
 }
 
-// Opener reads snapshots of the workspace.
+// Opener returns a function that reads snapshots of the workspace.
 func (b Box) Opener(ctx context.Context) checkpoint.Opener {
 	return func(snapshot checkpoint.Snapshot) (*checkpoint.Reader, func(), error) {
 		ctx, release := context.WithCancel(ctx)
 		reader, err := checkpoint.NewReader(b.OpenLayers(ctx, Workspace, snapshot)...)
-		return reader, func() {
+		closeAll := func() {
 			release()
 			reader.Close()
-		}, err
+		}
+		return reader, closeAll, err
 	}
 }

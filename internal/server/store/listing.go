@@ -22,8 +22,8 @@ type object struct {
 // page is a part of a listing.
 type page struct {
 	objects []object
-	// next asks for the following page. It is empty on the last one.
-	next string
+	// nextToken asks for the following page. It is empty on the last one.
+	nextToken string
 }
 
 // pager returns up to size items of a listing. The first page's token is empty.
@@ -35,10 +35,10 @@ func (s *Store) cloudPager(options blob.ListOptions) pager {
 			token = string(blob.FirstPageToken)
 		}
 		items, next, err := s.bucket.ListPage(ctx, []byte(token), size, &options)
-		found := page{next: string(next)}
+		found := page{nextToken: string(next)}
 		for _, item := range items {
-			if !strings.HasSuffix(item.Key, unfinished) {
-				found.objects = append(found.objects, object{item.Key, item.ModTime})
+			if !strings.HasSuffix(item.Key, unfinishedSuffix) {
+				found.objects = append(found.objects, object{key: item.Key, modified: item.ModTime})
 			}
 		}
 		return found, err
@@ -56,29 +56,32 @@ func (s *Store) visitPages(ctx context.Context, fetch pager, size int, visit fun
 			return fmt.Errorf("the bucket cannot be listed: %w", err)
 		}
 		for _, o := range found.objects {
-			if more, err := visit(o); err != nil || !more {
+			more, err := visit(o)
+			if err != nil || !more {
 				return err
 			}
 		}
-		if found.next == "" {
+		if found.nextToken == "" {
 			return nil
 		}
-		token = found.next
+		token = found.nextToken
 		size = min(10*size, largestPage)
 	}
 }
 
-// each visits the objects under a prefix, which ends in a slash, in key order until visit returns
+// eachObject visits the objects under a prefix, which ends in a slash, in key order until visit returns
 // false. It fails if it comes to a part of the bucket that it cannot read.
-func (s *Store) each(ctx context.Context, prefix string, firstPage int, visit func(object) (bool, error)) error {
-	if s.local != nil {
-		return s.visitPages(ctx, s.local.objectPager(prefix), firstPage, visit)
+func (s *Store) eachObject(ctx context.Context, prefix string, firstPage int, visit func(object) (bool, error)) error {
+	if s.folder != nil {
+		return s.visitPages(ctx, s.folder.objectPager(prefix), firstPage, visit)
 	}
 	return s.visitPages(ctx, s.cloudPager(blob.ListOptions{Prefix: prefix}), firstPage, visit)
 }
 
-func (s *Store) list(ctx context.Context, prefix string) (objects []object, err error) {
-	err = s.each(ctx, prefix, largestPage, func(o object) (bool, error) {
+// list returns the objects under a prefix, in key order. It returns none only if the bucket is there.
+func (s *Store) list(ctx context.Context, prefix string) ([]object, error) {
+	var objects []object
+	err := s.eachObject(ctx, prefix, largestPage, func(o object) (bool, error) {
 		objects = append(objects, o)
 		return true, nil
 	})
@@ -90,13 +93,14 @@ func (s *Store) list(ctx context.Context, prefix string) (objects []object, err 
 	return objects, err
 }
 
-// folders lists the names directly under a prefix.
-func (s *Store) folders(ctx context.Context, prefix string) (names []string, err error) {
+// listFolders returns the names directly under a prefix.
+func (s *Store) listFolders(ctx context.Context, prefix string) ([]string, error) {
 	fetch := s.cloudPager(blob.ListOptions{Prefix: prefix, Delimiter: "/"})
-	if s.local != nil {
-		fetch = s.local.folderPager(prefix)
+	if s.folder != nil {
+		fetch = s.folder.folderPager(prefix)
 	}
-	err = s.visitPages(ctx, fetch, largestPage, func(o object) (bool, error) {
+	var names []string
+	err := s.visitPages(ctx, fetch, largestPage, func(o object) (bool, error) {
 		names = append(names, strings.TrimSuffix(strings.TrimPrefix(o.key, prefix), "/"))
 		return true, nil
 	})

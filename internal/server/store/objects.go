@@ -1,172 +1,97 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"time"
 
 	"gocloud.dev/blob"
+
+	"github.com/respawn/respawn/sandbox"
 )
 
-const (
-	// blockSize is the most that one call reads from the bucket or writes to it.
-	blockSize = 256 << 10
-	// discardWait is how long a failed write waits for what it wrote to be discarded. After that, the
-	// discarding goes on by itself.
-	discardWait = 2 * time.Second
-)
+// blockSize is the most that one call reads from the bucket or writes to it.
+const blockSize = 256 << 10
 
-// objectReader reads an object. It has a buffer of its own, so that a read which was given up
-// cannot write into the caller's.
-type objectReader struct {
-	transfer *transfer
-	object   *blob.Reader
-	buffer   []byte
-	unread   []byte
-	// err is what to return once unread is empty.
-	err error
-}
+// ErrDamaged is in the chain of the error for an object that is missing or is not what was stored.
+var ErrDamaged = &sandbox.Error{Code: sandbox.CodeFailed, Message: "damaged"}
 
-func (s *Store) newReader(ctx context.Context, key string) (*objectReader, error) {
-	r := &objectReader{transfer: newTransfer(ctx, s.stallLimit)}
-	err := r.transfer.do(func() (err error) {
-		r.object, err = s.bucket.NewReader(r.transfer.ctx, key, nil)
-		return err
-	})
-	if err != nil {
-		_ = r.Close() // This releases an object that opens late.
-		return nil, err
-	}
-	r.buffer = make([]byte, min(max(r.object.Size(), bytes.MinRead), blockSize))
-	return r, nil
-}
+// errMissing is the kind of [ErrDamaged] for an object that a reachable bucket does not have.
+var errMissing = fmt.Errorf("missing, so %w", ErrDamaged)
 
-func (r *objectReader) Read(p []byte) (int, error) {
-	if len(r.unread) == 0 && r.err == nil {
-		var n int
-		n, r.err = await(r.transfer, func() (int, error) { return r.object.Read(r.buffer) })
-		r.unread = r.buffer[:n]
-	}
-	if len(r.unread) == 0 {
-		return 0, r.err
-	}
-	n := copy(p, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
-}
-
-// Close never waits for the bucket.
-func (r *objectReader) Close() error {
-	r.transfer.end(func() {
-		if r.object != nil {
-			_ = r.object.Close() // It was only read, so nothing can be lost.
-			r.object = nil
-		}
-	})
-	return nil
-}
-
-// objectWriter writes an object. Its methods are the calls of a [transfer].
-type objectWriter struct {
-	// object is nil before it is opened, and after it is closed.
-	object *blob.Writer
-	// file is nil unless the bucket is a folder.
-	file *durableFile
-}
-
-func (w *objectWriter) open(ctx context.Context, s *Store, key string, options *blob.WriterOptions) (err error) {
-	switch {
-	case s.local != nil:
-		w.file = s.local.newFile(key, options)
-	case s.uploader != nil:
-		s.uploader.install(options)
-	}
-	w.object, err = s.bucket.NewWriter(ctx, key, options)
-	return err
-}
-
-func (w *objectWriter) write(block []byte) error {
-	if _, err := w.object.Write(block); err != nil {
-		return err
-	}
-	return w.file.wrote(len(block))
-}
-
-func (w *objectWriter) commit() error {
-	if err := w.file.sync(); err != nil {
-		return err
-	}
-	object := w.object
-	w.object = nil
-	if err := object.Close(); err != nil {
-		return err
-	}
-	return w.file.syncFolders()
-}
-
-// discard drops what was written. The context that the object was opened with must have ended.
-func (w *objectWriter) discard() {
-	if w.object != nil {
-		_ = w.object.Close() // It fails, as is meant.
-	}
-}
-
-// readBlock fills block from r, and reports whether r has ended.
-func readBlock(block *bytes.Buffer, r io.Reader) (last bool, err error) {
-	block.Reset()
-	n, err := block.ReadFrom(io.LimitReader(r, blockSize))
-	return n < blockSize, err
-}
-
-// upload stores what r holds. An error of r's is returned as it is.
-func (s *Store) upload(ctx context.Context, key string, r io.Reader, options blob.WriterOptions) (err error) {
-	var block bytes.Buffer
-	last, err := readBlock(&block, r)
-	if err != nil {
-		return err
-	}
-	if s.local != nil && key != installationKey {
-		// Writing to a folder that has gone would make it anew.
-		if err := s.Ping(ctx); err != nil {
-			return err
-		}
-	}
-	options.BufferSize = uploadBufferSize(last)
-
-	var w objectWriter
-	t := newTransfer(ctx, s.stallLimit)
-	defer func() {
-		discarded := t.end(w.discard)
-		if err != nil {
-			select {
-			case <-discarded:
-			case <-time.After(min(discardWait, s.stallLimit)):
-			}
-		}
-	}()
-	if err := t.do(func() error { return w.open(t.ctx, s, key, &options) }); err != nil {
-		return cannotWrite(err)
-	}
-	var size int64
-	for {
-		if err := t.do(func() error { return w.write(block.Bytes()) }); err != nil {
-			return cannotWrite(err)
-		}
-		size += int64(block.Len())
-		if last {
-			break
-		}
-		if last, err = readBlock(&block, r); err != nil {
-			return err
-		}
-	}
-	if err := t.do(w.commit); err != nil {
-		return cannotWrite(err)
-	}
-	s.written.Add(size)
-	return nil
-}
+func cannotRead(err error) error { return fmt.Errorf("the bucket cannot be read: %w", err) }
 
 func cannotWrite(err error) error { return fmt.Errorf("the bucket cannot be written: %w", err) }
+
+func (s *Store) exists(ctx context.Context, key string) (bool, error) {
+	_, err := request(ctx, s.stallLimit, func(ctx context.Context) (*blob.Attributes, error) {
+		return s.bucket.Attributes(ctx, key)
+	})
+	if isNotFound(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, nil
+}
+
+// open returns a reader that fails if the bucket stalls, however long its caller takes between reads.
+func (s *Store) open(ctx context.Context, key string) (io.ReadCloser, error) {
+	r, err := s.newReader(ctx, key)
+	if err == nil {
+		return r, nil
+	}
+	if !isNotFound(err) {
+		return nil, cannotRead(err)
+	}
+	// The object counts as missing only if the bucket itself is still there.
+	if key != installationKey {
+		if err := s.Ping(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("%s is %w", key, errMissing)
+}
+
+// put returns once the object is durable. If r fails, nothing is stored. The time that r takes does
+// not count against the bucket.
+func (s *Store) put(ctx context.Context, key string, r io.Reader) error {
+	return s.upload(ctx, key, r, blob.WriterOptions{ContentType: "application/octet-stream"})
+}
+
+func (s *Store) copy(ctx context.Context, to, from string) error {
+	r, err := s.open(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return s.put(ctx, to, r)
+}
+
+func (s *Store) remove(ctx context.Context, key string) error {
+	err := perform(ctx, s.stallLimit, func(ctx context.Context) error { return s.bucket.Delete(ctx, key) })
+	if err != nil && !isNotFound(err) {
+		return fmt.Errorf("%s cannot be removed from the bucket: %w", key, err)
+	}
+	return nil
+}
+
+func (s *Store) removeAll(ctx context.Context, keys []string) error {
+	return doInParallel(keys, func(key string) error { return s.remove(ctx, key) })
+}
+
+// removeWhere removes the objects under a prefix for which unwanted returns true.
+func (s *Store) removeWhere(ctx context.Context, prefix string, unwanted func(object) bool) error {
+	var keys []string
+	err := s.eachObject(ctx, prefix, largestPage, func(o object) (bool, error) {
+		if unwanted(o) {
+			keys = append(keys, o.key)
+		}
+		return true, nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.removeAll(ctx, keys)
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path"
 	"slices"
 	"time"
 )
@@ -17,93 +16,135 @@ type ledger struct {
 	Since map[string]time.Time `json:"since"`
 }
 
-// confirm returns those of the suspects that every look for at least grace has found, and reports
-// whether any others remain.
-func (s *Store) confirm(ctx context.Context, key string, suspects []string, grace time.Duration) (orphans []string, waiting bool, err error) {
-	before, err := read[ledger](ctx, s, key)
+// confirmOrphans compares suspects with the ledger at a key, and brings that up to date. It returns
+// the suspects that every sweep for at least grace has found, and reports whether others are waiting.
+func (s *Store) confirmOrphans(
+	ctx context.Context, ledgerKey string, suspects []string, grace time.Duration,
+) (orphans []string, waiting bool, err error) {
+	previous, err := readJSON[ledger](ctx, s, ledgerKey)
 	if err != nil && !errors.Is(err, ErrDamaged) {
 		return nil, false, err
 	}
-	now, after := time.Now().UTC(), ledger{Since: map[string]time.Time{}}
+	now := time.Now().UTC()
+	next := ledger{Since: map[string]time.Time{}}
 	for _, name := range suspects {
-		since, known := before.Since[name]
+		since, known := previous.Since[name]
 		switch {
 		case !known:
-			after.Since[name] = now
+			next.Since[name] = now
 		case now.Sub(since) < grace:
-			after.Since[name] = since
+			next.Since[name] = since
 		default:
 			orphans = append(orphans, name)
 		}
 	}
-	switch {
-	case maps.EqualFunc(before.Since, after.Since, time.Time.Equal):
-		return orphans, len(after.Since) > 0, nil
-	case len(after.Since) == 0:
-		return orphans, false, s.remove(ctx, object{key: key})
+	err = s.updateLedger(ctx, ledgerKey, previous, next)
+	return orphans, len(next.Since) > 0, err
+}
+
+func (s *Store) updateLedger(ctx context.Context, key string, previous, next ledger) error {
+	if maps.EqualFunc(previous.Since, next.Since, time.Time.Equal) {
+		return nil
 	}
-	return orphans, true, write(ctx, s, key, after)
+	if len(next.Since) == 0 {
+		return s.remove(ctx, key)
+	}
+	return writeJSON(ctx, s, key, next)
 }
 
 // ConfirmGone takes the ids of the sandboxes that have something on a host and no record, and
 // returns those that have had none for at least grace.
 func (s *Store) ConfirmGone(ctx context.Context, host string, ids []string, grace time.Duration) ([]string, error) {
-	gone, _, err := s.confirm(ctx, orphansPrefix+hashed(host), ids, grace)
+	gone, _, err := s.confirmOrphans(ctx, orphansPrefix+hashed(host), ids, grace)
 	return gone, err
 }
 
 // SweepOrphans removes old uploads, and what is left of sandboxes that do not exist: a late write
 // after a removal, or a creation that was cut short.
 func (s *Store) SweepOrphans(ctx context.Context, grace time.Duration) error {
-	claims, err := s.list(ctx, namesPrefix)
+	claimKeys, err := s.claimKeysBySandbox(ctx)
 	if err != nil {
 		return err
 	}
-	ids, err := s.folders(ctx, sandboxesPrefix)
+	suspects, err := s.suspectSandboxes(ctx, claimKeys)
 	if err != nil {
 		return err
 	}
-	claimsOf := map[string][]object{}
-	for _, claim := range claims {
-		id := path.Base(claim.key)
-		claimsOf[id], ids = append(claimsOf[id], claim), append(ids, id)
-	}
-	var suspects []string
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		exists, err := s.Box(id).exists(ctx, claimsOf[id] != nil)
-		if err != nil {
-			return err
-		}
-		if !exists {
-			suspects = append(suspects, id)
-		}
-	}
-	orphans, _, err := s.confirm(ctx, orphansPrefix+"sandboxes", suspects, grace)
+	orphans, _, err := s.confirmOrphans(ctx, orphansPrefix+"sandboxes", suspects, grace)
 	if err != nil {
 		return err
 	}
 	now := time.Now()
 	for _, id := range orphans {
+		if err := s.removeAll(ctx, claimKeys[id]); err != nil {
+			return err
+		}
 		root := s.Box(id).root()
-		if err := s.remove(ctx, claimsOf[id]...); err != nil {
+		if err := s.removeWhere(ctx, root, olderThan(grace, now)); err != nil {
 			return err
 		}
-		if err := s.removeWhere(ctx, root, func(o object) bool { return now.Sub(o.modified) > grace }); err != nil {
-			return err
-		}
-		s.local.tidy(root, now.Add(time.Second))
+		s.folder.removeLeftovers(root, now.Add(modTimeMargin))
 	}
-	defer s.local.tidy(uploadsPrefix, now.Add(-day))
-	return s.removeWhere(ctx, uploadsPrefix, func(o object) bool { return now.Sub(o.modified) > uploadLife })
+	err = s.removeWhere(ctx, uploadsPrefix, olderThan(uploadRetention, now))
+	s.folder.removeLeftovers(uploadsPrefix, now.Add(-day))
+	return err
 }
 
-// exists reports whether a sandbox has two of its name, its record and a conversation. A removal
-// takes the conversations first, so one that has them and lacks another part is damaged, not removed.
-func (b Box) exists(ctx context.Context, named bool) (bool, error) {
-	versions, err := b.store.list(ctx, b.prefix(sandboxRecords))
-	if recorded := len(versions) > 0; err != nil || recorded == named {
-		return named, err
+// claimKeysBySandbox returns the keys of all claims to names, by the id of the sandbox that holds them.
+func (s *Store) claimKeysBySandbox(ctx context.Context) (map[string][]string, error) {
+	claims, err := s.list(ctx, namesPrefix)
+	if err != nil {
+		return nil, err
 	}
-	threads, err := b.store.list(ctx, b.prefix(conversations))
-	return len(threads) > 0, err
+	keys := map[string][]string{}
+	for _, claim := range claims {
+		id := claimHolder(claim)
+		keys[id] = append(keys[id], claim.key)
+	}
+	return keys, nil
+}
+
+// suspectSandboxes returns the ids that have a folder or a claim, and belong to no sandbox that exists.
+func (s *Store) suspectSandboxes(ctx context.Context, claimKeys map[string][]string) ([]string, error) {
+	ids, err := s.listFolders(ctx, sandboxesPrefix)
+	if err != nil {
+		return nil, err
+	}
+	for id := range claimKeys {
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+
+	var suspects []string
+	for _, id := range ids {
+		hasClaim := len(claimKeys[id]) > 0
+		exists, err := s.Box(id).exists(ctx, hasClaim)
+		if err != nil {
+			return nil, err
+		}
+		if !exists {
+			suspects = append(suspects, id)
+		}
+	}
+	return suspects, nil
+}
+
+// exists reports whether a sandbox has at least two of these: a claim to a name, a record and a
+// conversation. A removal takes the conversations first, so a sandbox that has them and lacks
+// another part is damaged, not removed.
+func (b Box) exists(ctx context.Context, hasClaim bool) (bool, error) {
+	versions, err := b.store.list(ctx, b.prefix(kindRecords))
+	if err != nil {
+		return false, err
+	}
+	hasRecord := len(versions) > 0
+	if hasClaim && hasRecord {
+		return true, nil
+	}
+	if !hasClaim && !hasRecord {
+		return false, nil
+	}
+	conversations, err := b.store.list(ctx, b.prefix(kindConversations))
+	return len(conversations) > 0, err
 }

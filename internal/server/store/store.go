@@ -1,12 +1,16 @@
-// Package store keeps respawn's records and objects in a bucket. docs/bucket.md has the layout.
+// Package store keeps respawn's records and objects in a bucket, which is a folder, S3 or GCS. It is
+// part of the server. docs/bucket.md has the layout, and package records has the records' types.
+//
+// A [Store] is the whole bucket, and a [Box] is the part that belongs to one sandbox. An object that
+// is missing or corrupt gives [ErrDamaged]. A bucket that fails or stalls gives an error with no
+// [sandbox.Code], so the call is worth another try.
 package store
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -14,36 +18,28 @@ import (
 
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Format is the version of every JSON object that this code writes, and the newest that it reads.
-const Format = 1
-
-// parallel is how many small requests are made to the bucket at once.
-const parallel = 16
-
 // Store is a bucket with one installation in it.
 type Store struct {
 	bucket *blob.Bucket
-	// local is set for a bucket that is a folder.
-	local *folder
+	// folder is set for a bucket that is a folder.
+	folder *folder
 	// uploader is set for a bucket on S3.
 	uploader *s3Uploader
 	// stallLimit is how long the bucket may make no progress on a call.
-	stallLimit   time.Duration
-	installation string
-	written      atomic.Int64
+	stallLimit     time.Duration
+	installationID string
+	bytesWritten   atomic.Int64
 }
 
+// installation is the object that marks a bucket as respawn's.
 type installation struct {
 	ID string `json:"id"`
 }
-
-const installationKey = "installation.json"
 
 // Open opens a bucket by its URL, and makes it an installation if it is not one yet. The program
 // must import the driver for any scheme but file.
@@ -57,25 +53,26 @@ func openWithLimit(ctx context.Context, bucketURL string, stallLimit time.Durati
 		return nil, sandbox.CodeInvalid.Errorf("the bucket must be a URL: file:///path, s3://name or gs://name")
 	}
 	s := &Store{stallLimit: stallLimit}
-	err = s.connect(ctx, u)
-	if err == nil {
-		err = s.identify(ctx)
+	if err := s.connect(ctx, u); err != nil {
+		return nil, fmt.Errorf("open the bucket %s: %w", u.Redacted(), err)
 	}
-	if err != nil {
+	if err := s.loadInstallation(ctx); err != nil {
 		return nil, fmt.Errorf("open the bucket %s: %w", u.Redacted(), err)
 	}
 	return s, nil
 }
 
-func (s *Store) connect(ctx context.Context, u *url.URL) (err error) {
+func (s *Store) connect(ctx context.Context, u *url.URL) error {
 	if u.Scheme == "file" {
-		if s.local, err = newFolder(u, s.stallLimit); err != nil {
+		folder, err := newFolder(u, s.stallLimit)
+		if err != nil {
 			return err
 		}
+		s.folder = folder
 	}
-	s.bucket, err = request(ctx, s.stallLimit, func(context.Context) (*blob.Bucket, error) {
-		if s.local != nil {
-			return s.local.openBucket()
+	bucket, err := request(ctx, s.stallLimit, func(context.Context) (*blob.Bucket, error) {
+		if s.folder != nil {
+			return s.folder.openBucket()
 		}
 		// A driver may keep its context to renew credentials, so it does not get the request's.
 		return blob.OpenBucket(ctx, u.String())
@@ -83,25 +80,38 @@ func (s *Store) connect(ctx context.Context, u *url.URL) (err error) {
 	if err != nil {
 		return err
 	}
-	retryGCSWrites(s.bucket)
-	s.uploader = newS3Uploader(s.bucket, s.stallLimit)
+	retryGCSWrites(bucket)
+	s.bucket = bucket
+	s.uploader = newS3Uploader(bucket, s.stallLimit)
 	return nil
 }
 
-func (s *Store) identify(ctx context.Context) error {
-	found, err := read[installation](ctx, s, installationKey)
+// loadInstallation reads the installation's id, after storing one if the bucket has none.
+func (s *Store) loadInstallation(ctx context.Context) error {
+	found, err := readJSON[installation](ctx, s, installationKey)
 	if errors.Is(err, errMissing) {
-		// Workers that start together may both get here; each then takes what is stored.
-		data, _ := encode(installation{ID: records.NewID()[:8]})
-		options := blob.WriterOptions{ContentType: "application/json", IfNotExist: true}
-		err = s.upload(ctx, installationKey, strings.NewReader(data), options)
-		if err != nil && gcerrors.Code(err) != gcerrors.FailedPrecondition {
-			return err
-		}
-		found, err = read[installation](ctx, s, installationKey)
+		found, err = s.createInstallation(ctx)
 	}
-	s.installation = found.ID
-	return err
+	if err != nil {
+		return err
+	}
+	s.installationID = found.ID
+	return nil
+}
+
+// createInstallation stores a new id unless there is one by now. Workers that start together may
+// all try, so it returns what is stored, whoever wrote it.
+func (s *Store) createInstallation(ctx context.Context) (installation, error) {
+	data, err := encodeJSON(installation{ID: records.NewID()[:8]})
+	if err != nil {
+		return installation{}, err
+	}
+	options := blob.WriterOptions{ContentType: "application/json", IfNotExist: true}
+	err = s.upload(ctx, installationKey, strings.NewReader(data), options)
+	if err != nil && gcerrors.Code(err) != gcerrors.FailedPrecondition {
+		return installation{}, err
+	}
+	return readJSON[installation](ctx, s, installationKey)
 }
 
 // Close releases the bucket.
@@ -110,156 +120,31 @@ func (s *Store) Close() error {
 }
 
 // Installation tells this installation's containers from those of others on the same engine.
-func (s *Store) Installation() string { return s.installation }
+func (s *Store) Installation() string { return s.installationID }
 
 // BytesWritten counts what has been stored since Open.
-func (s *Store) BytesWritten() int64 { return s.written.Load() }
+func (s *Store) BytesWritten() int64 { return s.bytesWritten.Load() }
 
 // Ping fails if the bucket is not there. A folder that has gone lists as empty, so nothing is
 // taken to be missing until this has passed.
 func (s *Store) Ping(ctx context.Context) error {
 	exists, err := s.exists(ctx, installationKey)
-	if err == nil && !exists {
-		err = errors.New("it has no " + installationKey)
-	}
 	if err != nil {
 		return fmt.Errorf("the bucket cannot be reached: %w", err)
 	}
-	return nil
-}
-
-func (s *Store) exists(ctx context.Context, key string) (bool, error) {
-	_, err := request(ctx, s.stallLimit, func(ctx context.Context) (*blob.Attributes, error) {
-		return s.bucket.Attributes(ctx, key)
-	})
-	if isNotFound(err) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// ErrDamaged is in the chain of the error for an object that is missing or is not what was stored.
-var ErrDamaged = &sandbox.Error{Code: sandbox.CodeFailed, Message: "damaged"}
-
-var errMissing = fmt.Errorf("missing, so %w", ErrDamaged)
-
-// open returns a reader that fails if the bucket stalls, however long its caller takes between reads.
-func (s *Store) open(ctx context.Context, key string) (io.ReadCloser, error) {
-	r, err := s.newReader(ctx, key)
-	switch {
-	case err == nil:
-		return r, nil
-	case !isNotFound(err):
-		return nil, fmt.Errorf("the bucket cannot be read: %w", err)
-	case key != installationKey:
-		if err := s.Ping(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return nil, fmt.Errorf("%s is %w", key, errMissing)
-}
-
-// put returns once the object is durable. If r fails, nothing is stored. The time that r takes does
-// not count against the bucket.
-func (s *Store) put(ctx context.Context, key string, r io.Reader) error {
-	return s.upload(ctx, key, r, blob.WriterOptions{ContentType: "application/octet-stream"})
-}
-
-func (s *Store) copy(ctx context.Context, to, from string) error {
-	r, err := s.open(ctx, from)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	return s.put(ctx, to, r)
-}
-
-func (s *Store) remove(ctx context.Context, objects ...object) error {
-	_, err := inParallel(objects, func(o object) (struct{}, error) { return struct{}{}, s.removeOne(ctx, o.key) })
-	return err
-}
-
-func (s *Store) removeOne(ctx context.Context, key string) error {
-	err := perform(ctx, s.stallLimit, func(ctx context.Context) error { return s.bucket.Delete(ctx, key) })
-	if err != nil && !isNotFound(err) {
-		return fmt.Errorf("%s cannot be removed from the bucket: %w", key, err)
+	if !exists {
+		return fmt.Errorf("the bucket cannot be reached: it has no %s", installationKey)
 	}
 	return nil
 }
 
-// removeWhere removes the objects under a prefix for which unwanted returns true.
-func (s *Store) removeWhere(ctx context.Context, prefix string, unwanted func(object) bool) error {
-	var doomed []object
-	err := s.each(ctx, prefix, largestPage, func(o object) (bool, error) {
-		if unwanted(o) {
-			doomed = append(doomed, o)
-		}
-		return true, nil
-	})
-	if err != nil {
+// probeSize is more than the little room that a full disk may have left.
+const probeSize = 64 << 10
+
+// Probe fails if the bucket takes no new object, as when it is full or read-only.
+func (s *Store) Probe(ctx context.Context) error {
+	if err := s.put(ctx, probeKey, bytes.NewReader(make([]byte, probeSize))); err != nil {
 		return err
 	}
-	return s.remove(ctx, doomed...)
-}
-
-// inParallel calls f for each item. Once the bucket has stalled it starts no more calls, since each
-// would wait as long again.
-func inParallel[In, Out any](items []In, f func(In) (Out, error)) ([]Out, error) {
-	results := make([]Out, len(items))
-	var stalled atomic.Bool
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			if stalled.Load() {
-				return nil
-			}
-			results[i], err = f(item)
-			if errors.As(err, new(stalledError)) {
-				stalled.Store(true)
-			}
-			return err
-		})
-	}
-	return results, group.Wait()
-}
-
-// encode writes a value as a JSON object whose first field is the format.
-func encode[T any](value T) (string, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprintf(`{"format":%d,%s`+"\n", Format, data[1:]), nil
-}
-
-func write[T any](ctx context.Context, s *Store, key string, value T) error {
-	data, err := encode(value)
-	if err != nil {
-		return err
-	}
-	return s.put(ctx, key, strings.NewReader(data))
-}
-
-func read[T any](ctx context.Context, s *Store, key string) (value T, err error) {
-	r, err := s.open(ctx, key)
-	if err != nil {
-		return value, err
-	}
-	defer r.Close()
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return value, fmt.Errorf("the bucket cannot be read: %w", err)
-	}
-	var head struct {
-		Format int `json:"format"`
-	}
-	if json.Unmarshal(data, &head) == nil && head.Format > Format {
-		return value, sandbox.CodeFailed.Errorf("%s has format %d, and this respawn reads up to %d: upgrade respawn",
-			key, head.Format, Format)
-	}
-	if err := json.Unmarshal(data, &value); err != nil || head.Format == 0 {
-		return value, fmt.Errorf("%s is %w", key, ErrDamaged)
-	}
-	return value, nil
+	return s.remove(ctx, probeKey)
 }

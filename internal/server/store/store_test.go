@@ -33,7 +33,9 @@ func installationKeepsItsID(t *testing.T, f fixture) {
 func highestStampWins(t *testing.T, f fixture) {
 	record, _ := f.create("web")
 	highest := record.Stamp
-	for _, stamp := range []records.Stamp{{Epoch: 9, Seq: 9}, {Epoch: 9, Seq: 10}, {Epoch: 9, Seq: 2}, {Epoch: 10}, {Epoch: 9, Seq: 999}, {Epoch: 1}} {
+	for _, stamp := range []records.Stamp{
+		{Epoch: 9, Seq: 9}, {Epoch: 9, Seq: 10}, {Epoch: 9, Seq: 2}, {Epoch: 10}, {Epoch: 9, Seq: 999}, {Epoch: 1},
+	} {
 		record.Stamp = stamp
 		require.NoError(t, f.Save(t.Context(), record))
 		highest = slices.MaxFunc([]records.Stamp{highest, stamp}, records.Stamp.Compare)
@@ -58,11 +60,15 @@ func removedStaysRemoved(t *testing.T, f fixture) {
 	}
 	all, err := box.Conversations(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []records.Conversation{{ID: "gone-not", Name: "gone-not", Stamp: records.Stamp{Epoch: 5}, Turns: 2}}, all)
+	want := records.Conversation{ID: "gone-not", Name: "gone-not", Stamp: records.Stamp{Epoch: 5}, Turns: 2}
+	require.Equal(t, []records.Conversation{want}, all)
 }
 
 func checkpointAt(at time.Time, cause sandbox.Cause, layers checkpoint.Snapshot) records.Checkpoint {
-	return records.Checkpoint{Checkpoint: sandbox.Checkpoint{ID: records.CheckpointID(at), CreatedAt: at.UTC(), Cause: cause}, Layers: layers}
+	return records.Checkpoint{
+		Checkpoint: sandbox.Checkpoint{ID: records.CheckpointID(at), CreatedAt: at.UTC(), Cause: cause},
+		Layers:     layers,
+	}
 }
 
 func listingsArePaged(t *testing.T, f fixture) {
@@ -109,7 +115,8 @@ func largeLayerComesBack(t *testing.T, f fixture) {
 func failedLayerIsNotStored(t *testing.T, f fixture) {
 	for _, size := range []int64{0, 10, multipart} {
 		for _, cut := range []error{os.ErrClosed, io.ErrUnexpectedEOF} {
-			_, err := f.Box("box").SaveLayer(t.Context(), store.Workspace, "cut", io.MultiReader(noise(size), iotest.ErrReader(cut)))
+			source := io.MultiReader(noise(size), iotest.ErrReader(cut))
+			_, err := f.Box("box").SaveLayer(t.Context(), store.Workspace, "cut", source)
 			require.ErrorIs(t, err, cut)
 			require.Empty(t, f.keys("sandboxes/"), "after %d bytes", size)
 		}
@@ -159,7 +166,8 @@ func damagedRecordGivesWay(t *testing.T, f fixture) {
 }
 
 func newerFormatIsRefused(t *testing.T, f fixture) {
-	const newer, refusal = `{"format":2,"id":{"now":"an object"}}`, "has format 2, and this respawn reads up to 1: upgrade respawn"
+	const newer = `{"format":2,"id":{"now":"an object"}}`
+	const refusal = "has format 2, and this respawn reads up to 1: upgrade respawn"
 	f.create("old")
 	f.create("web")
 	f.overwrite(f.keys("sandboxes/id-web/records/")[0], newer)
@@ -242,7 +250,10 @@ func TestAFolderThatHasGoneIsUnreachableAndNotEmpty(t *testing.T) {
 }
 
 func TestAServerThatRefusesIsUnreachableAndNotEmpty(t *testing.T) {
-	for name, status := range map[string]int{"the keys are revoked": http.StatusForbidden, "the bucket is deleted": http.StatusNotFound} {
+	for name, status := range map[string]int{
+		"the keys are revoked":  http.StatusForbidden,
+		"the bucket is deleted": http.StatusNotFound,
+	} {
 		var refusing atomic.Bool
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if refusing.Load() {
@@ -252,7 +263,8 @@ func TestAServerThatRefusesIsUnreachableAndNotEmpty(t *testing.T) {
 			_, _ = io.WriteString(w, `{"format":1,"id":"abcdefgh"}`)
 		}))
 		defer server.Close()
-		for scheme, bucket := range map[string]testenv.Bucket{"s3": testenv.S3At(server.URL), "gs": testenv.GCSAt(server.URL)} {
+		buckets := map[string]testenv.Bucket{"s3": testenv.S3At(server.URL), "gs": testenv.GCSAt(server.URL)}
+		for scheme, bucket := range buckets {
 			t.Run(scheme+"/"+name, func(t *testing.T) {
 				bucket.Use(t)
 				refusing.Store(false)

@@ -3,115 +3,76 @@ package store
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"time"
 
-	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/sandbox"
 )
-
-const (
-	day = 24 * time.Hour
-	// thinnedWithin is the age by which every periodic checkpoint has been thinned away.
-	thinnedWithin = 7 * day
-	// uploadLife outlasts any queue that a request may wait in.
-	uploadLife = 7 * day
-	// receiptLife matches how long Temporal keeps a closed workflow.
-	receiptLife = 30 * day
-)
-
-// Thin returns which of a sandbox's checkpoints, oldest first, are worth keeping. The newest always
-// is. Of the periodic ones, all of the last hour are, then one an hour for a day, then one a day for
-// a week. Of the rest all are, or with keep above 0, that many of each cause.
-func Thin(all []records.Checkpoint, keep int, now time.Time) (kept []records.Checkpoint) {
-	slots, counts := map[time.Time]bool{}, map[sandbox.Cause]int{}
-	for i, c := range slices.Backward(all) {
-		counts[c.Cause]++
-		wanted := keep == 0 || counts[c.Cause] <= keep
-		if age := now.Sub(c.CreatedAt); wanted && age > time.Hour && (c.Cause == sandbox.CausePeriodic || c.Cause == sandbox.CauseBeforeTurn) {
-			slot := c.CreatedAt.UTC().Truncate(time.Hour)
-			if age > day {
-				slot = slot.Truncate(day)
-			}
-			wanted, slots[slot] = age <= thinnedWithin && !slots[slot], true
-		}
-		if wanted || i == len(all)-1 {
-			kept = append(kept, c)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
-}
 
 // Tidying says what a sandbox keeps.
 type Tidying struct {
 	// Keep is how many checkpoints of each cause are kept, or 0 for all.
 	Keep int
-	// SpareSince spares what was written since, which a live turn may be about to refer to.
+	// SpareSince is the time from which whatever was written stays, since a live turn may be about to refer to it.
 	SpareSince time.Time
 	// Grace is how long an object must have been found unneeded before it is removed.
 	Grace time.Duration
 }
 
+// tidyReport is what a sandbox's last tidying leaves for [Box.NeedsTidying].
+type tidyReport struct {
+	At   time.Time `json:"at"`
+	Keep int       `json:"keep"`
+	// Waiting says that some objects were found unneeded too recently to be removed.
+	Waiting bool `json:"waiting,omitempty"`
+}
+
+func (b Box) tidyReportKey() string { return b.root() + "tidied.json" }
+func (b Box) ledgerKey() string     { return b.root() + "orphans.json" }
+
 // Tidy thins a sandbox's checkpoints and removes the objects that nothing refers to. No other
 // operation may run meanwhile.
 func (b Box) Tidy(ctx context.Context, record records.Sandbox, t Tidying) error {
 	now := time.Now()
-	kept, err := b.thin(ctx, t, now)
+	kept, err := b.thinCheckpoints(ctx, t, now)
 	if err != nil {
 		return err
 	}
-	needed, err := b.needed(ctx, record, kept)
+	refs, err := b.findReferences(ctx, record, kept)
 	if err != nil {
 		return err
 	}
-	var suspects []string
-	for _, kind := range []Kind{conversations, turns, live, Workspace, Sessions, transcripts, Files, SetupLogs} {
-		spareSince := t.SpareSince
-		if kind == conversations { // the mark of a removal must outlast any late write
-			spareSince = now.Add(-day)
-		}
-		objects, err := b.store.list(ctx, b.prefix(kind))
-		if err != nil {
-			return err
-		}
-		for _, o := range objects {
-			if !needed[o.key] && !needed[path.Dir(o.key)] && o.modified.Before(spareSince) {
-				suspects = append(suspects, o.key)
-			}
-		}
-	}
-	orphans, waiting, err := b.store.confirm(ctx, b.root()+orphansKey, suspects, t.Grace)
+	suspects, err := b.unreferencedKeys(ctx, refs, t, now)
 	if err != nil {
 		return err
 	}
-	doomed := make([]object, len(orphans))
-	for i, key := range orphans {
-		doomed[i].key = key
-	}
-	if err := b.store.remove(ctx, doomed...); err != nil {
+	orphans, waiting, err := b.store.confirmOrphans(ctx, b.ledgerKey(), suspects, t.Grace)
+	if err != nil {
 		return err
 	}
-	b.store.local.tidy(b.root(), now.Add(-day))
-	return errors.Join(
-		b.store.removeWhere(ctx, b.prefix(receipts), func(o object) bool { return now.Sub(o.modified) > receiptLife }),
-		write(ctx, b.store, b.root()+tidiedKey, tidied{At: now, Keep: t.Keep, Waiting: waiting}),
-	)
+	if err := b.store.removeAll(ctx, orphans); err != nil {
+		return err
+	}
+	b.store.folder.removeLeftovers(b.root(), now.Add(-day))
+
+	// The report is written even if old receipts could not be removed.
+	receiptsErr := b.store.removeWhere(ctx, b.prefix(kindReceipts), olderThan(receiptRetention, now))
+	reportErr := writeJSON(ctx, b.store, b.tidyReportKey(), tidyReport{At: now, Keep: t.Keep, Waiting: waiting})
+	return errors.Join(receiptsErr, reportErr)
 }
 
-// thin removes the records of the checkpoints that are not worth keeping, and returns the others.
-func (b Box) thin(ctx context.Context, t Tidying, now time.Time) ([]records.Checkpoint, error) {
+// thinCheckpoints removes the records of the checkpoints that are not worth keeping, and returns the others.
+func (b Box) thinCheckpoints(ctx context.Context, t Tidying, now time.Time) ([]records.Checkpoint, error) {
 	all, err := b.Checkpoints(ctx)
 	if err != nil {
 		return nil, err
 	}
-	older := slices.IndexFunc(all, func(c records.Checkpoint) bool { return !c.CreatedAt.Before(t.SpareSince) })
-	if older < 0 {
-		older = len(all)
+	firstSpared := slices.IndexFunc(all, func(c records.Checkpoint) bool { return !c.CreatedAt.Before(t.SpareSince) })
+	if firstSpared < 0 {
+		firstSpared = len(all)
 	}
-	kept := slices.Concat(Thin(all[:older], t.Keep, now), all[older:])
+	kept := slices.Concat(Thin(all[:firstSpared], t.Keep, now), all[firstSpared:])
+
 	unwanted := map[string]bool{}
 	for _, c := range all {
 		unwanted[b.checkpointKey(c.ID)] = true
@@ -119,72 +80,45 @@ func (b Box) thin(ctx context.Context, t Tidying, now time.Time) ([]records.Chec
 	for _, c := range kept {
 		delete(unwanted, b.checkpointKey(c.ID))
 	}
-	return kept, b.store.removeWhere(ctx, b.prefix(checkpoints), func(o object) bool { return unwanted[o.key] })
+	err = b.store.removeWhere(ctx, b.prefix(kindCheckpoints), func(o object) bool { return unwanted[o.key] })
+	return kept, err
 }
 
-// needed returns the keys and the folders that a sandbox's records refer to.
-func (b Box) needed(ctx context.Context, record records.Sandbox, kept []records.Checkpoint) (map[string]bool, error) {
-	needed := map[string]bool{}
-	need := func(kind Kind, snapshot checkpoint.Snapshot) {
-		for _, layer := range snapshot {
-			needed[b.key(kind, layer.ID)] = true
+// referencedKinds are the kinds of object that are kept only while a record refers to them.
+var referencedKinds = []Kind{
+	kindConversations, kindTurns, kindLive, Workspace, Sessions, kindTranscripts, Files, SetupLogs,
+}
+
+// unreferencedKeys returns the objects that nothing refers to, less those that are too new to judge.
+func (b Box) unreferencedKeys(ctx context.Context, refs references, t Tidying, now time.Time) ([]string, error) {
+	var keys []string
+	for _, kind := range referencedKinds {
+		spareSince := t.SpareSince
+		if kind == kindConversations {
+			// The version that marks a conversation as removed must outlast any late write.
+			spareSince = now.Add(-day)
 		}
-	}
-	for _, c := range kept {
-		need(Workspace, slices.Concat(c.Layers, c.Before))
-	}
-	for _, id := range slices.Concat(record.Settings.Files(), record.Wanted().Files()) {
-		needed[b.key(Files, id)] = true
-	}
-	for _, run := range record.SetupRuns {
-		needed[b.key(SetupLogs, run)] = true
-	}
-	all, err := b.Conversations(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range all {
-		needed[b.conversationKey(c.Name)] = true
-		need(Sessions, c.Session.Layers)
-		if c.Sent != nil {
-			session, err := b.LiveSession(ctx, c)
-			if err != nil {
-				return nil, err
-			}
-			needed[b.liveKey(c)], needed[path.Dir(b.liveEvents(c))] = true, true
-			need(Sessions, session.Layers)
-			need(Workspace, c.Sent.Before)
-		}
-		history, err := b.Turns(ctx, c, 1, c.Turns)
+		objects, err := b.store.list(ctx, b.prefix(kind))
 		if err != nil {
 			return nil, err
 		}
-		for i, turn := range history {
-			needed[b.turnKey(c, i+1)], needed[b.key(transcripts, turn.Transcript)] = true, true
-			need(Sessions, turn.Session.Layers)
+		for _, o := range objects {
+			if !refs.has(o.key) && o.modified.Before(spareSince) {
+				keys = append(keys, o.key)
+			}
 		}
 	}
-	return needed, nil
-}
-
-const (
-	tidiedKey  = "tidied.json"
-	orphansKey = "orphans.json"
-)
-
-type tidied struct {
-	At   time.Time `json:"at"`
-	Keep int       `json:"keep"`
-	// Waiting says that some objects were found unneeded too lately to be removed.
-	Waiting bool `json:"waiting,omitempty"`
+	return keys, nil
 }
 
 // NeedsTidying reports whether a sandbox that last changed at a time may have anything to remove.
 func (b Box) NeedsTidying(ctx context.Context, changed time.Time, keep int) (bool, error) {
-	last, err := read[tidied](ctx, b.store, b.root()+tidiedKey)
+	last, err := readJSON[tidyReport](ctx, b.store, b.tidyReportKey())
 	if errors.Is(err, ErrDamaged) {
 		return true, nil
 	}
-	ageing := last.At.Before(changed.Add(thinnedWithin)) && time.Since(last.At) > day
-	return last.At.Before(changed) || ageing || last.Keep != keep || last.Waiting, err
+	changedSince := last.At.Before(changed)
+	// Checkpoints go on ageing after the last change, so they are thinned daily until none is left to thin.
+	thinningDue := last.At.Before(changed.Add(periodicRetention)) && time.Since(last.At) > day
+	return changedSince || thinningDue || last.Keep != keep || last.Waiting, err
 }

@@ -20,8 +20,11 @@ func later() time.Time { return time.Now().Add(time.Hour) }
 func (f fixture) addTurn(box store.Box, c *records.Conversation, prompt string) {
 	transcript, err := box.SaveEvents(f.t.Context(), []sandbox.Event{{Kind: sandbox.EventPrompt, Text: prompt}})
 	require.NoError(f.t, err)
-	c.Turns, c.Stamp.Seq, c.Session.Layers = c.Turns+1, c.Stamp.Seq+1, f.layer(box, store.Sessions, prompt)
-	require.NoError(f.t, box.SaveTurn(f.t.Context(), *c, records.Turn{Turn: sandbox.Turn{Turn: c.Turns}, Transcript: transcript, Session: c.Session}))
+	c.Turns++
+	c.Stamp.Seq++
+	c.Session.Layers = f.layer(box, store.Sessions, prompt)
+	turn := records.Turn{Turn: sandbox.Turn{Turn: c.Turns}, Transcript: transcript, Session: c.Session}
+	require.NoError(f.t, box.SaveTurn(f.t.Context(), *c, turn))
 	require.NoError(f.t, box.SaveConversation(f.t.Context(), *c))
 }
 
@@ -36,18 +39,23 @@ func (f fixture) addFile(record records.Sandbox, content string) string {
 func (f fixture) populate(name string) (records.Sandbox, store.Box) {
 	ctx := f.t.Context()
 	record, box := f.create(name)
-	record.Settings.Setup, record.Pending, record.SetupRuns = f.addFile(record, "running"), &records.Settings{}, []string{"run"}
+	record.SetupRuns = []string{"run"}
+	record.Settings.Setup = f.addFile(record, "running")
+	record.Pending = &records.Settings{}
 	record.Pending.Setup = f.addFile(record, "pending")
 	require.NoError(f.t, box.SaveSetupLog(ctx, "run", strings.NewReader("output")))
 	require.NoError(f.t, store.SaveReceipt(ctx, box, "request", records.Receipt[string]{}))
 
-	c := records.Conversation{ID: "main", Name: "main", Sent: &records.SentTurn{Before: f.layer(box, store.Workspace, "before-live-turn")}}
+	c := records.Conversation{ID: "main", Name: "main"}
+	c.Sent = &records.SentTurn{Before: f.layer(box, store.Workspace, "before-live-turn")}
 	f.addTurn(box, &c, "first")
 	f.addTurn(box, &c, "second")
-	c.Stamp.Seq, c.Session.Layers = c.Stamp.Seq+1, f.layer(box, store.Sessions, "made-up-since")
+	c.Stamp.Seq++
+	c.Session.Layers = f.layer(box, store.Sessions, "made-up-since")
 	require.NoError(f.t, box.SaveConversation(ctx, c))
 
-	saved := checkpointAt(time.Now(), sandbox.CauseTurn, slices.Concat(f.layer(box, store.Workspace, "shared"), f.layer(box, store.Workspace, "own")))
+	layers := slices.Concat(f.layer(box, store.Workspace, "shared"), f.layer(box, store.Workspace, "own"))
+	saved := checkpointAt(time.Now(), sandbox.CauseTurn, layers)
 	saved.Before = f.layer(box, store.Workspace, "before")
 	require.NoError(f.t, box.SaveCheckpoint(ctx, saved))
 	return record, box
@@ -72,7 +80,8 @@ func tidyKeepsWhatIsNeeded(t *testing.T, f fixture) {
 	needed := append(f.keys(root), root+"tidied.json")
 
 	layers := slices.Concat(f.layer(box, store.Workspace, "shared"), f.layer(box, store.Workspace, "thinned"))
-	require.NoError(t, box.SaveCheckpoint(ctx, checkpointAt(time.Now().AddDate(0, 0, -8), sandbox.CausePeriodic, layers)))
+	expired := checkpointAt(time.Now().AddDate(0, 0, -8), sandbox.CausePeriodic, layers)
+	require.NoError(t, box.SaveCheckpoint(ctx, expired))
 	require.NoError(t, box.SaveSetupLog(ctx, "forgotten", strings.NewReader("output")))
 	require.NoError(t, box.SaveTurn(ctx, records.Conversation{ID: "removed"}, records.Turn{}))
 	f.layer(box, store.Sessions, "abandoned")
@@ -103,7 +112,8 @@ func tidyKeepsSharedTurns(t *testing.T, f fixture) {
 	fork, err := box.Branch(ctx, records.Conversation{ID: "fork", Name: "fork"}, parent, 1)
 	require.NoError(t, err)
 	f.addTurn(box, &fork, "own")
-	parent.Stamp.Seq, parent.Removed = parent.Stamp.Seq+1, true
+	parent.Stamp.Seq++
+	parent.Removed = true
 	require.NoError(t, box.SaveConversation(ctx, parent))
 
 	for range 2 {
@@ -112,7 +122,8 @@ func tidyKeepsSharedTurns(t *testing.T, f fixture) {
 	turns, err := box.WholeTurns(ctx, fork, 1, 2)
 	require.NoError(t, err)
 	require.Equal(t, []string{"shared", "own"}, []string{turns[0].Prompt, turns[1].Prompt})
-	require.Equal(t, []string{"sandboxes/id-web/sessions/own", "sandboxes/id-web/sessions/shared"}, f.keys("sandboxes/id-web/sessions/"))
+	const sessions = "sandboxes/id-web/sessions/"
+	require.Equal(t, []string{sessions + "own", sessions + "shared"}, f.keys(sessions))
 }
 
 func sweepRemovesOnlyOrphans(t *testing.T, f fixture) {
@@ -139,12 +150,37 @@ func TestThinKeepsTurnsAndFewerPeriodicCheckpointsAsTheyAge(t *testing.T) {
 		keep       int
 		ages, kept []time.Duration
 	}{
-		"every turn":           {sandbox.CauseTurn, 0, []time.Duration{90 * day, 9 * day, hour}, []time.Duration{90 * day, 9 * day, hour}},
-		"as many as asked for": {sandbox.CauseTurn, 2, []time.Duration{90 * day, 9 * day, hour}, []time.Duration{9 * day, hour}},
-		"all of the last hour": {sandbox.CausePeriodic, 0, []time.Duration{50 * minute, 40 * minute, 0}, []time.Duration{50 * minute, 40 * minute, 0}},
-		"then one an hour":     {sandbox.CausePeriodic, 0, []time.Duration{130 * minute, 80 * minute, 70 * minute}, []time.Duration{130 * minute, 70 * minute}},
-		"then one a day":       {sandbox.CausePeriodic, 0, []time.Duration{8 * day, 3 * day, 50 * hour, 48 * hour}, []time.Duration{3 * day, 48 * hour}},
-		"the newest, always":   {sandbox.CausePeriodic, 0, []time.Duration{90 * day, 80 * day}, []time.Duration{80 * day}},
+		"every turn": {
+			cause: sandbox.CauseTurn,
+			ages:  []time.Duration{90 * day, 9 * day, hour},
+			kept:  []time.Duration{90 * day, 9 * day, hour},
+		},
+		"as many as asked for": {
+			cause: sandbox.CauseTurn,
+			keep:  2,
+			ages:  []time.Duration{90 * day, 9 * day, hour},
+			kept:  []time.Duration{9 * day, hour},
+		},
+		"all of the last hour": {
+			cause: sandbox.CausePeriodic,
+			ages:  []time.Duration{50 * minute, 40 * minute, 0},
+			kept:  []time.Duration{50 * minute, 40 * minute, 0},
+		},
+		"then one an hour": {
+			cause: sandbox.CausePeriodic,
+			ages:  []time.Duration{130 * minute, 80 * minute, 70 * minute},
+			kept:  []time.Duration{130 * minute, 70 * minute},
+		},
+		"then one a day": {
+			cause: sandbox.CausePeriodic,
+			ages:  []time.Duration{8 * day, 3 * day, 50 * hour, 48 * hour},
+			kept:  []time.Duration{3 * day, 48 * hour},
+		},
+		"the newest, always": {
+			cause: sandbox.CausePeriodic,
+			ages:  []time.Duration{90 * day, 80 * day},
+			kept:  []time.Duration{80 * day},
+		},
 	} {
 		aged := func(ages []time.Duration) (all []records.Checkpoint) {
 			for _, age := range ages {

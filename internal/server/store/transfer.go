@@ -20,22 +20,24 @@ type transfer struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	limit  time.Duration
-	// stalled has no code, so the work is retried, and the object is not taken to be damaged.
-	stalled error
+	// errStalled is what a call fails with after limit with no progress.
+	errStalled error
 	// watchdog is that of the latest call.
 	watchdog atomic.Pointer[pace.Watchdog]
-	// calling is held while a call runs, even one that nobody waits for any longer.
-	calling sync.Mutex
+	// callLock is held while a call runs, even one that nobody waits for any longer.
+	callLock sync.Mutex
 }
 
 type transferKey struct{}
 
 func newTransfer(ctx context.Context, limit time.Duration) *transfer {
-	t := &transfer{limit: limit, stalled: stalledError{limit}}
-	t.ctx, t.cancel = context.WithCancelCause(context.WithValue(ctx, transferKey{}, t))
+	t := &transfer{limit: limit, errStalled: stalledError{limit}}
+	ctx = context.WithValue(ctx, transferKey{}, t)
+	t.ctx, t.cancel = context.WithCancelCause(ctx)
 	return t
 }
 
+// stalledError has no code, so the work is retried, and the object is not taken to be damaged.
 type stalledError struct{ limit time.Duration }
 
 func (e stalledError) Error() string { return fmt.Sprintf("the bucket did not answer for %s", e.limit) }
@@ -50,7 +52,7 @@ func reportProgress(ctx context.Context) {
 // await makes one call of a transfer. The call runs in a goroutine of its own because a file
 // system heeds no context, so after an error it may still be running.
 func await[T any](t *transfer, call func() (T, error)) (T, error) {
-	waiting, watchdog := pace.Watch(t.ctx, t.limit, t.stalled)
+	waiting, watchdog := pace.Watch(t.ctx, t.limit, t.errStalled)
 	defer watchdog.Stop()
 	t.watchdog.Store(watchdog)
 
@@ -60,8 +62,8 @@ func await[T any](t *transfer, call func() (T, error)) (T, error) {
 	}
 	done := make(chan result, 1)
 	go func() {
-		t.calling.Lock()
-		defer t.calling.Unlock()
+		t.callLock.Lock()
+		defer t.callLock.Unlock()
 		if t.ctx.Err() == nil {
 			value, err := call()
 			done <- result{value, err}
@@ -91,8 +93,8 @@ func (t *transfer) end(release func()) <-chan struct{} {
 	released := make(chan struct{})
 	go func() {
 		defer close(released)
-		t.calling.Lock()
-		defer t.calling.Unlock()
+		t.callLock.Lock()
+		defer t.callLock.Unlock()
 		release()
 	}()
 	return released

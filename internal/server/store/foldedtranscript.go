@@ -14,22 +14,27 @@ import (
 )
 
 // Transcript is a turn's events, folded as [sandbox.Fold] does. However long the turn, it keeps in
-// memory only where the news of each tool call lies.
+// memory only the positions of the updates to each tool call.
 type Transcript struct {
 	// entries has a line of JSON for each folded event.
 	entries transcript.Scratch
 	// texts has the events' texts, one after another.
 	texts transcript.Scratch
-	// news has a line of JSON for each later state of a tool call.
-	news transcript.Scratch
-	// newsOf is keyed by the checksum of a call's id, which may be long.
-	newsOf map[[sha256.Size]byte][]extent
+	// updates has a line of JSON for each later state of a tool call.
+	updates transcript.Scratch
+	// updatesByCall says where in updates each tool call's are. It has a key for every call that was seen.
+	updatesByCall map[callKey][]extent
 }
 
-// extent is a part of a [Scratch].
+// callKey is the checksum of a tool call's id, which may be long.
+type callKey [sha256.Size]byte
+
+func callKeyOf(event sandbox.Event) callKey { return sha256.Sum256([]byte(event.Tool.ID)) }
+
+// extent is a part of a [transcript.Scratch].
 type extent struct{ Start, End int64 }
 
-func (e extent) of(s *transcript.Scratch) *io.SectionReader {
+func (e extent) in(s *transcript.Scratch) *io.SectionReader {
 	return io.NewSectionReader(s, e.Start, e.End-e.Start)
 }
 
@@ -50,34 +55,35 @@ func (b Box) ReadTranscript(ctx context.Context, turn records.Turn) (*Transcript
 }
 
 func foldTranscript(ctx context.Context, stored io.Reader) (*Transcript, error) {
-	t := &Transcript{newsOf: map[[sha256.Size]byte][]extent{}}
-	if err := t.fold(ctx, &eventReader{lines: bufio.NewReaderSize(stored, 16<<10)}); err != nil {
+	t := &Transcript{updatesByCall: map[callKey][]extent{}}
+	events := &eventReader{lines: bufio.NewReaderSize(stored, 16<<10)}
+	if err := t.fold(ctx, events); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
 }
 
 func (t *Transcript) fold(ctx context.Context, events *eventReader) error {
-	// open is the last entry, which the next event may continue.
-	var open *foldedEvent
+	// current is the last entry, which the next event may continue.
+	var current *foldedEvent
 	for ctx.Err() == nil {
 		start := t.texts.Size()
 		event, err := events.next(&t.texts)
 		if errors.Is(err, io.EOF) {
-			return t.add(open)
+			return t.add(current)
 		}
 		if err != nil {
 			return err
 		}
-		if open != nil && continues(open.Event, event) {
-			open.Event = foldPair(open.Event, event)
-			open.Text.End = t.texts.Size()
+		if current != nil && continues(current.Event, event) {
+			current.Event = foldPair(current.Event, event)
+			current.Text.End = t.texts.Size()
 			continue
 		}
-		if err := t.add(open); err != nil {
+		if err := t.add(current); err != nil {
 			return err
 		}
-		open = &foldedEvent{Event: event, Text: extent{start, t.texts.Size()}}
+		current = &foldedEvent{Event: event, Text: extent{Start: start, End: t.texts.Size()}}
 	}
 	return context.Cause(ctx)
 }
@@ -92,9 +98,7 @@ func foldPair(first, second sandbox.Event) sandbox.Event {
 	return sandbox.Fold([]sandbox.Event{first, second})[0]
 }
 
-func callKey(event sandbox.Event) [sha256.Size]byte { return sha256.Sum256([]byte(event.Tool.ID)) }
-
-// add stores an entry that is complete, if there is one.
+// add stores a complete entry, or an update if it is a later state of a tool call. For nil it does nothing.
 func (t *Transcript) add(e *foldedEvent) error {
 	if e == nil {
 		return nil
@@ -102,15 +106,15 @@ func (t *Transcript) add(e *foldedEvent) error {
 	if e.Event.Kind != sandbox.EventTool {
 		return json.NewEncoder(&t.entries).Encode(e)
 	}
-	key := callKey(e.Event)
-	earlier, isNews := t.newsOf[key]
-	if !isNews {
-		t.newsOf[key] = nil
+	key := callKeyOf(e.Event)
+	earlier, seen := t.updatesByCall[key]
+	if !seen {
+		t.updatesByCall[key] = nil
 		return json.NewEncoder(&t.entries).Encode(e)
 	}
-	start := t.news.Size()
-	err := json.NewEncoder(&t.news).Encode(e.Event)
-	t.newsOf[key] = append(earlier, extent{start, t.news.Size()})
+	start := t.updates.Size()
+	err := json.NewEncoder(&t.updates).Encode(e.Event)
+	t.updatesByCall[key] = append(earlier, extent{Start: start, End: t.updates.Size()})
 	return err
 }
 
@@ -121,7 +125,7 @@ func (t *Transcript) Each(visit func(event sandbox.Event, text *io.SectionReader
 		if err != nil {
 			return err
 		}
-		return visit(event, e.Text.of(&t.texts))
+		return visit(event, e.Text.in(&t.texts))
 	})
 }
 
@@ -131,11 +135,11 @@ func (t *Transcript) EachText(kind sandbox.EventKind, visit func(text *io.Sectio
 		if e.Event.Kind != kind {
 			return nil
 		}
-		return visit(e.Text.of(&t.texts))
+		return visit(e.Text.in(&t.texts))
 	})
 }
 
-// Prompt returns the turn's prompt, which is as small as prompts must be.
+// Prompt returns the turn's prompt. A prompt's size is limited, so it may be held in memory.
 func (t *Transcript) Prompt() (string, error) {
 	var prompt []byte
 	err := t.EachText(sandbox.EventPrompt, func(text *io.SectionReader) (err error) {
@@ -162,22 +166,22 @@ func (t *Transcript) eachEntry(visit func(foldedEvent) error) error {
 	}
 }
 
-// lastState returns a tool call with all the news of it, and any other event as it is.
+// lastState returns a tool call with all its updates applied, and any other event as it is.
 func (t *Transcript) lastState(event sandbox.Event) (sandbox.Event, error) {
 	if event.Kind != sandbox.EventTool {
 		return event, nil
 	}
-	for _, at := range t.newsOf[callKey(event)] {
-		var news sandbox.Event
-		if err := json.NewDecoder(at.of(&t.news)).Decode(&news); err != nil {
+	for _, position := range t.updatesByCall[callKeyOf(event)] {
+		var update sandbox.Event
+		if err := json.NewDecoder(position.in(&t.updates)).Decode(&update); err != nil {
 			return event, err
 		}
-		event = foldPair(event, news)
+		event = foldPair(event, update)
 	}
 	return event, nil
 }
 
 // Close discards the transcript.
 func (t *Transcript) Close() error {
-	return errors.Join(t.entries.Close(), t.texts.Close(), t.news.Close())
+	return errors.Join(t.entries.Close(), t.texts.Close(), t.updates.Close())
 }
