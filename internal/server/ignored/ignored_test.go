@@ -20,8 +20,10 @@ func project(t *testing.T) testenv.Folder {
 	f.Git("init")
 	f.Commit(files{"main.go": "", "old.log": "", "build/tracked": "", "web/old.log": ""})
 	f.Write(files{
-		"new.go": "", "new.log": "", "keep.log": "", "#notes": "", "a b": "", "build/out": "", "build/keep": "", "build/deep/out": "",
-		"web/build": "", "web/new.log": "", "web/index.js": "", "web/node_modules/left/index.js": "", "web/src/new.go": "",
+		"new.go": "", "new.log": "", "keep.log": "", "#notes": "", "a b": "",
+		"build/out": "", "build/keep": "", "build/deep/out": "",
+		"web/build": "", "web/new.log": "", "web/index.js": "",
+		"web/node_modules/left/index.js": "", "web/src/new.go": "",
 	})
 	return f
 }
@@ -76,7 +78,9 @@ func TestNothingIsIgnoredWhereThatCannotBeTold(t *testing.T) {
 	for name, spoil := range map[string]func(testenv.Folder){
 		"a damaged index":    func(f testenv.Folder) { f.Write(files{".git/index": "DIRC"}) },
 		"a compressed index": func(f testenv.Folder) { f.Git("update-index", "--index-version=4") },
-		"too many rules":     func(f testenv.Folder) { f.Write(files{"web/.gitignore": strings.Repeat("x\n", 200_000)}) },
+		"too many rules": func(f testenv.Folder) {
+			f.Write(files{"web/.gitignore": strings.Repeat("x\n", 200_000)})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := project(t)

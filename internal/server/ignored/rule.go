@@ -8,23 +8,38 @@ import (
 
 // rule is a line of a .gitignore, as a glob over the paths in its folder.
 type rule struct {
-	glob                   string
-	takesBack, foldersOnly bool
+	glob string
+	// negated says that the rule takes back what an earlier one ignored.
+	negated     bool
+	foldersOnly bool
 }
 
 // plainBraces keeps a glob from reading braces as alternatives, which git does not have.
 var plainBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `{`, `\{`)
 
-func parseRule(line string) (r rule) {
+// parseRules reads a .gitignore, which may have been saved on Windows.
+func parseRules(text string) []rule {
+	var rules []rule
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		line = strings.TrimRight(line, "\r\n")
+		if line != "" && !strings.HasPrefix(line, "#") {
+			rules = append(rules, parseRule(line))
+		}
+	}
+	return rules
+}
+
+func parseRule(line string) rule {
 	if !strings.HasSuffix(line, `\ `) {
 		line = strings.TrimRight(line, " ")
 	}
-	line, r.takesBack = strings.CutPrefix(line, "!")
+	var r rule
+	line, r.negated = strings.CutPrefix(line, "!")
 	line, r.foldersOnly = strings.CutSuffix(line, "/")
 	switch {
-	case !strings.Contains(line, "/"): // a name, at any depth
+	case !strings.Contains(line, "/"): // A bare name matches at any depth.
 		line = "**/" + line
-	case strings.HasSuffix(line, "/**"): // what is in a folder, and not the folder
+	case strings.HasSuffix(line, "/**"): // This matches what is in a folder, and not the folder itself.
 		line += "/*"
 	}
 	r.glob = plainBraces.Replace(strings.TrimPrefix(line, "/"))

@@ -13,18 +13,22 @@ import (
 // Entry is what a secrets file says of one name.
 type Entry struct {
 	Value string
-	// Doubt says why Value may not be what its writer meant. It holds up only those who need this secret.
+	// Doubt says why Value may not be what its writer meant. It fails only a look-up of this secret.
 	Doubt error
 }
+
+// normalizer drops byte order marks, and ends every line with a newline alone.
+var normalizer = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n")
 
 // Parse reads a file of NAME=value lines. It expands no variables, and its errors quote nothing of the file.
 func Parse(file []byte) (map[string]Entry, error) {
 	if bytes.Contains(file, []byte{0}) {
 		return nil, errors.New("it is saved as UTF-16, or is not text: save it as UTF-8")
 	}
-	text := strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(file))
+	text := normalizer.Replace(string(file))
 	entries := map[string]Entry{}
-	for line := 1; text != ""; {
+	line := 1
+	for text != "" {
 		length := len(blankOrComment.FindString(text))
 		if length == 0 {
 			found, ok := readAssignment(text)
@@ -45,10 +49,11 @@ const blank = `[\t\v\f\x{85}\p{Z}]`
 
 var (
 	blankOrComment = regexp.MustCompile(`^(?:\n|` + blank + `|#.*)+`)
-	// A name may end in a colon, as in YAML. One that no spec can name does no harm, so much is let through.
+	// nameAndSign matches up to the = or, as in YAML, the colon. It accepts names that no spec can use,
+	// since they do no harm.
 	nameAndSign = regexp.MustCompile(`^(?:export` + blank + `+)?((?:[\pL\pN_.\x{fffd}]|` + blank + `)*)[=:]`)
 	comment     = regexp.MustCompile(blank + `#.*`)
-	// The first group of each is what stands between the quotes.
+	// The first group of doubleQuoted and of singleQuoted is what stands between the quotes.
 	doubleQuoted = regexp.MustCompile(`(?s)^"((?:[^"\\]|\\.)*)"(?:$|[\n#]|` + blank + `)`)
 	singleQuoted = regexp.MustCompile(`^'((?:\\'|[^'])*)'(?:$|[\n#]|` + blank + `)`)
 )
@@ -91,12 +96,15 @@ func readAssignment(text string) (assignment, bool) {
 	}
 	found.quote = value[0]
 	if quoted == nil {
-		// With a second quote on the line, the fault is this value's alone. With none, its end is unknown.
+		// With a second quote on the line, only this value is in doubt. With none, there is no telling
+		// where the value ends, so the rest of the file cannot be read.
 		found.strayQuote = true
-		return found, strings.Count(restOfLine, value[:1]) > 1
+		hasSecondQuote := strings.Count(restOfLine, value[:1]) > 1
+		return found, hasSecondQuote
 	}
 	found.written = quoted[1]
-	found.length = len(text) - len(value) + len(found.written) + len(`""`)
+	valueStart := len(text) - len(value)
+	found.length = valueStart + len(found.written) + len(`""`)
 	return found, true
 }
 
@@ -106,24 +114,27 @@ var escapes = []struct{ written, meant string }{
 	{`\\`, `\`}, {`\"`, `"`}, {`\'`, `'`}, {`\$`, `$`}, {"\\`", "`"}, {`\r\n`, "\r\n"}, {`\n`, "\n"},
 }
 
-// unescape also reports whether every backslash starts one of the escapes.
+// unescape replaces the escapes in a value, and reports whether every backslash starts one.
 func unescape(written string) (value string, known bool) {
 	var replaced, removed []string
 	for _, escape := range escapes {
 		replaced = append(replaced, escape.written, escape.meant)
 		removed = append(removed, escape.written, "")
 	}
-	rest := strings.NewReplacer(removed...).Replace(written)
-	return strings.NewReplacer(replaced...).Replace(written), !strings.Contains(rest, `\`)
+	value = strings.NewReplacer(replaced...).Replace(written)
+	withoutEscapes := strings.NewReplacer(removed...).Replace(written)
+	return value, !strings.Contains(withoutEscapes, `\`)
 }
 
 var (
 	curlyQuoted = regexp.MustCompile(`^[“”„‘’‚«»]|[“”‘’]$`)
-	// Emoji and some scripts have a use for format characters, but not next to ASCII.
+	// invisible matches a format character next to ASCII or at either end. Elsewhere, emoji and some
+	// scripts have a use for one.
 	invisible    = regexp.MustCompile(`(?:^|[[:ascii:]])\p{Cf}|\p{Cf}(?:$|[[:ascii:]])`)
 	unusualSpace = regexp.MustCompile(`[^\PZ ]`)
 )
 
+// entry returns the value that the assignment means, with any doubt about it.
 func (a assignment) entry(line int) Entry {
 	entry := Entry{Value: a.written}
 	knownEscapes := true

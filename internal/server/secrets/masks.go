@@ -29,7 +29,7 @@ func (r Resolver) Values(ctx context.Context, subject Subject) ([]string, error)
 	credentials := agents.Credentials(spec.Agent)
 	names := slices.Concat(credentials, spec.Secrets, []string{spec.Git.TokenSecret})
 	values, err := r.lookUpAll(ctx, subject, names)
-	return append(values, ownVariables(credentials)...), err
+	return append(values, workerVariables(credentials)...), err
 }
 
 // OtherLogins returns the credentials of those of the agents that are not the spec's own. With an
@@ -42,7 +42,7 @@ func (r Resolver) OtherLogins(ctx context.Context, subject Subject, others ...sa
 		}
 	}
 	values, err := r.lookUpAll(ctx, subject, credentials)
-	return append(values, ownVariables(credentials)...), err
+	return append(values, workerVariables(credentials)...), err
 }
 
 // Offered returns the value of every secret that the worker can list, for text whose spec is not
@@ -54,7 +54,7 @@ func (r Resolver) Offered() []string {
 	var values []string
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if strings.HasPrefix(name, prefix) && name != commandVariable {
+		if strings.HasPrefix(name, variablePrefix) && name != commandVariable {
 			values = append(values, value)
 		}
 	}
@@ -65,9 +65,9 @@ func (r Resolver) Offered() []string {
 	return values
 }
 
-// ownVariables returns the worker's variables that are named as credentials are. To mask any other
-// variable of the worker's would confirm a guess at its value.
-func ownVariables(credentials []string) []string {
+// workerVariables returns the values of the worker's own variables that have the names of agents'
+// credentials. To mask any other variable of the worker's would confirm a guess at its value.
+func workerVariables(credentials []string) []string {
 	var values []string
 	for _, name := range credentials {
 		values = append(values, os.Getenv(name))
@@ -91,5 +91,6 @@ func (r Resolver) lookUpAll(ctx context.Context, subject Subject, names []string
 			return err
 		})
 	}
-	return values, group.Wait()
+	err := group.Wait()
+	return values, err
 }

@@ -1,26 +1,22 @@
-// Package secrets finds the values of the secrets that a spec names.
+// Package secrets finds the values of the secrets that a spec names: in the worker's variables and
+// its secrets file, or by running its secret command. It is part of the server.
 package secrets
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
-	"strings"
-	"time"
 
 	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/sandbox"
 )
 
 const (
-	prefix = "RESPAWN_SECRET_"
+	// variablePrefix starts the name of each variable of the worker's that holds a secret.
+	variablePrefix = "RESPAWN_SECRET_"
 	// commandVariable sets the worker's flag --secret-command, and is no secret.
-	commandVariable = prefix + "COMMAND"
+	commandVariable = variablePrefix + "COMMAND"
 )
 
 // Resolver reads secrets anew at each call.
@@ -37,7 +33,8 @@ type Subject struct {
 	Spec    sandbox.Spec
 }
 
-// Named returns the values of the spec's secrets, and of its agent's credentials, that are variables.
+// Named returns the secrets that a sandbox gets as variables: those that its spec names, and those
+// of its agent's credentials that the agent reads from variables.
 func (r Resolver) Named(ctx context.Context, subject Subject) (map[string]string, error) {
 	credentials, err := r.Credentials(ctx, subject, subject.Spec.Agent)
 	if err != nil {
@@ -45,11 +42,14 @@ func (r Resolver) Named(ctx context.Context, subject Subject) (map[string]string
 	}
 	values := agents.For(subject.Spec.Agent, "", nil, credentials).Secrets
 	for _, name := range subject.Spec.Secrets {
-		if credentials[name] == "" {
-			if values[name], err = r.require(ctx, subject, name); err != nil {
-				return nil, err
-			}
+		if credentials[name] != "" {
+			continue // It is among the values already, or the agent reads it from a file.
 		}
+		value, err := r.require(ctx, subject, name)
+		if err != nil {
+			return nil, err
+		}
+		values[name] = value
 	}
 	return values, nil
 }
@@ -81,22 +81,32 @@ func (r Resolver) Credentials(ctx context.Context, subject Subject, agent sandbo
 	return values, nil
 }
 
+// require is [Resolver.lookUp] for a secret that must be set.
 func (r Resolver) require(ctx context.Context, subject Subject, name string) (string, error) {
 	value, err := r.lookUp(ctx, subject, name)
-	switch {
-	case err != nil || value != "":
-		return value, err
-	case r.Command != "":
-		return "", sandbox.CodeInvalid.Errorf("the worker's secret command has no secret %s for sandbox %q", name, subject.Sandbox)
+	if err != nil {
+		return "", err
 	}
-	return "", sandbox.CodeInvalid.Errorf("the secret %s is not set: add a line %s=... to %s, or give the worker %s%s", name, name, r.File, prefix, name)
+	if value != "" {
+		return value, nil
+	}
+	if r.Command != "" {
+		return "", sandbox.CodeInvalid.Errorf(
+			"the worker's secret command has no secret %s for sandbox %q", name, subject.Sandbox)
+	}
+	return "", sandbox.CodeInvalid.Errorf(
+		"the secret %s is not set: add a line %s=... to %s, or give the worker %s",
+		name, name, r.File, variablePrefix+name)
 }
 
+// lookUp returns "" for a secret that is not set.
 func (r Resolver) lookUp(ctx context.Context, subject Subject, name string) (string, error) {
 	if r.Command != "" {
-		return r.ask(ctx, subject, name)
+		return r.runCommand(ctx, subject, name)
 	}
-	if value := os.Getenv(prefix + name); value != "" && prefix+name != commandVariable {
+	variable := variablePrefix + name
+	value := os.Getenv(variable)
+	if value != "" && variable != commandVariable {
 		return value, nil
 	}
 	entries, err := r.readFile()
@@ -105,7 +115,7 @@ func (r Resolver) lookUp(ctx context.Context, subject Subject, name string) (str
 	}
 	entry, found := entries[name]
 	if !found {
-		entry = entries[prefix+name]
+		entry = entries[variable]
 	}
 	if entry.Doubt != nil {
 		return "", sandbox.CodeInvalid.Errorf("%s: %v", r.File, entry.Doubt)
@@ -127,29 +137,4 @@ func (r Resolver) readFile() (map[string]Entry, error) {
 		return nil, sandbox.CodeInvalid.Errorf("%s: %v", r.File, err)
 	}
 	return entries, nil
-}
-
-// ask runs the secret command. The names reach it as JSON and as variables, never as shell text.
-func (r Resolver) ask(ctx context.Context, subject Subject, name string) (string, error) {
-	question, err := json.Marshal(struct {
-		Secret  string            `json:"secret"`
-		Sandbox string            `json:"sandbox"`
-		Labels  map[string]string `json:"labels"`
-	}{name, subject.Sandbox, subject.Spec.Labels})
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", r.Command)
-	cmd.Stdin, cmd.WaitDelay = bytes.NewReader(question), time.Second
-	cmd.Env = append(os.Environ(), "SECRET_NAME="+name, "SANDBOX_NAME="+subject.Sandbox)
-	value, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-		return "", nil
-	}
-	if err != nil {
-		return "", fmt.Errorf("the secret command failed for %s: %w", name, err)
-	}
-	return strings.TrimRight(string(value), "\r\n"), nil
 }

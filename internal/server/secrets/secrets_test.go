@@ -34,7 +34,12 @@ func TestASpecGetsWhatItNamesAndItsOwnAgentsCredential(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "codex's")
 	values, err := r.Named(t.Context(), naming(sandbox.Claude, "FILED", "BOTH", "PREFIXED"))
 	require.NoError(t, err)
-	require.Equal(t, map[string]string{"FILED": "from the file", "BOTH": "wins", "PREFIXED": "works too", "ANTHROPIC_API_KEY": "claude's"}, values)
+	require.Equal(t, map[string]string{
+		"FILED":             "from the file",
+		"BOTH":              "wins",
+		"PREFIXED":          "works too",
+		"ANTHROPIC_API_KEY": "claude's",
+	}, values)
 }
 
 func TestNoOtherVariableOfTheWorkerCanBeReached(t *testing.T) {
@@ -43,7 +48,9 @@ func TestNoOtherVariableOfTheWorkerCanBeReached(t *testing.T) {
 	for _, name := range []string{"DATABASE_PASSWORD", "OPENAI_API_KEY", "RESPAWN_TOKEN", "RESPAWN_SECRET_COMMAND"} {
 		t.Setenv(name, private)
 	}
-	for _, name := range []string{"DATABASE_PASSWORD", "OPENAI_API_KEY", "RESPAWN_TOKEN", "COMMAND", "RESPAWN_SECRET_COMMAND"} {
+	for _, name := range []string{
+		"DATABASE_PASSWORD", "OPENAI_API_KEY", "RESPAWN_TOKEN", "COMMAND", "RESPAWN_SECRET_COMMAND",
+	} {
 		subject := naming(sandbox.Claude, name)
 		subject.Spec.Git.TokenSecret = name
 		_, err := r.Named(t.Context(), subject)
@@ -66,7 +73,8 @@ func TestMasksHideEverySecretThatASandboxGets(t *testing.T) {
 	subject.Spec.Git.TokenSecret = "GIT"
 	set, err := r.Masks(t.Context(), subject, sandbox.Agent{Name: sandbox.Codex})
 	require.NoError(t, err)
-	require.Equal(t, "********** ********** ********** ********* not-its-own", set.String("npm-secret git-secret claude-key codex-key not-its-own"))
+	masked := set.String("npm-secret git-secret claude-key codex-key not-its-own")
+	require.Equal(t, "********** ********** ********** ********* not-its-own", masked)
 }
 
 func TestAWorkerOffersItsFileAndItsPrefixedVariablesAndNothingElse(t *testing.T) {
@@ -94,12 +102,17 @@ func TestTheFileIsReadAnewEachTime(t *testing.T) {
 func TestTheSecretCommandIsToldWhoAsksAndIsTheOnlySource(t *testing.T) {
 	r := resolver(t, "FILED=from the file")
 	t.Setenv("ANTHROPIC_API_KEY", "the worker's")
-	r.Command = `case $SECRET_NAME in ASKED) printf '%s ' "$SANDBOX_NAME"; cat; echo;; BROKEN) echo leaked; exit 2;; *) exit 1;; esac`
+	r.Command = `case $SECRET_NAME in
+		ASKED) printf '%s ' "$SANDBOX_NAME"; cat; echo;;
+		BROKEN) echo leaked; exit 2;;
+		*) exit 1;;
+	esac`
 	subject := naming(sandbox.Claude, "ASKED")
 	subject.Spec.Labels = map[string]string{"team": "$(exit 3)"}
 	values, err := r.Named(t.Context(), subject)
 	require.NoError(t, err)
-	require.Equal(t, map[string]string{"ASKED": `web {"secret":"ASKED","sandbox":"web","labels":{"team":"$(exit 3)"}}`}, values)
+	const echoed = `web {"secret":"ASKED","sandbox":"web","labels":{"team":"$(exit 3)"}}`
+	require.Equal(t, map[string]string{"ASKED": echoed}, values)
 
 	_, err = r.Named(t.Context(), naming(sandbox.Claude, "FILED"))
 	require.ErrorContains(t, err, `has no secret FILED for sandbox "web"`)
@@ -155,7 +168,8 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		values, err := secrets.Parse(text)
 		if err != nil {
-			require.Regexp(t, `^(line \d+ is not NAME=value, or has a quote that is not closed|it is saved as UTF-16.*)$`, err.Error())
+			const known = `^(line \d+ is not NAME=value, or has a quote that is not closed|it is saved as UTF-16.*)$`
+			require.Regexp(t, known, err.Error())
 		}
 		for _, entry := range values {
 			require.LessOrEqual(t, len(entry.Value), len(text), "nothing is expanded")
