@@ -11,25 +11,26 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// The cache has an index for each layer, which lists the layer's entries with the hashes of their
-// content, and one file of sightings, which spares files that did not change from being read.
+// The cache has an index for each layer, which lists the layer's entries with the hashes of their content.
+// It also has one file of hashes by inode, which spares files that did not change from being read.
 const (
-	indexSuffix   = ".index"
-	sightingsFile = "sightings"
+	indexSuffix = ".index"
+	hashesFile  = "sightings"
 )
 
-// frame is small since a reader allocates one, and every checkpoint reads an index for each layer.
-const frame = 16 << 10
+// cacheBlockSize is small, since a reader allocates a block and every checkpoint reads an index for each layer.
+const cacheBlockSize = 16 << 10
 
-// sighting is the hash that a file had at one ctime.
-type sighting struct {
+// fileHash is the hash that a file had at one ctime. The cache stores it with encoding/gob, which goes by the names
+// of its fields.
+type fileHash struct {
 	Inode   uint64
-	Changed int64
+	Changed int64 // the ctime
 	Hash    xxh3.Uint128
 }
 
-// known returns the indexes of the lowest layers of base, as far up as the cache has them.
-func (t Tree) known(base Snapshot) (indexes [][]entry) {
+// cachedIndexes returns the indexes of the lowest layers of base, as far up as the cache has them.
+func (t Tree) cachedIndexes(base Snapshot) (indexes [][]entry) {
 	for _, layer := range base {
 		index, ok := readCache[entry](t, layer.ID+indexSuffix)
 		if !ok {
@@ -40,40 +41,46 @@ func (t Tree) known(base Snapshot) (indexes [][]entry) {
 	return indexes
 }
 
-// flatten returns the entries that a stack of layers leaves.
-func flatten(indexes [][]entry) map[string]*entry {
-	size := 0
-	if len(indexes) > 0 {
-		size = len(indexes[0])
-	}
-	state := make(map[string]*entry, size)
-	for _, index := range indexes {
-		for i, e := range index {
-			if e.Kind == deleted {
-				delete(state, e.Path)
-			} else {
-				state[e.Path] = &index[i]
-			}
-		}
-	}
-	return state
+func (t Tree) saveIndex(layerID string, index []entry) error {
+	return writeCache(t, layerID+indexSuffix, index)
 }
 
-// prune removes the indexes of all layers but these.
-func (t Tree) prune(keep Snapshot) {
+// pruneIndexes removes the indexes of all layers but those of keep.
+func (t Tree) pruneIndexes(keep Snapshot) {
 	if t.Cache == "" {
 		return
 	}
-	names, _ := filepath.Glob(filepath.Join(t.Cache, "*"+indexSuffix))
-	for _, name := range names {
-		if !slices.ContainsFunc(keep, func(l Layer) bool { return l.ID+indexSuffix == filepath.Base(name) }) {
-			_ = os.Remove(name) // a stale index only takes room
+	indexPaths, _ := filepath.Glob(filepath.Join(t.Cache, "*"+indexSuffix))
+	for _, indexPath := range indexPaths {
+		name := filepath.Base(indexPath)
+		needed := slices.ContainsFunc(keep, func(layer Layer) bool { return layer.ID+indexSuffix == name })
+		if !needed {
+			_ = os.Remove(indexPath) // A stale index only takes room.
 		}
 	}
 }
 
-// readCache reports false for a file that is missing or, since nothing here is synced, torn.
-func readCache[T entry | sighting](t Tree, name string) (items []T, ok bool) {
+// cachedHashes returns the hashes that the cache has, by inode.
+func (t Tree) cachedHashes() map[uint64]fileHash {
+	hashes, _ := readCache[fileHash](t, hashesFile) // Without them, every file is read.
+	byInode := make(map[uint64]fileHash, len(hashes))
+	for _, hash := range hashes {
+		byInode[hash.Inode] = hash
+	}
+	return byInode
+}
+
+func (t Tree) saveHashes(byInode map[uint64]fileHash) error {
+	hashes := make([]fileHash, 0, len(byInode))
+	for _, hash := range byInode {
+		hashes = append(hashes, hash)
+	}
+	return writeCache(t, hashesFile, hashes)
+}
+
+// readCache reports false for a file that is missing or damaged. The cache is never synced, so a crash can leave a
+// file half written; s2 is there for its checksums, which show that.
+func readCache[T entry | fileHash](t Tree, name string) (items []T, ok bool) {
 	if t.Cache == "" {
 		return nil, false
 	}
@@ -82,11 +89,12 @@ func readCache[T entry | sighting](t Tree, name string) (items []T, ok bool) {
 		return nil, false
 	}
 	defer file.Close()
-	err = gob.NewDecoder(s2.NewReader(file, s2.ReaderMaxBlockSize(frame))).Decode(&items) // s2 frames have checksums
+	blocks := s2.NewReader(file, s2.ReaderMaxBlockSize(cacheBlockSize))
+	err = gob.NewDecoder(blocks).Decode(&items)
 	return items, err == nil
 }
 
-func writeCache[T entry | sighting](t Tree, name string, items []T) error {
+func writeCache[T entry | fileHash](t Tree, name string, items []T) error {
 	if t.Cache == "" {
 		return nil
 	}
@@ -97,6 +105,8 @@ func writeCache[T entry | sighting](t Tree, name string, items []T) error {
 	if err != nil {
 		return err
 	}
-	frames := s2.NewWriter(file, s2.WriterUncompressed(), s2.WriterBlockSize(frame), s2.WriterConcurrency(1))
-	return errors.Join(gob.NewEncoder(frames).Encode(items), frames.Close(), file.Close())
+	blocks := s2.NewWriter(file, s2.WriterUncompressed(), s2.WriterBlockSize(cacheBlockSize), s2.WriterConcurrency(1))
+	encodeErr := gob.NewEncoder(blocks).Encode(items)
+	flushErr := blocks.Close()
+	return errors.Join(encodeErr, flushErr, file.Close())
 }

@@ -19,7 +19,10 @@ import (
 )
 
 func TestAnEditThatKeepsSizeAndTimeIsNotMissed(t *testing.T) {
-	for name, trusted := range map[string]bool{"right after a checkpoint": false, "once the file's hash is cached": true} {
+	for name, trusted := range map[string]bool{
+		"right after a checkpoint":       false,
+		"once the file's hash is cached": true,
+	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHistory(t, t.TempDir())
 			edit := func(content string) {
@@ -58,7 +61,7 @@ func TestAChangeAfterTheScanFailsNothingAndTheNextSnapshotIsExact(t *testing.T) 
 		"a file grows":             func(h *history) { h.write("dir/file", "content and more") },
 		"a file becomes a folder":  func(h *history) { h.remove("dir/file"); h.write("dir/file/inner", "x") },
 		"a folder becomes a file":  func(h *history) { h.remove("dir"); h.write("dir", "x") },
-		"a file becomes a link":    func(h *history) { h.remove("dir/file"); _ = os.Symlink("../one", h.path("dir/file")) },
+		"a file becomes a link":    func(h *history) { h.symlink("dir/file", "../one") },
 		"the first of names goes":  func(h *history) { h.remove("one") },
 		"the second of names goes": func(h *history) { h.remove("two") },
 	} {
@@ -157,7 +160,12 @@ func TestLimitsHoldToTheByteAndTheFile(t *testing.T) {
 	for _, c := range []struct {
 		bytes, files int64
 		refusal      string
-	}{{bytes: 100}, {bytes: 99, refusal: "over the limit of 99B"}, {files: 3}, {files: 2, refusal: "limit of 2 files"}} {
+	}{
+		{bytes: 100},
+		{bytes: 99, refusal: "over the limit of 99B"},
+		{files: 3},
+		{files: 2, refusal: "limit of 2 files"},
+	} {
 		h := newHistory(t, t.TempDir())
 		h.write("a/one", noise(1, 60))
 		h.write("b/two", noise(2, 40))
@@ -180,7 +188,8 @@ func TestADamagedLayerIsNotRestoredInSilence(t *testing.T) {
 	whole := h.layers[snapshot[0].ID]
 	flipped := bytes.Clone(whole)
 	flipped[len(whole)/2] ^= 1
-	for name, layer := range map[string][]byte{"a bit flipped": flipped, "cut short": whole[:len(whole)-1], "empty": nil} {
+	damaged := map[string][]byte{"a bit flipped": flipped, "cut short": whole[:len(whole)-1], "empty": nil}
+	for name, layer := range damaged {
 		require.Error(t, h.Restore(snapshot, bytes.NewReader(layer)), name)
 	}
 }

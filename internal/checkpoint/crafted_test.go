@@ -32,6 +32,10 @@ func with(header tar.Header, record, value string) tar.Header {
 	return header
 }
 
+func tail(name string) tar.Header { return with(file(name), "RESPAWN.append", "4") }
+
+func deletion(name string) tar.Header { return with(file(name), "RESPAWN.delete", "1") }
+
 func archiveOf(t testing.TB, headers ...tar.Header) []byte {
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
@@ -59,17 +63,17 @@ func crafted(outside string) map[string][]tar.Header {
 		"a file over a link":          {top, link(soft, "a", victim), file("a")},
 		"a folder over a link":        {top, link(soft, "a", "../outside"), folder("a"), file("a/victim")},
 		"a link over a folder":        {top, folder("a"), file("a/x"), link(soft, "a", "../outside"), file("a/victim")},
-		"a tail for a link":           {top, link(soft, "a", victim), with(file("a"), "RESPAWN.append", "4")},
-		"a deletion through a link":   {top, link(soft, "a", "../outside"), with(file("a/victim"), "RESPAWN.delete", "1")},
-		"a hard link out":             {top, link(hard, "a", victim), with(file("a"), "RESPAWN.append", "4")},
+		"a tail for a link":           {top, link(soft, "a", victim), tail("a")},
+		"a deletion through a link":   {top, link(soft, "a", "../outside"), deletion("a/victim")},
+		"a hard link out":             {top, link(hard, "a", victim), tail("a")},
 		"an absolute hard link":       {top, link(hard, "a", outside+"/victim")},
 		"a hard link through a link":  {top, link(soft, "a", "../outside"), link(hard, "b", "a/victim")},
-		"a hard link to a link":       {top, link(soft, "a", victim), link(hard, "b", "a"), with(file("b"), "RESPAWN.append", "4")},
+		"a hard link to a link":       {top, link(soft, "a", victim), link(hard, "b", "a"), tail("b")},
 		"a top that is a link":        {link(soft, ".", "outside"), file("victim")},
 		"a top that is a hard link":   {link(hard, ".", "outside/victim")},
 		"a top that becomes a link":   {top, link(soft, ".", "outside"), file("victim")},
 		"a folder above the top":      {top, folder("..")},
-		"a deletion above the target": {top, with(file("../outside"), "RESPAWN.delete", "1")},
+		"a deletion above the target": {top, deletion("../outside")},
 	}
 }
 
@@ -122,7 +126,8 @@ func TestExtractNamesAPathThatLeadsOutside(t *testing.T) {
 func TestExtractDropsSetIDBitsAndDevices(t *testing.T) {
 	program, target := file("deep/program"), t.TempDir()
 	program.Mode = 0o6755
-	require.NoError(t, checkpoint.Extract(bytes.NewReader(archiveOf(t, tar.Header{Typeflag: tar.TypeChar, Name: "device"}, program)), target, me))
+	archive := archiveOf(t, tar.Header{Typeflag: tar.TypeChar, Name: "device"}, program)
+	require.NoError(t, checkpoint.Extract(bytes.NewReader(archive), target, me))
 	require.Equal(t, map[string]string{"deep/program": "evil"}, contents(t, target))
 	require.Equal(t, fs.FileMode(0o755), look(t, target)["deep/program"].Mode)
 }

@@ -14,10 +14,7 @@ import (
 
 func TestGitAppliesADiff(t *testing.T) {
 	git := testenv.Program(t, "git")
-	symlink := func(h *history, name, target string) {
-		h.remove(name)
-		require.NoError(h.t, os.Symlink(target, h.path(name)))
-	}
+	oddNames := []string{"a b", "ends ", "tab\there", `quote"`, "é", "new\nline", "x 2020-01-01 00:00:00"}
 	for name, change := range map[string]func(*history){
 		"a line changes":          func(h *history) { h.write("p/file", "one\n2\nthree\n") },
 		"the last newline goes":   func(h *history) { h.write("p/file", "one\ntwo\nthree") },
@@ -27,15 +24,15 @@ func TestGitAppliesADiff(t *testing.T) {
 		"files come":              func(h *history) { h.write("p/new/deep", "new\n"); h.write("p/nothing", "") },
 		"files go":                func(h *history) { h.remove("p/file"); h.remove("p/empty") },
 		"a mode changes":          func(h *history) { _ = os.Chmod(h.path("p/file"), 0o755) },
-		"a link changes":          func(h *history) { symlink(h, "p/link", "empty") },
-		"a file becomes a link":   func(h *history) { symlink(h, "p/file", "empty") },
+		"a link changes":          func(h *history) { h.symlink("p/link", "empty") },
+		"a file becomes a link":   func(h *history) { h.symlink("p/file", "empty") },
 		"a link becomes a file":   func(h *history) { h.remove("p/link"); h.write("p/link", "text\n") },
 		"a file becomes a folder": func(h *history) { h.remove("p/file"); h.write("p/file/inner", "text\n") },
 		"far lines change": func(h *history) {
 			h.write("p/long", "first\n"+strings.Replace(longText, "j\n", "", 1)+"last\n")
 		},
 		"names are odd": func(h *history) {
-			for _, name := range []string{"a b", "ends ", "tab\there", `quote"`, "é", "new\nline", "x 2020-01-01 00:00:00"} {
+			for _, name := range oddNames {
 				h.write("p/"+name, "text\n")
 			}
 		},
@@ -46,7 +43,7 @@ func TestGitAppliesADiff(t *testing.T) {
 			h.write("p/file", "one\ntwo\nthree\n")
 			h.write("p/long", longText)
 			h.write("p/empty", "")
-			symlink(h, "p/link", "file")
+			h.symlink("p/link", "file")
 			before := h.take()
 			change(h)
 			want, mode := contents(t, h.Dir), look(t, h.Dir)["p/file"].Mode
@@ -54,8 +51,10 @@ func TestGitAppliesADiff(t *testing.T) {
 			require.NoError(t, checkpoint.Diff(&diff, h.open, before, h.take(), "p", showAll))
 
 			h.restore(before)
-			require.NoError(t, os.WriteFile(filepath.Join(dir, "patch"), []byte(diff.String()), 0o600))
-			_, err := testenv.Output(t.Context(), []string{"GIT_CEILING_DIRECTORIES=" + dir}, git, "-C", h.path("p"), "apply", filepath.Join(dir, "patch"))
+			patch := filepath.Join(dir, "patch")
+			require.NoError(t, os.WriteFile(patch, []byte(diff.String()), 0o600))
+			env := []string{"GIT_CEILING_DIRECTORIES=" + dir}
+			_, err := testenv.Output(t.Context(), env, git, "-C", h.path("p"), "apply", patch)
 			require.NoError(t, err, diff.String())
 			require.Equal(t, want, contents(t, h.Dir))
 			require.Equal(t, mode&0o100, look(t, h.Dir)["p/file"].Mode&0o100)

@@ -2,85 +2,110 @@ package checkpoint
 
 import (
 	"archive/tar"
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"strings"
 )
 
-// Opener opens a snapshot for one pass over it.
-type Opener func(Snapshot) (reader *Reader, release func(), err error)
-
 // Export writes one path of a snapshot as [Archive] would have. It returns [fs.ErrNotExist], having
 // written nothing, if the snapshot has no such path.
 func Export(w io.Writer, open Opener, snapshot Snapshot, source string) error {
-	archive := tar.NewWriter(w)
-	// outside has the names under source of files whose first name is elsewhere.
-	outside := map[string][]string{}
-	exists := false
-	err := each(open, snapshot, func(header *tar.Header, content io.Reader) error {
-		name, inside := under(source, header.Name)
-		if !inside {
+	x := &exporter{archive: tar.NewWriter(w), source: source, linksToOutside: map[string][]string{}}
+	if err := eachEntry(open, snapshot, x.copyIfInside); err != nil {
+		return err
+	}
+	if !x.sourceExists {
+		return fs.ErrNotExist
+	}
+	if len(x.linksToOutside) > 0 {
+		if err := eachEntry(open, snapshot, x.copyIfLinkedTo); err != nil {
+			return err
+		}
+	}
+	return x.archive.Close()
+}
+
+// exporter copies the entries at and under one path of a snapshot into a plain tar.
+type exporter struct {
+	archive      *tar.Writer
+	source       string
+	sourceExists bool
+	// linksToOutside has, for each file whose first name is outside source, its other names that are inside.
+	// The content is stored under the first name, so it takes a second pass to export these.
+	linksToOutside map[string][]string
+}
+
+// copyIfInside is the first pass. It copies an entry that is inside source, under its name relative to source.
+func (x *exporter) copyIfInside(header *tar.Header, content io.Reader) error {
+	name, inside := relativeTo(x.source, header.Name)
+	if !inside {
+		return nil
+	}
+	x.sourceExists = true
+	header.Name = name
+	if header.Typeflag == tar.TypeLink {
+		target, targetInside := relativeTo(x.source, header.Linkname)
+		if !targetInside {
+			x.linksToOutside[header.Linkname] = append(x.linksToOutside[header.Linkname], name)
 			return nil
 		}
-		exists, header.Name = true, name
-		if header.Typeflag == tar.TypeLink {
-			first := header.Linkname
-			if header.Linkname, inside = under(source, first); !inside {
-				outside[first] = append(outside[first], name)
-				return nil
-			}
+		header.Linkname = target
+	}
+	return x.copyEntry(header, content)
+}
+
+// copyIfLinkedTo is the second pass. Of the names inside source for a file outside it, the first gets the content,
+// and the others become links to that one.
+func (x *exporter) copyIfLinkedTo(header *tar.Header, content io.Reader) error {
+	for _, name := range x.linksToOutside[header.Name] {
+		header.Name = name
+		if err := x.copyEntry(header, content); err != nil {
+			return err
 		}
-		return copyEntry(archive, header, content)
-	})
-	if err == nil && len(outside) > 0 {
-		err = each(open, snapshot, func(header *tar.Header, content io.Reader) error {
-			for _, name := range outside[header.Name] {
-				header.Name = name
-				if err := copyEntry(archive, header, content); err != nil {
-					return err
-				}
-				header.Typeflag, header.Size, header.Linkname = tar.TypeLink, 0, cmp.Or(header.Linkname, name)
-			}
-			return nil
-		})
+		header.Typeflag = tar.TypeLink
+		header.Size = 0
+		if header.Linkname == "" {
+			header.Linkname = name
+		}
 	}
-	if err != nil || !exists {
-		return cmp.Or(err, fs.ErrNotExist)
+	return nil
+}
+
+func (x *exporter) copyEntry(header *tar.Header, content io.Reader) error {
+	if err := x.archive.WriteHeader(header); err != nil {
+		return err
 	}
-	return archive.Close()
+	_, err := io.Copy(x.archive, content)
+	return err
 }
 
 // ReadFiles calls read with each regular file under a folder of a snapshot.
-func ReadFiles(open Opener, snapshot Snapshot, folder string, read func(name string, size int64, content io.Reader) error) error {
-	return each(open, snapshot, func(header *tar.Header, content io.Reader) error {
-		if name, inside := under(folder, header.Name); inside && header.Typeflag == tar.TypeReg {
-			return read(name, header.Size, content)
+func ReadFiles(
+	open Opener, snapshot Snapshot, folder string, read func(name string, size int64, content io.Reader) error,
+) error {
+	return eachEntry(open, snapshot, func(header *tar.Header, content io.Reader) error {
+		name, inside := relativeTo(folder, header.Name)
+		if !inside || header.Typeflag != tar.TypeReg {
+			return nil
 		}
-		return nil
+		return read(name, header.Size, content)
 	})
 }
 
-func under(folder, name string) (relative string, ok bool) {
+// relativeTo returns name as seen from folder, and reports whether it is at or under folder.
+func relativeTo(folder, name string) (relative string, inside bool) {
 	switch folder {
-	case top:
+	case topPath:
 		return name, true
 	case name:
-		return top, true
+		return topPath, true
 	}
 	return strings.CutPrefix(name, folder+"/")
 }
 
-func copyEntry(archive *tar.Writer, header *tar.Header, content io.Reader) error {
-	if err := archive.WriteHeader(header); err != nil {
-		return err
-	}
-	_, err := io.Copy(archive, content)
-	return err
-}
-
-func each(open Opener, snapshot Snapshot, visit func(*tar.Header, io.Reader) error) error {
+// eachEntry makes one pass over a snapshot, and stops at the first error.
+func eachEntry(open Opener, snapshot Snapshot, visit func(*tar.Header, io.Reader) error) error {
 	reader, release, err := open(snapshot)
 	if err != nil {
 		return err
@@ -91,10 +116,10 @@ func each(open Opener, snapshot Snapshot, visit func(*tar.Header, io.Reader) err
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil {
-			err = visit(header, reader)
-		}
 		if err != nil {
+			return err
+		}
+		if err := visit(header, reader); err != nil {
 			return err
 		}
 	}

@@ -8,68 +8,82 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
-// folder reads and writes single entries under a root. An entry's own name is never followed.
+const copyBufferSize = 256 << 10
+
+// canChown says that this process can give files away, which only root can.
+var canChown = os.Geteuid() == 0
+
+// folder reads and writes single entries under a root. If an entry's own name is a link, it is never followed.
 type folder struct {
-	trail
+	folderStack
 	buffer []byte
 }
 
 func openFolder(dir string) (*folder, error) {
 	root, err := os.OpenRoot(dir)
-	return &folder{trail: trail{root: root}, buffer: make([]byte, 256<<10)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &folder{folderStack: folderStack{root: root}, buffer: make([]byte, copyBufferSize)}, nil
 }
 
 func (f *folder) Close() error {
-	f.forget()
+	f.closeParents()
 	return f.root.Close()
 }
 
 func (f *folder) open(name string, flags int) (*descriptor, error) {
-	dir, base, err := f.at(name)
+	parent, base, err := f.parentOf(name)
 	if err != nil {
 		return nil, err
 	}
-	fd, err := unix.Openat(dir, base, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+	fd, err := unix.Openat(parent, base, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
 	return new(descriptor(fd)), nil
 }
 
-// openRegular opens a file for reading. It returns nil if the file is gone or is no longer one.
+// openRegular opens a file for reading. It returns nil, and no error, if the file is gone or is no longer a
+// regular one.
 func (f *folder) openRegular(name string) (*descriptor, *unix.Stat_t, error) {
-	file, err := f.open(name, os.O_RDONLY|unix.O_NONBLOCK) // a pipe in its place must not block
+	// Without O_NONBLOCK, a pipe that has taken the file's place would block the call.
+	file, err := f.open(name, os.O_RDONLY|unix.O_NONBLOCK)
 	if err != nil {
-		if _, gone := f.root.Stat(path.Dir(name)); gone != nil {
-			return nil, nil, nil //nolint:nilerr // it went with its folder
+		if _, parentErr := f.root.Stat(path.Dir(name)); parentErr != nil {
+			return nil, nil, nil //nolint:nilerr // The file has gone with its folder.
 		}
 		return nil, nil, ignoreVanished(err)
 	}
 	var stat unix.Stat_t
-	if err := unix.Fstat(int(*file), &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+	err = unix.Fstat(file.fd(), &stat)
+	if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, nil, errors.Join(err, file.Close())
 	}
 	return file, &stat, nil
 }
 
-// create makes an entry in place of the file or link of that name, if there is one. A folder
-// that is there stays, and is an error for any other kind. All but a folder is labelled too.
+// create makes an entry, in place of the file or link of that name if there is one. It never replaces a folder:
+// one that is there is kept if the entry is a folder too, and is an error otherwise.
+//
+// It sets the attributes of files and symbolic links. For folders, call [folder.setFolderAttributes] at the end.
 func (f *folder) create(e entry, content io.Reader) error {
 	err := f.createNew(e, content)
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	info, err := f.root.Lstat(e.Path)
+	existing, err := f.root.Lstat(e.Path)
 	switch {
 	case err != nil:
 		return err
-	case info.IsDir() && e.Kind == tar.TypeDir:
+	case existing.IsDir() && e.Kind == tar.TypeDir:
 		return nil
-	case info.IsDir():
+	case existing.IsDir():
 		return fmt.Errorf("%q is a folder, and would be replaced by a file", e.Path)
 	}
 	if err := f.root.Remove(e.Path); err != nil {
@@ -78,87 +92,88 @@ func (f *folder) create(e entry, content io.Reader) error {
 	return f.createNew(e, content)
 }
 
+// createNew fails with [fs.ErrExist] if the name is taken, and has then read none of the content.
 func (f *folder) createNew(e entry, content io.Reader) error {
 	switch e.Kind {
 	case tar.TypeReg:
-		return f.write(e, content)
+		return f.createFile(e, content)
 	case tar.TypeLink:
 		return f.root.Link(e.Link, e.Path)
 	case tar.TypeSymlink:
 		if err := f.root.Symlink(e.Link, e.Path); err != nil {
 			return err
 		}
-		return f.label(e)
+		return f.setAttributes(e, nil)
 	case tar.TypeDir:
-		dir, base, err := f.at(e.Path)
+		parent, base, err := f.parentOf(e.Path)
 		if err != nil {
 			return err
 		}
-		return os.NewSyscallError("mkdir "+e.Path, unix.Mkdirat(dir, base, 0o700)) // its own mode comes last, as that may forbid writing
+		// The folder's own mode is set last, since it may forbid writing.
+		err = unix.Mkdirat(parent, base, 0o700)
+		return os.NewSyscallError("mkdir "+e.Path, err)
 	}
 	return fmt.Errorf("%q has the unknown type %q", e.Path, e.Kind)
 }
 
-func (f *folder) write(e entry, content io.Reader) error {
+func (f *folder) createFile(e entry, content io.Reader) error {
 	file, err := f.open(e.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
-	if _, err = io.CopyBuffer(file, content, f.buffer); err == nil {
-		err = f.labelOpen(e, file)
+	// Unlike f.copy, this lets content that is in memory write itself out, with no buffer.
+	if _, err := io.CopyBuffer(file, content, f.buffer); err != nil {
+		return errors.Join(err, file.Close())
 	}
+	err = f.setAttributes(e, file)
 	return errors.Join(err, file.Close())
 }
 
-// copy hides ReadFrom and WriteTo, each of which would allocate a buffer of its own.
+// copy copies through the folder's buffer. It hides ReadFrom and WriteTo, each of which would allocate its own.
 func (f *folder) copy(w io.Writer, r io.Reader) error {
 	_, err := io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, f.buffer)
 	return err
 }
 
-// label gives an entry its owner, mode and time. Only root can give files away.
-func (f *folder) label(e entry) error {
-	if e.Kind == tar.TypeSymlink {
-		return f.labelOpen(e, nil)
-	}
-	file, err := f.open(e.Path, os.O_RDONLY)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.labelOpen(e, file), file.Close())
-}
-
-// labelOpen sets the mode through a descriptor, since chmod by name follows a link.
-func (f *folder) labelOpen(e entry, file *descriptor) error {
-	dir, base, err := f.at(e.Path)
-	if err == nil && asRoot {
-		err = unix.Fchownat(dir, base, e.UID, e.GID, unix.AT_SYMLINK_NOFOLLOW)
-	}
-	if err == nil && file != nil {
-		err = unix.Fchmod(int(*file), e.Mode)
-	}
-	if err == nil {
-		times := []unix.Timespec{unix.NsecToTimespec(e.ModTime), unix.NsecToTimespec(e.ModTime)}
-		err = unix.UtimesNanoAt(dir, base, times, unix.AT_SYMLINK_NOFOLLOW)
-	}
-	if err != nil {
-		return fmt.Errorf("set the attributes of %q: %w", e.Path, err)
+// setFolderAttributes is for when nothing more will be written in the folders, since a write would move their
+// times. It goes deepest first, since a folder's mode may forbid reaching what is in it.
+func (f *folder) setFolderAttributes(folders []entry) error {
+	slices.SortFunc(folders, func(a, b entry) int { return comparePaths(b.Path, a.Path) })
+	for _, e := range folders {
+		dir, err := f.open(e.Path, os.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		err = f.setAttributes(e, dir)
+		if err := errors.Join(err, dir.Close()); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-var asRoot = os.Geteuid() == 0
-
-// RemoveAll is [os.Root.RemoveAll] for trees with read-only folders, such as Go's module cache.
-func RemoveAll(root *os.Root, name string) error {
-	if err := root.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
+// setAttributes gives an entry its owner, mode and time. The mode is set through file, since chmod by name follows
+// a link. For a symbolic link, which has no mode, file is nil.
+func (f *folder) setAttributes(e entry, file *descriptor) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("set the attributes of %q: %w", e.Path, err)
+		}
+	}()
+	parent, base, err := f.parentOf(e.Path)
+	if err != nil {
 		return err
 	}
-	_ = fs.WalkDir(root.FS(), name, func(p string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = root.Chmod(p, 0o700) // what stays read-only fails the removal below
+	if canChown {
+		if err := unix.Fchownat(parent, base, e.UID, e.GID, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return err
 		}
-		return nil
-	})
-	return root.RemoveAll(name)
+	}
+	if file != nil {
+		if err := unix.Fchmod(file.fd(), e.Mode); err != nil {
+			return err
+		}
+	}
+	modTime := unix.NsecToTimespec(e.ModTime)
+	return unix.UtimesNanoAt(parent, base, []unix.Timespec{modTime, modTime}, unix.AT_SYMLINK_NOFOLLOW)
 }

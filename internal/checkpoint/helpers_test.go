@@ -39,6 +39,12 @@ func (h *history) write(name, content string) {
 
 func (h *history) remove(name string) { require.NoError(h.t, os.RemoveAll(h.path(name))) }
 
+// symlink puts a link in place of whatever has the name.
+func (h *history) symlink(name, target string) {
+	h.remove(name)
+	require.NoError(h.t, os.Symlink(target, h.path(name)))
+}
+
 func (h *history) take() checkpoint.Snapshot { return h.takeWhile(func() {}) }
 
 // takeWhile takes a snapshot, and calls meanwhile between the scan and the reading.
@@ -100,7 +106,8 @@ func look(t require.TestingT, dir string) map[string]node {
 		require.NoError(t, err)
 		name, err := filepath.Rel(dir, path)
 		stat, _ := info.Sys().(*syscall.Stat_t)
-		n := node{Mode: info.Mode(), Owner: checkpoint.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}, ModTime: info.ModTime().UnixNano()}
+		owner := checkpoint.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
+		n := node{Mode: info.Mode(), Owner: owner, ModTime: info.ModTime().UnixNano()}
 		switch {
 		case name == "." && info.IsDir():
 			n.ModTime = 0

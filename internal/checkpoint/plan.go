@@ -20,186 +20,242 @@ type Plan struct {
 	base    Snapshot
 	changes []change
 	hasher  *xxh3.Hasher
-	// before and now are the sightings by inode: those in the cache, and those that hold today.
-	before, now map[uint64]sighting
-	learned     bool
 
-	instant instant
-	// mapped is read once, after the scan and before any content. A mapping that is made later moves
-	// its file's ctime with its first write.
-	mapped       func() map[uint64]bool
+	// oldHashes are those that the cache had, and validHashes those known to hold now. Both are by inode.
+	oldHashes, validHashes map[uint64]fileHash
+	// hasNewHashes says that validHashes has one that the cache lacks.
+	hasNewHashes bool
+
+	disturbance disturbanceDetector
+	// mappedInodes calls [Tree.Mapped] once, after the scan and before any content is read. A mapping that is made
+	// later moves its file's ctime with its first write.
+	mappedInodes func() map[uint64]bool
 	storedMapped bool
 }
 
-// change is a path to store, and what the layers under it have there.
+// change is a path to store in the new layer.
 type change struct {
-	found
-	was *entry
+	scannedEntry
+	// previous is what the layers under the new one have at the path, or nil.
+	previous *entry
 }
 
-// settle is how old a ctime must be before it can be relied on to move at the next write.
-const settle = 2 * ClockTick
+// minCtimeAge is how old a ctime must be before it can be relied on to move at the next write.
+const minCtimeAge = 2 * ClockTick
 
-// waste is the dead content, beyond the tree's own size, at which a snapshot starts afresh.
-const waste = 64 << 20
+// maxExtraDeadBytes is by how much the content of deleted files may exceed the tree's own size before a snapshot
+// starts afresh.
+const maxExtraDeadBytes = 64 << 20
 
-// Plan compares the tree with base, which may be any earlier snapshot or none.
-func (t Tree) Plan(base Snapshot) (_ *Plan, err error) {
-	p := &Plan{tree: t, base: base, hasher: xxh3.New(), now: map[uint64]sighting{}}
-	p.instant.at = time.Now()
-	p.mapped = func() map[uint64]bool { return nil }
+// Plan compares the tree with base, which may be any earlier snapshot or none. The caller must close the plan.
+func (t Tree) Plan(base Snapshot) (*Plan, error) {
+	p := &Plan{
+		tree:         t,
+		base:         base,
+		hasher:       xxh3.New(),
+		validHashes:  map[uint64]fileHash{},
+		disturbance:  disturbanceDetector{start: time.Now()},
+		mappedInodes: func() map[uint64]bool { return nil },
+	}
 	if t.Mapped != nil {
-		p.mapped = sync.OnceValue(t.Mapped)
+		p.mappedInodes = sync.OnceValue(t.Mapped)
 	}
-	if p.folder, err = openFolder(t.Dir); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			_ = p.Close()
-		}
-	}()
-	loaded := make(chan [][]entry, 1)
-	go func() {
-		p.loadSightings()
-		loaded <- t.known(base)
-	}()
-	current, err := t.scan(p.folder.root, &p.instant)
-	indexes := <-loaded
+	var err error
+	p.folder, err = openFolder(t.Dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.compare(current, indexes); err != nil {
+	if err := p.findChanges(); err != nil {
+		_ = p.Close()
 		return nil, err
 	}
-	switch {
-	case p.Empty():
-		p.saveSightings()
-	case wasteful(current, indexes):
-		err = p.compare(current, nil)
-	case len(indexes) >= MaxLayers:
-		err = p.compare(current, indexes[:base.makeRoom()])
-	}
-	return p, err
+	return p, nil
 }
 
 // Empty reports whether the first Keep layers of the base are the tree already.
 func (p *Plan) Empty() bool { return len(p.changes) == 0 }
 
+// Disturbed reports whether the tree changed between [Tree.Plan] and the end of [Plan.Write], so
+// that the layer may hold parts of different moments.
+func (p *Plan) Disturbed() bool { return p.disturbance.disturbed.Load() }
+
+// StoredMapped reports whether the layer has a file that is mapped for writing. Such a file may
+// have changed meanwhile with no sign of it.
+func (p *Plan) StoredMapped() bool { return p.storedMapped }
+
 // Close releases the tree.
 func (p *Plan) Close() error { return p.folder.Close() }
 
-func wasteful(current []found, indexes [][]entry) bool {
-	var live, dead int64
-	for _, f := range current {
-		live += f.Size
+// findChanges scans the tree, and decides which layers to keep and what the new one holds.
+func (p *Plan) findChanges() error {
+	// The cache is read while the tree is scanned.
+	cacheRead := make(chan [][]entry, 1)
+	go func() {
+		p.oldHashes = p.tree.cachedHashes()
+		cacheRead <- p.tree.cachedIndexes(p.base)
+	}()
+	current, err := p.tree.scan(p.folder.root, &p.disturbance)
+	indexes := <-cacheRead
+	if err != nil {
+		return err
 	}
-	largest := map[string]int64{}
+
+	if err := p.compare(current, indexes); err != nil {
+		return err
+	}
+	switch {
+	case p.Empty():
+		p.saveHashes() // No call to Write follows, which would save them.
+	case hasTooMuchDeadContent(current, indexes):
+		return p.compare(current, nil)
+	case len(indexes) >= MaxLayers:
+		return p.compare(current, indexes[:p.base.layersToKeep()])
+	}
+	return nil
+}
+
+// hasTooMuchDeadContent reports whether the layers hold far more content of deleted files than the tree has content.
+// A restore would unpack all of it, only to delete it again.
+func hasTooMuchDeadContent(current []scannedEntry, indexes [][]entry) bool {
+	var liveBytes, deadBytes int64
+	for _, e := range current {
+		liveBytes += e.Size
+	}
+	// For each path that a higher layer deletes, this has the largest size met under that layer so far.
+	deletedSizes := map[string]int64{}
 	for _, index := range slices.Backward(indexes) {
 		for _, e := range index {
-			if e.Kind == deleted {
-				largest[e.Path] = 0
-			} else if size, gone := largest[e.Path]; gone && e.Size > size {
-				dead, largest[e.Path] = dead+e.Size-size, e.Size
+			if e.Kind == kindDeleted {
+				deletedSizes[e.Path] = 0
+				continue
+			}
+			counted, deletedLater := deletedSizes[e.Path]
+			if deletedLater && e.Size > counted {
+				deadBytes += e.Size - counted
+				deletedSizes[e.Path] = e.Size
 			}
 		}
 	}
-	return dead > live+waste
+	return deadBytes > liveBytes+maxExtraDeadBytes
 }
 
-func (p *Plan) compare(current []found, indexes [][]entry) error {
-	stored := flatten(indexes)
-	p.Keep, p.changes = len(indexes), make([]change, 0, max(len(current)-len(stored), 0))
-	rewritten := map[string]bool{}
-	for _, f := range current {
-		was := stored[f.Path]
-		delete(stored, f.Path)
-		same, err := p.same(f, was)
+// compare sets the plan to keep the layers that have these indexes, and to store what differs from them.
+func (p *Plan) compare(current []scannedEntry, indexes [][]entry) error {
+	unmatched := mergeIndexes(indexes)
+	p.Keep = len(indexes)
+	p.changes = make([]change, 0, max(len(current)-len(unmatched), 0))
+	// A restore replaces a changed file, which parts it from its other names. So those are stored again with it.
+	needsRelinking := map[string]bool{}
+	for _, e := range current {
+		previous := unmatched[e.Path]
+		delete(unmatched, e.Path)
+		unchanged, err := p.isUnchanged(e, previous)
 		if err != nil {
 			return err
 		}
-		// A restore replaces a changed file, which parts it from its other names.
-		if !same || (f.Kind == tar.TypeLink && rewritten[f.Link]) {
-			p.changes = append(p.changes, change{f, was})
-			rewritten[f.Path] = f.shared
+		if !unchanged || (e.Kind == tar.TypeLink && needsRelinking[e.Link]) {
+			p.changes = append(p.changes, change{scannedEntry: e, previous: previous})
+			needsRelinking[e.Path] = e.hardLinked
 		}
 	}
-	for path := range stored {
-		p.changes = append(p.changes, change{found: found{entry: entry{Path: path, Kind: deleted}}})
+	for path := range unmatched {
+		p.changes = append(p.changes, change{scannedEntry: scannedEntry{entry: deletionOf(path)}})
 	}
 	slices.SortFunc(p.changes, func(a, b change) int { return comparePaths(a.Path, b.Path) })
 	return nil
 }
 
-func (p *Plan) same(f found, was *entry) (bool, error) {
-	if was == nil {
+// mergeIndexes returns the entries that a stack of layers leaves, by path.
+func mergeIndexes(indexes [][]entry) map[string]*entry {
+	sizeHint := 0
+	if len(indexes) > 0 {
+		sizeHint = len(indexes[0])
+	}
+	merged := make(map[string]*entry, sizeHint)
+	for _, index := range indexes {
+		for i, e := range index {
+			if e.Kind == kindDeleted {
+				delete(merged, e.Path)
+			} else {
+				merged[e.Path] = &index[i]
+			}
+		}
+	}
+	return merged
+}
+
+// isUnchanged reports whether the stored entry, which may be nil, still describes a path.
+func (p *Plan) isUnchanged(current scannedEntry, stored *entry) (bool, error) {
+	if stored == nil || !sameMetadata(current.entry, *stored) {
 		return false, nil
 	}
-	f.Hash = was.Hash
+	if current.Kind != tar.TypeReg {
+		return true, nil
+	}
+	return p.hasContent(current, stored.Hash)
+}
+
+func sameMetadata(current, stored entry) bool {
 	switch {
-	case f.Path == top: // its time moves when respawn marks the volume
-		f.ModTime = was.ModTime
-	case f.Kind == tar.TypeLink:
-		return was.Kind == tar.TypeLink && was.Link == f.Link, nil
+	case current.Path == topPath:
+		// The time of the top moves when respawn marks the volume, so it does not count.
+		current.ModTime = stored.ModTime
+	case current.Kind == tar.TypeLink:
+		return stored.Kind == tar.TypeLink && stored.Link == current.Link
 	}
-	if f.entry != *was || f.Kind != tar.TypeReg {
-		return f.entry == *was, nil
+	current.Hash = stored.Hash // A scan does not hash.
+	return current == stored
+}
+
+// hasContent reports whether a file's content has the given hash. It reads the file only if the cache cannot tell.
+func (p *Plan) hasContent(e scannedEntry, hash xxh3.Uint128) (bool, error) {
+	if cached, ok := p.oldHashes[e.inode]; ok && cached.Changed == e.ctime {
+		p.validHashes[e.inode] = cached
+		return cached.Hash == hash, nil
 	}
-	if seen, ok := p.before[f.inode]; ok && seen.Changed == f.changed {
-		p.now[f.inode] = seen
-		return seen.Hash == was.Hash, nil
-	}
-	file, _, err := p.folder.openRegular(f.Path)
-	if file == nil {
+	file, _, err := p.folder.openRegular(e.Path)
+	if err != nil || file == nil {
 		return false, err
 	}
 	defer file.Close()
-	trusted := p.canTrust(f)
+
+	cacheable := p.canCacheHash(e)
 	p.hasher.Reset()
-	if err := p.folder.copy(p.hasher, p.filter(file)); err != nil {
+	if err := p.folder.copy(p.hasher, p.contentOf(file)); err != nil {
 		return false, err
 	}
-	if trusted {
-		p.sight(f)
+	actual := p.hasher.Sum128()
+	if cacheable {
+		p.rememberHash(e, actual)
 	}
-	return p.hasher.Sum128() == was.Hash, nil
+	return actual == hash, nil
 }
 
-func (p *Plan) filter(r io.Reader) io.Reader {
-	r = reporting{p.tree.progress, r}
+// contentOf returns a reader of a file as it is stored: with the tree's filter applied, and its progress reported.
+func (p *Plan) contentOf(file io.Reader) io.Reader {
+	content := progressReader{report: p.tree.reportProgress, source: file}
 	if p.tree.Filter == nil {
-		return r
+		return content
 	}
-	return p.tree.Filter(r)
+	return p.tree.Filter(content)
 }
 
-// canTrust reports whether a file that is about to be read will get a new ctime at its next change.
-// What a filter makes of a file can change while the file does not.
-func (p *Plan) canTrust(f found) bool {
-	return p.tree.Filter == nil && !p.mapped()[f.inode] && olderBy(settle, f.changed, time.Now())
+// canCacheHash reports whether a file's hash will hold for as long as its ctime stays the same. It must be asked
+// before the file is read.
+func (p *Plan) canCacheHash(e scannedEntry) bool {
+	if p.tree.Filter != nil {
+		return false // What a filter makes of a file can change while the file does not.
+	}
+	return !p.mappedInodes()[e.inode] && ctimeIsBefore(e.ctime, time.Now(), minCtimeAge)
 }
 
-// sight notes the hash of the file that has just been read.
-func (p *Plan) sight(f found) {
-	p.now[f.inode] = sighting{Inode: f.inode, Changed: f.changed, Hash: p.hasher.Sum128()}
-	p.learned = true
+func (p *Plan) rememberHash(e scannedEntry, hash xxh3.Uint128) {
+	p.validHashes[e.inode] = fileHash{Inode: e.inode, Changed: e.ctime, Hash: hash}
+	p.hasNewHashes = true
 }
 
-func (p *Plan) loadSightings() {
-	sightings, _ := readCache[sighting](p.tree, sightingsFile)
-	p.before = make(map[uint64]sighting, len(sightings))
-	for _, s := range sightings {
-		p.before[s.Inode] = s
+func (p *Plan) saveHashes() {
+	if p.hasNewHashes {
+		_ = p.tree.saveHashes(p.validHashes) // A full disk must not stop a checkpoint.
 	}
-}
-
-func (p *Plan) saveSightings() {
-	if !p.learned {
-		return
-	}
-	sightings := make([]sighting, 0, len(p.now))
-	for _, s := range p.now {
-		sightings = append(sightings, s)
-	}
-	_ = writeCache(p.tree, sightingsFile, sightings) // a full disk must not stop a checkpoint
 }

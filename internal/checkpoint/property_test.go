@@ -19,7 +19,9 @@ import (
 )
 
 // Names are few, so that they collide. Some sort before "." and some between "a" and "a/".
-var names = rapid.SampledFrom([]string{"a", "b", "a-b", "a.b", "!", " x\n", "é", "\xff\xfe", `back\slash`, "..a", strings.Repeat("long", 40)})
+var names = rapid.SampledFrom([]string{
+	"a", "b", "a-b", "a.b", "!", " x\n", "é", "\xff\xfe", `back\slash`, "..a", strings.Repeat("long", 40),
+})
 
 // editor changes a tree at random. A change that the system refuses is one more that changes nothing.
 type editor struct {
@@ -143,7 +145,8 @@ func TestEverySnapshotComesBackAsTheTreeWas(t *testing.T) {
 		for _, was := range []taken{all[len(all)-1], all[len(all)/2]} {
 			restore(was)
 			copied := filepath.Join(dir, "copied")
-			for _, source := range []string{".", rapid.SampledFrom(slices.Sorted(maps.Keys(was.tree))).Draw(t, "source")} {
+			anyPath := rapid.SampledFrom(slices.Sorted(maps.Keys(was.tree))).Draw(t, "source")
+			for _, source := range []string{".", anyPath} {
 				h.export(was.snapshot, source, copied)
 				require.Equal(t, asCopied(look(t, h.path(source))), look(t, copied))
 				require.NoError(t, os.RemoveAll(copied))

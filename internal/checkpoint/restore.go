@@ -13,91 +13,71 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
+// restoreDecoders is how many goroutines decompress a layer during a restore.
+const restoreDecoders = 4
+
 // Restore makes the tree equal to a snapshot, whose layers come one after another in stream.
 // Paths that the tree skips stay as they are.
 func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
 	if err := t.Clear(); err != nil {
 		return err
 	}
-	f, err := openFolder(t.Dir)
+	folder, err := openFolder(t.Dir)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	r := &restorer{Tree: t, folder: f, writers: newWriters(f.root), hasher: xxh3.New(), folders: map[string]entry{}}
+	defer folder.Close()
+	r := &restorer{
+		tree:            t,
+		folder:          folder,
+		smallFiles:      newBatchWriter(folder.root),
+		hasher:          xxh3.New(),
+		restoredFolders: map[string]entry{},
+	}
 	for _, layer := range snapshot {
-		content := &io.LimitedReader{R: stream, N: layer.Size}
-		err := errors.Join(r.applyLayer(layer.ID, content), r.writers.wait())
-		if err == nil && content.N > 0 { // no bytes at all read as an empty archive
-			err = io.ErrUnexpectedEOF
-		}
-		if err != nil {
+		if err := r.restoreLayer(layer, stream); err != nil {
 			return fmt.Errorf("layer %s: %w", layer.ID, err)
 		}
 	}
-	return f.labelFolders(slices.Collect(maps.Values(r.folders)))
+	return folder.setFolderAttributes(slices.Collect(maps.Values(r.restoredFolders)))
 }
 
-// Clear empties the tree, but for the paths that it skips and the folders that hold them.
-func (t Tree) Clear() error {
-	root, err := os.OpenRoot(t.Dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	_, err = t.clear(root, top)
-	return err
-}
-
-func (t Tree) clear(root *os.Root, dir string) (emptied bool, err error) {
-	handle, err := root.Open(dir)
-	if err != nil {
-		return false, err
-	}
-	children, err := handle.ReadDir(-1)
-	if err := errors.Join(err, handle.Close()); err != nil {
-		return false, err
-	}
-	emptied = true
-	for _, child := range children {
-		if err := t.progress(); err != nil {
-			return false, err
-		}
-		name := path.Join(dir, child.Name())
-		remove := t.Skip == nil || !t.Skip(name, child.IsDir())
-		if remove && child.IsDir() {
-			if err := root.Chmod(name, 0o700); err != nil {
-				return false, err
-			}
-			if remove, err = t.clear(root, name); err != nil {
-				return false, err
-			}
-		}
-		if !remove {
-			emptied = false
-		} else if err := root.Remove(name); err != nil {
-			return false, err
-		}
-	}
-	return emptied, nil
-}
-
+// restorer applies the layers of a snapshot to a tree, lowest first.
 type restorer struct {
-	Tree
-	folder  *folder
-	writers *writers
-	hasher  *xxh3.Hasher
-	folders map[string]entry
+	tree       Tree
+	folder     *folder
+	smallFiles *batchWriter
+	hasher     *xxh3.Hasher
+	// restoredFolders has the folders that the layers have made so far, by path. An entry is restored only into one
+	// of these, and their attributes are set at the end.
+	restoredFolders map[string]entry
 }
 
-func (r *restorer) applyLayer(id string, layer io.Reader) error {
-	plain, err := decompress(layer, 4)
+// restoreLayer applies the next layer in stream. Even if it fails, no file is still being written when it returns.
+func (r *restorer) restoreLayer(layer Layer, stream io.Reader) error {
+	compressed := &io.LimitedReader{R: stream, N: layer.Size}
+	applyErr := r.applyLayer(layer.ID, compressed)
+	writeErr := r.smallFiles.wait()
+	if err := errors.Join(applyErr, writeErr); err != nil {
+		return err
+	}
+	// A stream with no bytes at all reads as an empty archive, so the length has to be checked too.
+	if compressed.N > 0 {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+
+// applyLayer applies each entry of a layer, and puts the layer's index in the cache.
+func (r *restorer) applyLayer(id string, compressed io.Reader) error {
+	decoder, err := decompress(compressed, restoreDecoders)
 	if err != nil {
 		return err
 	}
-	defer plain.Close()
+	defer decoder.Close()
+	archive := tar.NewReader(progressReader{report: r.tree.reportProgress, source: decoder})
 	var index []entry
-	for archive := tar.NewReader(reporting{r.progress, plain}); ; {
+	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -106,102 +86,116 @@ func (r *restorer) applyLayer(id string, layer io.Reader) error {
 			return err
 		}
 		e, offset, err := parseHeader(header)
-		if err == nil {
-			e.Hash, err = r.apply(e, offset, archive)
+		if err != nil {
+			return err
 		}
+		e.Hash, err = r.applyEntry(e, offset, archive)
 		if err != nil {
 			return err
 		}
 		index = append(index, e)
 	}
-	if _, err := io.Copy(io.Discard, plain); err != nil { // the frame's checksum comes last
+	if err := verifyChecksum(decoder); err != nil {
 		return err
 	}
-	return writeCache(r.Tree, id+indexSuffix, index)
+	return r.tree.saveIndex(id, index)
 }
 
-func (r *restorer) apply(e entry, offset int64, content io.Reader) (hash xxh3.Uint128, err error) {
-	_, inFolder := r.folders[path.Dir(e.Path)]
-	_, wasFolder := r.folders[e.Path]
+// applyEntry makes one path what an entry says. It returns the hash of the whole file if it wrote to a regular
+// file, and zero otherwise.
+func (r *restorer) applyEntry(e entry, offset int64, content io.Reader) (xxh3.Uint128, error) {
+	var noHash xxh3.Uint128
+	_, hasParent := r.restoredFolders[path.Dir(e.Path)]
+	_, wasFolder := r.restoredFolders[e.Path]
 	if e.Kind != tar.TypeDir {
-		delete(r.folders, e.Path)
+		delete(r.restoredFolders, e.Path)
 	}
 	switch {
-	case e.Path == top && e.Kind != tar.TypeDir:
-		return hash, errors.New("the archive's top is not a folder")
-	case e.Path != top && !inFolder:
-		return hash, nil // it went with its folder
-	case e.Kind != deleted && !r.takes(found{entry: e, shared: e.Kind == tar.TypeLink}):
-		return hash, nil
+	case e.Path == topPath && e.Kind != tar.TypeDir:
+		return noHash, errors.New("the archive's top is not a folder")
+	case e.Path != topPath && !hasParent:
+		return noHash, nil // Its folder was deleted, replaced or skipped.
+	case e.Kind == kindDeleted:
+		return noHash, r.applyDeletion(e.Path, wasFolder)
+	case !r.tree.includes(e, e.Kind == tar.TypeLink):
+		return noHash, nil
 	}
-	if e.Kind == tar.TypeLink { // its file may still be on its way
-		if err := r.writers.wait(); err != nil {
-			return hash, err
+
+	if e.Kind == tar.TypeLink {
+		// The file that it links to may still be in a batch.
+		if err := r.smallFiles.wait(); err != nil {
+			return noHash, err
 		}
 	}
-	if e.Kind == deleted || (wasFolder && e.Kind != tar.TypeDir) {
-		r.folder.forget() // the open parent may be about to go, and a later layer may make another of its name
-		if e.Kind == deleted && wasFolder {
-			if emptied, err := r.clear(r.folder.root, e.Path); err != nil || !emptied {
-				return hash, err
-			}
-		}
-		if err := RemoveAll(r.folder.root, e.Path); err != nil || e.Kind == deleted {
-			return hash, err
+	if wasFolder && e.Kind != tar.TypeDir {
+		r.folder.closeParents() // One of them may be about to go, and a later layer may make another of its name.
+		if err := RemoveAll(r.folder.root, e.Path); err != nil {
+			return noHash, err
 		}
 	}
-	if r.Owner != nil {
-		e.UID, e.GID = r.Owner.UID, r.Owner.GID
-	}
-	r.hasher.Reset()
-	switch {
-	case offset >= 0:
-		err = r.extend(e, offset, content)
-	case e.Kind == tar.TypeReg && e.Size <= smallFile:
-		whole, err := r.writers.add(e, content)
-		return xxh3.Hash128(whole), err
-	default:
-		err = r.folder.create(e, io.TeeReader(content, r.hasher))
-	}
-	if e.Kind == tar.TypeDir {
-		r.folders[e.Path] = e
+	if owner := r.tree.Owner; owner != nil {
+		e.UID = owner.UID
+		e.GID = owner.GID
 	}
 	if e.Kind == tar.TypeReg {
-		hash = r.hasher.Sum128()
+		return r.restoreFile(e, offset, content)
 	}
-	return hash, err
+	if e.Kind == tar.TypeDir {
+		r.restoredFolders[e.Path] = e
+	}
+	return noHash, r.folder.create(e, content)
 }
 
-// extend adds a tail to a file, which it reads first for the hash of the whole.
-func (r *restorer) extend(e entry, size int64, tail io.Reader) error {
-	name := e.Path
-	if err := r.folder.root.Chmod(name, 0o600); err != nil {
-		return err
-	}
-	file, err := r.folder.open(name, os.O_RDWR)
-	if err != nil {
-		return err
-	}
-	n, err := io.Copy(r.hasher, reporting{r.progress, file})
-	if err == nil && n != size {
-		err = fmt.Errorf("%q has %d bytes where its tail expects %d", name, n, size)
-	}
-	if err == nil {
-		err = r.folder.copy(file, io.TeeReader(tail, r.hasher))
-	}
-	if err == nil {
-		err = r.folder.labelOpen(e, file)
-	}
-	return errors.Join(err, file.Close())
-}
-
-// labelFolders goes deepest first, once nothing more will be written in them.
-func (f *folder) labelFolders(folders []entry) error {
-	slices.SortFunc(folders, func(a, b entry) int { return comparePaths(b.Path, a.Path) })
-	for _, e := range folders {
-		if err := f.label(e); err != nil {
+// applyDeletion removes a path. A folder stays if it holds something that the tree skips.
+func (r *restorer) applyDeletion(name string, isFolder bool) error {
+	r.folder.closeParents() // One of them may be about to go, and a later layer may make another of its name.
+	if isFolder {
+		emptied, err := r.tree.clearFolder(r.folder.root, name)
+		if err != nil || !emptied {
 			return err
 		}
 	}
-	return nil
+	return RemoveAll(r.folder.root, name)
+}
+
+// restoreFile writes a regular file or its tail, and returns the hash of the whole file.
+func (r *restorer) restoreFile(e entry, offset int64, content io.Reader) (xxh3.Uint128, error) {
+	if offset == notAppended && e.Size <= maxBatchedFileSize {
+		data, err := r.smallFiles.add(e, content)
+		return xxh3.Hash128(data), err
+	}
+	r.hasher.Reset()
+	var err error
+	if offset == notAppended {
+		err = r.folder.create(e, io.TeeReader(content, r.hasher))
+	} else {
+		err = r.extendFile(e, offset, content)
+	}
+	return r.hasher.Sum128(), err
+}
+
+// extendFile adds a tail to a file, which must have offset bytes so far. It reads those first, so that r.hasher
+// ends up with the whole file.
+func (r *restorer) extendFile(e entry, offset int64, tail io.Reader) (err error) {
+	// A lower layer may have made the file read-only.
+	if err := r.folder.root.Chmod(e.Path, 0o600); err != nil {
+		return err
+	}
+	file, err := r.folder.open(e.Path, os.O_RDWR)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+
+	size, err := io.Copy(r.hasher, progressReader{report: r.tree.reportProgress, source: file})
+	if err != nil {
+		return err
+	}
+	if size != offset {
+		return fmt.Errorf("%q has %d bytes where its tail expects %d", e.Path, size, offset)
+	}
+	if err := r.folder.copy(file, io.TeeReader(tail, r.hasher)); err != nil {
+		return err
+	}
+	return r.folder.setAttributes(e, file)
 }
