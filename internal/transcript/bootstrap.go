@@ -1,5 +1,3 @@
-// Package transcript writes a conversation as text: for an agent that has lost its session, and
-// for a person to edit.
 package transcript
 
 import (
@@ -14,7 +12,7 @@ import (
 // Marker starts a bootstrap prompt.
 const Marker = "<<RESUMED CONVERSATION>>"
 
-// Caps on a bootstrap prompt, in characters. Text that a user wrote into a fork does not count.
+// These are the caps on a bootstrap prompt, in characters. Text that a user wrote into a fork does not count.
 const (
 	MaxTotal   = 60_000
 	MaxMessage = 8_000
@@ -24,112 +22,129 @@ const (
 const (
 	opening = Marker + "\nYou are continuing a conversation. Your own record of the part below is not available, " +
 		"so here is its transcript. It has already happened: do not answer it or do it again.\n\n"
-	closing = "<<END OF TRANSCRIPT>>\nThe user's next message follows.\n"
-	omitted = "[Some of the conversation is left out here.]\n\n"
+	closing      = "<<END OF TRANSCRIPT>>\nThe user's next message follows.\n"
+	omissionNote = "[Some of the conversation is left out here.]\n\n"
+	// cutNote follows a text that has lost its end.
+	cutNote = " [cut]"
 )
+
+// maxPromptBlock is the most characters that [formatEvent] makes of a prompt that was not edited.
+const maxPromptBlock = len("[User]\n") + MaxMessage + len(cutNote) + len("\n\n")
 
 // Bootstrap returns a prompt that tells an agent the turns from first to last. It keeps the newest
 // that fit, the first prompt of all, which usually states the task, and the turns that were edited.
 // It reads only those.
 func Bootstrap(first, last int, edited []int, read func(turn int) (sandbox.Turn, error)) (string, error) {
-	room := MaxTotal - utf8.RuneCountInString(opening+closing+omitted)
+	builder := bootstrapBuilder{room: MaxTotal - utf8.RuneCountInString(opening+closing+omissionNote)}
 	if first == 1 {
-		room -= MaxMessage + len("[User]\n\n\n") + len(cut)
+		builder.room -= maxPromptBlock // The first prompt is always kept, so its room is set aside.
 	}
-	var newestFirst []string
-	skipping := false
-	keep := func(block string, kept bool) {
-		if kept {
-			newestFirst = append(newestFirst, block)
-		} else if !skipping {
-			newestFirst = append(newestFirst, omitted)
-		}
-		skipping = !kept
-	}
-	for n := last; n >= first; n-- {
-		if room < 0 && n != 1 && !slices.Contains(edited, n) {
-			keep("", false)
+	for number := last; number >= first; number-- {
+		if builder.isFull() && number != 1 && !slices.Contains(edited, number) {
+			builder.omit()
 			continue
 		}
-		turn, err := read(n)
+		turn, err := read(number)
 		if err != nil {
 			return "", err
 		}
-		for _, event := range slices.Backward(turn.Events) {
-			block := describe(event)
-			if block == "" {
-				continue
-			}
-			exempt := event.Edited || (n == 1 && event.Kind == sandbox.EventPrompt)
-			if !exempt {
-				room -= utf8.RuneCountInString(block)
-			}
-			keep(block, exempt || room >= 0)
-		}
+		builder.addTurn(number, turn.Events)
 	}
-	slices.Reverse(newestFirst)
-	return opening + strings.Join(newestFirst, "") + closing, nil
+	slices.Reverse(builder.newestFirst)
+	return opening + strings.Join(builder.newestFirst, "") + closing, nil
 }
 
-func describe(event sandbox.Event) string {
-	speaker, text, limit := "", event.Text, MaxMessage
+// bootstrapBuilder gathers the blocks of a bootstrap prompt, from the end of the conversation backwards.
+type bootstrapBuilder struct {
+	newestFirst []string
+	// room is how many more characters fit. It is negative from the first block that did not.
+	room int
+	// inGap says that the last block was left out, so that one note stands for a whole run of them.
+	inGap bool
+}
+
+func (b *bootstrapBuilder) isFull() bool { return b.room < 0 }
+
+func (b *bootstrapBuilder) addTurn(number int, events []sandbox.Event) {
+	for _, event := range slices.Backward(events) {
+		block := formatEvent(event)
+		if block == "" {
+			continue
+		}
+		isFirstPrompt := number == 1 && event.Kind == sandbox.EventPrompt
+		if event.Edited || isFirstPrompt {
+			b.keep(block)
+			continue
+		}
+		b.room -= utf8.RuneCountInString(block)
+		if b.isFull() {
+			b.omit()
+		} else {
+			b.keep(block)
+		}
+	}
+}
+
+func (b *bootstrapBuilder) keep(block string) {
+	b.newestFirst = append(b.newestFirst, block)
+	b.inGap = false
+}
+
+func (b *bootstrapBuilder) omit() {
+	if !b.inGap {
+		b.newestFirst = append(b.newestFirst, omissionNote)
+	}
+	b.inGap = true
+}
+
+// formatEvent returns an event's block in a bootstrap prompt, or "" if it has none.
+func formatEvent(event sandbox.Event) string {
 	switch event.Kind {
 	case sandbox.EventPrompt, sandbox.EventSteer:
-		speaker, text = "User", strings.TrimPrefix(text, Marker)
+		return formatBlock("User", strings.TrimPrefix(event.Text, Marker), MaxMessage, event.Edited)
 	case sandbox.EventMessage:
-		speaker = "Agent"
+		return formatBlock("Agent", event.Text, MaxMessage, event.Edited)
 	case sandbox.EventTool:
-		speaker, text, limit = strings.TrimSuffix("Tool call: "+string(event.Tool.Status), ": "), toolText(event.Tool), MaxTool
+		label := "Tool call"
+		if event.Tool.Status != "" {
+			label += ": " + string(event.Tool.Status)
+		}
+		return formatBlock(label, toolText(event.Tool), MaxTool, event.Edited)
 	case sandbox.EventEnd:
 		if event.StopReason != sandbox.EndTurn {
 			return fmt.Sprintf("[The turn ended early: %s]\n\n", event.StopReason)
 		}
 	case sandbox.EventThought, sandbox.EventPlan:
 	}
-	if speaker == "" || strings.TrimSpace(text) == "" {
+	return ""
+}
+
+// formatBlock returns "" for a blank text. It cuts a text at limit characters, unless a user has edited it.
+func formatBlock(label, text string, limit int, edited bool) string {
+	if strings.TrimSpace(text) == "" {
 		return ""
 	}
-	if !event.Edited {
-		text = head(text, limit)
+	if !edited {
+		text = truncate(text, limit)
 	}
-	return "[" + speaker + "]\n" + text + "\n\n"
+	return "[" + label + "]\n" + text + "\n\n"
 }
 
+// toolText returns the title, input and output of a call, each on lines of its own.
 func toolText(call sandbox.ToolCall) string {
-	return strings.Join(slices.DeleteFunc([]string{call.Title, call.Input, call.Output}, func(s string) bool { return s == "" }), "\n")
+	parts := []string{call.Title, call.Input, call.Output}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return strings.Join(parts, "\n")
 }
 
-const cut = " [cut]"
-
-// head returns the first characters of a text.
-func head(text string, limit int) string {
-	for i := range text {
-		if limit--; limit < 0 {
-			return text[:i] + cut
+// truncate returns the first limit characters of a text, followed by [cutNote] if it had more.
+func truncate(text string, limit int) string {
+	count := 0
+	for offset := range text {
+		if count == limit {
+			return text[:offset] + cutNote
 		}
+		count++
 	}
 	return text
-}
-
-// Title returns a line short enough for a list, or for Temporal's UI.
-func Title(prompt string) string {
-	const length = 60
-	line := strings.Join(strings.Fields(head(prompt, 4*length)), " ")
-	if short := head(line, length); short != line {
-		return strings.TrimSuffix(short, cut) + "…"
-	}
-	return strings.TrimSuffix(line, cut)
-}
-
-// SummaryPrompt asks an agent for what [FromSummary] takes.
-const SummaryPrompt = "Summarize this conversation for an agent that will carry on the work and will know nothing else of it. " +
-	"Give the task, the decisions made, the facts and names that the user gave, the state of the files and what is left to do. " +
-	"Use no tools, and answer with the summary alone."
-
-// FromSummary returns the one turn of a conversation that starts from a summary.
-func FromSummary(summary string) Revision {
-	return Revision{Events: []sandbox.Event{
-		{Kind: sandbox.EventPrompt, Text: "A summary of our work so far:\n\n" + summary, Edited: true},
-		{Kind: sandbox.EventEnd, StopReason: sandbox.EndTurn},
-	}}
 }

@@ -34,7 +34,8 @@ func bootstrap(t require.TestingT, turns [][]sandbox.Event, edited ...int) (text
 
 func longThread() (turns [][]sandbox.Event) {
 	for n := 1; n <= 500; n++ {
-		turns = append(turns, []sandbox.Event{prompt(fmt.Sprintf("question %d.", n)), message(strings.Repeat("ü", 3000))})
+		question := fmt.Sprintf("question %d.", n)
+		turns = append(turns, []sandbox.Event{prompt(question), message(strings.Repeat("ü", 3000))})
 	}
 	return turns
 }
@@ -60,7 +61,8 @@ func TestABootstrapStaysInItsCapWithTheFirstPromptAndTheLastMessage(t *testing.T
 func TestMessagesAndToolCallsAreCutJustPastTheirCaps(t *testing.T) {
 	for over, cuts := range []int{0, 2} {
 		text, _ := bootstrap(t, [][]sandbox.Event{{
-			message(strings.Repeat("é", transcript.MaxMessage+over)), tool("", strings.Repeat("ü", transcript.MaxTool+over)),
+			message(strings.Repeat("é", transcript.MaxMessage+over)),
+			tool("", strings.Repeat("ü", transcript.MaxTool+over)),
 		}})
 		require.Equal(t, transcript.MaxMessage, strings.Count(text, "é"))
 		require.Equal(t, transcript.MaxTool, strings.Count(text, "ü"))
@@ -70,7 +72,8 @@ func TestMessagesAndToolCallsAreCutJustPastTheirCaps(t *testing.T) {
 
 func TestALongThreadLosesItsMiddleWhichIsNotRead(t *testing.T) {
 	text, reads := bootstrap(t, longThread())
-	require.Regexp(t, `(?s)question 1\.\n\n\[Some of the conversation is left out here.*question 499\..*question 500\.`, text)
+	const want = `(?s)question 1\.\n\n\[Some of the conversation is left out here.*question 499\..*question 500\.`
+	require.Regexp(t, want, text)
 	require.Equal(t, 1, strings.Count(text, "left out here"))
 	require.Less(t, reads, 25)
 }
@@ -85,7 +88,9 @@ func TestEditedTextIsNeverCut(t *testing.T) {
 
 func TestABootstrapHasOneMarkerNoThoughtsAndSaysWhenATurnEndedEarly(t *testing.T) {
 	text, _ := bootstrap(t, [][]sandbox.Event{{
-		prompt(transcript.Marker + " go on"), {Kind: sandbox.EventThought, Text: "private"}, {Kind: sandbox.EventEnd, StopReason: sandbox.Interrupted},
+		prompt(transcript.Marker + " go on"),
+		{Kind: sandbox.EventThought, Text: "private"},
+		{Kind: sandbox.EventEnd, StopReason: sandbox.Interrupted},
 	}})
 	require.True(t, strings.HasPrefix(text, transcript.Marker))
 	require.Equal(t, 1, strings.Count(text, transcript.Marker))
@@ -94,7 +99,8 @@ func TestABootstrapHasOneMarkerNoThoughtsAndSaysWhenATurnEndedEarly(t *testing.T
 }
 
 func TestATurnThatCannotBeReadFailsTheBootstrap(t *testing.T) {
-	_, err := transcript.Bootstrap(1, 1, nil, func(int) (sandbox.Turn, error) { return sandbox.Turn{}, os.ErrClosed })
+	unreadable := func(int) (sandbox.Turn, error) { return sandbox.Turn{}, os.ErrClosed }
+	_, err := transcript.Bootstrap(1, 1, nil, unreadable)
 	require.ErrorIs(t, err, os.ErrClosed)
 }
 

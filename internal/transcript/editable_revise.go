@@ -26,86 +26,101 @@ func CheckNumbers(drafts []Draft, turns int) error {
 }
 
 // AsNew returns the revision of a draft that was made from no turn.
-func (d Draft) AsNew() Revision { return Revision{Events: revise(d.Blocks, nil)} }
+func (d Draft) AsNew() Revision { return Revision{Events: blocksToEvents(d.Blocks, nil)} }
 
-// Revise compares a draft with the turn that it was made from, of which it holds only what the draft
-// keeps. Of a changed turn only the blocks in its draft are left, so that nothing deleted lives on in
-// a thought or a plan.
+// Revise compares a draft with the turn that it was made from. It holds in memory only those events of the
+// original that the draft keeps. Of a changed turn only the blocks in its draft are left, so that nothing deleted
+// lives on in a thought or a plan.
 func (d Draft) Revise(original Events) (Revision, error) {
-	// kept has the first event of the original that each block of the draft shows, or nil.
-	kept := map[Block]*sandbox.Event{}
-	var drafted []Block
-	var longest int64
-	for _, block := range d.Blocks {
-		plain := block.plain()
-		kept[plain] = nil
-		drafted = append(drafted, plain)
-		longest = max(longest, int64(len(block.Text)))
-	}
-
-	changed := false
-	count := 0
-	err := eachBlock(original, func(event sandbox.Event, text *io.SectionReader) error {
-		position := count
-		count++
-		if text.Size() > 2*longest+maxStripped {
-			changed = true
-			return nil
-		}
-		block, err := readBlock(&event, text)
-		if err != nil {
-			return err
-		}
-		plain := block.plain()
-		if position >= len(drafted) || drafted[position] != plain {
-			changed = true
-		}
-		if first, inDraft := kept[plain]; inDraft && first == nil {
-			kept[plain] = &event
-		}
-		return nil
-	})
-	if err != nil {
+	c := newComparison(d.Blocks)
+	if err := eachBlock(original, c.compareNext); err != nil {
 		return Revision{}, err
 	}
-	if !changed && count == len(drafted) {
+	if !c.changed && c.originalBlocks == len(d.Blocks) {
 		return Revision{Was: d.Was}, nil
 	}
-	return Revision{Was: d.Was, Events: revise(d.Blocks, kept)}, nil
+	return Revision{Was: d.Was, Events: blocksToEvents(d.Blocks, c.keptEvents)}, nil
+}
+
+// comparison compares the blocks of an original turn, one by one, with those of a draft.
+type comparison struct {
+	// drafted has the draft's blocks, trimmed, and longestDrafted the size of the longest before it was.
+	drafted        []Block
+	longestDrafted int64
+	// keptEvents has, for each block in drafted, the first event of the original that it shows, or nil.
+	keptEvents map[Block]*sandbox.Event
+	// originalBlocks counts the blocks that were compared, and changed says that one differed from the draft's.
+	originalBlocks int
+	changed        bool
+}
+
+func newComparison(draft []Block) *comparison {
+	c := &comparison{keptEvents: map[Block]*sandbox.Event{}}
+	for _, block := range draft {
+		trimmed := block.trimmed()
+		c.drafted = append(c.drafted, trimmed)
+		c.keptEvents[trimmed] = nil
+		c.longestDrafted = max(c.longestDrafted, int64(len(block.Text)))
+	}
+	return c
 }
 
 // maxStripped is how much white space a text may lose, beyond half its size, and still count as unchanged.
 // A text that is longer than that allows is not read at all.
 const maxStripped = 1 << 20
 
+func (c *comparison) compareNext(event sandbox.Event, text *io.SectionReader) error {
+	position := c.originalBlocks
+	c.originalBlocks++
+	if text.Size() > 2*c.longestDrafted+maxStripped {
+		c.changed = true
+		return nil
+	}
+	block, err := readBlock(&event, text)
+	if err != nil {
+		return err
+	}
+	trimmed := block.trimmed()
+	if position >= len(c.drafted) || c.drafted[position] != trimmed {
+		c.changed = true
+	}
+	if first, inDraft := c.keptEvents[trimmed]; inDraft && first == nil {
+		c.keptEvents[trimmed] = &event
+	}
+	return nil
+}
+
 // readBlock fills in an event's text, and returns its block.
 func readBlock(event *sandbox.Event, text *io.SectionReader) (Block, error) {
 	var shown strings.Builder
-	if err := copyTidily(&shown, blockText(*event, text)); err != nil {
+	if err := copyNormalized(&shown, blockText(*event, text)); err != nil {
 		return Block{}, err
 	}
 	whole, err := io.ReadAll(text)
+	if err != nil {
+		return Block{}, err
+	}
 	event.Text = string(whole)
-	return Block{blockKinds[event.Kind], shown.String()}, err
+	return Block{Kind: blockKinds[event.Kind], Text: shown.String()}, nil
 }
 
-// plain returns the block without the white space that editors add and strip by themselves.
-func (b Block) plain() Block {
+// trimmed returns the block without the white space that editors add and strip by themselves.
+func (b Block) trimmed() Block {
 	lines := strings.Split(b.Text, "\n")
 	for i, line := range lines {
 		lines[i] = strings.TrimRight(line, " \t")
 	}
-	return Block{b.Kind, strings.Trim(strings.Join(lines, "\n"), "\n")}
+	return Block{Kind: b.Kind, Text: strings.Trim(strings.Join(lines, "\n"), "\n")}
 }
 
-func revise(draft []Block, kept map[Block]*sandbox.Event) (revised []sandbox.Event) {
-	for i, block := range draft {
-		event := sandbox.Event{Kind: block.Kind, Text: block.Text, Edited: true}
-		if original := kept[block.plain()]; original != nil {
+// blocksToEvents returns the events of a turn with these blocks. A block that is in keptEvents gets its original
+// event back, and any other is marked as edited.
+func blocksToEvents(blocks []Block, keptEvents map[Block]*sandbox.Event) []sandbox.Event {
+	var events []sandbox.Event
+	for i, block := range blocks {
+		event := editedEvent(block)
+		if original := keptEvents[block.trimmed()]; original != nil {
 			event = *original
-		} else if block.Kind == sandbox.EventTool {
-			event.Tool.Title, event.Tool.Output, _ = strings.Cut(block.Text, "\n")
-			event.Text = ""
 		}
 		switch {
 		case block.Kind == sandbox.EventTool:
@@ -114,12 +129,22 @@ func revise(draft []Block, kept map[Block]*sandbox.Event) (revised []sandbox.Eve
 			event.Kind = sandbox.EventPrompt
 		case block.Kind == sandbox.EventPrompt:
 			event.Kind = sandbox.EventSteer
-		case i > 0 && draft[i-1].Kind == sandbox.EventMessage: // They will be read as one message.
+		case i > 0 && blocks[i-1].Kind == sandbox.EventMessage:
+			// Two messages in a row are read as one, so a blank line keeps them apart.
 			event.Text = "\n\n" + event.Text
 		}
-		revised = append(revised, event)
+		events = append(events, event)
 	}
-	return append(revised, sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.EndTurn})
+	return append(events, sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.EndTurn})
+}
+
+// editedEvent returns the event for a block that a user wrote. The first line of a tool's block is its title.
+func editedEvent(block Block) sandbox.Event {
+	if block.Kind != sandbox.EventTool {
+		return sandbox.Event{Kind: block.Kind, Text: block.Text, Edited: true}
+	}
+	title, output, _ := strings.Cut(block.Text, "\n")
+	return sandbox.Event{Kind: block.Kind, Tool: sandbox.ToolCall{Title: title, Output: output}, Edited: true}
 }
 
 // EditedSize counts the bytes that a user wrote into a turn.

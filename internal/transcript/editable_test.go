@@ -67,35 +67,45 @@ func TestABlockHasPlainLineEndsAndNoLineThatReadsAsAHeader(t *testing.T) {
 }
 
 func TestAThreadThatIsSavedUntouchedHasNoChangedTurn(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"@@", "@@ user", "@@ turn 1", `\`, "\n", "\r\n", "\r", " ", "\t", "#", "é", "word", "\x00", "\ufeff", "\u00a0"})
+	pieces := rapid.SampledFrom([]string{
+		"@@", "@@ user", "@@ turn 1", `\`, "\n", "\r\n", "\r", " ", "\t", "#", "é", "word", "\x00", "\ufeff", "\u00a0",
+	})
 	text := rapid.Map(rapid.SliceOfN(pieces, 0, 8), func(p []string) string { return strings.Join(p, "") })
-	kind := rapid.SampledFrom([]sandbox.EventKind{sandbox.EventMessage, sandbox.EventThought, sandbox.EventTool, sandbox.EventSteer})
+	kind := rapid.SampledFrom([]sandbox.EventKind{
+		sandbox.EventMessage, sandbox.EventThought, sandbox.EventTool, sandbox.EventSteer,
+	})
 	property.Check(t, func(t *rapid.T) {
 		var turns []sandbox.Turn
 		var want []transcript.Revision
 		for i := range rapid.IntRange(1, 4).Draw(t, "turns") {
 			events := []sandbox.Event{prompt(text.Draw(t, "prompt") + "?")}
 			for _, kind := range rapid.SliceOfN(kind, 0, 4).Draw(t, "kinds") {
-				events = append(events, sandbox.Event{Kind: kind, Text: text.Draw(t, "text"), Tool: sandbox.ToolCall{Output: text.Draw(t, "output")}})
+				event := sandbox.Event{Kind: kind, Text: text.Draw(t, "text")}
+				event.Tool.Output = text.Draw(t, "output")
+				events = append(events, event)
 			}
-			turns, want = append(turns, sandbox.Turn{Turn: i + 1, Events: events}), append(want, transcript.Revision{Was: i + 1})
+			turns = append(turns, sandbox.Turn{Turn: i + 1, Events: events})
+			want = append(want, transcript.Revision{Was: i + 1})
 		}
 		saved := format(t, turns)
 		require.Equal(t, want, revise(t, saved, turns))
-		require.Equal(t, want, revise(t, "\ufeff"+strings.ReplaceAll(saved, "\n", " \r\n"), turns), "by an editor with habits of its own")
+		resaved := "\ufeff" + strings.ReplaceAll(saved, "\n", " \r\n")
+		require.Equal(t, want, revise(t, resaved, turns), "by an editor with habits of its own")
 	})
 }
 
 func TestOnlyWhatWasChangedIsMarkedAndNothingDeletedLivesOn(t *testing.T) {
+	thought := sandbox.Event{Kind: sandbox.EventThought, Text: "it is blue"}
 	turns := []sandbox.Turn{
 		{Turn: 1, Events: []sandbox.Event{prompt("one")}},
-		{Turn: 2, Events: []sandbox.Event{prompt("two"), {Kind: sandbox.EventThought, Text: "it is blue"}, message("blue")}},
+		{Turn: 2, Events: []sandbox.Event{prompt("two"), thought, message("blue")}},
 	}
 	edited := strings.Replace(format(t, turns), "blue", "green", 1) + "@@ turn\n@@ user\n\\@@ new\n"
 	end := sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.EndTurn}
+	green := sandbox.Event{Kind: sandbox.EventMessage, Text: "green", Edited: true}
 	require.Equal(t, []transcript.Revision{
 		{Was: 1},
-		{Was: 2, Events: []sandbox.Event{prompt("two"), {Kind: sandbox.EventMessage, Text: "green", Edited: true}, end}},
+		{Was: 2, Events: []sandbox.Event{prompt("two"), green, end}},
 		{Events: []sandbox.Event{{Kind: sandbox.EventPrompt, Text: "@@ new", Edited: true}, end}},
 	}, revise(t, edited, turns))
 }

@@ -17,8 +17,8 @@ const Instructions = `# Change or delete any block, or whole turns. A block runs
 # begins with "@@" with a backslash. The agent keeps its own memory up to the first changed turn.
 `
 
-// Events calls visit with each folded event of a turn. An event's text comes apart from it, since it
-// may be too long to hold.
+// Events calls visit with each event of a turn, folded as by [sandbox.Fold]. An event's text is passed beside it,
+// since it may be too long to hold in memory.
 type Events func(visit func(event sandbox.Event, text *io.SectionReader) error) error
 
 // WriteTurn writes a turn in the form that [Parse] reads.
@@ -27,11 +27,11 @@ func WriteTurn(out *bufio.Writer, number int, events Events) error {
 		return err
 	}
 	return eachBlock(events, func(event sandbox.Event, text *io.SectionReader) error {
-		if _, err := fmt.Fprintf(out, "@@ %s\n", kindNames[blockKinds[event.Kind]]); err != nil {
+		if _, err := fmt.Fprintf(out, "@@ %s\n", headerNames[blockKinds[event.Kind]]); err != nil {
 			return err
 		}
 		escaper := &headerEscaper{out: out}
-		if err := copyTidily(escaper, blockText(event, text)); err != nil {
+		if err := copyNormalized(escaper, blockText(event, text)); err != nil {
 			return err
 		}
 		return escaper.WriteByte('\n')
@@ -60,7 +60,7 @@ func eachBlock(events Events, visit func(event sandbox.Event, text *io.SectionRe
 	})
 }
 
-// blockText returns a new reader of what an event's block shows, before it is tidied.
+// blockText returns a new reader of what an event's block shows, before it is normalized.
 func blockText(event sandbox.Event, text *io.SectionReader) *bufio.Reader {
 	if event.Kind == sandbox.EventTool {
 		return bufio.NewReader(strings.NewReader(toolText(event.Tool)))
@@ -80,10 +80,11 @@ func isBlank(text *bufio.Reader) (bool, error) {
 	}
 }
 
-// copyTidily copies text without NUL bytes, with "\n" for every line end, and with none at either end.
-func copyTidily(out io.ByteWriter, text *bufio.Reader) error {
+// copyNormalized copies text without NUL bytes, with "\n" for every line end, and with none at either end.
+func copyNormalized(out io.ByteWriter, text *bufio.Reader) error {
 	var previous byte
-	begun := false
+	hasWritten := false
+	// Line ends are held until more text follows, so that those at the end are never written.
 	heldLineEnds := 0
 	for {
 		c, err := text.ReadByte()
@@ -95,7 +96,8 @@ func copyTidily(out io.ByteWriter, text *bufio.Reader) error {
 		case c == 0:
 			continue
 		case c == '\r' || c == '\n':
-			if begun && (c == '\r' || previous != '\r') {
+			endsCRLF := previous == '\r' && c == '\n'
+			if hasWritten && !endsCRLF {
 				heldLineEnds++
 			}
 		default:
@@ -107,7 +109,7 @@ func copyTidily(out io.ByteWriter, text *bufio.Reader) error {
 			if err := out.WriteByte(c); err != nil {
 				return err
 			}
-			begun = true
+			hasWritten = true
 		}
 		previous = c
 	}
@@ -120,7 +122,7 @@ type headerEscaper struct {
 	out *bufio.Writer
 	// inText says that the line can no longer be taken for a header.
 	inText bool
-	// heldSign says that the last byte was an "@" that may start one, and is yet to be written.
+	// heldSign says that the last byte was an "@" that may start a header, and is yet to be written.
 	heldSign bool
 }
 

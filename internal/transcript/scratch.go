@@ -57,13 +57,16 @@ func (s *Scratch) moveToFile(more []byte) error {
 
 // ReadAt implements [io.ReaderAt].
 func (s *Scratch) ReadAt(p []byte, offset int64) (int, error) {
-	fromFile := int(min(int64(len(p)), max(s.inFile-offset, 0)))
+	leftInFile := max(s.inFile-offset, 0)
+	fromFile := int(min(int64(len(p)), leftInFile))
 	if fromFile > 0 {
-		if n, err := s.file.ReadAt(p[:fromFile], offset); err != nil || n == len(p) {
+		n, err := s.file.ReadAt(p[:fromFile], offset)
+		if err != nil || n == len(p) {
 			return n, err
 		}
 	}
-	fromTail, err := bytes.NewReader(s.tail).ReadAt(p[fromFile:], max(offset-s.inFile, 0))
+	offsetInTail := max(offset-s.inFile, 0)
+	fromTail, err := bytes.NewReader(s.tail).ReadAt(p[fromFile:], offsetInTail)
 	return fromFile + fromTail, err
 }
 

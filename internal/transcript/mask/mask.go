@@ -1,5 +1,5 @@
 // Package mask hides the values of secrets in text. A masked value keeps its length, so offsets
-// into a file, and JSON around the value, stay valid.
+// into a file, and JSON around the value, stay valid. The guest and the server share it.
 package mask
 
 import (
@@ -14,11 +14,11 @@ import (
 const (
 	// MinLength is the shortest value that is masked. A shorter one would match ordinary text.
 	MinLength = 8
-	// minPart is the shortest token inside a structured secret that is masked on its own.
-	minPart = 20
+	// minTokenLength is the shortest token inside a structured secret that is masked on its own.
+	minTokenLength = 20
 )
 
-var token = regexp.MustCompile(`[A-Za-z0-9+/_.=-]+`)
+var tokenPattern = regexp.MustCompile(`[A-Za-z0-9+/_.=-]+`)
 
 // Set is the byte strings to hide. The zero Set hides nothing, and a Set never changes.
 type Set struct{ needles [][]byte }
@@ -28,29 +28,40 @@ type Set struct{ needles [][]byte }
 func (s Set) With(values ...string) Set {
 	needles := slices.Clone(s.needles)
 	for _, value := range values {
-		value = strings.TrimSpace(value)
-		if len(value) < MinLength {
-			continue
-		}
-		forms := []string{value, escaped(value), escaped(escaped(value))}
-		if strings.ContainsAny(value, "{\n") {
-			parts := token.FindAllString(value, -1)
-			forms = append(forms, slices.DeleteFunc(parts, func(p string) bool { return len(p) < minPart })...)
-		}
-		for _, form := range forms {
+		for _, form := range formsOf(value) {
 			needles = append(needles, []byte(form))
 		}
 	}
 	slices.SortFunc(needles, bytes.Compare)
-	return Set{slices.CompactFunc(needles, bytes.Equal)}
+	return Set{needles: slices.CompactFunc(needles, bytes.Equal)}
 }
 
-func escaped(s string) string {
+// formsOf returns the strings by which a value could show in text, or none if it is too short to mask.
+func formsOf(value string) []string {
+	value = strings.TrimSpace(value)
+	if len(value) < MinLength {
+		return nil
+	}
+	escaped := escapeJSON(value)
+	forms := []string{value, escaped, escapeJSON(escaped)}
+	if !strings.ContainsAny(value, "{\n") {
+		return forms
+	}
+	for _, token := range tokenPattern.FindAllString(value, -1) {
+		if len(token) >= minTokenLength {
+			forms = append(forms, token)
+		}
+	}
+	return forms
+}
+
+// escapeJSON returns a text as it stands between the quotes of a JSON string.
+func escapeJSON(text string) string {
 	var quoted strings.Builder
 	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return quoted.String()[1 : quoted.Len()-len("\"\n")]
+	_ = encoder.Encode(text) // A string always encodes.
+	return strings.TrimSuffix(strings.TrimPrefix(quoted.String(), `"`), "\"\n")
 }
 
 // String returns text with every value hidden.
@@ -66,21 +77,23 @@ func (s Set) String(text string) string {
 // hide overwrites in masked what matches in plain, so values that overlap are all hidden.
 func (s Set) hide(masked, plain []byte) {
 	for _, needle := range s.needles {
-		for from := 0; ; from++ {
-			at := bytes.Index(plain[from:], needle)
-			if at < 0 {
+		from := 0
+		for {
+			index := bytes.Index(plain[from:], needle)
+			if index < 0 {
 				break
 			}
-			from += at
+			start := from + index
 			for i := range needle {
-				masked[from+i] = '*'
+				masked[start+i] = '*'
 			}
+			from = start + 1 // A value may overlap itself.
 		}
 	}
 }
 
-// undecided returns the length of the longest end of plain that a value could start with.
-func (s Set) undecided(plain []byte) int {
+// partialMatchLength returns the length of the longest end of plain that a value could start with.
+func (s Set) partialMatchLength(plain []byte) int {
 	longest := 0
 	for _, needle := range s.needles {
 		for n := min(len(needle)-1, len(plain)); n > longest; n-- {
@@ -93,20 +106,25 @@ func (s Set) undecided(plain []byte) int {
 }
 
 // Stream masks text that comes in pieces. It holds back only what may be the start of a value.
-type Stream struct{ plain, masked []byte }
+type Stream struct {
+	// heldPlain is the text held back as it came, and heldMasked the same with what has matched so far hidden.
+	heldPlain, heldMasked []byte
+}
 
 // Push takes the next piece and returns the text that is now safe to pass on.
 func (st *Stream) Push(set Set, piece []byte) []byte {
-	plain, masked := slices.Concat(st.plain, piece), slices.Concat(st.masked, piece)
+	plain := slices.Concat(st.heldPlain, piece)
+	masked := slices.Concat(st.heldMasked, piece)
 	set.hide(masked, plain)
-	safe := len(plain) - set.undecided(plain)
-	st.plain, st.masked = bytes.Clone(plain[safe:]), bytes.Clone(masked[safe:])
+	safe := len(plain) - set.partialMatchLength(plain)
+	st.heldPlain = bytes.Clone(plain[safe:])
+	st.heldMasked = bytes.Clone(masked[safe:])
 	return masked[:safe]
 }
 
 // Flush returns the text held back.
 func (st *Stream) Flush() []byte {
-	rest := st.masked
+	rest := st.heldMasked
 	*st = Stream{}
 	return rest
 }
@@ -123,8 +141,9 @@ type reader struct {
 	set    Set
 	source io.Reader
 	stream Stream
-	ready  []byte
-	err    error
+	// ready is masked text that is yet to be read. err is the source's error, which is returned once that has been.
+	ready []byte
+	err   error
 }
 
 func (r *reader) Read(p []byte) (int, error) {

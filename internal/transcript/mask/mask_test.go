@@ -69,5 +69,6 @@ func TestAValueIsHiddenInsideJSONWhichStaysValid(t *testing.T) {
 func TestTheTokensOfAStructuredSecretAreHiddenAloneAndShortValuesAreNot(t *testing.T) {
 	token := strings.Repeat("t0ken", 4)
 	set := mask.Set{}.With(`{"access_token": "`+token+`"}`, "1234567", "12345678\n")
-	require.Equal(t, "access_token "+strings.Repeat("*", 20)+" 1234567 ********", set.String("access_token "+token+" 1234567 12345678"))
+	masked := set.String("access_token " + token + " 1234567 12345678")
+	require.Equal(t, "access_token "+strings.Repeat("*", 20)+" 1234567 ********", masked)
 }
