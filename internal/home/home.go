@@ -1,4 +1,5 @@
 // Package home is the folder in which a worker keeps its state, and tells a CLI how to reach it.
+// The client, the server and dev share it.
 package home
 
 import (
@@ -25,8 +26,11 @@ type Dir string
 // Default returns $RESPAWN_HOME, or respawn under the XDG state folder.
 func Default() Dir {
 	dir := cmp.Or(os.Getenv("RESPAWN_HOME"), filepath.Join(xdg.StateHome, "respawn"))
-	absolute, _ := filepath.Abs(dir) // with no working folder, the path fails where it is used
-	return Dir(cmp.Or(absolute, dir))
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return Dir(dir) // There is no working folder, so the path will fail where it is used.
+	}
+	return Dir(absolute)
 }
 
 // Path returns a path within the home.
@@ -47,10 +51,11 @@ func (d Dir) Write(name, text string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(d.Path(name), []byte(text+"\n"), 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
+	options := []renameio.Option{renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600)}
+	return renameio.WriteFile(d.Path(name), []byte(text+"\n"), 0o600, options...)
 }
 
-// Files that a CLI reads.
+// These files tell a CLI where the worker listens, and the token that it asks for.
 const (
 	URLFile   = "url"
 	TokenFile = "token"
@@ -59,9 +64,15 @@ const (
 // Token stores the token that is given. With none it returns the stored one, which it makes if need be.
 func (d Dir) Token(given string) (string, error) {
 	stored, err := d.Read(TokenFile)
-	token := cmp.Or(given, stored, rand.Text())
-	if err != nil || token == stored {
-		return token, err
+	if err != nil {
+		return "", err
+	}
+	token := cmp.Or(given, stored)
+	if token == "" {
+		token = rand.Text()
+	}
+	if token == stored {
+		return token, nil
 	}
 	return token, d.Write(TokenFile, token)
 }
@@ -72,8 +83,13 @@ func (d Dir) Lock(role string) (unlock func(), err error) {
 		return nil, err
 	}
 	lock := flock.New(d.Path(role + ".lock"))
-	if held, err := lock.TryLock(); err != nil || !held {
-		return nil, cmp.Or(err, sandbox.CodeConflict.Errorf("another respawn is running with the home %s; stop it, or set RESPAWN_HOME", d))
+	held, err := lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !held {
+		return nil, sandbox.CodeConflict.Errorf(
+			"another respawn is running with the home %s; stop it, or set RESPAWN_HOME", d)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
@@ -89,13 +105,16 @@ func (d Dir) Listen(ctx context.Context, role, address string) (net.Listener, er
 	if port != "0" {
 		return config.Listen(ctx, "tcp", address)
 	}
-	last, _ := d.Read("ports/" + role) // any port will do
-	listener, err := config.Listen(ctx, "tcp", net.JoinHostPort(host, cmp.Or(last, "0")))
+
+	portFile := "ports/" + role
+	lastPort, _ := d.Read(portFile) // If it cannot be read, any port will do.
+	listener, err := config.Listen(ctx, "tcp", net.JoinHostPort(host, cmp.Or(lastPort, "0")))
 	if err != nil {
-		if listener, err = config.Listen(ctx, "tcp", address); err != nil {
-			return nil, err
-		}
+		listener, err = config.Listen(ctx, "tcp", address)
 	}
-	_, port, _ = net.SplitHostPort(listener.Addr().String())
-	return listener, d.Write("ports/"+role, port)
+	if err != nil {
+		return nil, err
+	}
+	_, chosenPort, _ := net.SplitHostPort(listener.Addr().String())
+	return listener, d.Write(portFile, chosenPort)
 }

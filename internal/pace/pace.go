@@ -1,4 +1,5 @@
-// Package pace has the waits of loops that ask again, and the deadlines and reports of work that takes long.
+// Package pace has the pauses between the tries of a polling loop, and the deadlines and progress reports of work
+// that takes long. The client, the server and the guest share it.
 package pace
 
 import (
@@ -6,7 +7,7 @@ import (
 	"time"
 )
 
-// Sleep returns early, with the cause, if ctx ends.
+// Sleep waits for d. If ctx ends first, it returns early with the cause.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
@@ -18,6 +19,7 @@ func Sleep(ctx context.Context, d time.Duration) error {
 
 // Backoff paces a wait for something that usually comes at once, and may take hours.
 type Backoff struct {
+	// Longest is the limit on one pause.
 	Longest time.Duration
 	last    time.Duration
 }

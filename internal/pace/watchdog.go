@@ -12,8 +12,8 @@ type Watchdog struct {
 	cancel context.CancelCauseFunc
 }
 
-// checks is how many times within its limit a watchdog looks for progress.
-const checks = 20
+// checksPerLimit is how many times within its limit a watchdog looks for progress.
+const checksPerLimit = 20
 
 // Watch returns a context that ends with cause once limit has passed with no call to
 // [Watchdog.Moved]. It counts ticks, so time in which this process was frozen does not count.
@@ -28,18 +28,19 @@ func Watch(ctx context.Context, limit time.Duration, cause error) (context.Conte
 }
 
 func (d *Watchdog) watch(ctx context.Context, limit time.Duration, cause error) {
-	tick := min(max(limit/checks, time.Millisecond), time.Second)
+	tick := min(max(limit/checksPerLimit, time.Millisecond), time.Second)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for still := time.Duration(0); still < limit; {
+	var stalledFor time.Duration
+	for stalledFor < limit {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
 			return
 		}
-		still += tick
+		stalledFor += tick
 		if d.moved.Swap(false) {
-			still = 0
+			stalledFor = 0
 		}
 	}
 	d.cancel(cause)
