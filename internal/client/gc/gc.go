@@ -1,5 +1,6 @@
-// Package gc sets how much garbage the process makes between collections. It imports next to
-// nothing, so that it is initialised ahead of most packages.
+// Package gc sets how much garbage the respawn command makes between collections. It is part of the client.
+//
+// It is a package of its own that imports next to nothing, so that it is initialised ahead of most others.
 package gc
 
 import (
@@ -7,24 +8,24 @@ import (
 	"runtime/debug"
 )
 
-// Pace is a value of GOGC.
-type Pace int
+// Percent is a value of GOGC.
+type Percent int
 
-// The paces.
+// The value for each kind of process.
 const (
 	// Command is for commands that soon end. At the default, collections are a fifth of their start-up.
-	Command Pace = 400
+	Command Percent = 400
 	// Server is for the embedded Temporal, which makes much garbage over a small heap.
-	Server Pace = 250
+	Server Percent = 250
 	// Worker is Go's default.
-	Worker Pace = 100
+	Worker Percent = 100
 )
 
 func init() { Set(Command) }
 
-// Set sets the pace, unless the user has.
-func Set(pace Pace) {
+// Set applies a value, unless the user has set GOGC.
+func Set(percent Percent) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(int(pace))
+		debug.SetGCPercent(int(percent))
 	}
 }
