@@ -17,8 +17,10 @@ import (
 
 // console is a line editor that output can be written above.
 type console struct {
-	terminal   *term.Terminal
-	was        *term.State
+	terminal *term.Terminal
+	// savedState is the state of the terminal before it was made raw.
+	savedState *term.State
+	// interrupts gets a value at each Ctrl-C.
 	interrupts chan struct{}
 
 	mu    sync.Mutex
@@ -28,12 +30,12 @@ type console struct {
 }
 
 func openConsole(screen display.Screen) (*console, error) {
-	was, err := term.MakeRaw(int(os.Stdin.Fd()))
+	savedState, err := term.MakeRaw(int(os.Stdin.Fd()))
 	if err != nil {
 		return nil, err
 	}
-	c := &console{was: was, interrupts: make(chan struct{}, 1), width: screen.Width}
-	c.terminal = term.NewTerminal(keyboard{c}, "")
+	c := &console{savedState: savedState, interrupts: make(chan struct{}, 1), width: screen.Width}
+	c.terminal = term.NewTerminal(stdio{interrupts: c.interrupts}, "")
 	c.terminal.AutoCompleteCallback = c.complete
 	c.terminal.SetBracketedPasteMode(true)
 	resized := make(chan os.Signal, 1)
@@ -50,21 +52,23 @@ func openConsole(screen display.Screen) (*console, error) {
 func (c *console) resize() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && width > 0 {
-		c.width = width
-		_ = c.terminal.SetSize(width, height) // the next line is drawn right
+	width, height, err := term.GetSize(int(os.Stdout.Fd()))
+	if err != nil || width <= 0 {
+		return
 	}
+	c.width = width
+	_ = c.terminal.SetSize(width, height) // If this redraw fails, the next line is still drawn at the new size.
 }
 
 func (c *console) close() {
 	c.setPrompt("")
 	c.terminal.SetBracketedPasteMode(false)
-	_ = term.Restore(int(os.Stdin.Fd()), c.was) // there is nothing else to try
+	_ = term.Restore(int(os.Stdin.Fd()), c.savedState) // If this fails, there is nothing else to try.
 }
 
 func (c *console) setPrompt(prompt string) {
 	c.terminal.SetPrompt(prompt)
-	_, _ = c.terminal.Write(nil) // this draws it
+	_, _ = c.terminal.Write(nil) // An empty write redraws the prompt.
 }
 
 // Write shows whole lines, since the line being typed is redrawn below each.
@@ -73,8 +77,10 @@ func (c *console) Write(p []byte) (int, error) {
 	defer c.mu.Unlock()
 	c.partial = append(c.partial, p...)
 	end := bytes.LastIndexByte(c.partial, '\n') + 1
-	if ansi.StringWidth(string(c.partial[end:])) >= c.width {
-		c.partial = append(c.partial[:end], ansi.Wrap(string(c.partial[end:]), c.width-1, "")...)
+	lastLine := string(c.partial[end:])
+	if ansi.StringWidth(lastLine) >= c.width {
+		wrapped := ansi.Wrap(lastLine, c.width-1, "")
+		c.partial = append(c.partial[:end], wrapped...)
 		end = bytes.LastIndexByte(c.partial, '\n') + 1
 	}
 	if end == 0 {
@@ -90,7 +96,8 @@ func (c *console) lines() <-chan string {
 	entered := make(chan string)
 	go func() {
 		defer close(entered)
-		for pasted := ""; ; {
+		pasted := ""
+		for {
 			line, err := c.terminal.ReadLine()
 			switch {
 			case errors.Is(err, term.ErrPasteIndicator):
@@ -107,7 +114,7 @@ func (c *console) lines() <-chan string {
 }
 
 // complete finishes a command at Tab, or lists those that it could be.
-func (c *console) complete(line string, _ int, key rune) (string, int, bool) {
+func (c *console) complete(line string, _ int, key rune) (newLine string, cursor int, handled bool) {
 	if key != '\t' || !strings.HasPrefix(line, "/") {
 		return "", 0, false
 	}
@@ -118,26 +125,34 @@ func (c *console) complete(line string, _ int, key rune) (string, int, bool) {
 		}
 	}
 	if len(matches) == 1 {
-		return matches[0] + " ", len(matches[0]) + 1, true
+		completed := matches[0] + " "
+		return completed, len(completed), true
 	}
 	if len(matches) > 1 {
-		_, _ = c.terminal.Write([]byte(strings.Join(matches, "  ") + "\n")) // a screen that is gone has nobody to tell
+		list := strings.Join(matches, "  ") + "\n"
+		_, _ = c.terminal.Write([]byte(list)) // There is nowhere to report a failure to write.
 	}
 	return line, len(line), true
 }
 
-// keyboard takes Ctrl-C out of the input, where the line editor would take it for the end.
-type keyboard struct{ *console }
+// stdio is standard input and output as the line editor gets them. The line editor would take Ctrl-C for the end
+// of input, so that key is reported as an interrupt and replaced by Ctrl-U, which clears the line.
+type stdio struct {
+	interrupts chan<- struct{}
+}
 
-const ctrlC, ctrlU = 3, 21
+const (
+	ctrlC = 3
+	ctrlU = 21
+)
 
-func (k keyboard) Read(p []byte) (int, error) {
+func (s stdio) Read(p []byte) (int, error) {
 	n, err := os.Stdin.Read(p)
 	for i, key := range p[:n] {
 		if key == ctrlC {
 			p[i] = ctrlU
 			select {
-			case k.interrupts <- struct{}{}:
+			case s.interrupts <- struct{}{}:
 			default:
 			}
 		}
@@ -145,4 +160,4 @@ func (k keyboard) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (keyboard) Write(p []byte) (int, error) { return os.Stdout.Write(p) }
+func (stdio) Write(p []byte) (int, error) { return os.Stdout.Write(p) }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,25 +11,34 @@ import (
 
 func (a *app) abort() *cobra.Command {
 	command := &cobra.Command{
-		Use: "abort BOX [REQUEST]", Short: "Cancel a sandbox's running operation, or a queued request",
+		Use:   "abort BOX [REQUEST]",
+		Short: "Cancel a sandbox's running operation, or a queued request",
 		Long: "Cancel the lifecycle operation that is running, and return once it has undone itself. With a\n" +
 			"request id, as status lists them, cancel that request, running or queued.",
-		Example: "  respawn abort web\n  respawn abort web nightly-reset",
-		Args:    cobra.MatchAll(cobra.RangeArgs(1, 2), noConversation), ValidArgsFunction: completeFirst(sandboxNames),
+		Example:           "  respawn abort web\n  respawn abort web nightly-reset",
+		Args:              cobra.MatchAll(cobra.RangeArgs(1, 2), refuseConversation),
+		ValidArgsFunction: completeArgs(sandboxNames),
 	}
-	o := a.operation(command)
+	op := a.newOperation(command)
 	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
-		aborted, err := client.Abort(ctx, args[0], strings.Join(args[1:], ""), o.options()...)
-		return finish(ctx, o, aborted, aborted.Notices, err, func() string {
-			if aborted.Request == nil {
-				return args[0] + " has no operation running"
-			}
-			request := display.Line(aborted.Request.Name + " " + aborted.Request.RequestID)
-			if !aborted.Stopped {
-				return request + " was too far on, and is done"
-			}
-			return request + " is aborted"
-		})
+		name := args[0]
+		var requestID string
+		if len(args) > 1 {
+			requestID = args[1]
+		}
+		aborted, err := client.Abort(ctx, name, requestID, op.options()...)
+		return report(ctx, op, aborted, aborted.Notices, err, func() string { return describeAbort(name, aborted) })
 	})
 	return command
+}
+
+func describeAbort(name string, aborted starter.Aborted) string {
+	if aborted.Request == nil {
+		return name + " has no operation running"
+	}
+	request := display.Line(aborted.Request.Name + " " + aborted.Request.RequestID)
+	if !aborted.Stopped {
+		return request + " was too far on, and is done"
+	}
+	return request + " is aborted"
 }

@@ -2,36 +2,75 @@ package cli
 
 import (
 	"fmt"
+	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/respawn/respawn/sandbox"
 )
 
-// nameArgs has a command say which argument is missing or extra, where cobra would count them.
-func nameArgs(command *cobra.Command) {
-	check, names := command.Args, strings.Fields(strings.Replace(command.Use, " -- ", " ", 1))[1:]
-	command.Args = func(command *cobra.Command, args []string) error {
-		switch err := check(command, args); {
-		case err == nil || len(args) == len(names):
-			return err
-		case len(args) < len(names):
-			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
-		}
-		return fmt.Errorf("%.40q is an argument too many", args[len(names)])
+// sandboxCommand returns a command whose one argument is a sandbox.
+func sandboxCommand(name, short, long string) *cobra.Command {
+	return &cobra.Command{
+		Use:               name + " BOX",
+		Short:             short,
+		Long:              long,
+		Example:           "  respawn " + name + " web",
+		Args:              cobra.MatchAll(cobra.ExactArgs(1), refuseConversation),
+		ValidArgsFunction: completeArgs(sandboxNames),
 	}
 }
 
-func noConversation(command *cobra.Command, args []string) error {
+// refuseConversation checks that the first argument is a sandbox, and not one of its conversations.
+func refuseConversation(command *cobra.Command, args []string) error {
 	if strings.Contains(args[0], "/") {
 		return fmt.Errorf("%s takes a sandbox, and %.100q names a conversation", command.Name(), args[0])
 	}
 	return nil
 }
 
-// otherWords are what other tools call a command, for the hint that an unknown one gets.
-var otherWords = map[string][]string{
-	"resume": {"start", "unpause", "wake"},
-	"rm":     {"delete", "remove", "destroy"},
-	"exec":   {"shell", "run", "ssh"},
-	"ls":     {"ps"},
+// explainArgErrors has a command say which argument is missing or extra, where cobra would only count them.
+// The arguments' names are the words of the command's Use line.
+func explainArgErrors(command *cobra.Command) {
+	check := command.Args
+	usage := strings.Replace(command.Use, " -- ", " ", 1)
+	names := strings.Fields(usage)[1:]
+	command.Args = func(command *cobra.Command, args []string) error {
+		err := check(command, args)
+		switch {
+		case err == nil:
+			return nil
+		case len(args) < len(names):
+			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		case len(args) > len(names):
+			return fmt.Errorf("%.40q is an argument too many", args[len(names)])
+		default:
+			return err
+		}
+	}
+}
+
+// parsePairs reads the values of a flag that takes NAME=value.
+func parsePairs(flag string, items []string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, item := range items {
+		key, value, ok := strings.Cut(item, "=")
+		if !ok || key == "" {
+			return nil, sandbox.CodeInvalid.Errorf("%s takes NAME=value", flag)
+		}
+		values[key] = value
+	}
+	return values, nil
+}
+
+// readMessage joins the arguments that make a message. If the only one is "-", it reads standard input.
+func readMessage(words []string) (string, error) {
+	if len(words) != 1 || words[0] != "-" {
+		return strings.Join(words, " "), nil
+	}
+	// One byte past the limit is enough for the message to be refused.
+	text, err := io.ReadAll(io.LimitReader(os.Stdin, sandbox.MaxPromptBytes+1))
+	return string(text), err
 }

@@ -11,10 +11,11 @@ import (
 	"github.com/respawn/respawn/starter"
 )
 
-// completer lists what an argument may be.
+// completer lists what an argument may be, given every sandbox.
 type completer func([]sandbox.Sandbox) ([]string, cobra.ShellCompDirective)
 
-func each(boxes []sandbox.Sandbox, suffix string) (names []string) {
+func namesWithSuffix(boxes []sandbox.Sandbox, suffix string) []string {
+	var names []string
 	for _, box := range boxes {
 		names = append(names, box.Name+suffix)
 	}
@@ -22,48 +23,56 @@ func each(boxes []sandbox.Sandbox, suffix string) (names []string) {
 }
 
 func sandboxNames(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
-	return each(boxes, ""), cobra.ShellCompDirectiveNoFileComp
+	return namesWithSuffix(boxes, ""), cobra.ShellCompDirectiveNoFileComp
 }
 
-func sandboxPrefixes(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
-	return each(boxes, "/"), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+// conversationPrefixes lists BOX/, for a conversation that the user has yet to name.
+func conversationPrefixes(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
+	return namesWithSuffix(boxes, "/"), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
-func sandboxPaths(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
-	return each(boxes, ":"), cobra.ShellCompDirectiveNoSpace
+// pathPrefixes lists BOX:, and lets the shell complete a local path too.
+func pathPrefixes(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
+	return namesWithSuffix(boxes, ":"), cobra.ShellCompDirectiveNoSpace
 }
 
 func conversationNames(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
-	names := each(boxes, "")
+	names := namesWithSuffix(boxes, "")
 	for _, box := range boxes {
-		for _, c := range box.Conversations {
-			names = append(names, box.Name+"/"+c.Name)
+		for _, conversation := range box.Conversations {
+			names = append(names, box.Name+"/"+conversation.Name)
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func completeFirst(first completer) cobra.CompletionFunc { return completeEach(first) }
-
-// completeEach completes each argument in its own way. With no worker there are no names.
-func completeEach(completers ...completer) cobra.CompletionFunc {
+// completeArgs completes the first argument with the first completer, the second with the second, and so on.
+func completeArgs(completers ...completer) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		client, err := starter.FromEnvironment()
 		if err != nil || len(args) >= len(completers) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		boxes, _ := client.List(command.Context(), nil)
-		names, directive := completers[len(args)](boxes)
-		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) }), directive
+		boxes, _ := client.List(command.Context(), nil) // With no worker, there are no names to offer.
+		complete := completers[len(args)]
+		names, directive := complete(boxes)
+		matches := slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) })
+		return matches, directive
 	}
 }
 
-func completeCheckpoints(command *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
-	if client, err := starter.FromEnvironment(); err == nil && len(args) == 1 {
-		all, _ := client.Checkpoints(command.Context(), args[0])
-		for _, c := range slices.Backward(all) {
-			ids = append(ids, cobra.CompletionWithDesc(c.ID, fmt.Sprintf("%s, %s", c.Cause, ago(c.CreatedAt))))
-		}
+// completeCheckpoints lists the checkpoints of the sandbox that has been typed, newest first.
+func completeCheckpoints(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	client, err := starter.FromEnvironment()
+	if err != nil || len(args) != 1 {
+		return nil, directive
 	}
-	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	checkpoints, _ := client.Checkpoints(command.Context(), args[0]) // With no worker, there are no ids to offer.
+	var ids []string
+	for _, c := range slices.Backward(checkpoints) {
+		description := fmt.Sprintf("%s, %s", c.Cause, ago(c.CreatedAt))
+		ids = append(ids, cobra.CompletionWithDesc(c.ID, description))
+	}
+	return ids, directive
 }

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"os"
 	"path"
@@ -20,48 +18,65 @@ import (
 
 func (a *app) cp() *cobra.Command {
 	return &cobra.Command{
-		Use: "cp SOURCE DESTINATION", Short: "Copy files in or out of a sandbox",
+		Use:   "cp SOURCE DESTINATION",
+		Short: "Copy files in or out of a sandbox",
 		Long: "Copy a file or folder as docker cp does. One side is BOX:PATH, where a relative path starts in\n" +
 			"the project folder. A source that ends in /. is a folder's contents, and - is a tar on standard\n" +
 			"input or output. From a sandbox that is not running, /workspace is read from its last checkpoint.",
-		Example: "  respawn cp web:dist ./dist\n  respawn cp notes.md web:docs/",
-		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeEach(sandboxPaths, sandboxPaths),
-		RunE: withClient(func(ctx context.Context, client *starter.Client, args []string) (err error) {
-			from, to := parsePlace(args[0]), parsePlace(args[1])
-			switch {
-			case (from.sandbox == "") == (to.sandbox == ""):
-				return sandbox.CodeInvalid.Errorf("one of the two paths, and only one, must be BOX:PATH")
-			case from.sandbox != "":
-				err = copyOut(ctx, client, from, to.path)
-			default:
-				err = a.copyIn(ctx, client, from.path, to)
-			}
-			if err != nil || to.path == "-" {
+		Example:           "  respawn cp web:dist ./dist\n  respawn cp notes.md web:docs/",
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: completeArgs(pathPrefixes, pathPrefixes),
+		RunE: withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+			from := parseLocation(args[0])
+			to := parseLocation(args[1])
+			if err := a.copyFiles(ctx, client, from, to); err != nil {
 				return err
 			}
-			return show(a, map[string]string{"source": args[0], "destination": args[1]}, func() {})
+			if to.path == "-" { // The tar is all that may go to standard output.
+				return nil
+			}
+			return showOnlyAsJSON(a, map[string]string{"source": args[0], "destination": args[1]})
 		}),
 	}
 }
 
-type place struct{ sandbox, path string }
+// location is a path in a sandbox or, if sandbox is "", on this machine.
+type location struct {
+	sandbox string
+	path    string
+}
 
-func parsePlace(text string) place {
-	if name, path, found := strings.Cut(text, ":"); found && sandbox.ValidateName(name) == nil {
-		return place{name, cmp.Or(path, ".")}
+func (l location) isLocal() bool { return l.sandbox == "" }
+
+func parseLocation(text string) location {
+	name, rest, found := strings.Cut(text, ":")
+	if !found || sandbox.ValidateName(name) != nil {
+		return location{path: text}
 	}
-	return place{path: text}
+	return location{sandbox: name, path: cmp.Or(rest, ".")}
 }
 
 // copiedName is what a source is called in a folder that it is copied to, or "" for a folder's contents.
 func copiedName(source string) string {
-	if source == "-" || source == "." || strings.HasSuffix(source, "/.") || path.Base(source) == ".." || path.Base(source) == "/" {
+	base := path.Base(source)
+	if source == "-" || source == "." || strings.HasSuffix(source, "/.") || base == ".." || base == "/" {
 		return ""
 	}
-	return path.Base(source)
+	return base
 }
 
-func copyOut(ctx context.Context, client *starter.Client, from place, to string) error {
+func (a *app) copyFiles(ctx context.Context, client *starter.Client, from, to location) error {
+	switch {
+	case from.isLocal() && !to.isLocal():
+		return a.copyIn(ctx, client, from.path, to)
+	case !from.isLocal() && to.isLocal():
+		return copyOut(ctx, client, from, to.path)
+	default:
+		return sandbox.CodeInvalid.Errorf("one of the two paths, and only one, must be BOX:PATH")
+	}
+}
+
+func copyOut(ctx context.Context, client *starter.Client, from location, to string) error {
 	target, err := checkpoint.Target(to, copiedName(from.path), strings.HasSuffix(to, "/"))
 	if err != nil {
 		return sandbox.CodeNotFound.Errorf("%s is not a folder", to)
@@ -75,23 +90,22 @@ func copyOut(ctx context.Context, client *starter.Client, from place, to string)
 		_, err = io.Copy(os.Stdout, archive)
 		return err
 	}
-	if err := checkpoint.Extract(archive, target, checkpoint.Owner{UID: os.Geteuid(), GID: os.Getegid()}); err != nil {
+	owner := checkpoint.Owner{UID: os.Geteuid(), GID: os.Getegid()}
+	if err := checkpoint.Extract(archive, target, owner); err != nil {
 		return err
 	}
-	_, err = io.Copy(io.Discard, archive) // a failure comes last
+	// The sender reports a failure after the end of the tar, so the stream is read to its own end.
+	_, err = io.Copy(io.Discard, archive)
 	return err
 }
 
-func (a *app) copyIn(ctx context.Context, client *starter.Client, from string, to place) error {
-	archive := io.Reader(os.Stdin)
+func (a *app) copyIn(ctx context.Context, client *starter.Client, from string, to location) error {
+	var archive io.Reader = os.Stdin
 	if from != "-" {
 		if _, err := os.Lstat(from); err != nil {
 			return sandbox.CodeNotFound.Errorf("%s: no such file or folder", from)
 		}
-		archive = localfiles.Streamed("cp", func(w io.Writer) error {
-			buffered := bufio.NewWriterSize(w, 256<<10)
-			return errors.Join(checkpoint.Archive(buffered, from, nil), buffered.Flush())
-		})
+		archive = localfiles.Archive("cp", from, nil)
 	}
 	if err := a.wake(ctx, client, to.sandbox); err != nil {
 		return err

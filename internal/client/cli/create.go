@@ -13,27 +13,33 @@ import (
 
 func (a *app) create() *cobra.Command {
 	command := &cobra.Command{
-		Use: "create BOX", Short: "Make a sandbox",
+		Use:   "create BOX",
+		Short: "Make a sandbox",
 		Long: "Make a sandbox and its main conversation: start a container, clone or upload the repository,\n" +
 			"run its .respawn/setup.sh, and start the agent, which is claude unless another is named.",
-		Example: "  respawn create web --agent claude --repo .\n  respawn create api -f spec.yaml",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Example:           "  respawn create web --agent claude --repo .\n  respawn create api -f spec.yaml",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	flags, o := addSpecFlags(command), a.operation(command)
+	flags := addSpecFlags(command)
+	op := a.newOperation(command)
 	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
 		spec, err := flags.read()
 		if err != nil {
 			return err
 		}
-		outcome, err := client.Create(ctx, args[0], sandbox.Spec{Git: ownIdentity(ctx)}.Merge(spec), o.options()...)
-		return o.report(ctx, outcome, err)
+		defaults := sandbox.Spec{Git: userGitIdentity(ctx)}
+		outcome, err := client.Create(ctx, args[0], defaults.Merge(spec), op.options()...)
+		return op.reportState(ctx, outcome, err)
 	})
 	return command
 }
 
-func ownIdentity(ctx context.Context) sandbox.Git {
+// userGitIdentity returns the name and address in the user's git configuration. For one that is missing, the guest
+// has a default.
+func userGitIdentity(ctx context.Context) sandbox.Git {
 	setting := func(key string) string {
-		value, _ := exec.CommandContext(ctx, "git", "config", "--get", key).Output() // with none, the guest has a default
+		value, _ := exec.CommandContext(ctx, "git", "config", "--get", key).Output()
 		return strings.TrimSpace(string(value))
 	}
 	return sandbox.Git{Name: setting("user.name"), Email: setting("user.email")}

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/client/display"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
@@ -17,50 +15,69 @@ import (
 
 func (a *app) doctor() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check Docker, Temporal, the bucket and the guest",
-		Long:    "Have the worker check what it needs, and name the remedy for each failure. With no worker,\nthis machine's engine and guest are checked.",
-		Example: "  respawn doctor", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "doctor",
+		Short: "Check Docker, Temporal, the bucket and the guest",
+		Long: "Have the worker check what it needs, and name the remedy for each failure. With no worker,\n" +
+			"this machine's engine and guest are checked.",
+		Example:           "  respawn doctor",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: run(func(ctx context.Context, _ []string) error {
-			checks, status, err := examine(ctx)
+			checks, status, err := runChecks(ctx)
 			if err != nil {
 				return err
 			}
-			return cmp.Or[error](show(a, checks, func() {
-				for _, check := range checks {
-					verdict := a.out.Paint(display.Green, "ok  ")
-					if !check.OK {
-						verdict = a.out.Paint(display.Red, "FAIL")
-					}
-					a.out.Printf("%s %-9s %s\n", verdict, check.Name, display.Safe(check.Detail))
-				}
-			}), status)
+			if err := show(a, checks, func() { a.printChecks(checks) }); err != nil {
+				return err
+			}
+			return status
 		}),
 	}
 }
 
-func examine(ctx context.Context) (checks []sandbox.Check, status exitStatus, _ error) {
-	client, err := starter.FromEnvironment()
-	if err == nil {
-		checks, err = client.Checks(ctx)
-	}
-	own := sandbox.Check{Name: "worker", OK: true, Detail: "it answers"}
+// runChecks returns the checks, of which the first says whether a worker answers, and the status to exit with.
+func runChecks(ctx context.Context) ([]sandbox.Check, exitStatus, error) {
+	checks, err := checksFromWorker(ctx)
 	if err != nil {
-		own.OK, own.Detail, status = false, err.Error()+"\n               Temporal and the bucket are checked through it.", exitStatus(exitCode(err))
-		if checks, err = worker.Check(ctx, worker.Config{Runtime: worker.Runtime(os.Getenv("RESPAWN_RUNTIME")), Guest: os.Getenv("RESPAWN_GUEST")}); err != nil {
-			return nil, 0, err
-		}
+		return checksWithoutWorker(ctx, err)
 	}
-	if slices.ContainsFunc(checks, func(c sandbox.Check) bool { return !c.OK }) {
-		status = cmp.Or(status, 1)
+	var status exitStatus
+	if slices.ContainsFunc(checks, func(check sandbox.Check) bool { return !check.OK }) {
+		status = 1
 	}
-	return append([]sandbox.Check{own}, checks...), status, nil
+	workerCheck := sandbox.Check{Name: "worker", OK: true, Detail: "it answers"}
+	return append([]sandbox.Check{workerCheck}, checks...), status, nil
 }
 
-func (a *app) version() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Example: "  respawn version", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: run(func(context.Context, []string) error {
-			return show(a, map[string]string{"version": api.Version()}, func() { a.out.Printf("respawn %s\n", api.Version()) })
-		}),
+func checksFromWorker(ctx context.Context) ([]sandbox.Check, error) {
+	client, err := starter.FromEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	return client.Checks(ctx)
+}
+
+// checksWithoutWorker checks this machine's engine and guest, after workerErr kept the worker from being asked.
+func checksWithoutWorker(ctx context.Context, workerErr error) ([]sandbox.Check, exitStatus, error) {
+	checks, err := worker.Check(ctx, worker.Config{
+		Runtime: worker.Runtime(os.Getenv("RESPAWN_RUNTIME")),
+		Guest:   os.Getenv("RESPAWN_GUEST"),
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	// The second line is indented to the column in which printChecks starts a detail.
+	detail := workerErr.Error() + "\n               Temporal and the bucket are checked through it."
+	workerCheck := sandbox.Check{Name: "worker", OK: false, Detail: detail}
+	return append([]sandbox.Check{workerCheck}, checks...), exitStatus(exitCode(workerErr)), nil
+}
+
+func (a *app) printChecks(checks []sandbox.Check) {
+	for _, check := range checks {
+		verdict := a.out.Paint(display.Green, "ok  ")
+		if !check.OK {
+			verdict = a.out.Paint(display.Red, "FAIL")
+		}
+		a.out.Printf("%s %-9s %s\n", verdict, check.Name, display.Safe(check.Detail))
 	}
 }

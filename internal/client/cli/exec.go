@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,11 +17,13 @@ import (
 
 func (a *app) exec() *cobra.Command {
 	command := &cobra.Command{
-		Use: "exec BOX -- CMD...", Short: "Run a command in a sandbox",
+		Use:   "exec BOX -- CMD...",
+		Short: "Run a command in a sandbox",
 		Long: "Run a command in the project folder, with the agent's environment. Standard input, a terminal\n" +
 			"and the exit code pass through. A sandbox that is not running is resumed first.",
-		Example: "  respawn exec web -- git status\n  respawn exec web -- bash",
-		Args:    cobra.MinimumNArgs(2), ValidArgsFunction: completeFirst(sandboxNames),
+		Example:           "  respawn exec web -- git status\n  respawn exec web -- bash",
+		Args:              cobra.MinimumNArgs(2),
+		ValidArgsFunction: completeArgs(sandboxNames),
 	}
 	noTerminal := command.Flags().BoolP("no-tty", "T", false, "give the command no terminal")
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
@@ -32,47 +33,66 @@ func (a *app) exec() *cobra.Command {
 		if err := a.wake(ctx, client, ref.Sandbox); err != nil {
 			return err
 		}
-		run := starter.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-		var stdout, stderr strings.Builder
 		if a.json {
-			run.Stdout, run.Stderr = &stdout, &stderr
-		} else if !*noTerminal && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
-			restore, err := lendTerminal(&run)
+			return a.execAsJSON(ctx, client, ref.Sandbox, args)
+		}
+		remote := starter.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+		if !*noTerminal && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+			restore, err := attachTerminal(&remote)
 			if err != nil {
 				return err
 			}
 			defer restore()
 		}
-		code, err := client.Exec(ctx, ref.Sandbox, run)
+		code, err := client.Exec(ctx, ref.Sandbox, remote)
 		if err != nil {
 			return err
 		}
-		return cmp.Or[error](show(a, struct {
-			ExitCode int    `json:"exit_code"`
-			Stdout   string `json:"stdout"`
-			Stderr   string `json:"stderr"`
-		}{code, stdout.String(), stderr.String()}, func() {}), exitStatus(code))
+		return exitStatus(code)
 	})
 	return command
 }
 
-// lendTerminal hands every key to the command, and tells it of each change of size.
-func lendTerminal(run *starter.Command) (restore func(), err error) {
-	size := func() starter.Terminal {
-		cols, rows, _ := term.GetSize(int(os.Stdout.Fd())) // 0 is a size too
-		return starter.Terminal{Rows: uint16(rows), Cols: uint16(cols), Term: os.Getenv("TERM")}
+// execResult is what exec prints with --json.
+type execResult struct {
+	ExitCode int    `json:"exit_code"`
+	Stdout   string `json:"stdout"`
+	Stderr   string `json:"stderr"`
+}
+
+func (a *app) execAsJSON(ctx context.Context, client *starter.Client, name string, args []string) error {
+	var stdout, stderr strings.Builder
+	code, err := client.Exec(ctx, name, starter.Command{Args: args, Stdin: os.Stdin, Stdout: &stdout, Stderr: &stderr})
+	if err != nil {
+		return err
 	}
-	was, err := term.MakeRaw(int(os.Stdin.Fd()))
+	result := execResult{ExitCode: code, Stdout: stdout.String(), Stderr: stderr.String()}
+	if err := showOnlyAsJSON(a, result); err != nil {
+		return err
+	}
+	return exitStatus(code)
+}
+
+// attachTerminal hands every key to the command, and tells it of each change of the terminal's size.
+func attachTerminal(remote *starter.Command) (restore func(), err error) {
+	savedState, err := term.MakeRaw(int(os.Stdin.Fd()))
 	if err != nil {
 		return nil, err
 	}
-	changes, sizes := make(chan os.Signal, 1), make(chan starter.Terminal, 1)
-	signal.Notify(changes, syscall.SIGWINCH)
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	sizes := make(chan starter.Terminal, 1)
 	go func() {
-		for range changes {
-			sizes <- size()
+		for range resized {
+			sizes <- currentTerminal()
 		}
 	}()
-	run.Terminal, run.Resize = new(size()), sizes
-	return func() { _ = term.Restore(int(os.Stdin.Fd()), was) }, nil
+	remote.Terminal = new(currentTerminal())
+	remote.Resize = sizes
+	return func() { _ = term.Restore(int(os.Stdin.Fd()), savedState) }, nil
+}
+
+func currentTerminal() starter.Terminal {
+	cols, rows, _ := term.GetSize(int(os.Stdout.Fd())) // A size that cannot be read is passed on as 0.
+	return starter.Terminal{Rows: uint16(rows), Cols: uint16(cols), Term: os.Getenv("TERM")}
 }

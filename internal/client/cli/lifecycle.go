@@ -9,50 +9,76 @@ import (
 	"github.com/respawn/respawn/starter"
 )
 
+func (a *app) pause() *cobra.Command {
+	command := sandboxCommand("pause", "Freeze a sandbox's processes",
+		"Freeze a sandbox's processes, a live turn among them. A prompt or resume thaws them.")
+	op := a.newOperation(command)
+	command.RunE = op.runLifecycle((*starter.Client).Pause)
+	return command
+}
+
+func (a *app) stop() *cobra.Command {
+	command := sandboxCommand("stop", "End a sandbox's processes and keep its files",
+		"End a sandbox's processes, and return once its container is down. Its files and packages stay.")
+	op := a.newOperation(command)
+	command.RunE = op.runLifecycle((*starter.Client).Stop)
+	return command
+}
+
+func (a *app) resume() *cobra.Command {
+	command := sandboxCommand("resume", "Get a sandbox running, from the bucket if need be",
+		"Do the least that gets a sandbox running: thaw it, start it, or rebuild it from its last\n"+
+			"checkpoint and load its conversation.")
+	op := a.newOperation(command)
+	command.RunE = op.runLifecycle((*starter.Client).Resume)
+	return command
+}
+
+func (a *app) restart() *cobra.Command {
+	command := sandboxCommand("restart", "Stop a sandbox, start it on its newest settings and run setup",
+		"Stop a sandbox, start it with its newest settings and secrets, and run setup.sh. Files and\n"+
+			"packages stay. If it does not come up, it goes back to the settings that last worked.")
+	op := a.newOperation(command)
+	command.RunE = op.runLifecycle((*starter.Client).Restart)
+	return command
+}
+
+func (a *app) recycle() *cobra.Command {
+	command := sandboxCommand("recycle", "Remove a sandbox's container and volumes, to resume it later",
+		"Checkpoint a sandbox and remove its container and volumes. A prompt or resume brings it back\n"+
+			"with its files and conversations; setup.sh installs its packages again.")
+	op := a.newOperation(command)
+	op.addForceFlag(command)
+	command.RunE = op.runLifecycle((*starter.Client).Recycle)
+	return command
+}
+
+func (a *app) archive() *cobra.Command {
+	command := sandboxCommand("archive", "Recycle a sandbox for good",
+		"Recycle a sandbox for good. It can still be read, copied from and forked.")
+	op := a.newOperation(command)
+	op.addYesFlag(command)
+	op.addForceFlag(command)
+	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		name := args[0]
+		warning := fmt.Sprintf("Sandbox %q will lose its processes and packages, "+
+			"and can never be resumed, only read and forked.", name)
+		if err := op.confirm(ctx, client, name, warning); err != nil {
+			return err
+		}
+		outcome, err := client.Archive(ctx, name, op.options()...)
+		return op.reportState(ctx, outcome, err)
+	})
+	return command
+}
+
+// lifecycleMethod is a method of the client that takes a sandbox's name, such as (*starter.Client).Pause.
 type lifecycleMethod func(*starter.Client, context.Context, string, ...starter.Option) (starter.Outcome, error)
 
-// onSandbox returns a command that takes one sandbox.
-func onSandbox(name, short, long string) *cobra.Command {
-	return &cobra.Command{
-		Use: name + " BOX", Short: short, Long: long, Example: "  respawn " + name + " web",
-		Args: cobra.MatchAll(cobra.ExactArgs(1), noConversation), ValidArgsFunction: completeFirst(sandboxNames),
-	}
-}
-
-// simple is a command that runs one operation, after asking if loss says that something would be lost.
-func (a *app) simple(command *cobra.Command, method lifecycleMethod, loss string) *operation {
-	o := a.operation(command)
-	if loss != "" {
-		o.asking(command)
-	}
-	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
-		if loss != "" {
-			if err := o.confirm(ctx, client, args[0], fmt.Sprintf(loss, args[0])); err != nil {
-				return err
-			}
-		}
-		outcome, err := method(client, ctx, args[0], o.options()...)
-		return o.report(ctx, outcome, err)
+// runLifecycle returns a RunE that calls method on the sandbox that is named, and reports its state.
+func (op *operation) runLifecycle(method lifecycleMethod) runFunc {
+	return withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		outcome, err := method(client, ctx, args[0], op.options()...)
+		return op.reportState(ctx, outcome, err)
 	})
-	return o
-}
-
-func (a *app) lifecycle() []*cobra.Command {
-	pause := onSandbox("pause", "Freeze a sandbox's processes", "Freeze a sandbox's processes, a live turn among them. A prompt or resume thaws them.")
-	stop := onSandbox("stop", "End a sandbox's processes and keep its files",
-		"End a sandbox's processes, and return once its container is down. Its files and packages stay.")
-	resume := onSandbox("resume", "Get a sandbox running, from the bucket if need be",
-		"Do the least that gets a sandbox running: thaw it, start it, or rebuild it from its last\ncheckpoint and load its conversation.")
-	restart := onSandbox("restart", "Stop a sandbox, start it on its newest settings and run setup",
-		"Stop a sandbox, start it with its newest settings and secrets, and run setup.sh. Files and\npackages stay. If it does not come up, it goes back to the settings that last worked.")
-	recycle := onSandbox("recycle", "Remove a sandbox's container and volumes, to resume it later",
-		"Checkpoint a sandbox and remove its container and volumes. A prompt or resume brings it back\nwith its files and conversations; setup.sh installs its packages again.")
-	archive := onSandbox("archive", "Recycle a sandbox for good", "Recycle a sandbox for good. It can still be read, copied from and forked.")
-	a.simple(pause, (*starter.Client).Pause, "")
-	a.simple(stop, (*starter.Client).Stop, "")
-	a.simple(resume, (*starter.Client).Resume, "")
-	a.simple(restart, (*starter.Client).Restart, "")
-	a.simple(recycle, (*starter.Client).Recycle, "").forcible(recycle)
-	a.simple(archive, (*starter.Client).Archive, "Sandbox %q will lose its processes and packages, and can never be resumed, only read and forked.").forcible(archive)
-	return []*cobra.Command{pause, stop, resume, restart, a.reset(), recycle, archive}
 }

@@ -11,23 +11,28 @@ import (
 
 func (a *app) newConversation() *cobra.Command {
 	command := &cobra.Command{
-		Use: "new BOX/NAME", Short: "Start an empty conversation in a sandbox",
-		Long:    "Start an empty conversation, with its parent's agent and model. It shares the sandbox's files\nand processes, and setup does not run.",
-		Example: "  respawn new web/docs\n  respawn new web/review --agent codex",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeFirst(sandboxPrefixes),
+		Use:   "new BOX/NAME",
+		Short: "Start an empty conversation in a sandbox",
+		Long: "Start an empty conversation, with its parent's agent and model. It shares the sandbox's files\n" +
+			"and processes, and setup does not run.",
+		Example:           "  respawn new web/docs\n  respawn new web/review --agent codex",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeArgs(conversationPrefixes),
 	}
 	var lineage starter.Lineage
 	addAgentFlags(command, &lineage.Agent, &lineage.Model)
-	parent := command.Flags().String("parent", "", "the `conversation` that it follows from (default: BOX/main)")
-	o := a.operation(command)
-	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) (err error) {
-		if *parent != "" {
-			if lineage.Parent, err = sandbox.ParseRef(*parent); err != nil {
+	parentFlag := command.Flags().String("parent", "", "the `conversation` that it follows from (default: BOX/main)")
+	op := a.newOperation(command)
+	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
+		if *parentFlag != "" {
+			parent, err := sandbox.ParseRef(*parentFlag)
+			if err != nil {
 				return err
 			}
+			lineage.Parent = parent
 		}
-		outcome, err := client.New(ctx, ref, lineage, o.options()...)
-		return o.reportAs(ctx, outcome, err, func() string { return ref.String() + " is ready" })
+		outcome, err := client.New(ctx, ref, lineage, op.options()...)
+		return op.reportOutcome(ctx, outcome, err, func() string { return ref.String() + " is ready" })
 	})
 	return command
 }

@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,67 +13,81 @@ import (
 
 func (a *app) prompt() *cobra.Command {
 	command := &cobra.Command{
-		Use: "prompt CONV TEXT", Short: "Run one turn",
+		Use:   "prompt CONV TEXT",
+		Short: "Run one turn",
 		Long: "Send a prompt and stream the reply. A sandbox that is not running is resumed first.\n" +
 			"With - as the text, it is read from standard input. Ctrl-C cancels the turn.",
-		Example: "  respawn prompt web \"Why does the build fail?\"\n  git diff | respawn prompt web/review -",
-		Args:    cobra.MinimumNArgs(2), ValidArgsFunction: completeFirst(conversationNames),
+		Example: "  respawn prompt web \"Why does the build fail?\"\n" +
+			"  git diff | respawn prompt web/review -",
+		Args:              cobra.MinimumNArgs(2),
+		ValidArgsFunction: completeArgs(conversationNames),
 	}
-	o := a.operation(command)
+	op := a.newOperation(command)
+	op.progress.HideRoutineSteps = true
 	thoughts := command.Flags().Bool("thoughts", false, "show the agent's reasoning")
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, words []string) error {
-		text, err := textOf(words)
+		text, err := readMessage(words)
 		if err != nil {
 			return err
 		}
-		return o.turn(ctx, client, ref, text, &display.Thread{Words: a.out, Deeds: a.err, Thoughts: *thoughts})
+		printer := &display.EventPrinter{Messages: a.out, Activity: a.err, ShowThoughts: *thoughts}
+		return op.runTurn(ctx, client, ref, text, printer)
 	})
 	return command
 }
 
-// textOf reads one byte past the limit, which is enough to be refused.
-func textOf(words []string) (string, error) {
-	if len(words) != 1 || words[0] != "-" {
-		return strings.Join(words, " "), nil
+func (op *operation) runTurn(
+	ctx context.Context, client *starter.Client, ref sandbox.Ref, text string, printer *display.EventPrinter,
+) error {
+	// Ctrl-C cancels the turn and not the wait for it, so that the turn is reported as it was recorded.
+	waitCtx := context.WithoutCancel(ctx)
+	options := op.options(starter.Observe(op.turnObserver(printer)), starter.CancelOn(ctx.Done()))
+	reply, err := client.Prompt(waitCtx, ref, text, options...)
+	printer.EndLine()
+	if reply.Turn.Turn == 0 { // The prompt was detached, or it failed before it reached the agent.
+		return report(waitCtx, op, reply, reply.Notices, err, func() string { return "" })
 	}
-	text, err := io.ReadAll(io.LimitReader(os.Stdin, sandbox.MaxPromptBytes+1))
-	return string(text), err
+	_ = op.endProgress(waitCtx, reply.Notices, nil) // Given no error, it returns none.
+	footer := fmt.Sprintf("Turn %d of %s, memory %s", reply.Turn.Turn, ref, reply.Memory)
+	op.err.Printf("%s\n", op.err.Paint(display.Dim, footer))
+	return op.showReply(reply, err)
 }
 
-func (o *operation) turn(ctx context.Context, client *starter.Client, ref sandbox.Ref, text string, thread *display.Thread) error {
-	o.progress.Terse = true
-	waiting, observer := context.WithoutCancel(ctx), o.progress.Observer()
-	if step := observer.Step; !o.json {
-		observer.Event = func(event sandbox.Event) {
-			o.progress.Clear()
-			thread.Show(event)
-		}
-		observer.Step = func(news starter.Step) {
-			if o.err.Width == 0 || !thread.MidLine() {
-				step(news)
-			}
-		}
+// turnObserver shows a turn's progress and, without --json, its events.
+func (op *operation) turnObserver(printer *display.EventPrinter) starter.Observer {
+	observer := op.progress.Observer()
+	if op.json {
+		return observer
 	}
-	reply, err := client.Prompt(waiting, ref, text, o.options(starter.Observe(observer), starter.CancelOn(ctx.Done()))...)
-	thread.EndLine()
-	if reply.Turn.Turn == 0 {
-		return finish(waiting, o, reply, reply.Notices, err, func() string { return "" })
+	observer.Event = func(event sandbox.Event) {
+		op.progress.Clear()
+		printer.Show(event)
 	}
-	_ = o.ended(waiting, reply.Notices, nil)
-	o.err.Printf("%s\n", o.err.Paint(display.Dim, fmt.Sprintf("Turn %d of %s, memory %s", reply.Turn.Turn, ref, reply.Memory)))
-	return o.showTurn(reply, err)
+	showStep := observer.Step
+	observer.Step = func(step starter.Step) {
+		// On a terminal, a step would be drawn into the line that the agent is writing.
+		if op.err.IsTerminal() && printer.MidLine() {
+			return
+		}
+		showStep(step)
+	}
+	return observer
 }
 
-// showTurn keeps the reply of a turn that did not end well, beside the error.
-func (o *operation) showTurn(reply starter.Reply, err error) error {
-	result := struct {
-		starter.Reply
-		Failure *sandbox.Error `json:"error,omitempty"`
-	}{Reply: reply}
-	if err != nil {
-		result.Failure = sandbox.Public(err)
-		o.complain(err)
-		err = exitStatus(exitCode(err))
+// promptResult is what prompt prints with --json. A turn that did not end well has both a reply and an error.
+type promptResult struct {
+	starter.Reply
+	Failure *sandbox.Error `json:"error,omitempty"`
+}
+
+// showReply prints a turn's error itself, because [Main] would print that in place of the reply.
+func (op *operation) showReply(reply starter.Reply, turnErr error) error {
+	if turnErr == nil {
+		return showOnlyAsJSON(op.app, promptResult{Reply: reply})
 	}
-	return cmp.Or(show(o.app, result, func() {}), err)
+	op.printError(turnErr)
+	if err := showOnlyAsJSON(op.app, promptResult{Reply: reply, Failure: sandbox.Public(turnErr)}); err != nil {
+		return err
+	}
+	return exitStatus(exitCode(turnErr))
 }

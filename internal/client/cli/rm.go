@@ -11,56 +11,89 @@ import (
 	"github.com/respawn/respawn/starter"
 )
 
+const removeSandboxWarning = "Sandbox %q will be removed with its files, checkpoints and conversations. " +
+	"This cannot be undone."
+
 func (a *app) rm() *cobra.Command {
 	command := &cobra.Command{
-		Use: "rm BOX[/NAME]", Short: "Remove a sandbox, or one of its conversations",
-		Long:    "Remove a sandbox with all that is stored of it, without waiting for what it is doing.\nOr remove one conversation; a sandbox goes with its last.",
-		Example: "  respawn rm web/idea\n  respawn rm web --yes",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeFirst(conversationNames),
+		Use:   "rm BOX[/NAME]",
+		Short: "Remove a sandbox, or one of its conversations",
+		Long: "Remove a sandbox with all that is stored of it, without waiting for what it is doing.\n" +
+			"Or remove one conversation; a sandbox goes with its last.",
+		Example:           "  respawn rm web/idea\n  respawn rm web --yes",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeArgs(conversationNames),
 	}
-	o := a.operation(command).asking(command)
-	const everything = "Sandbox %q will be removed with its files, checkpoints and conversations. This cannot be undone."
+	op := a.newOperation(command)
+	op.addYesFlag(command)
 	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
 		ref, err := sandbox.ParseRef(args[0])
 		if err != nil {
 			return err
 		}
-		if !strings.Contains(args[0], "/") {
-			if err := o.confirm(ctx, client, ref.Sandbox, fmt.Sprintf(everything, ref.Sandbox)); err != nil {
-				return err
-			}
-			outcome, err := client.Remove(ctx, ref.Sandbox, o.options()...)
-			return o.report(ctx, outcome, err)
+		if strings.Contains(args[0], "/") {
+			return op.removeConversation(ctx, client, ref)
 		}
-		loss := fmt.Sprintf("Conversation %s will be removed. This cannot be undone.", ref)
-		if o.force = o.yes; !o.yes {
-			box, err := lookUp(ctx, client, ref)
-			if err != nil {
-				return err
-			}
-			if o.force = len(box.Conversations) == 1; o.force {
-				loss = fmt.Sprintf("%s is the last conversation. "+everything, ref, ref.Sandbox)
-			}
-		}
-		if err := o.confirm(ctx, client, ref.Sandbox, loss); err != nil {
-			return err
-		}
-		outcome, err := client.RemoveConversation(ctx, ref, o.options()...)
-		return o.reportAs(ctx, outcome, err, func() string {
-			if outcome.State == sandbox.Removed {
-				return ref.String() + " is removed, and with it its sandbox"
-			}
-			return ref.String() + " is removed"
-		})
+		return op.removeSandbox(ctx, client, ref.Sandbox)
 	})
 	return command
 }
 
-// lookUp returns the sandbox of a conversation that exists.
-func lookUp(ctx context.Context, client *starter.Client, ref sandbox.Ref) (sandbox.Sandbox, error) {
-	box, err := client.Status(ctx, ref.Sandbox)
-	if _, exists := box.Conversation(ref.Name()); err == nil && !exists {
-		err = sandbox.CodeNotFound.Errorf("there is no conversation %q; see: respawn status %s", ref, ref.Sandbox)
+func (op *operation) removeSandbox(ctx context.Context, client *starter.Client, name string) error {
+	if err := op.confirm(ctx, client, name, fmt.Sprintf(removeSandboxWarning, name)); err != nil {
+		return err
 	}
-	return box, err
+	outcome, err := client.Remove(ctx, name, op.options()...)
+	return op.reportState(ctx, outcome, err)
+}
+
+func (op *operation) removeConversation(ctx context.Context, client *starter.Client, ref sandbox.Ref) error {
+	sandboxMayGo, err := op.confirmRemovingConversation(ctx, client, ref)
+	if err != nil {
+		return err
+	}
+	op.force = sandboxMayGo
+	outcome, err := client.RemoveConversation(ctx, ref, op.options()...)
+	return op.reportOutcome(ctx, outcome, err, func() string {
+		if outcome.State == sandbox.Removed {
+			return ref.String() + " is removed, and with it its sandbox"
+		}
+		return ref.String() + " is removed"
+	})
+}
+
+// confirmRemovingConversation asks the user, and reports whether they agreed to lose the sandbox too, as happens when
+// the conversation is its last.
+func (op *operation) confirmRemovingConversation(
+	ctx context.Context, client *starter.Client, ref sandbox.Ref,
+) (sandboxMayGo bool, err error) {
+	if op.yes {
+		return true, nil
+	}
+	box, err := sandboxOfConversation(ctx, client, ref)
+	if err != nil {
+		return false, err
+	}
+	isLast := len(box.Conversations) == 1
+	warning := fmt.Sprintf("Conversation %s will be removed. This cannot be undone.", ref)
+	if isLast {
+		warning = fmt.Sprintf("%s is the last conversation. "+removeSandboxWarning, ref, ref.Sandbox)
+	}
+	if err := op.confirm(ctx, client, ref.Sandbox, warning); err != nil {
+		return false, err
+	}
+	return isLast, nil
+}
+
+// sandboxOfConversation returns the sandbox of a conversation, or an error if either does not exist.
+func sandboxOfConversation(ctx context.Context, client *starter.Client, ref sandbox.Ref) (sandbox.Sandbox, error) {
+	box, err := client.Status(ctx, ref.Sandbox)
+	if err != nil {
+		return sandbox.Sandbox{}, err
+	}
+	if _, exists := box.Conversation(ref.Name()); !exists {
+		return sandbox.Sandbox{}, sandbox.CodeNotFound.Errorf(
+			"there is no conversation %q; see: respawn status %s", ref, ref.Sandbox)
+	}
+	return box, nil
 }

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"encoding"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,83 +11,92 @@ import (
 
 // specFlags is a spec given as a file, as flags, or both. The flags win.
 type specFlags struct {
-	file        string
-	spec        sandbox.Spec
-	env, labels []string
+	file   string
+	spec   sandbox.Spec
+	env    []string
+	labels []string
 }
 
-// textFlag is a flag for a type that reads and writes itself as text.
-type textFlag[T comparable, P interface {
-	*T
-	encoding.TextUnmarshaler
-}] struct {
-	value P
-	kind  string
+// textFlag is a flag for a value that parses itself from text. The help shows no default for it.
+type textFlag struct {
+	value    encoding.TextUnmarshaler
+	typeName string
 }
 
-func (f textFlag[T, P]) Set(text string) error { return f.value.UnmarshalText([]byte(text)) }
-func (f textFlag[T, P]) Type() string          { return f.kind }
-func (f textFlag[T, P]) String() string        { return "" }
+func (f textFlag) Set(text string) error { return f.value.UnmarshalText([]byte(text)) }
+func (f textFlag) Type() string          { return f.typeName }
+func (f textFlag) String() string        { return "" }
 
 func addSpecFlags(command *cobra.Command) *specFlags {
-	f, flags := &specFlags{}, command.Flags()
+	f := &specFlags{}
+	spec := &f.spec
+	flags := command.Flags()
 	flags.SortFlags = false
-	duration := func(value *sandbox.Duration, name, usage string) {
-		flags.Var(textFlag[sandbox.Duration, *sandbox.Duration]{value, "duration"}, name, usage)
+	durationVar := func(value *sandbox.Duration, name, usage string) {
+		flags.Var(textFlag{value: value, typeName: "duration"}, name, usage)
 	}
+
 	flags.StringVarP(&f.file, "file", "f", "", "read the spec from a YAML `file`, or - for standard input")
-	flags.StringVar(&f.spec.Image, "image", "", "a Linux image with sh (default: one with the built-in agents, built on first use)")
-	addAgentFlags(command, &f.spec.Agent, &f.spec.Model)
-	flags.StringVar(&f.spec.AgentConfig, "agent-config", "", "a `folder` of instructions, skills and MCP servers for the agent")
-	flags.StringVar(&f.spec.Repo, "repo", "", "a git URL to clone, or a local folder to upload")
-	flags.StringVar(&f.spec.Branch, "branch", "", "the branch to check out")
-	flags.StringVar(&f.spec.Git.Name, "git-name", "", "the name that commits get (default: yours)")
-	flags.StringVar(&f.spec.Git.Email, "git-email", "", "the address that commits get (default: yours)")
-	flags.StringVar(&f.spec.Git.TokenSecret, "git-token-secret", "", "the `name` of the secret that lets git fetch and push")
-	flags.StringVar(&f.spec.Setup, "setup", "", "a `script` to run in place of the repository's setup.sh")
+	flags.StringVar(&spec.Image, "image", "",
+		"a Linux image with sh (default: one with the built-in agents, built on first use)")
+	addAgentFlags(command, &spec.Agent, &spec.Model)
+	flags.StringVar(&spec.AgentConfig, "agent-config", "",
+		"a `folder` of instructions, skills and MCP servers for the agent")
+
+	flags.StringVar(&spec.Repo, "repo", "", "a git URL to clone, or a local folder to upload")
+	flags.StringVar(&spec.Branch, "branch", "", "the branch to check out")
+	flags.StringVar(&spec.Git.Name, "git-name", "", "the name that commits get (default: yours)")
+	flags.StringVar(&spec.Git.Email, "git-email", "", "the address that commits get (default: yours)")
+	flags.StringVar(&spec.Git.TokenSecret, "git-token-secret", "",
+		"the `name` of the secret that lets git fetch and push")
+	flags.StringVar(&spec.Setup, "setup", "", "a `script` to run in place of the repository's setup.sh")
+
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=value`")
-	flags.StringSliceVar(&f.spec.Secrets, "secret", nil, "pass in the worker's secret of this `name`")
+	flags.StringSliceVar(&spec.Secrets, "secret", nil, "pass in the worker's secret of this `name`")
 	flags.StringArrayVarP(&f.labels, "label", "l", nil, "set a label, as `key=value`")
-	flags.StringVar(&f.spec.Network, "network", "", "default (the internet and no other sandbox), none, or a Docker network")
-	flags.Float64Var(&f.spec.CPUs, "cpus", 0, "limit the processors")
-	flags.Var(textFlag[sandbox.Size, *sandbox.Size]{&f.spec.Memory, "size"}, "memory", "limit the memory (default 8GiB)")
-	duration(&f.spec.SetupTimeout, "setup-timeout", "limit setup.sh (default 10m)")
-	duration(&f.spec.LoadTimeout, "load-timeout", "limit the agent's start and session/load (default 1m)")
-	duration(&f.spec.TurnTimeout, "turn-timeout", "limit a turn (default 6h)")
-	duration(&f.spec.Idle.Pause, "idle-pause", "pause after this long unused, or never (default 15m)")
-	duration(&f.spec.Idle.Stop, "idle-stop", "stop after this long unused (default 4h)")
-	duration(&f.spec.Idle.Recycle, "idle-recycle", "recycle after this long unused (default never)")
-	duration(&f.spec.Idle.Archive, "idle-archive", "archive after this long unused (default never)")
-	flags.StringArrayVar(&f.spec.Checkpoint.Exclude, "checkpoint-exclude", nil, "leave paths that match a `glob` out of checkpoints")
+	flags.StringVar(&spec.Network, "network", "",
+		"default (the internet and no other sandbox), none, or a Docker network")
+	flags.Float64Var(&spec.CPUs, "cpus", 0, "limit the processors")
+	flags.Var(textFlag{value: &spec.Memory, typeName: "size"}, "memory", "limit the memory (default 8GiB)")
+
+	durationVar(&spec.SetupTimeout, "setup-timeout", "limit setup.sh (default 10m)")
+	durationVar(&spec.LoadTimeout, "load-timeout", "limit the agent's start and session/load (default 1m)")
+	durationVar(&spec.TurnTimeout, "turn-timeout", "limit a turn (default 6h)")
+	durationVar(&spec.Idle.Pause, "idle-pause", "pause after this long unused, or never (default 15m)")
+	durationVar(&spec.Idle.Stop, "idle-stop", "stop after this long unused (default 4h)")
+	durationVar(&spec.Idle.Recycle, "idle-recycle", "recycle after this long unused (default never)")
+	durationVar(&spec.Idle.Archive, "idle-archive", "archive after this long unused (default never)")
+	flags.StringArrayVar(&spec.Checkpoint.Exclude, "checkpoint-exclude", nil,
+		"leave paths that match a `glob` out of checkpoints")
 	return f
 }
 
 func addAgentFlags(command *cobra.Command, agent *sandbox.Agent, model *string) {
 	command.Flags().StringVar((*string)(&agent.Name), "agent", "", "claude, codex, gemini or scripted")
 	command.Flags().StringVar(model, "model", "", "the model, by the agent's name for it")
-	_ = command.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions([]string{"claude", "codex", "gemini", "scripted"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	names := []string{"claude", "codex", "gemini", "scripted"}
+	completeAgent := cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("agent", completeAgent) // It fails only for a flag that does not exist.
 }
 
-func (f *specFlags) read() (spec sandbox.Spec, err error) {
+// read returns the spec of the file, if there is one, with the flags merged over it.
+func (f *specFlags) read() (sandbox.Spec, error) {
+	var fromFile sandbox.Spec
+	var err error
 	if f.file != "" {
-		if spec, err = specfile.Read(f.file); err != nil {
-			return spec, err
+		fromFile, err = specfile.Read(f.file)
+		if err != nil {
+			return sandbox.Spec{}, err
 		}
 	}
-	var envErr, labelsErr error
-	f.spec.Env, envErr = pairs("--env", f.env)
-	f.spec.Labels, labelsErr = pairs("--label", f.labels)
-	return spec.Merge(specfile.Anchor(f.spec, ".")), cmp.Or(envErr, labelsErr)
-}
-
-func pairs(flag string, items []string) (map[string]string, error) {
-	values := map[string]string{}
-	for _, item := range items {
-		key, value, ok := strings.Cut(item, "=")
-		if !ok || key == "" {
-			return nil, sandbox.CodeInvalid.Errorf("%s takes NAME=value", flag)
-		}
-		values[key] = value
+	fromFlags := specfile.ResolvePaths(f.spec, ".")
+	fromFlags.Env, err = parsePairs("--env", f.env)
+	if err != nil {
+		return sandbox.Spec{}, err
 	}
-	return values, nil
+	fromFlags.Labels, err = parsePairs("--label", f.labels)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	return fromFile.Merge(fromFlags), nil
 }

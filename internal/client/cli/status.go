@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,94 +15,129 @@ import (
 )
 
 func (a *app) status() *cobra.Command {
-	command := onSandbox("status", "Show a sandbox and the tree of its conversations",
+	command := sandboxCommand("status", "Show a sandbox and the tree of its conversations",
 		"Show a sandbox as its host has it now, and the tree of its conversations.")
-	command.Args = cobra.ExactArgs(1) // a conversation stands for its sandbox
+	command.Args = cobra.ExactArgs(1) // A conversation is accepted too, and stands for its sandbox.
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
 		box, err := client.Status(ctx, ref.Sandbox)
 		if err != nil {
 			return err
 		}
-		return show(a, box, func() { a.describe(box) })
+		return show(a, box, func() { a.printStatus(box) })
 	})
 	return command
 }
 
-func (a *app) describe(box sandbox.Sandbox) {
-	spec := box.Spec
-	container := fmt.Sprintf("generation %d on %s", box.Generation, box.Host)
-	if box.ContainerID != "" {
-		container = fmt.Sprintf("%.12s, %s", box.ContainerID, container)
-	}
-	rows := [][]string{
-		{"Sandbox:", box.Name},
-		{"State:", stateAndStep(box)},
-		{"Error:", box.Error},
-		{"Container:", container},
-		{"Image:", spec.Image},
-		{"Agent:", strings.TrimSpace(spec.Agent.String() + " " + spec.Model)},
-		{"Repository:", strings.TrimSpace(spec.Repo + " " + spec.Branch)},
-		{"When idle:", fmt.Sprintf("pause %s, stop %s, recycle %s, archive %s", spec.Idle.Pause, spec.Idle.Stop, spec.Idle.Recycle, spec.Idle.Archive)},
-		{"Used:", ago(box.ActiveAt)},
-	}
-	if next := box.NextIdle; next != nil {
-		left := max(time.Until(next.At).Round(time.Second), 0)
-		rows = append(rows, []string{"Next:", fmt.Sprintf("%s in %s, unless it is used", next.Action, sandbox.Duration(left))})
-	}
-	if box.Operation != nil {
-		rows = append(rows, []string{"Progress:", box.Operation.Detail})
-	}
-	for _, request := range box.Queue {
-		rows = append(rows, []string{"Queued:", request.Name + " " + request.RequestID})
-	}
-	if box.SettingsPending {
-		rows = append(rows, []string{"Settings:", fmt.Sprintf("pending; apply them with: respawn %s %s", box.ApplyWith, box.Name)})
-	}
-	for _, warning := range box.Warnings {
-		rows = append(rows, []string{"Warning:", warning})
-	}
-	a.table(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+func (a *app) printStatus(box sandbox.Sandbox) {
+	a.printTable(statusRows(box))
 	a.out.Printf("\n")
-	a.table(append([][]string{{"CONVERSATION", "TURNS", "AGENT", "MEMORY", "TITLE"}}, tree(box.Conversations)...))
-	for _, c := range box.Conversations {
-		if c.MemoryReason != "" {
-			a.out.Printf("%s has a bootstrap, as %s\n", c.Name, display.Line(c.MemoryReason))
+	a.printTable(conversationRows(box.Conversations))
+	for _, conversation := range box.Conversations {
+		if conversation.MemoryReason != "" {
+			a.out.Printf("%s has a bootstrap, as %s\n", conversation.Name, display.Line(conversation.MemoryReason))
 		}
 	}
 }
 
-// tree returns a row for each conversation, under its parent's. One whose parent is gone, or elsewhere, is a root.
-func tree(all []sandbox.Conversation) (rows [][]string) {
-	known, children := map[string]bool{}, map[string][]sandbox.Conversation{}
-	for _, c := range all {
-		known[c.ID] = true
+// statusRows returns a label and a value for each thing that there is to say about a sandbox.
+func statusRows(box sandbox.Sandbox) [][]string {
+	var rows [][]string
+	add := func(label, value string) {
+		if value != "" {
+			rows = append(rows, []string{label, value})
+		}
 	}
-	for _, c := range all {
-		if !known[c.Parent] {
-			c.Parent = ""
-		}
-		children[c.Parent] = append(children[c.Parent], c)
+	spec := box.Spec
+	add("Sandbox:", box.Name)
+	add("State:", stateAndStep(box))
+	add("Error:", box.Error)
+	add("Container:", describeContainer(box))
+	add("Image:", spec.Image)
+	add("Agent:", strings.TrimSpace(spec.Agent.String()+" "+spec.Model))
+	add("Repository:", strings.TrimSpace(spec.Repo+" "+spec.Branch))
+	add("When idle:", describeIdle(spec.Idle))
+	add("Used:", ago(box.ActiveAt))
+	if next := box.NextIdle; next != nil {
+		remaining := max(time.Until(next.At).Round(time.Second), 0)
+		add("Next:", fmt.Sprintf("%s in %s, unless it is used", next.Action, sandbox.Duration(remaining)))
 	}
-	var draw func(c sandbox.Conversation, branch, below string)
-	draw = func(c sandbox.Conversation, branch, below string) {
-		name, turns := branch+c.Name, strconv.Itoa(c.Turns)
-		if c.ForkedAt > 0 {
-			name += fmt.Sprintf(" (forked at %d)", c.ForkedAt)
-		}
-		if c.Live {
-			turns += " +1 live"
-		}
-		rows = append(rows, []string{name, turns, strings.TrimSpace(c.Agent + " " + c.Model), string(c.Memory), c.Title})
+	if box.Operation != nil {
+		add("Progress:", box.Operation.Detail)
+	}
+	for _, request := range box.Queue {
+		add("Queued:", request.Name+" "+request.RequestID)
+	}
+	if box.SettingsPending {
+		add("Settings:", fmt.Sprintf("pending; apply them with: respawn %s %s", box.ApplyWith, box.Name))
+	}
+	for _, warning := range box.Warnings {
+		add("Warning:", warning)
+	}
+	return rows
+}
+
+func describeContainer(box sandbox.Sandbox) string {
+	placement := fmt.Sprintf("generation %d on %s", box.Generation, box.Host)
+	if box.ContainerID == "" {
+		return placement
+	}
+	return fmt.Sprintf("%.12s, %s", box.ContainerID, placement)
+}
+
+func describeIdle(idle sandbox.Idle) string {
+	return fmt.Sprintf("pause %s, stop %s, recycle %s, archive %s", idle.Pause, idle.Stop, idle.Recycle, idle.Archive)
+}
+
+// conversationRows returns a heading and a row for each conversation, drawn as a tree.
+func conversationRows(conversations []sandbox.Conversation) [][]string {
+	children := groupByParent(conversations)
+	rows := [][]string{{"CONVERSATION", "TURNS", "AGENT", "MEMORY", "TITLE"}}
+
+	// The prefix goes before the conversation's own name, and the indent before the prefix of each of its children.
+	var addSubtree func(c sandbox.Conversation, prefix, indent string)
+	addSubtree = func(c sandbox.Conversation, prefix, indent string) {
+		rows = append(rows, conversationRow(c, prefix))
 		for i, child := range children[c.ID] {
 			if i == len(children[c.ID])-1 {
-				draw(child, below+"└─ ", below+"   ")
+				addSubtree(child, indent+"└─ ", indent+"   ")
 			} else {
-				draw(child, below+"├─ ", below+"│  ")
+				addSubtree(child, indent+"├─ ", indent+"│  ")
 			}
 		}
 	}
 	for _, root := range children[""] {
-		draw(root, "", "")
+		addSubtree(root, "", "")
 	}
 	return rows
+}
+
+// groupByParent returns the children of each conversation by its id, and the roots under "". A conversation whose
+// parent is gone, or is in another sandbox, is a root.
+func groupByParent(conversations []sandbox.Conversation) map[string][]sandbox.Conversation {
+	known := map[string]bool{}
+	for _, c := range conversations {
+		known[c.ID] = true
+	}
+	children := map[string][]sandbox.Conversation{}
+	for _, c := range conversations {
+		parent := c.Parent
+		if !known[parent] {
+			parent = ""
+		}
+		children[parent] = append(children[parent], c)
+	}
+	return children
+}
+
+func conversationRow(c sandbox.Conversation, prefix string) []string {
+	name := prefix + c.Name
+	if c.ForkedAt > 0 {
+		name += fmt.Sprintf(" (forked at %d)", c.ForkedAt)
+	}
+	turns := strconv.Itoa(c.Turns)
+	if c.Live {
+		turns += " +1 live"
+	}
+	agent := strings.TrimSpace(c.Agent + " " + c.Model)
+	return []string{name, turns, agent, string(c.Memory), c.Title}
 }

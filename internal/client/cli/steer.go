@@ -12,41 +12,26 @@ import (
 
 func (a *app) steer() *cobra.Command {
 	command := &cobra.Command{
-		Use: "steer CONV TEXT", Short: "Speak into a live turn",
-		Long:    "Put a message into the live turn. If the agent cannot take one, or no turn is live, it becomes\nthe very next turn.",
-		Example: "  respawn steer web \"Leave the tests alone\"",
-		Args:    cobra.MinimumNArgs(2), ValidArgsFunction: completeFirst(conversationNames),
+		Use:   "steer CONV TEXT",
+		Short: "Speak into a live turn",
+		Long: "Put a message into the live turn. If the agent cannot take one, or no turn is live, it becomes\n" +
+			"the very next turn.",
+		Example:           "  respawn steer web \"Leave the tests alone\"",
+		Args:              cobra.MinimumNArgs(2),
+		ValidArgsFunction: completeArgs(conversationNames),
 	}
-	o := a.operation(command)
+	op := a.newOperation(command)
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, words []string) error {
-		text, err := textOf(words)
+		text, err := readMessage(words)
 		if err != nil {
 			return err
 		}
-		steered, err := client.Steer(ctx, ref, text, o.options()...)
-		return finish(ctx, o, steered, nil, err, func() string {
+		steered, err := client.Steer(ctx, ref, text, op.options()...)
+		return report(ctx, op, steered, nil, err, func() string {
 			if steered.Delivery == starter.IntoTurn {
 				return fmt.Sprintf("the agent took the message into turn %d", steered.Turn)
 			}
 			return fmt.Sprintf("the message is the next turn; see: respawn log %s --follow", ref)
-		})
-	})
-	return command
-}
-
-func (a *app) cancel() *cobra.Command {
-	command := &cobra.Command{
-		Use: "cancel CONV", Short: "End a live turn and the tools that it started", Example: "  respawn cancel web",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: completeFirst(conversationNames),
-	}
-	o := a.operation(command)
-	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
-		cancelled, err := client.Cancel(ctx, ref, "", o.options()...)
-		return finish(ctx, o, cancelled, cancelled.Notices, err, func() string {
-			if cancelled.Turn == 0 {
-				return ref.String() + " has no live turn"
-			}
-			return fmt.Sprintf("turn %d of %s is cancelled", cancelled.Turn, ref)
 		})
 	})
 	return command

@@ -30,13 +30,21 @@ func TestNoControlSequenceGetsThrough(t *testing.T) {
 		require.NotContains(t, display.Line(text), "\n")
 
 		var shown strings.Builder
-		thread := display.Thread{Words: display.Screen{Writer: &shown}, Deeds: display.Screen{Writer: &shown}, Prompts: true, Thoughts: true, Output: true}
+		screen := display.Screen{Writer: &shown}
+		printer := display.EventPrinter{
+			Messages: screen, Activity: screen,
+			ShowPrompts: true, ShowThoughts: true, ShowToolOutput: true,
+		}
 		for _, kind := range []sandbox.EventKind{
-			sandbox.EventPrompt, sandbox.EventMessage, sandbox.EventThought, sandbox.EventTool, sandbox.EventPlan, sandbox.EventSteer, sandbox.EventEnd,
+			sandbox.EventPrompt, sandbox.EventMessage, sandbox.EventThought,
+			sandbox.EventTool, sandbox.EventPlan, sandbox.EventSteer, sandbox.EventEnd,
 		} {
-			thread.Show(sandbox.Event{
-				Kind: kind, Text: text, StopReason: sandbox.StopReason(text), Plan: []sandbox.PlanItem{{Content: text}},
-				Tool: sandbox.ToolCall{Title: text, Output: text, Status: sandbox.Failed},
+			printer.Show(sandbox.Event{
+				Kind:       kind,
+				Text:       text,
+				StopReason: sandbox.StopReason(text),
+				Plan:       []sandbox.PlanItem{{Content: text}},
+				Tool:       sandbox.ToolCall{Title: text, Output: text, Status: sandbox.Failed},
 			})
 		}
 		requireInert(t, shown.String())
@@ -61,9 +69,10 @@ func TestSafeKeepsTheWordsOfColouredText(t *testing.T) {
 
 func TestAToolThatFailedShowsWhy(t *testing.T) {
 	var shown strings.Builder
-	thread := display.Thread{Deeds: display.Screen{Writer: &shown}}
+	printer := display.EventPrinter{Activity: display.Screen{Writer: &shown}}
 	for title, status := range map[string]sandbox.Progress{"ls": sandbox.Completed, "make": sandbox.Failed} {
-		thread.Show(sandbox.Event{Kind: sandbox.EventTool, Tool: sandbox.ToolCall{ID: title, Title: title, Status: status, Output: "```console\nsaid " + title + "\n```"}})
+		call := sandbox.ToolCall{ID: title, Title: title, Status: status, Output: "```console\nsaid " + title + "\n```"}
+		printer.Show(sandbox.Event{Kind: sandbox.EventTool, Tool: call})
 	}
 	require.Contains(t, shown.String(), "● make\n  │ said make\n  failed\n")
 	require.NotContains(t, shown.String(), "said ls")

@@ -9,133 +9,164 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Thread writes a conversation's events as they come. The agent's words go to Words, and what it
-// did to Deeds, which may be the same screen.
-type Thread struct {
-	Words, Deeds Screen
-	// Prompts shows the user's words too, Thoughts the agent's reasoning, and Output the start of each
-	// tool's, as that of one that failed always is.
-	Prompts, Thoughts, Output bool
+// EventPrinter writes a conversation's events as they come.
+type EventPrinter struct {
+	// Messages gets what the agent says, and Activity gets all the rest. They may be the same screen.
+	Messages Screen
+	Activity Screen
+	// ShowPrompts shows the user's prompts, and why a turn ended if it did not end normally.
+	ShowPrompts bool
+	// ShowThoughts shows the agent's reasoning.
+	ShowThoughts bool
+	// ShowToolOutput shows the start of every tool's output. That of a tool that failed is always shown.
+	ShowToolOutput bool
 
-	// open is the kind of text whose last line has not been ended.
-	open  sandbox.EventKind
-	calls map[string]sandbox.ToolCall
-	shown map[string]bool
+	// openLine is the kind of text whose last line has not been ended, or "" if there is none.
+	openLine sandbox.EventKind
+	// calls has what is known of this turn's tool calls, and titleShown those that have been named, both by id.
+	calls      map[string]sandbox.ToolCall
+	titleShown map[string]bool
 }
 
-// outputLines is how much of a tool's output is shown.
-const outputLines = 5
+// maxOutputLines is how much of a tool's output is shown.
+const maxOutputLines = 5
 
 // Show writes one event.
-func (t *Thread) Show(event sandbox.Event) {
+func (p *EventPrinter) Show(event sandbox.Event) {
 	switch event.Kind {
 	case sandbox.EventMessage:
-		t.text(event.Kind, Safe(event.Text))
+		p.streamText(event.Kind, Safe(event.Text))
 	case sandbox.EventThought:
-		if t.Thoughts {
-			t.text(event.Kind, Safe(event.Text))
+		if p.ShowThoughts {
+			p.streamText(event.Kind, Safe(event.Text))
 		}
 	case sandbox.EventPrompt:
-		if t.calls, t.shown = nil, nil; t.Prompts {
-			t.deed(Bold, "> ", event.Text)
+		p.calls = nil
+		p.titleShown = nil
+		if p.ShowPrompts {
+			p.printActivity(Bold, "> ", event.Text)
 		}
 	case sandbox.EventSteer:
-		t.deed(Bold, "> (steered) ", event.Text)
+		p.printActivity(Bold, "> (steered) ", event.Text)
 	case sandbox.EventTool:
-		t.tool(event.Tool)
+		p.showToolCall(event.Tool)
 	case sandbox.EventPlan:
 		for _, item := range event.Plan {
-			box := map[sandbox.Progress]string{sandbox.Completed: "[x] ", sandbox.InProgress: "[>] "}[item.Status]
-			t.deed(Dim, cmp.Or(box, "[ ] "), Line(item.Content))
+			p.printActivity(Dim, checkbox(item.Status), Line(item.Content))
 		}
 	case sandbox.EventEnd:
-		t.EndLine()
-		if usage := event.Usage; usage != (sandbox.Usage{}) {
-			t.deed(Dim, "", fmt.Sprintf("tokens: %d in, %d out, %d cached", usage.InputTokens, usage.OutputTokens, usage.CachedTokens)+
-				cacheWrites(usage))
-		}
-		if t.Prompts && event.StopReason != sandbox.EndTurn {
-			t.deed(Yellow, "", strings.TrimSuffix(fmt.Sprintf("ended: %s: %s", event.StopReason, event.Text), ": "))
-		}
+		p.showEnd(event)
 	}
 }
 
-func cacheWrites(usage sandbox.Usage) string {
-	if usage.CacheWriteTokens == 0 {
-		return ""
+// MidLine reports whether the last line of streamed text has not been ended.
+func (p *EventPrinter) MidLine() bool { return p.openLine != "" }
+
+// EndLine ends the last line of streamed text, if it has not been ended.
+func (p *EventPrinter) EndLine() {
+	if p.openLine != "" {
+		p.screenFor(p.openLine).Printf("\n")
+		p.openLine = ""
 	}
-	return fmt.Sprintf(", %d written to the cache", usage.CacheWriteTokens)
 }
 
-func (t *Thread) screenFor(kind sandbox.EventKind) Screen {
+func (p *EventPrinter) screenFor(kind sandbox.EventKind) Screen {
 	if kind == sandbox.EventMessage {
-		return t.Words
+		return p.Messages
 	}
-	return t.Deeds
+	return p.Activity
 }
 
-func (t *Thread) text(kind sandbox.EventKind, text string) {
-	if t.open != kind {
-		t.EndLine()
+// streamText writes a piece of a message or a thought. It goes on from the last piece, if that was of the same kind.
+func (p *EventPrinter) streamText(kind sandbox.EventKind, text string) {
+	if p.openLine != kind {
+		p.EndLine()
 	}
-	if t.open = kind; strings.HasSuffix(text, "\n") {
-		t.open = ""
+	if strings.HasSuffix(text, "\n") {
+		p.openLine = ""
+	} else {
+		p.openLine = kind
 	}
 	if kind == sandbox.EventThought {
-		text = t.Deeds.Paint(Dim, text)
+		text = p.Activity.Paint(Dim, text)
 	}
-	t.screenFor(kind).Printf("%s", text)
+	p.screenFor(kind).Printf("%s", text)
 }
 
-// EndLine ends a line of text that is open.
-func (t *Thread) EndLine() {
-	if t.open != "" {
-		t.screenFor(t.open).Printf("\n")
-		t.open = ""
-	}
-}
-
-func (t *Thread) deed(style Style, prefix, text string) {
-	t.EndLine()
+// printActivity writes text as whole lines, each after a prefix.
+func (p *EventPrinter) printActivity(style Style, prefix, text string) {
+	p.EndLine()
 	for line := range strings.Lines(Safe(text)) {
-		t.Deeds.Printf("%s\n", t.Deeds.Paint(style, prefix+strings.TrimSuffix(line, "\n")))
+		p.Activity.Printf("%s\n", p.Activity.Paint(style, prefix+strings.TrimSuffix(line, "\n")))
 	}
 }
 
-// tool names a call once it says what it is doing, which some agents fill in late.
-func (t *Thread) tool(news sandbox.ToolCall) {
-	if t.calls == nil {
-		t.calls, t.shown = map[string]sandbox.ToolCall{}, map[string]bool{}
-	}
-	call := t.calls[news.ID].Merge(news)
-	t.calls[call.ID] = call
-	ended := news.Status == sandbox.Completed || news.Status == sandbox.Failed
-	if !t.shown[call.ID] && (ended || call.Input != "" || call.Status == sandbox.InProgress || t.Output) {
-		t.shown[call.ID] = true
-		t.deed(Dim, "● ", Line(cmp.Or(call.Title, call.Kind, "tool call")))
-	}
-	if ended && (t.Output || news.Status == sandbox.Failed) {
-		t.deed(Dim, "  │ ", abridged(unfenced(call.Output)))
-	}
-	if news.Status == sandbox.Failed {
-		t.deed(Red, "  ", "failed")
+func checkbox(status sandbox.Progress) string {
+	switch status {
+	case sandbox.Completed:
+		return "[x] "
+	case sandbox.InProgress:
+		return "[>] "
+	default:
+		return "[ ] "
 	}
 }
 
-func abridged(output string) string {
+func (p *EventPrinter) showEnd(event sandbox.Event) {
+	p.EndLine()
+	if event.Usage != (sandbox.Usage{}) {
+		p.printActivity(Dim, "", describeUsage(event.Usage))
+	}
+	if p.ShowPrompts && event.StopReason != sandbox.EndTurn {
+		reason := fmt.Sprintf("ended: %s: %s", event.StopReason, event.Text)
+		p.printActivity(Yellow, "", strings.TrimSuffix(reason, ": "))
+	}
+}
+
+func describeUsage(usage sandbox.Usage) string {
+	text := fmt.Sprintf("tokens: %d in, %d out, %d cached", usage.InputTokens, usage.OutputTokens, usage.CachedTokens)
+	if usage.CacheWriteTokens != 0 {
+		text += fmt.Sprintf(", %d written to the cache", usage.CacheWriteTokens)
+	}
+	return text
+}
+
+func (p *EventPrinter) showToolCall(update sandbox.ToolCall) {
+	if p.calls == nil {
+		p.calls = map[string]sandbox.ToolCall{}
+		p.titleShown = map[string]bool{}
+	}
+	call := p.calls[update.ID].Merge(update)
+	p.calls[call.ID] = call
+
+	failed := update.Status == sandbox.Failed
+	ended := failed || update.Status == sandbox.Completed
+	// Some agents say only in a later update what a call does, so its title waits until the call has begun.
+	begun := ended || call.Input != "" || call.Status == sandbox.InProgress
+	if !p.titleShown[call.ID] && (begun || p.ShowToolOutput) {
+		p.titleShown[call.ID] = true
+		p.printActivity(Dim, "● ", Line(cmp.Or(call.Title, call.Kind, "tool call")))
+	}
+	if failed || (ended && p.ShowToolOutput) {
+		p.printActivity(Dim, "  │ ", firstLines(withoutCodeFence(call.Output)))
+	}
+	if failed {
+		p.printActivity(Red, "  ", "failed")
+	}
+}
+
+// firstLines cuts a tool's output short, and says how much is left out.
+func firstLines(output string) string {
 	lines := strings.Split(output, "\n")
-	if len(lines) <= outputLines {
+	if len(lines) <= maxOutputLines {
 		return output
 	}
-	return strings.Join(lines[:outputLines], "\n") + fmt.Sprintf("\n… %d more lines", len(lines)-outputLines)
+	return strings.Join(lines[:maxOutputLines], "\n") + fmt.Sprintf("\n… %d more lines", len(lines)-maxOutputLines)
 }
 
-var fenced = regexp.MustCompile("(?s)^```\\w*\n(.*)```$")
+var codeFence = regexp.MustCompile("(?s)^```\\w*\n(.*)```$")
 
-// unfenced takes off the Markdown that some agents put around a tool's output.
-func unfenced(output string) string {
-	return strings.TrimSpace(fenced.ReplaceAllString(strings.TrimSpace(output), "$1"))
+// withoutCodeFence takes off the Markdown that some agents put around a tool's output.
+func withoutCodeFence(output string) string {
+	return strings.TrimSpace(codeFence.ReplaceAllString(strings.TrimSpace(output), "$1"))
 }
-
-// MidLine reports whether a line of text is open.
-func (t *Thread) MidLine() bool { return t.open != "" }

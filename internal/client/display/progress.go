@@ -2,7 +2,6 @@ package display
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,110 +11,130 @@ import (
 	"github.com/respawn/respawn/starter"
 )
 
-// Progress shows an operation's steps: on a terminal as a line that changes, and elsewhere as plain lines.
+// Progress shows an operation's steps: on a terminal as a status line that changes, and elsewhere as plain lines.
 type Progress struct {
 	Screen
-	// Terse has [Routine] steps leave no line on a terminal.
-	Terse bool
+	// HideRoutineSteps has a routine step leave no line behind on a terminal. See [IsRoutineStep].
+	HideRoutineSteps bool
 	// Ticket is set once the request is admitted.
 	Ticket starter.Ticket
 	// ShowedSetup says that output of setup.sh has been written.
 	ShowedSetup bool
 
-	setup  Lines
-	live   string
-	drawn  bool
-	since  map[string]time.Time
-	detail time.Time
+	setupOutput Lines
+	// statusLine names the step that is running, and statusDrawn says that it is on the screen now.
+	statusLine  string
+	statusDrawn bool
+	// startedAt has the time at which each step began, by its label.
+	startedAt    map[string]time.Time
+	lastDetailAt time.Time
 }
 
-// Routine reports whether a step is one that any turn may have.
-func Routine(label string) bool {
-	return slices.Contains([]string{api.StepLoadingConversation, api.StepWaitingForAgent, api.StepCheckpointing, api.StepEndingTurn}, label)
-}
+// detailInterval is the least time between two lines of detail on a screen that is not a terminal.
+const detailInterval = 3 * time.Second
 
-// Observer returns what feeds the display.
-func (p *Progress) Observer() starter.Observer {
-	p.since = map[string]time.Time{}
-	p.setup.Each = func(line string) {
-		p.ShowedSetup = true
-		p.Say(p.Paint(Dim, "  │ "+line))
+// IsRoutineStep reports whether a step is one that any turn may have.
+func IsRoutineStep(label string) bool {
+	switch label {
+	case api.StepLoadingConversation, api.StepWaitingForAgent, api.StepCheckpointing, api.StepEndingTurn:
+		return true
 	}
-	return starter.Observer{Admitted: p.admitted, Started: p.admitted, Step: p.step, Setup: &p.setup}
+	return false
 }
 
-func (p *Progress) admitted(ticket starter.Ticket) {
+// Observer returns the observer through which an operation feeds the display.
+func (p *Progress) Observer() starter.Observer {
+	p.startedAt = map[string]time.Time{}
+	p.setupOutput.Each = func(line string) {
+		p.ShowedSetup = true
+		p.printAboveStatus(p.Paint(Dim, "  │ "+line))
+	}
+	return starter.Observer{
+		Admitted: p.showTicket,
+		Started:  p.showTicket,
+		Step:     p.showStep,
+		Setup:    &p.setupOutput,
+	}
+}
+
+func (p *Progress) showTicket(ticket starter.Ticket) {
 	p.Ticket = ticket
-	p.Say(p.Paint(Dim, "Workflow: "+cmp.Or(ticket.WorkflowURL, ticket.WorkflowID)))
+	p.printAboveStatus(p.Paint(Dim, "Workflow: "+cmp.Or(ticket.WorkflowURL, ticket.WorkflowID)))
 }
 
-func (p *Progress) step(step starter.Step) {
+func (p *Progress) showStep(step starter.Step) {
 	if step.Ended {
-		p.setup.Flush()
+		p.setupOutput.Flush()
 	}
 	switch {
-	case p.Width == 0 && step.Detail != "":
-		if time.Since(p.detail) > 3*time.Second {
-			p.detail = time.Now()
+	case !p.IsTerminal():
+		p.showPlainStep(step)
+	case step.Ended:
+		p.showEndedStep(step)
+	default:
+		p.showRunningStep(step)
+	}
+}
+
+func (p *Progress) showPlainStep(step starter.Step) {
+	switch {
+	case step.Detail != "":
+		if time.Since(p.lastDetailAt) > detailInterval {
+			p.lastDetailAt = time.Now()
 			p.Printf("  %s\n", Line(step.Detail))
 		}
-	case p.Width == 0:
-		if !step.Ended {
-			p.Printf("%s\n", step.Label)
-		}
-	case step.Ended:
-		if strings.HasPrefix(p.live+":", "… "+step.Label+":") { // steps may overlap
-			p.Clear()
-		}
-		if !p.Terse || !Routine(step.Label) {
-			p.Say(p.mark(step) + " " + step.Label + " " + p.Paint(Dim, time.Since(p.since[step.Label]).Round(10*time.Millisecond).String()))
-		}
-	default:
-		if step.Detail == "" {
-			p.since[step.Label] = time.Now()
-		}
-		p.erase()
-		p.live = strings.TrimSuffix("… "+step.Label+": "+Line(step.Detail), ": ")
-		p.draw()
+	case !step.Ended:
+		p.Printf("%s\n", step.Label)
 	}
 }
 
-func (p *Progress) mark(step starter.Step) string {
+func (p *Progress) showRunningStep(step starter.Step) {
+	if step.Detail == "" { // A step's first report has no detail.
+		p.startedAt[step.Label] = time.Now()
+	}
+	p.eraseStatus()
+	p.statusLine = strings.TrimSuffix("… "+step.Label+": "+Line(step.Detail), ": ")
+	p.drawStatus()
+}
+
+func (p *Progress) showEndedStep(step starter.Step) {
+	// Steps may overlap, so the status line may be that of another step, which is still running.
+	if strings.HasPrefix(p.statusLine+":", "… "+step.Label+":") {
+		p.Clear()
+	}
+	if p.HideRoutineSteps && IsRoutineStep(step.Label) {
+		return
+	}
+	mark := p.Paint(Green, "✓")
 	if step.Failed {
-		return p.Paint(Red, "✗")
+		mark = p.Paint(Red, "✗")
 	}
-	return p.Paint(Green, "✓")
-}
-
-func (p *Progress) draw() {
-	if p.drawn = p.live != ""; p.drawn {
-		p.Printf("%s", ansi.Truncate(p.live, p.Width-1, "…"))
-	}
-}
-
-func (p *Progress) erase() {
-	if p.drawn {
-		p.Printf("\r\x1b[K")
-		p.drawn = false
-	}
+	took := time.Since(p.startedAt[step.Label]).Round(10 * time.Millisecond)
+	p.printAboveStatus(mark + " " + step.Label + " " + p.Paint(Dim, took.String()))
 }
 
 // Clear removes the line of the step that is running.
 func (p *Progress) Clear() {
-	p.erase()
-	p.live = ""
+	p.eraseStatus()
+	p.statusLine = ""
 }
 
-// Say writes a line above that of the running step.
-func (p *Progress) Say(line string) {
-	p.erase()
+func (p *Progress) printAboveStatus(line string) {
+	p.eraseStatus()
 	p.Printf("%s\n", line)
-	p.draw()
+	p.drawStatus()
 }
 
-// Notices writes what the user should be told.
-func (s Screen) Notices(notices []string) {
-	for _, notice := range notices {
-		s.Printf("%s %s\n", s.Paint(Yellow, "Note:"), Safe(notice))
+func (p *Progress) drawStatus() {
+	p.statusDrawn = p.statusLine != ""
+	if p.statusDrawn {
+		p.Printf("%s", ansi.Truncate(p.statusLine, p.Width-1, "…"))
+	}
+}
+
+func (p *Progress) eraseStatus() {
+	if p.statusDrawn {
+		p.Printf("\r\x1b[K")
+		p.statusDrawn = false
 	}
 }

@@ -1,7 +1,9 @@
-// Package localfiles reads the paths on a user's machine that a spec names.
+// Package localfiles reads the paths on a user's machine that a spec names, for upload.
+// It is part of the client.
 package localfiles
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -9,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -28,17 +31,22 @@ func Script(_ context.Context, path string) (Upload, error) {
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxScriptBytes+1))
-	switch {
-	case err != nil:
+	if err != nil {
 		return Upload{}, unreadable("setup", err)
-	case len(text) > maxScriptBytes:
-		return Upload{}, sandbox.CodeInvalid.Errorf("setup: %s is over the limit of %s", path, sandbox.Size(maxScriptBytes))
-	case bytes.Contains(text[:min(len(text), 64)], []byte{0}):
-		return Upload{}, sandbox.CodeInvalid.Errorf("setup: %s is saved as UTF-16, or is not text: save it as UTF-8", path)
+	}
+	if len(text) > maxScriptBytes {
+		limit := sandbox.Size(maxScriptBytes)
+		return Upload{}, sandbox.CodeInvalid.Errorf("setup: %s is over the limit of %s", path, limit)
+	}
+	start := text[:min(len(text), 64)]
+	if bytes.Contains(start, []byte{0}) {
+		return Upload{}, sandbox.CodeInvalid.Errorf(
+			"setup: %s is saved as UTF-16, or is not text: save it as UTF-8", path)
 	}
 	return Upload{Reader: bytes.NewReader(text)}, nil
 }
 
+// unreadable returns the error for a path that cannot be read. It starts with the field that names the path.
 func unreadable(field string, err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return sandbox.CodeInvalid.Errorf("%s: %s: %v", field, failure.Path, failure.Err)
@@ -46,7 +54,7 @@ func unreadable(field string, err error) error {
 	return sandbox.CodeInvalid.Errorf("%s: %v", field, err)
 }
 
-func needFolder(field, path string) error {
+func requireFolder(field, path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return unreadable(field, err)
@@ -57,8 +65,22 @@ func needFolder(field, path string) error {
 	return nil
 }
 
-// Streamed returns what write writes, as it is read. Closing it ends the writing.
-func Streamed(field string, write func(io.Writer) error) io.ReadCloser {
+// bufferBytes is the size of the pieces in which an archive goes through a pipe.
+const bufferBytes = 256 << 10
+
+// Archive returns a tar of a file or folder, which is written as it is read. If skip is not nil, what it reports is
+// left out. An error starts with field.
+func Archive(field, path string, skip func(name string, isDir bool) bool) io.ReadCloser {
+	return pipeFrom(field, func(w io.Writer) error {
+		buffered := bufio.NewWriterSize(w, bufferBytes)
+		archiveErr := checkpoint.Archive(buffered, path, skip)
+		flushErr := buffered.Flush()
+		return errors.Join(archiveErr, flushErr)
+	})
+}
+
+// pipeFrom runs write in the background, and returns a reader of what it writes. Closing that ends the writing.
+func pipeFrom(field string, write func(io.Writer) error) io.ReadCloser {
 	r, w := io.Pipe()
 	go func() {
 		err := write(w)

@@ -45,10 +45,18 @@ func uploaded(t *testing.T, read reader, dir string) (files, string) {
 }
 
 func outsideGit(found files) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(name string) bool { return strings.Contains(name, ".git/") })
+	names := slices.Sorted(maps.Keys(found))
+	return slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, ".git/") })
 }
 
-var project = files{".gitignore": ".env\nnode_modules/\n*.log\n", "main.go": "", ".env": "", "node_modules/a/b.js": "", "new/a.log": "", "new/a.go": ""}
+var project = files{
+	".gitignore":          ".env\nnode_modules/\n*.log\n",
+	"main.go":             "",
+	".env":                "",
+	"node_modules/a/b.js": "",
+	"new/a.log":           "",
+	"new/a.go":            "",
+}
 
 func TestARepositoryGoesWithItsHistoryAndWithoutWhatGitIgnores(t *testing.T) {
 	repo := testenv.NewFolder(t)
@@ -103,12 +111,20 @@ func TestLoginsAreStrippedFromGitsConfiguration(t *testing.T) {
 	repo.Git("remote", "add", "ssh", "ssh://git@example.com/app.git")
 	repo.Git("config", "url.https://x:hunter2@example.com/.insteadOf", "https://example.com/@team/")
 	repo.Git("config", "http.https://example.com/.extraheader", "AUTHORIZATION: basic hunter2")
-	repo.Write(files{".git/modules/lib/config": "[remote \"origin\"]\n\turl = https://ada:hunter2@example.com/lib.git\n", "config": "https://a:b@c"})
+	repo.Write(files{
+		".git/modules/lib/config": "[remote \"origin\"]\n\turl = https://ada:hunter2@example.com/lib.git\n",
+		"config":                  "https://a:b@c",
+	})
 	found, _ := uploaded(t, localfiles.Repository, repo.Dir)
 	for name, content := range found {
 		assert.NotContains(t, content, "hunter2", name)
 	}
-	for _, kept := range []string{"https://example.com/app.git", "https://example.com/odd.git", "ssh://git@example.com/app.git", "https://example.com/@team/"} {
+	for _, kept := range []string{
+		"https://example.com/app.git",
+		"https://example.com/odd.git",
+		"ssh://git@example.com/app.git",
+		"https://example.com/@team/",
+	} {
 		assert.Contains(t, found[".git/config"], kept)
 	}
 	require.Equal(t, "https://a:b@c", found["config"], "the user's own files are stored as they are")
@@ -123,7 +139,11 @@ func TestAgentConfigFollowsLinksAndLeavesOutCredentialsAndPastSessions(t *testin
 	})
 	dir := filepath.Join(home.Dir, "config")
 	for name, target := range map[string]string{
-		"skills": "../dotfiles/skills", "notes.md": "../elsewhere/auth.json", "auth.json": "../dotfiles/plain", "loop": ".", "dangling": "nothing",
+		"skills":    "../dotfiles/skills",
+		"notes.md":  "../elsewhere/auth.json",
+		"auth.json": "../dotfiles/plain",
+		"loop":      ".",
+		"dangling":  "nothing",
 	} {
 		require.NoError(t, os.Symlink(target, filepath.Join(dir, name)))
 	}

@@ -39,7 +39,7 @@ func cloned(t *testing.T) pair {
 	return p
 }
 
-func (p pair) pull(branch string, force bool) (pull.Pulled, error) {
+func (p pair) pull(branch string, force bool) (pull.Result, error) {
 	return pull.Into(p.t.Context(), branch, force, func(w io.Writer, have []string) error {
 		args := guestapi.BundleCommand(have)
 		cmd := exec.CommandContext(p.t.Context(), args[0], args[1:]...)
@@ -48,7 +48,7 @@ func (p pair) pull(branch string, force bool) (pull.Pulled, error) {
 	})
 }
 
-func (p pair) mustPull() pull.Pulled {
+func (p pair) mustPull() pull.Result {
 	pulled, err := p.pull(branch, false)
 	require.NoError(p.t, err)
 	require.Equal(p.t, pulled.Commit, p.local.Git("rev-parse", branch))

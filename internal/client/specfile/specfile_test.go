@@ -43,7 +43,12 @@ func TestTheExampleParsesHoweverAnEditorSavesIt(t *testing.T) {
 		Labels: map[string]string{"team": "web"}, Env: map[string]string{"ANTHROPIC_BASE_URL": "http://llm-proxy:4000"},
 		Secrets: []string{"NPM_TOKEN"}, Network: "default", CPUs: 2, Memory: 4 << 30,
 		SetupTimeout: sandbox.Duration(10 * time.Minute), TurnTimeout: sandbox.Duration(6 * time.Hour),
-		Idle:       sandbox.Idle{Pause: sandbox.Duration(15 * time.Minute), Stop: sandbox.Duration(4 * time.Hour), Recycle: sandbox.Never, Archive: sandbox.Never},
+		Idle: sandbox.Idle{
+			Pause:   sandbox.Duration(15 * time.Minute),
+			Stop:    sandbox.Duration(4 * time.Hour),
+			Recycle: sandbox.Never,
+			Archive: sandbox.Never,
+		},
 		Checkpoint: sandbox.CheckpointPolicy{Exclude: []string{"**/.cache/**"}},
 	}
 	for name, text := range map[string]string{
@@ -64,8 +69,12 @@ func TestTheExampleParsesHoweverAnEditorSavesIt(t *testing.T) {
 }
 
 func TestValuesStayAsTheyWereTyped(t *testing.T) {
-	for _, value := range []string{"1.10", "007", "0x1F", "1e3", "1_000", "true", "True", "no", ".inf", "2024-01-01", "12:30", "99999999999999999999"} {
-		spec, err := specfile.Parse([]byte(strings.ReplaceAll("branch: x\nmodel: @\nenv:\n  A: @\nlabels:\n  @: x\nagent:\n  command:\n    - run\n    - @\n", "@", value)))
+	const template = "branch: x\nmodel: @\nenv:\n  A: @\nlabels:\n  @: x\nagent:\n  command:\n    - run\n    - @\n"
+	for _, value := range []string{
+		"1.10", "007", "0x1F", "1e3", "1_000", "99999999999999999999", ".inf",
+		"true", "True", "no", "2024-01-01", "12:30",
+	} {
+		spec, err := specfile.Parse([]byte(strings.ReplaceAll(template, "@", value)))
 		if assert.NoError(t, err, value) {
 			assert.Equal(t, []string{value, value}, []string{spec.Model, spec.Env["A"]})
 			assert.Equal(t, map[string]string{value: "x"}, spec.Labels)
@@ -77,14 +86,20 @@ func TestValuesStayAsTheyWereTyped(t *testing.T) {
 func TestAnchorsBlocksAndJSONAreUnderstood(t *testing.T) {
 	pair := map[string]string{"A": "1.10"}
 	for text, want := range map[string]sandbox.Spec{
-		"env: &same {A: 1.10}\nlabels: *same":                  {Env: pair, Labels: pair},
-		"model: &v 1.10\nenv: {A: *v}":                         {Model: "1.10", Env: pair},
-		"env: &base {A: 1.10}\nlabels:\n  <<: *base\n  B: two": {Env: pair, Labels: map[string]string{"A": "1.10", "B": "two"}},
-		"model: &v x\nagent: {command: [*v]}":                  {Model: "x", Agent: sandbox.Agent{Command: []string{"x"}}},
+		"env: &same {A: 1.10}\nlabels: *same": {Env: pair, Labels: pair},
+		"model: &v 1.10\nenv: {A: *v}":        {Model: "1.10", Env: pair},
+		"env: &base {A: 1.10}\nlabels:\n  <<: *base\n  B: two": {
+			Env: pair, Labels: map[string]string{"A": "1.10", "B": "two"},
+		},
+		"model: &v x\nagent: {command: [*v]}": {
+			Model: "x", Agent: sandbox.Agent{Command: []string{"x"}},
+		},
 		"env:\n  A: |\n    one\n    two\n":                     {Env: map[string]string{"A": "one\ntwo\n"}},
 		"env:\nmodel:\nagent:\nidle:\nmemory:\n":               {},
 		"{\n\t\"env\": {\"A\": \"1.10\"},\n\t\"cpus\": 0.5\n}": {Env: pair, CPUs: 0.5},
-		`{"agent":"codex","memory":1073741824}`:                {Agent: sandbox.Agent{Name: sandbox.Codex}, Memory: 1 << 30},
+		`{"agent":"codex","memory":1073741824}`: {
+			Agent: sandbox.Agent{Name: sandbox.Codex}, Memory: 1 << 30,
+		},
 	} {
 		spec, err := specfile.Parse([]byte(text))
 		if assert.NoError(t, err, text) {
@@ -138,10 +153,16 @@ func TestASpecMayBe64KiBAndNoMore(t *testing.T) {
 func TestLocalPathsStartInTheSpecsOwnFolder(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("HOME", "/home/ada")
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "spec.yaml"), []byte("setup: ./setup.sh\nagent_config: ~/.claude\nrepo: git@example.com:a/b"), 0o600))
+	const text = "setup: ./setup.sh\nagent_config: ~/.claude\nrepo: git@example.com:a/b"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "spec.yaml"), []byte(text), 0o600))
 	spec, err := specfile.Read(filepath.Join(dir, "spec.yaml"))
 	require.NoError(t, err)
-	require.Equal(t, sandbox.Spec{Setup: filepath.Join(dir, "setup.sh"), AgentConfig: "/home/ada/.claude", Repo: "git@example.com:a/b"}, spec)
+	want := sandbox.Spec{
+		Setup:       filepath.Join(dir, "setup.sh"),
+		AgentConfig: "/home/ada/.claude",
+		Repo:        "git@example.com:a/b",
+	}
+	require.Equal(t, want, spec)
 }
 
 func FuzzParse(f *testing.F) {
