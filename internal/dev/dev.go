@@ -1,4 +1,8 @@
-// Package embedded describes an embedded Temporal, so that the CLI can start one without importing it.
+// Package dev is the root of what serves development: the embedded Temporal (devserver), the demo (demo) and the
+// test environment (testenv).
+//
+// This package itself describes an embedded Temporal, so that the CLI can start one without importing the Temporal
+// server, which takes minutes to compile. It also finds free ports, for the embedded Temporal and for tests.
 package dev
 
 import (
@@ -14,7 +18,8 @@ const Namespace = "default"
 type Options struct {
 	Home         home.Dir
 	Port, UIPort int
-	Token        string
+	// Token is what the server asks of its clients. If it is empty, [Starter.Serve] uses the home's.
+	Token string
 }
 
 // Server is a running Temporal and its UI.
@@ -33,7 +38,8 @@ func (start Starter) Serve(ctx context.Context, options Options, use func(server
 		return err
 	}
 	defer unlock()
-	if options.Token, err = options.Home.Token(options.Token); err != nil {
+	options.Token, err = options.Home.Token(options.Token)
+	if err != nil {
 		return err
 	}
 	server, err := start(ctx, options)

@@ -26,8 +26,11 @@ func HandOverPort(ctx context.Context, listener net.Listener) (int, error) {
 		return 0, err
 	}
 	server, err := listener.Accept()
-	if err == nil {
-		err = server.Close() // the side that closes first is the one that waits
+	if err != nil {
+		return 0, errors.Join(err, client.Close())
 	}
-	return int(netip.MustParseAddrPort(address).Port()), errors.Join(err, client.Close())
+	// The server's end closes first, since the end that does is the one left in TIME_WAIT.
+	err = server.Close()
+	port := int(netip.MustParseAddrPort(address).Port())
+	return port, errors.Join(err, client.Close())
 }

@@ -20,54 +20,87 @@ import (
 
 const retention = 30 * 24 * time.Hour
 
-// schemaFile is written once the database has its tables. SQLite gets no migration and no check of
-// its own, so the file says which schema that was.
-const schemaFile = "temporal/schema"
+// databaseDir is the folder of the home that has Temporal's files.
+const databaseDir = "temporal"
 
-// sqliteFile gets one connection, which holds the file's lock throughout.
-func sqliteFile(dir home.Dir, name, synchronous string) *config.SQL {
-	return &config.SQL{PluginName: sqliteplugin.PluginName, DatabaseName: dir.Path("temporal", name), ConnectAttributes: map[string]string{
-		"mode": "rwc", "journal_mode": "wal", "locking_mode": "exclusive", "temp_store": "memory", "synchronous": synchronous,
-	}}
+// schemaFile is written once the database has its tables. Temporal neither checks nor migrates the schema of a
+// SQLite database, so the file says which schema that was.
+const schemaFile = databaseDir + "/schema"
+
+const currentSchema = sqlite.Version + " " + sqlite.VisibilityVersion
+
+// openDatabase returns the settings of the database in a home, which it creates if need be.
+//
+// The visibility store, which the UI's lists come from, has a file of its own. A write to it takes as long as a step
+// of a workflow, which would otherwise have to wait for it.
+func openDatabase(dir home.Dir) (config.Persistence, error) {
+	workflows := sqliteConfig(dir, "temporal.db", "full")
+	visibility := sqliteConfig(dir, "visibility.db", "normal")
+
+	storedSchema, err := dir.Read(schemaFile)
+	if err != nil {
+		return config.Persistence{}, err
+	}
+	_, statErr := os.Stat(workflows.DatabaseName)
+	switch {
+	case storedSchema == "" || errors.Is(statErr, fs.ErrNotExist):
+		if err := createDatabase(dir, workflows, visibility); err != nil {
+			return config.Persistence{}, err
+		}
+	case storedSchema != currentSchema:
+		return config.Persistence{}, sandbox.CodeFailed.Errorf(
+			"%s has Temporal's schema %q, and this respawn needs %q; remove that folder: the bucket has every sandbox",
+			dir.Path(databaseDir), storedSchema, currentSchema)
+	}
+	return config.Persistence{
+		DefaultStore:     "workflows",
+		VisibilityStore:  "lists",
+		NumHistoryShards: 1,
+		DataStores:       map[string]config.DataStore{"workflows": {SQL: workflows}, "lists": {SQL: visibility}},
+	}, nil
 }
 
-// openDatabase gives the UI's lists a file of their own, since a write to them takes as long as a
-// step of a workflow, which would have to wait for it.
-func openDatabase(dir home.Dir) (config.Persistence, error) {
-	const schema = sqlite.Version + " " + sqlite.VisibilityVersion
-	workflows, lists := sqliteFile(dir, "temporal.db", "full"), sqliteFile(dir, "visibility.db", "normal")
-	database := config.Persistence{
-		DefaultStore: "workflows", VisibilityStore: "lists", NumHistoryShards: 1,
-		DataStores: map[string]config.DataStore{"workflows": {SQL: workflows}, "lists": {SQL: lists}},
+// sqliteConfig describes one SQLite file. The file gets one connection, which holds its lock throughout.
+func sqliteConfig(dir home.Dir, name, synchronous string) *config.SQL {
+	return &config.SQL{
+		PluginName:   sqliteplugin.PluginName,
+		DatabaseName: dir.Path(databaseDir, name),
+		ConnectAttributes: map[string]string{
+			"mode":         "rwc",
+			"journal_mode": "wal",
+			"locking_mode": "exclusive",
+			"temp_store":   "memory",
+			"synchronous":  synchronous,
+		},
 	}
-	stored, err := dir.Read(schemaFile)
-	if _, missing := os.Stat(workflows.DatabaseName); errors.Is(missing, fs.ErrNotExist) {
-		stored = ""
+}
+
+// createDatabase makes the tables and the namespace, in place of whatever an unfinished attempt has left.
+func createDatabase(dir home.Dir, workflows, visibility *config.SQL) error {
+	searchAttributes := map[string]enums.IndexedValueType{
+		wire.SandboxAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD,
+		wire.OutcomeAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD,
 	}
-	switch {
-	case err != nil || stored == schema:
-		return database, err
-	case stored != "":
-		return database, sandbox.CodeFailed.Errorf("%s has Temporal's schema %q, and this respawn needs %q; remove that folder: the bucket has every sandbox",
-			dir.Path("temporal"), stored, schema)
-	}
-	namespace, err := sqlite.NewNamespaceConfig(clusterName, dev.Namespace, false, map[string]enums.IndexedValueType{
-		wire.SandboxAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD, wire.OutcomeAttribute: enums.INDEXED_VALUE_TYPE_KEYWORD,
-	})
+	namespace, err := sqlite.NewNamespaceConfig(clusterName, dev.Namespace, false, searchAttributes)
 	if err != nil {
-		return database, err
+		return err
 	}
 	namespace.Detail.Config.Retention = durationpb.New(retention)
-	for _, step := range []func() error{
-		func() error { return os.RemoveAll(dir.Path("temporal")) },
-		func() error { return os.MkdirAll(dir.Path("temporal"), 0o700) },
-		func() error { return sqlite.SetupSchema(workflows) },
-		func() error { return sqlite.SetupSchema(lists) },
-		func() error { return sqlite.CreateNamespaces(workflows, namespace) },
-	} {
-		if err := step(); err != nil {
-			return database, err
-		}
+
+	if err := os.RemoveAll(dir.Path(databaseDir)); err != nil {
+		return err
 	}
-	return database, dir.Write(schemaFile, schema)
+	if err := os.MkdirAll(dir.Path(databaseDir), 0o700); err != nil {
+		return err
+	}
+	if err := sqlite.SetupSchema(workflows); err != nil {
+		return err
+	}
+	if err := sqlite.SetupSchema(visibility); err != nil {
+		return err
+	}
+	if err := sqlite.CreateNamespaces(workflows, namespace); err != nil {
+		return err
+	}
+	return dir.Write(schemaFile, currentSchema)
 }

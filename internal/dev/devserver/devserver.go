@@ -1,10 +1,10 @@
-// Package devserver embeds Temporal and its UI. It takes minutes to compile, so only cmd/respawn imports it.
+// Package devserver embeds Temporal and its UI, and is part of dev. It takes minutes to compile, so of respawn's
+// programs only cmd/respawn imports it.
 package devserver
 
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net"
@@ -30,90 +30,137 @@ const (
 	clusterName = "active"
 )
 
+// stopTimeout is how long Temporal gets to stop. It is safe to leave it then, since all that it has acknowledged is
+// on disk.
+const stopTimeout = 2 * time.Second
+
 // Start implements [dev.Starter].
 func Start(ctx context.Context, options dev.Options) (*dev.Server, error) {
 	database, err := openDatabase(options.Home)
 	if err != nil {
 		return nil, err
 	}
-	port, err := frontendPort(ctx, options)
+	port, err := reserveFrontendPort(ctx, options)
 	if err != nil {
-		return nil, sandbox.CodeConflict.Errorf("Temporal cannot listen on port %d (%v); choose another with --port", options.Port, err)
+		return nil, sandbox.CodeConflict.Errorf(
+			"Temporal cannot listen on port %d (%v); choose another with --port", options.Port, err)
 	}
-	ui, err := options.Home.Listen(ctx, "ui", address(options.UIPort))
+	uiListener, err := options.Home.Listen(ctx, "ui", loopbackAddress(options.UIPort))
 	if err != nil {
-		return nil, sandbox.CodeConflict.Errorf("Temporal's UI cannot listen on port %d (%v); choose another with --ui-port", options.UIPort, err)
+		return nil, sandbox.CodeConflict.Errorf(
+			"Temporal's UI cannot listen on port %d (%v); choose another with --ui-port", options.UIPort, err)
 	}
-	logins := tokens{admin: options.Token, reader: rand.Text()}
-	server, err := newServer(ctx, database, port, logins)
-	if err == nil {
-		err = server.Start()
-	}
+	tokens := tokenClaims{admin: options.Token, reader: rand.Text()}
+	server, err := startTemporal(ctx, database, port, tokens)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start Temporal: %w", err), ui.Close())
+		return nil, errors.Join(fmt.Errorf("start Temporal: %w", err), uiListener.Close())
 	}
-	stopUI := serveUI(ctx, ui, address(port), logins.reader)
-	return &dev.Server{Address: address(port), UI: "http://" + ui.Addr().String(), Stop: func() {
-		stopUI()
-		stopped := make(chan struct{})
-		go func() {
-			defer close(stopped)
-			_ = server.Stop() // the process is ending
-		}()
-		select {
-		case <-stopped:
-		case <-time.After(2 * time.Second): // all that it has answered for is on disk
-		}
-	}}, nil
+	stopUI := serveUI(ctx, uiListener, loopbackAddress(port), tokens.reader)
+	return &dev.Server{
+		Address: loopbackAddress(port),
+		UI:      "http://" + uiListener.Addr().String(),
+		Stop: func() {
+			stopUI()
+			stopTemporal(server)
+		},
+	}, nil
 }
 
-func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
+func loopbackAddress(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
-// frontendPort finds out whether the port is free, which Temporal would report by a panic.
-func frontendPort(ctx context.Context, options dev.Options) (int, error) {
-	listener, err := options.Home.Listen(ctx, "temporal", address(options.Port))
+// reserveFrontendPort fails if the port is taken, which Temporal itself would report by a panic.
+func reserveFrontendPort(ctx context.Context, options dev.Options) (int, error) {
+	listener, err := options.Home.Listen(ctx, "temporal", loopbackAddress(options.Port))
 	if err != nil {
 		return 0, err
 	}
 	return dev.HandOverPort(ctx, listener)
 }
 
-func newServer(ctx context.Context, database config.Persistence, frontend int, logins tokens) (temporal.Server, error) {
-	internode, err := privateTLS()
+// services are the parts of Temporal. All run in this process, each on a port of its own.
+var services = []primitives.ServiceName{
+	primitives.FrontendService,
+	primitives.InternalFrontendService,
+	primitives.HistoryService,
+	primitives.MatchingService,
+	primitives.WorkerService,
+}
+
+func startTemporal(
+	ctx context.Context, database config.Persistence, frontendPort int, tokens tokenClaims,
+) (temporal.Server, error) {
+	settings, err := clusterConfig(database, frontendPort)
 	if err != nil {
 		return nil, err
 	}
-	settings := &config.Config{
-		Global:      config.Global{Membership: config.Membership{BroadcastAddress: loopback}, TLS: config.RootTLS{Internode: internode}},
-		Persistence: database,
-		ClusterMetadata: &cluster.Config{
-			FailoverVersionIncrement: 10, MasterClusterName: clusterName, CurrentClusterName: clusterName,
-			ClusterInformation: map[string]cluster.ClusterInformation{clusterName: {Enabled: true, InitialFailoverVersion: 1, RPCAddress: address(frontend)}},
-		},
-		DCRedirectionPolicy: config.DCRedirectionPolicy{Policy: "noop"},
-		Services:            map[string]config.Service{},
-	}
 	var names []string
 	hosts := map[primitives.ServiceName]static.Hosts{}
-	for _, service := range []primitives.ServiceName{
-		primitives.FrontendService, primitives.InternalFrontendService, primitives.HistoryService, primitives.MatchingService, primitives.WorkerService,
-	} {
-		port := frontend
+	for _, service := range services {
+		port := frontendPort
 		if service != primitives.FrontendService {
-			if port, err = dev.FreePort(ctx); err != nil {
+			port, err = dev.FreePort(ctx)
+			if err != nil {
 				return nil, err
 			}
 		}
-		names, hosts[service] = append(names, string(service)), static.SingleLocalHost(address(port))
+		names = append(names, string(service))
+		hosts[service] = static.SingleLocalHost(loopbackAddress(port))
 		settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: port, BindOnIP: loopback}}
 	}
-	return temporal.NewServer(
-		temporal.WithConfig(settings), temporal.ForServices(names), temporal.WithStaticHosts(hosts),
-		temporal.WithLogger(log.NewNoopLogger()), temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
+	server, err := temporal.NewServer(
+		temporal.WithConfig(settings),
+		temporal.ForServices(names),
+		temporal.WithStaticHosts(hosts),
+		temporal.WithLogger(log.NewNoopLogger()),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithDynamicConfigClient(tuning),
 		temporal.WithAuthorizer(authorization.NewDefaultAuthorizer()),
-		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return logins }),
+		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return tokens }),
 	)
+	if err != nil {
+		return nil, err
+	}
+	if err := server.Start(); err != nil {
+		return nil, err
+	}
+	return server, nil
+}
+
+func stopTemporal(server temporal.Server) {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		_ = server.Stop() // The process is ending anyway.
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(stopTimeout):
+	}
+}
+
+// clusterConfig returns the settings of a single cluster on loopback, with no services yet.
+func clusterConfig(database config.Persistence, frontendPort int) (*config.Config, error) {
+	internode, err := internodeTLS()
+	if err != nil {
+		return nil, err
+	}
+	return &config.Config{
+		Global: config.Global{
+			Membership: config.Membership{BroadcastAddress: loopback},
+			TLS:        config.RootTLS{Internode: internode},
+		},
+		Persistence: database,
+		ClusterMetadata: &cluster.Config{
+			FailoverVersionIncrement: 10,
+			MasterClusterName:        clusterName,
+			CurrentClusterName:       clusterName,
+			ClusterInformation: map[string]cluster.ClusterInformation{
+				clusterName: {Enabled: true, InitialFailoverVersion: 1, RPCAddress: loopbackAddress(frontendPort)},
+			},
+		},
+		DCRedirectionPolicy: config.DCRedirectionPolicy{Policy: "noop"},
+		Services:            map[string]config.Service{},
+	}, nil
 }
 
 // tuning takes out the waits that protect a large cluster. By default each hop between tasks takes 50 ms,
@@ -130,20 +177,4 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.WorkflowIdReuseMinimalInterval.Key():               time.Duration(0),
 	dynamicconfig.ExternalPayloadsEnabled.Key():                      false,
 	dynamicconfig.EnableServerVersionCheck.Key():                     false,
-}
-
-// tokens maps respawn's token to every right, and the UI's to reading.
-type tokens struct{ admin, reader string }
-
-func (t tokens) GetClaims(info *authorization.AuthInfo) (*authorization.Claims, error) {
-	is := func(token string) bool {
-		return subtle.ConstantTimeCompare([]byte(info.AuthToken), []byte("Bearer "+token)) == 1
-	}
-	switch {
-	case is(t.admin):
-		return &authorization.Claims{System: authorization.RoleAdmin}, nil
-	case is(t.reader):
-		return &authorization.Claims{System: authorization.RoleReader}, nil
-	}
-	return nil, errors.New("wrong token")
 }

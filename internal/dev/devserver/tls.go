@@ -4,6 +4,7 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/base64"
 	"encoding/pem"
 	"time"
@@ -11,30 +12,47 @@ import (
 	"go.temporal.io/server/common/config"
 )
 
-// privateTLS keeps other local programs off the ports between Temporal's services, which take no
+// internodeTLS keeps other local programs off the ports between Temporal's services, which take no
 // token. Its certificate lives in this process's memory alone.
-func privateTLS() (config.GroupTLS, error) {
+func internodeTLS() (config.GroupTLS, error) {
 	const name = "respawn"
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	if err != nil {
 		return config.GroupTLS{}, err
 	}
 	template := &x509.Certificate{
-		DNSNames: []string{name}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0), IsCA: true, BasicConstraintsValid: true,
-		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		Subject:               pkix.Name{CommonName: name},
+		DNSNames:              []string{name},
+		NotBefore:             time.Unix(0, 0),
+		NotAfter:              time.Now().AddDate(100, 0, 0),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	template.Subject.CommonName = name
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	certificateDER, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	if err != nil {
 		return config.GroupTLS{}, err
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	encode := func(kind string, der []byte) string {
-		return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
+	if err != nil {
+		return config.GroupTLS{}, err
 	}
-	trusted := []string{encode("CERTIFICATE", certificate)}
+
+	// The one certificate is the server's, the client's, and the authority that both trust.
+	certificate := base64PEM("CERTIFICATE", certificateDER)
 	return config.GroupTLS{
-		Server: config.ServerTLS{CertData: trusted[0], KeyData: encode("PRIVATE KEY", key), ClientCAData: trusted, RequireClientAuth: true},
-		Client: config.ClientTLS{ServerName: name, RootCAData: trusted},
-	}, err
+		Server: config.ServerTLS{
+			CertData:          certificate,
+			KeyData:           base64PEM("PRIVATE KEY", keyDER),
+			ClientCAData:      []string{certificate},
+			RequireClientAuth: true,
+		},
+		Client: config.ClientTLS{ServerName: name, RootCAData: []string{certificate}},
+	}, nil
+}
+
+// base64PEM encodes a certificate or a key as Temporal's settings take it.
+func base64PEM(blockType string, der []byte) string {
+	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: blockType, Bytes: der}))
 }

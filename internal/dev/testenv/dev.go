@@ -10,36 +10,50 @@ import (
 	"syscall"
 )
 
-// WithDev runs a package's examples while a respawn dev on the process runtime runs in a new home,
-// which it names in this process's environment.
+// WithDev is for a package's examples. It starts a respawn dev on the process runtime in a new home, points this
+// process's environment at it, and calls run.
 func WithDev(run func(temporalAddress string), flags ...string) {
 	home, err := os.MkdirTemp("", "respawn-example-")
 	if err != nil {
 		log.Panic(err)
 	}
 	defer os.RemoveAll(home)
-	dev := exec.CommandContext(context.Background(), Root("bin", "respawn"), append([]string{"dev", "--port", "0", "--ui-port", "0", "--runtime", "process"}, flags...)...)
-	dev.Env = []string{"PATH=" + os.Getenv("PATH"), "RESPAWN_HOME=" + home}
-	output, _ := dev.StdoutPipe()
-	if err := dev.Start(); err != nil {
+
+	args := append([]string{"dev", "--port", "0", "--ui-port", "0", "--runtime", "process"}, flags...)
+	cmd := exec.CommandContext(context.Background(), Root("bin", "respawn"), args...)
+	cmd.Env = []string{pathVariable(), "RESPAWN_HOME=" + home}
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		log.Panic(err)
+	}
+	if err := cmd.Start(); err != nil {
 		log.Panicf("run make build first: %v", err)
 	}
-	defer dev.Wait()                          //nolint:errcheck // it is told to end
-	defer dev.Process.Signal(syscall.SIGTERM) //nolint:errcheck // it may have ended
-	ready, err := bufio.NewReader(output).ReadString('\n')
+	defer func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM) // It may have ended already.
+		_ = cmd.Wait()
+	}()
+
+	readyLine, err := bufio.NewReader(output).ReadString('\n')
 	if err != nil {
 		log.Panicf("respawn dev did not start: %v", err)
 	}
+	// Temporal's address is the fourth word of that line.
+	temporalAddress := strings.TrimSuffix(strings.Fields(readyLine)[3], ",")
+	pointEnvironmentAt(home, temporalAddress)
+	run(temporalAddress)
+}
+
+// pointEnvironmentAt replaces the user's own settings for respawn and Temporal in this process.
+func pointEnvironmentAt(home, temporalAddress string) {
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "RESPAWN_") || strings.HasPrefix(name, "TEMPORAL_") {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "RESPAWN_") || strings.HasPrefix(name, "TEMPORAL_") {
 			_ = os.Unsetenv(name)
 		}
 	}
-	address := strings.TrimSuffix(strings.Fields(ready)[3], ",")
-	for name, value := range map[string]string{
-		"RESPAWN_HOME": home, "TEMPORAL_ADDRESS": address, "TEMPORAL_CONFIG_FILE": home + "/none.toml", "PATH": Root("bin") + ":" + os.Getenv("PATH"),
-	} {
-		_ = os.Setenv(name, value)
-	}
-	run(address)
+	_ = os.Setenv("RESPAWN_HOME", home)
+	_ = os.Setenv("TEMPORAL_ADDRESS", temporalAddress)
+	_ = os.Setenv("TEMPORAL_CONFIG_FILE", home+"/none.toml")
+	_ = os.Setenv("PATH", Root("bin")+":"+os.Getenv("PATH"))
 }

@@ -19,8 +19,14 @@ func NewFolder(tb testing.TB) Folder {
 	Program(tb, "git")
 	f := Folder{Dir: tb.TempDir(), tb: tb}
 	for name, value := range map[string]string{
-		"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_SYSTEM": os.DevNull, "XDG_CONFIG_HOME": os.DevNull, "GIT_CEILING_DIRECTORIES": filepath.Dir(f.Dir),
-		"GIT_AUTHOR_NAME": "Ada", "GIT_AUTHOR_EMAIL": "ada@example.com", "GIT_COMMITTER_NAME": "Ada", "GIT_COMMITTER_EMAIL": "ada@example.com",
+		"GIT_CONFIG_GLOBAL":       os.DevNull,
+		"GIT_CONFIG_SYSTEM":       os.DevNull,
+		"XDG_CONFIG_HOME":         os.DevNull,
+		"GIT_CEILING_DIRECTORIES": filepath.Dir(f.Dir),
+		"GIT_AUTHOR_NAME":         "Ada",
+		"GIT_AUTHOR_EMAIL":        "ada@example.com",
+		"GIT_COMMITTER_NAME":      "Ada",
+		"GIT_COMMITTER_EMAIL":     "ada@example.com",
 	} {
 		tb.Setenv(name, value)
 		f.env = append(f.env, name+"="+value)
@@ -33,7 +39,7 @@ func (f Folder) Write(files map[string]string) {
 	f.tb.Helper()
 	for name, content := range files {
 		path := filepath.Join(f.Dir, name)
-		_ = os.MkdirAll(filepath.Dir(path), 0o700) // if it fails, so does the write
+		_ = os.MkdirAll(filepath.Dir(path), 0o700) // If this fails, so does the write.
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			f.tb.Fatal(err)
 		}

@@ -41,50 +41,75 @@ const (
 	region     = "us-east-1"
 )
 
-var s3Keys = []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey, "AWS_EC2_METADATA_DISABLED=true"}
+var s3Keys = []string{
+	"AWS_ACCESS_KEY_ID=" + accessKey,
+	"AWS_SECRET_ACCESS_KEY=" + secretKey,
+	"AWS_EC2_METADATA_DISABLED=true",
+}
 
 // S3 starts SeaweedFS on loopback.
 func S3(tb testing.TB) Bucket {
 	tb.Helper()
-	cmd := exec.CommandContext(context.Background(), Program(tb, "weed"), "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
-		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0",
-		"-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
-	cmd.Dir = tb.TempDir()
-	cmd.Env = append([]string{"HOME=" + cmd.Dir}, s3Keys...) // it makes these keys its administrator's
-	ports := map[string]int{}
-	for _, server := range []string{"master", "volume", "filer", "s3"} {
-		for _, flag := range []string{server + ".port", server + ".port.grpc"} {
-			ports[flag] = FreePort(tb)
-			cmd.Args = append(cmd.Args, fmt.Sprintf("-%s=%d", flag, ports[flag]))
-		}
-		// SeaweedFS has no flag for these sockets, and leaves them when it is killed.
-		tb.Cleanup(func() {
-			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", server, ports[server+".port.grpc"]))
-		})
-	}
-	Serve(tb, cmd, ports["s3.port"])
-
-	endpoint := fmt.Sprintf("http://127.0.0.1:%d", ports["s3.port"])
-	do := func(method, path, body string) {
-		Eventually(tb, "SeaweedFS takes "+method+" "+path, func() bool {
-			request := newRequest(tb, method, endpoint+path, body)
-			sum := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))
-			request.Header.Set("X-Amz-Content-Sha256", sum)
-			login := aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}
-			return v4.NewSigner().SignHTTP(tb.Context(), login, request, sum, "s3", region, time.Now()) == nil && succeeds(request)
-		})
-	}
-	do(http.MethodPut, "/"+bucketName, "")
-	do(http.MethodPut, "/"+bucketName+"/probe", strings.Repeat("the volume server comes up last\n", 100))
-	do(http.MethodDelete, "/"+bucketName+"/probe", "")
+	endpoint := startSeaweedFS(tb)
+	retryS3Request(tb, endpoint, http.MethodPut, "/"+bucketName, "")
+	// The bucket is ready only once it has stored an object, which takes the volume server.
+	probe := "/" + bucketName + "/probe"
+	retryS3Request(tb, endpoint, http.MethodPut, probe, strings.Repeat("the volume server comes up last\n", 100))
+	retryS3Request(tb, endpoint, http.MethodDelete, probe, "")
 	return S3At(endpoint)
+}
+
+// startSeaweedFS returns the URL of its S3 API, once that listens.
+func startSeaweedFS(tb testing.TB) string {
+	tb.Helper()
+	cmd := exec.CommandContext(context.Background(), Program(tb, "weed"), "-logtostderr", "server",
+		"-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256",
+		"-volume.max=32", "-volume.minFreeSpace=0",
+		"-filer.localSocket=filer.sock",
+		"-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
+	cmd.Dir = tb.TempDir()
+	cmd.Env = append([]string{"HOME=" + cmd.Dir}, s3Keys...) // SeaweedFS makes these keys its administrator's.
+	httpPorts := map[string]int{}
+	for _, server := range []string{"master", "volume", "filer", "s3"} {
+		httpPorts[server] = FreePort(tb)
+		grpcPort := FreePort(tb)
+		cmd.Args = append(cmd.Args,
+			fmt.Sprintf("-%s.port=%d", server, httpPorts[server]),
+			fmt.Sprintf("-%s.port.grpc=%d", server, grpcPort))
+		// SeaweedFS has no flag for these sockets, and leaves them when it is killed.
+		socket := fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", server, grpcPort)
+		tb.Cleanup(func() { _ = os.Remove(socket) })
+	}
+	Serve(tb, cmd, httpPorts["s3"])
+	return fmt.Sprintf("http://127.0.0.1:%d", httpPorts["s3"])
+}
+
+// retryS3Request sends a signed request until it succeeds.
+func retryS3Request(tb testing.TB, endpoint, method, path, body string) {
+	tb.Helper()
+	credentials := aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}
+	bodyHash := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))
+	Eventually(tb, "SeaweedFS takes "+method+" "+path, func() bool {
+		request := newRequest(tb, method, endpoint+path, body)
+		request.Header.Set("X-Amz-Content-Sha256", bodyHash)
+		err := v4.NewSigner().SignHTTP(tb.Context(), credentials, request, bodyHash, "s3", region, time.Now())
+		return err == nil && succeeds(request)
+	})
 }
 
 // S3At is the bucket of a server that the test runs itself, such as a mock.
 func S3At(endpoint string) Bucket {
+	const options = "?region=" + region + "&use_path_style=true&response_checksum_validation=when_required"
+	noUserSettings := []string{
+		"AWS_SESSION_TOKEN=",
+		"AWS_PROFILE=",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	}
 	return Bucket{
-		URL: "s3://" + bucketName + "?region=" + region + "&use_path_style=true&response_checksum_validation=when_required&endpoint=" + endpoint,
-		Env: append([]string{"AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull}, s3Keys...),
+		URL: "s3://" + bucketName + options + "&endpoint=" + endpoint,
+		Env: append(noUserSettings, s3Keys...),
 	}
 }
 
@@ -93,18 +118,24 @@ func GCS(tb testing.TB) Bucket {
 	tb.Helper()
 	port := FreePort(tb)
 	host := fmt.Sprintf("127.0.0.1:%d", port)
-	Serve(tb, exec.CommandContext(context.Background(), Program(tb, "fake-gcs-server"), "-scheme=http", "-host=127.0.0.1", "-port="+strconv.Itoa(port),
-		"-backend=memory", "-public-host="+host, "-external-url=http://"+host, "-log-level=error"), port)
+	endpoint := "http://" + host
+	cmd := exec.CommandContext(context.Background(), Program(tb, "fake-gcs-server"),
+		"-scheme=http", "-host=127.0.0.1", "-port="+strconv.Itoa(port),
+		"-backend=memory", "-public-host="+host, "-external-url="+endpoint, "-log-level=error")
+	Serve(tb, cmd, port)
 	Eventually(tb, "fake-gcs-server makes a bucket", func() bool {
-		return succeeds(newRequest(tb, http.MethodPost, "http://"+host+"/storage/v1/b", `{"name":"`+bucketName+`"}`))
+		return succeeds(newRequest(tb, http.MethodPost, endpoint+"/storage/v1/b", `{"name":"`+bucketName+`"}`))
 	})
-	return GCSAt("http://" + host)
+	return GCSAt(endpoint)
 }
 
 // GCSAt is the bucket of a server that the test runs itself, such as a mock.
 func GCSAt(endpoint string) Bucket {
 	host := strings.TrimPrefix(endpoint, "http://")
-	return Bucket{URL: "gs://" + bucketName, Env: []string{"STORAGE_EMULATOR_HOST=" + host, "GCE_METADATA_HOST=" + host}}
+	return Bucket{
+		URL: "gs://" + bucketName,
+		Env: []string{"STORAGE_EMULATOR_HOST=" + host, "GCE_METADATA_HOST=" + host},
+	}
 }
 
 func newRequest(tb testing.TB, method, url, body string) *http.Request {

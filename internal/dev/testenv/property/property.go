@@ -1,4 +1,4 @@
-// Package property runs property tests on the same inputs every time.
+// Package property runs property tests on the same inputs every time. It is part of dev.
 package property
 
 import (
@@ -12,8 +12,8 @@ import (
 func Check(t *testing.T, holds func(*rapid.T)) {
 	t.Helper()
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		_ = seed.Set("1") // it takes any number
+		_ = seed.Set("1") // It takes any number.
 	}
-	_ = flag.Set("rapid.nofailfile", "true") // the seed is enough to repeat a failure
+	_ = flag.Set("rapid.nofailfile", "true") // The seed is enough to repeat a failure.
 	rapid.Check(t, holds)
 }
