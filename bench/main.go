@@ -1,5 +1,5 @@
 // Command bench times respawn beside the docker, tar and restic commands that a user would
-// otherwise write. docs/performance.md has the method and the figures.
+// otherwise write. It is part of dev. docs/performance.md has the method and the figures.
 package main
 
 import (
@@ -15,16 +15,41 @@ var (
 	only   = flag.String("only", "operations,checkpoints,restores,scale,agents", "the parts to run")
 )
 
+var parts = []struct {
+	name string
+	run  func(*rig)
+}{
+	{"operations", operations},
+	{"checkpoints", checkpoints},
+	{"restores", restores},
+	{"scale", scale},
+	{"agents", agents},
+}
+
 func main() {
 	flag.Parse()
 	log.SetFlags(0)
-	for _, part := range []struct {
-		name string
-		run  func(*rig)
-	}{{"operations", operations}, {"checkpoints", checkpoints}, {"restores", restores}, {"scale", scale}, {"agents", agents}} {
-		if slices.Contains(strings.Split(*only, ","), part.name) {
+	chosen := strings.Split(*only, ",")
+	for _, part := range parts {
+		if slices.Contains(chosen, part.name) {
 			fmt.Printf("\n## %s\n\n", part.name)
 			withRig(part.run)
 		}
+	}
+}
+
+func slowRounds() int { return max(*rounds/3, 1) }
+
+func halfRounds() int { return *rounds/2 + 1 }
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// check panics on an error, rather than exit, so that deferred calls still remove what a part has made.
+func check(err error) {
+	if err != nil {
+		panic(err)
 	}
 }

@@ -1,55 +1,85 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
 	"time"
+
+	"github.com/respawn/respawn/starter"
 )
 
-// trial is something to time. Only run is timed; before may be nil.
-type trial struct{ before, run func(round int) }
+// trial is something to time.
+type trial struct {
+	// before, which may be nil, prepares a round. Only run is timed.
+	before, run func(round int)
+	// times is filled by [interleave].
+	times times
+}
 
+// times has how long each round took.
 type times []time.Duration
 
 func (t times) quantile(q float64) time.Duration {
-	return slices.Sorted(slices.Values(t))[int(math.Ceil(q*float64(len(t))))-1]
+	sorted := slices.Sorted(slices.Values(t))
+	rank := int(math.Ceil(q * float64(len(t))))
+	return sorted[rank-1]
 }
 
 func (t times) median() time.Duration { return t.quantile(0.5) }
 
+// String gives the median and, in brackets, the 95th percentile, in milliseconds.
 func (t times) String() string {
 	return fmt.Sprintf("%d (%d)", t.median().Milliseconds(), t.quantile(0.95).Milliseconds())
 }
 
-func (t times) over(other times) float64 { return float64(t.median()) / float64(other.median()) }
+// settleTime lets work that follows an answer, such as a purge, end before the next trial is timed.
+const settleTime = 250 * time.Millisecond
 
-// settle lets work that follows an answer, such as a purge, end before the next trial is timed.
-const settle = 250 * time.Millisecond
-
-// interleave times each trial in turn, round after round. The first round warms up and is not counted.
-func interleave(rounds int, trials ...trial) []times {
-	all := make([]times, len(trials))
+// interleave times each trial in turn, round after round. It first runs a round 0, which warms up and is not counted.
+func interleave(rounds int, trials ...*trial) {
 	for round := range rounds + 1 {
-		for i, t := range trials {
+		for _, t := range trials {
 			if t.before != nil {
 				t.before(round)
 			}
-			time.Sleep(settle)
-			began := time.Now()
-			if t.run(round); round > 0 {
-				all[i] = append(all[i], time.Since(began))
+			time.Sleep(settleTime)
+			start := time.Now()
+			t.run(round)
+			if round > 0 {
+				t.times = append(t.times, time.Since(start))
 			}
 		}
 	}
-	return all
 }
 
-func header(first, second string) {
+// timeResume resumes a sandbox. It returns how long that took, and how long each step took as the client saw it.
+func (r *rig) timeResume(name string) (total time.Duration, steps map[string]time.Duration) {
+	steps = map[string]time.Duration{}
+	start := time.Now()
+	stepStart := start
+	observer := starter.Observer{Step: func(step starter.Step) {
+		if step.Ended {
+			steps[step.Label] = time.Since(stepStart)
+		} else if step.Detail == "" {
+			stepStart = time.Now()
+		}
+	}}
+	must(r.client.Resume(context.Background(), name, starter.Observe(observer)))
+	return time.Since(start), steps
+}
+
+func printHeader(first, second string) {
 	fmt.Printf("| Work | %s, ms (p95) | %s, ms (p95) | Ratio | Target |\n|---|---|---|---|---|\n", first, second)
 }
 
-func row(work string, ours, beside times, target float64) {
-	verdict := map[bool]string{true: "met", false: "missed"}[ours.over(beside) <= target]
-	fmt.Printf("| %s | %s | %s | %.2f | %.3g: %s |\n", work, ours, beside, ours.over(beside), target, verdict)
+// printRow compares two medians. The target is met if their ratio is no higher.
+func printRow(work string, measured, baseline times, target float64) {
+	ratio := float64(measured.median()) / float64(baseline.median())
+	verdict := "missed"
+	if ratio <= target {
+		verdict = "met"
+	}
+	fmt.Printf("| %s | %s | %s | %.2f | %.3g: %s |\n", work, measured, baseline, ratio, target, verdict)
 }

@@ -5,38 +5,59 @@ import (
 	"fmt"
 )
 
+// operations times each everyday operation beside the docker commands that do the like.
 func operations(r *rig) {
 	r.create("web")
 	r.sh("respawn prompt web hello")
-	name := "bench-" + r.status("web").ID
-	fresh := fmt.Sprintf(`docker run --detach --init --name %s --volume %[1]s:/workspace %s sleep infinity
-		docker cp small %[1]s:/workspace/project; docker exec %[1]s sh -c true`, name, r.image)
-	remove := fmt.Sprintf("docker rm --force %s; docker volume rm %[1]s", name)
-	r.sh("%s", fresh)
-	defer r.sh("%s", remove)
-	apart := name + "-apart"
-	r.sh("docker network create --opt com.docker.network.bridge.enable_icc=false %s; docker run --detach --init --name %[1]s --network %[1]s %s sleep infinity", apart, r.image)
-	defer r.sh("docker rm --force %s; docker network rm %[1]s", apart)
 
-	header("respawn", "Beside")
-	const restart = "docker restart %s; docker exec %[1]s sh -c true"
-	t := interleave(*rounds, trial{run: r.line("respawn restart web")}, trial{run: r.line(restart, name)}, trial{run: r.line(restart, apart)})
-	row("`restart`, beside `docker restart`, `exec`", t[0], t[1], 1.25)
-	row("The same, of a container that is kept from others as a sandbox is", t[0], t[2], 1.25)
+	container := "bench-" + r.status("web").ID
+	createContainer := fmt.Sprintf(`docker run --detach --init --name %s --volume %[1]s:/workspace %s sleep infinity
+		docker cp small %[1]s:/workspace/project; docker exec %[1]s sh -c true`, container, r.image)
+	removeContainer := fmt.Sprintf("docker rm --force %s; docker volume rm %[1]s", container)
+	r.sh("%s", createContainer)
+	defer r.sh("%s", removeContainer)
 
-	t = interleave(*rounds,
-		trial{run: r.line("respawn reset web --yes")},
-		trial{run: r.line("%s; %s", remove, fresh)},
-		trial{before: func(int) { must(r.client.Recycle(context.Background(), "web")) }, run: r.line("respawn resume web")})
-	row("`reset`, beside `docker rm -f`, `volume rm`, `run`, `cp`, `exec`", t[0], t[1], 1.15)
-	row("recycle-resume, beside the same", t[2], t[1], 1.15)
+	isolated := container + "-apart"
+	r.sh(`docker network create --opt com.docker.network.bridge.enable_icc=false %s
+		docker run --detach --init --name %[1]s --network %[1]s %s sleep infinity`, isolated, r.image)
+	defer r.sh("docker rm --force %s; docker network rm %[1]s", isolated)
 
-	t = interleave(2**rounds,
-		trial{run: r.line("docker exec %s true", name)},
-		trial{run: r.line("respawn prompt web hello")},
-		trial{run: r.line("respawn new web/new-$N")},
-		trial{run: r.line("respawn fork web web/fork-$N")})
-	row("`prompt`, beside `docker exec true`", t[1], t[0], 2)
-	row("`new`, beside the same", t[2], t[0], 1.5)
-	row("`fork`, beside the same", t[3], t[0], 1.5)
+	printHeader("respawn", "Beside")
+	compareRestarts(r, container, isolated)
+	compareResets(r, removeContainer+"; "+createContainer)
+	compareConversationCommands(r, container)
+}
+
+func compareRestarts(r *rig, container, isolated string) {
+	const restartScript = "docker restart %s; docker exec %[1]s sh -c true"
+	restart := &trial{run: r.script("respawn restart web")}
+	docker := &trial{run: r.script(restartScript, container)}
+	dockerIsolated := &trial{run: r.script(restartScript, isolated)}
+	interleave(*rounds, restart, docker, dockerIsolated)
+	printRow("`restart`, beside `docker restart`, `exec`", restart.times, docker.times, 1.25)
+	printRow("The same, of a container that is kept from others as a sandbox is",
+		restart.times, dockerIsolated.times, 1.25)
+}
+
+func compareResets(r *rig, recreateScript string) {
+	reset := &trial{run: r.script("respawn reset web --yes")}
+	docker := &trial{run: r.script("%s", recreateScript)}
+	resume := &trial{
+		before: func(int) { must(r.client.Recycle(context.Background(), "web")) },
+		run:    r.script("respawn resume web"),
+	}
+	interleave(*rounds, reset, docker, resume)
+	printRow("`reset`, beside `docker rm -f`, `volume rm`, `run`, `cp`, `exec`", reset.times, docker.times, 1.15)
+	printRow("recycle-resume, beside the same", resume.times, docker.times, 1.15)
+}
+
+func compareConversationCommands(r *rig, container string) {
+	docker := &trial{run: r.script("docker exec %s true", container)}
+	prompt := &trial{run: r.script("respawn prompt web hello")}
+	newConversation := &trial{run: r.script("respawn new web/new-$N")}
+	fork := &trial{run: r.script("respawn fork web web/fork-$N")}
+	interleave(2*(*rounds), docker, prompt, newConversation, fork)
+	printRow("`prompt`, beside `docker exec true`", prompt.times, docker.times, 2)
+	printRow("`new`, beside the same", newConversation.times, docker.times, 1.5)
+	printRow("`fork`, beside the same", fork.times, docker.times, 1.5)
 }

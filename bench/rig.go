@@ -8,8 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -29,18 +27,7 @@ type rig struct {
 	client      *starter.Client
 }
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-// check panics, so that what a part made is still removed.
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
+// withRig calls run with a new rig, and then removes the rig and its sandboxes.
 func withRig(run func(*rig)) {
 	r := &rig{home: must(os.MkdirTemp("", "respawn-bench-")), engine: testenv.Engine(os.Getenv("DOCKER_HOST"))}
 	defer os.RemoveAll(r.home)
@@ -48,26 +35,28 @@ func withRig(run func(*rig)) {
 		panic("set DOCKER_HOST to an engine that the benchmark may fill with containers")
 	}
 	r.image = must(r.engine.MakeImage(testenv.Base))
-	r.env = append(r.engine.Env(), "PATH="+testenv.Root("bin")+":"+os.Getenv("PATH"), "HOME="+r.home, "RESPAWN_HOME="+r.home, "RESTIC_PASSWORD=bench")
+	r.env = append(r.engine.Env(),
+		"PATH="+testenv.Root("bin")+":"+os.Getenv("PATH"),
+		"HOME="+r.home,
+		"RESPAWN_HOME="+r.home,
+		"RESTIC_PASSWORD=bench",
+	)
 	r.write("setup.sh", "true\n")
 	r.write("small/README", "hello\n")
 	r.start()
 	defer r.stop()
-	defer func() {
-		r.forEach(must(r.client.List(context.Background(), nil)), func(ctx context.Context, box sandbox.Sandbox) error {
-			_, err := r.client.Remove(ctx, box.Name)
-			return err
-		})
-	}()
+	defer r.removeSandboxes()
 	run(r)
 }
 
+// start starts respawn dev, and returns when it is ready.
 func (r *rig) start(flags ...string) {
-	r.dev = exec.CommandContext(context.Background(), testenv.Root("bin", "respawn"), append([]string{"dev", "--port", "0", "--ui-port", "0"}, flags...)...)
+	args := append([]string{"dev", "--port", "0", "--ui-port", "0"}, flags...)
+	r.dev = exec.CommandContext(context.Background(), testenv.Root("bin", "respawn"), args...)
 	r.dev.Env = r.env
-	ready := bufio.NewReader(must(r.dev.StdoutPipe()))
+	output := bufio.NewReader(must(r.dev.StdoutPipe()))
 	check(r.dev.Start())
-	must(ready.ReadString('\n'))
+	must(output.ReadString('\n')) // Its first line says that it is ready.
 	r.client = starter.New(starter.Config{URL: r.read("url"), Token: r.read("token")})
 }
 
@@ -88,18 +77,26 @@ func (r *rig) write(name, content string) {
 	check(os.WriteFile(r.path(name), []byte(content), 0o644))
 }
 
-// sh runs a shell line in the home, and returns its output.
+// sh runs a shell script in the home, and returns its output.
 func (r *rig) sh(format string, args ...any) string {
-	return must(testenv.Output(context.Background(), r.env, "bash", "-ec", "set -o pipefail; cd \"$HOME\"; "+fmt.Sprintf(format, args...)))
+	script := `set -o pipefail; cd "$HOME"; ` + fmt.Sprintf(format, args...)
+	return must(testenv.Output(context.Background(), r.env, "bash", "-ec", script))
 }
 
-// line returns what runs a shell line, with $N as the round.
-func (r *rig) line(format string, args ...any) func(int) {
-	return func(round int) { r.sh("N=%d; %s", round, fmt.Sprintf(format, args...)) }
+// script returns a function for a [trial] that runs a shell script, with $N as the round.
+func (r *rig) script(format string, args ...any) func(round int) {
+	script := fmt.Sprintf(format, args...)
+	return func(round int) { r.sh("N=%d; %s", round, script) }
 }
 
 func (r *rig) spec() sandbox.Spec {
-	return sandbox.Spec{Image: r.image, Agent: sandbox.Agent{Name: sandbox.Scripted}, Setup: r.path("setup.sh"), Repo: r.path("small"), Idle: sandbox.Idle{Pause: sandbox.Never}}
+	return sandbox.Spec{
+		Image: r.image,
+		Agent: sandbox.Agent{Name: sandbox.Scripted},
+		Setup: r.path("setup.sh"),
+		Repo:  r.path("small"),
+		Idle:  sandbox.Idle{Pause: sandbox.Never},
+	}
 }
 
 func (r *rig) create(name string) { must(r.client.Create(context.Background(), name, r.spec())) }
@@ -109,16 +106,20 @@ func (r *rig) status(name string) (box sandbox.Sandbox) {
 	return box
 }
 
-func (r *rig) forEach(boxes []sandbox.Sandbox, do func(context.Context, sandbox.Sandbox) error) {
-	var group errgroup.Group
-	group.SetLimit(4)
-	for _, box := range boxes {
-		group.Go(func() error { return do(context.Background(), box) })
-	}
-	check(group.Wait())
+func (r *rig) removeSandboxes() {
+	ctx := context.Background()
+	inParallel(must(r.client.List(ctx, nil)), func(box sandbox.Sandbox) error {
+		_, err := r.client.Remove(ctx, box.Name)
+		return err
+	})
 }
 
-// resident returns the resident memory that a /proc status file shows, in MB.
-func resident(status string) float64 {
-	return float64(must(strconv.Atoi(regexp.MustCompile(`VmRSS:\s+(\d+)`).FindStringSubmatch(status)[1]))) / 1000
+// inParallel calls do with each item, a few at a time.
+func inParallel[T any](items []T, do func(T) error) {
+	var group errgroup.Group
+	group.SetLimit(4)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	check(group.Wait())
 }
