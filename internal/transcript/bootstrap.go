@@ -125,7 +125,9 @@ func formatBlock(label, text string, limit int, edited bool) string {
 		return ""
 	}
 	if !edited {
-		text = truncate(text, limit)
+		if start, wasCut := truncate(text, limit); wasCut {
+			text = start + cutNote
+		}
 	}
 	return "[" + label + "]\n" + text + "\n\n"
 }
@@ -137,14 +139,14 @@ func toolText(call sandbox.ToolCall) string {
 	return strings.Join(parts, "\n")
 }
 
-// truncate returns the first limit characters of a text, followed by [cutNote] if it had more.
-func truncate(text string, limit int) string {
+// truncate returns the first limit characters of a text, and reports whether it had more.
+func truncate(text string, limit int) (start string, wasCut bool) {
 	count := 0
 	for offset := range text {
 		if count == limit {
-			return text[:offset] + cutNote
+			return text[:offset], true
 		}
 		count++
 	}
-	return text
+	return text, false
 }

@@ -113,3 +113,10 @@ func TestATitleIsOneShortLine(t *testing.T) {
 		require.Equal(t, want, transcript.Title(text))
 	}
 }
+
+func TestATitleShowsNoPartOfTheNoteOnACutText(t *testing.T) {
+	t.Parallel()
+	padding := strings.Repeat(" ", 300) + "more"
+	require.Equal(t, strings.Repeat("a", 57), transcript.Title(strings.Repeat("a", 57)+padding))
+	require.Empty(t, transcript.Title(padding))
+}
