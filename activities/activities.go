@@ -7,15 +7,21 @@ package activities
 import (
 	"time"
 
+	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/internal/server/engine"
+	"github.com/respawn/respawn/internal/server/fleet"
+	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/store"
 )
 
 // Activities are those of one worker. The ones that touch an engine run on its host's task queue.
 type Activities struct {
-	host   *engine.Host
-	store  *store.Store
-	policy Policy
+	engine   *engine.Engine
+	fleet    *fleet.Fleet
+	dispatch dispatch.Client
+	store    *store.Store
+	secrets  secrets.Resolver
+	policy   Policy
 }
 
 // Policy is the worker's settings that workflows act on.
@@ -31,6 +37,6 @@ type Policy struct {
 }
 
 // New returns the activities of a host's worker.
-func New(h *engine.Host, policy Policy) *Activities {
-	return &Activities{host: h, store: h.Store, policy: policy}
+func New(e *engine.Engine, f *fleet.Fleet, d dispatch.Client, policy Policy) *Activities {
+	return &Activities{engine: e, fleet: f, dispatch: d, store: e.Store, secrets: e.Secrets, policy: policy}
 }

@@ -102,7 +102,7 @@ func (a *Activities) maskUpload(ctx context.Context, in steps.ForkInput, upload,
 		return text, nil
 	}
 	subject := secrets.Subject{Sandbox: target.Name, Spec: target.Settings.Spec.WithDefaults()}
-	masks, err := a.host.Secrets.Masks(ctx, subject, in.Target.Conversation.Agent)
+	masks, err := a.secrets.Masks(ctx, subject, in.Target.Conversation.Agent)
 	if err != nil {
 		return "", err
 	}

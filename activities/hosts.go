@@ -2,10 +2,7 @@ package activities
 
 import (
 	"context"
-	"slices"
-	"time"
 
-	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -13,28 +10,20 @@ import (
 
 // PickHost chooses a host with room, the preferred one if it can.
 func (a *Activities) PickHost(ctx context.Context, preferred string) (string, error) {
-	return a.host.Pick(ctx, preferred)
+	return a.fleet.Pick(ctx, preferred)
 }
 
 // CheckHost looks for signs of life from a host that has not taken its work.
 func (a *Activities) CheckHost(ctx context.Context, name string) (steps.HostLiveness, error) {
-	return a.host.Standing(ctx, name)
+	return a.fleet.Liveness(ctx, name)
 }
 
 // CloseHost keeps new sandboxes off a host or, with Undo, lets them on again.
 func (a *Activities) CloseHost(ctx context.Context, request wire.Request) error {
-	if _, err := a.store.Host(ctx, request.Host); err != nil {
-		return err
+	if request.Undo {
+		return a.fleet.Undrain(ctx, request.Host)
 	}
-	hosts, err := a.store.Hosts(ctx)
-	if err != nil {
-		return err
-	}
-	canTakeOver := func(h records.Host) bool { return h.Name != request.Host && h.Up(time.Now()) && !h.Draining }
-	if !request.Undo && !slices.ContainsFunc(hosts, canTakeOver) {
-		return sandbox.CodeCapacity.Errorf("no other host is up to take the sandboxes of %q; see: respawn hosts", request.Host)
-	}
-	return a.store.SetDraining(ctx, request.Host, !request.Undo)
+	return a.fleet.Drain(ctx, request.Host)
 }
 
 // ListTenants lists the sandboxes of a host.
@@ -51,5 +40,5 @@ func (a *Activities) ListTenants(ctx context.Context, name string) (tenants []st
 
 // Request submits a request to its sandbox's entity and waits for the result.
 func (a *Activities) Request(ctx context.Context, request wire.Request) (wire.Result, error) {
-	return a.host.Ops.Run(ctx, request)
+	return a.dispatch.Run(ctx, request)
 }

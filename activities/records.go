@@ -45,7 +45,7 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (steps.Load
 	if loaded.Busy, err = a.busy(ctx, request, loaded); err != nil {
 		return loaded, err
 	}
-	standing, err := a.host.Standing(ctx, record.Current.Host)
+	standing, err := a.fleet.Liveness(ctx, record.Current.Host)
 	loaded.HostLost = standing.Lost
 	return loaded, err
 }
@@ -74,7 +74,7 @@ func (a *Activities) busy(ctx context.Context, request wire.Request, loaded step
 	if other.ID == request.ID || other.ID == "" {
 		return false, nil
 	}
-	progress, err := a.host.Ops.Describe(ctx, other.WorkflowID())
+	progress, err := a.dispatch.Describe(ctx, other.WorkflowID())
 	return progress.Running, err
 }
 

@@ -27,7 +27,7 @@ func (a *Activities) RestoreSession(ctx context.Context, r records.Sandbox) (ste
 	if err != nil {
 		return steps.SessionRestore{}, err
 	}
-	return a.host.RestoreSession(ctx, r, c)
+	return a.engine.RestoreSession(ctx, r, c)
 }
 
 // LoadSession starts the agent of the conversation used last, by session/load or else for a bootstrap.
@@ -36,16 +36,16 @@ func (a *Activities) LoadSession(ctx context.Context, in steps.LoadSessionInput)
 	if err != nil {
 		return records.LoadedAgent{}, err
 	}
-	attached, err := a.host.Attach(ctx, in.Record, c, in.Seeding)
+	attached, err := a.engine.Attach(ctx, in.Record, c, in.Seeding)
 	return attached.LoadedAgent, err
 }
 
 // ForgetSession ends the agent of the conversation with an id and removes its state folder, if
 // the sandbox is running. Otherwise the folder goes with its volume.
 func (a *Activities) ForgetSession(ctx context.Context, in steps.ItemInput) error {
-	_, err := a.host.Guest(ctx, in.Record.Current)
+	_, err := a.engine.Guest(ctx, in.Record.Current)
 	if err == nil {
-		_, err = engine.Ask(ctx, a.host, in.Record.Current, guestapi.Forget, in.ID)
+		_, err = engine.Ask(ctx, a.engine, in.Record.Current, guestapi.Forget, in.ID)
 	}
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
 		return nil

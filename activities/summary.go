@@ -18,14 +18,14 @@ func (a *Activities) WriteSummary(ctx context.Context, in steps.SummaryInput) (s
 	if err != nil {
 		return "", err
 	}
-	agent, err := a.host.Attach(ctx, r, fork, steps.SessionRestore{})
+	agent, err := a.engine.Attach(ctx, r, fork, steps.SessionRestore{})
 	if err == nil {
-		_, err = a.host.Send(ctx, r, fork, agent.Knows, transcript.SummaryPrompt)
+		_, err = a.engine.Send(ctx, r, fork, agent.Knows, transcript.SummaryPrompt)
 	}
 	if err != nil {
 		return "", err
 	}
-	guest, err := a.host.Guest(ctx, r.Current)
+	guest, err := a.engine.Guest(ctx, r.Current)
 	if err != nil {
 		return "", err
 	}

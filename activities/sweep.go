@@ -54,7 +54,7 @@ func (a *Activities) untidy(ctx context.Context, r records.Sandbox) (bool, error
 }
 
 // SweepHost removes the host's containers, volumes and images that no record names.
-func (a *Activities) SweepHost(ctx context.Context, _ struct{}) error { return a.host.Sweep(ctx) }
+func (a *Activities) SweepHost(ctx context.Context, _ struct{}) error { return a.engine.Sweep(ctx) }
 
 // TidyBucket thins a sandbox's checkpoints and removes the objects that nothing refers to.
 func (a *Activities) TidyBucket(ctx context.Context, in steps.TidyInput) error {

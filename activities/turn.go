@@ -25,15 +25,15 @@ func (a *Activities) AttachAgent(ctx context.Context, in steps.AttachInput) (rea
 	if _, err := a.text(ctx, in.Record, in.Prompt); err != nil {
 		return ready, err
 	}
-	if _, err := a.host.Guest(ctx, in.Record.Current); err != nil {
+	if _, err := a.engine.Guest(ctx, in.Record.Current); err != nil {
 		return ready, err
 	}
 	before := make(chan records.Checkpoint, 1)
 	go func() {
-		taken, _ := a.host.Checkpoint(ctx, in.Record, steps.CheckpointOrder{At: in.At, Cause: sandbox.CauseBeforeTurn, IfChanged: true}) // the turn's own reports a failure
+		taken, _ := a.engine.Checkpoint(ctx, in.Record, steps.CheckpointOrder{At: in.At, Cause: sandbox.CauseBeforeTurn, IfChanged: true}) // the turn's own reports a failure
 		before <- taken
 	}()
-	ready.AttachedAgent, err = a.host.Attach(ctx, in.Record, in.Conversation, steps.SessionRestore{})
+	ready.AttachedAgent, err = a.engine.Attach(ctx, in.Record, in.Conversation, steps.SessionRestore{})
 	ready.Before = (<-before).Layers
 	return ready, err
 }
@@ -46,34 +46,34 @@ func (a *Activities) SendPrompt(ctx context.Context, in steps.SendInput) (steps.
 	case sandbox.CodeOf(err) != "": // no prompt began the turn, or this retry is so late that the upload has expired
 		prompt, err = in.Conversation.Sent.Title, nil
 	case err == nil && in.Agent != nil && !in.HostLost:
-		started, err = a.host.Send(ctx, in.Record, in.Conversation, in.Agent.Knows, prompt)
+		started, err = a.engine.Send(ctx, in.Record, in.Conversation, in.Agent.Knows, prompt)
 	}
 	if err != nil {
 		return steps.TurnEnd{}, err
 	}
-	ended, err := a.host.Collect(ctx, in.Record, in.Conversation, prompt, in.HostLost)
+	ended, err := a.engine.Collect(ctx, in.Record, in.Conversation, prompt, in.HostLost)
 	ended.Untold = started.Withheld
 	return ended, err
 }
 
 // FindOwnTurn returns the mark for a turn that a thread's agent has begun by itself, or nil.
 func (a *Activities) FindOwnTurn(ctx context.Context, in steps.Thread) (*records.SentTurn, error) {
-	return a.host.FindOwnTurn(ctx, in.Record, in.Conversation)
+	return a.engine.FindOwnTurn(ctx, in.Record, in.Conversation)
 }
 
 // EndTurn ends a turn, if it is live, and the tools that it started.
 func (a *Activities) EndTurn(ctx context.Context, in steps.EndTurnInput) error {
-	return a.host.EndTurn(ctx, in.Record, guestapi.EndTurnInput{TurnID: engine.NextTurn(in.Conversation), Reason: in.Reason})
+	return a.engine.EndTurn(ctx, in.Record, guestapi.EndTurnInput{TurnID: engine.NextTurn(in.Conversation), Reason: in.Reason})
 }
 
 // ProbeGuest stops the container of a guest that does not answer, which ends its turns.
 func (a *Activities) ProbeGuest(ctx context.Context, r records.Sandbox) error {
-	return a.host.Probe(ctx, r)
+	return a.engine.Probe(ctx, r)
 }
 
 // CheckpointTurn stores the session blob and the workspace.
 func (a *Activities) CheckpointTurn(ctx context.Context, in steps.TurnCheckpointInput) (steps.TurnCheckpoint, error) {
-	return a.host.CheckpointTurn(ctx, in.Record, in.Conversation, in.At)
+	return a.engine.CheckpointTurn(ctx, in.Record, in.Conversation, in.At)
 }
 
 // SteerTurn returns the turn that the agent took the message into, or 0.
@@ -82,7 +82,7 @@ func (a *Activities) SteerTurn(ctx context.Context, in steps.SteerInput) (int, e
 	if err != nil {
 		return 0, err
 	}
-	guest, err := a.host.Guest(ctx, in.Record.Current)
+	guest, err := a.engine.Guest(ctx, in.Record.Current)
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
 		return 0, nil
 	}

@@ -11,26 +11,28 @@ import (
 )
 
 // Clone fills a new workspace from the spec's repository.
-func (a *Activities) Clone(ctx context.Context, r records.Sandbox) error { return a.host.Clone(ctx, r) }
+func (a *Activities) Clone(ctx context.Context, r records.Sandbox) error {
+	return a.engine.Clone(ctx, r)
+}
 
 // RestoreWorkspace fills a new workspace from the newest checkpoint that is whole.
 func (a *Activities) RestoreWorkspace(ctx context.Context, r records.Sandbox) (steps.RestoreResult, error) {
-	return a.host.RestoreNewest(ctx, r)
+	return a.engine.RestoreNewest(ctx, r)
 }
 
 // OverwriteWorkspace makes the workspace equal to the checkpoint with an id.
 func (a *Activities) OverwriteWorkspace(ctx context.Context, in steps.ItemInput) error {
-	return a.host.Overwrite(ctx, in.Record, in.ID)
+	return a.engine.Overwrite(ctx, in.Record, in.ID)
 }
 
 // RunSetup runs setup.sh, or attaches to the run with an id.
 func (a *Activities) RunSetup(ctx context.Context, in steps.ItemInput) error {
-	return a.host.Setup(ctx, in.Record, in.ID)
+	return a.engine.Setup(ctx, in.Record, in.ID)
 }
 
 // TakeCheckpoint stores the workspace. The result has no id if there is none to store.
 func (a *Activities) TakeCheckpoint(ctx context.Context, in steps.CheckpointInput) (sandbox.Checkpoint, error) {
-	taken, err := a.host.Checkpoint(ctx, in.Record, in.CheckpointOrder)
+	taken, err := a.engine.Checkpoint(ctx, in.Record, in.CheckpointOrder)
 	return taken.Checkpoint, err
 }
 

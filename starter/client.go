@@ -1,28 +1,23 @@
-// Package starter is respawn's Go client. It triggers operations and follows them through
-// Temporal, and reads, uploads and streams through a worker's HTTP API.
+// Package starter is respawn's Go client. It needs only the URL and the token of a worker's HTTP API.
 //
-// Each method that changes something waits for its operation. Cancelling its context stops the
-// waiting and not the operation; to wait again, repeat the call with the same [RequestID]. A
-// failure is a [sandbox.Error].
+// Each method that changes something waits for its operation. Once the request is admitted, that
+// wait outlasts any outage of the worker. Cancelling its context stops the waiting and not the
+// operation; to wait again, repeat the call with the same [RequestID]. A failure is a [sandbox.Error].
 package starter
 
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"net/url"
 	"os"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/contrib/envconfig"
-	"go.temporal.io/sdk/log"
 
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/home"
-	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -30,8 +25,8 @@ import (
 type Config struct {
 	// URL and Token are those of any worker's HTTP API.
 	URL, Token string
-	// Temporal, if set, is used and never closed. Otherwise Temporal's environment configuration
-	// holds, and the worker supplies the address and namespace that it lacks.
+	// Temporal is not needed, since the worker submits and follows every request. A client that is
+	// set here is left as it is, and never closed.
 	Temporal client.Client
 	// Patience is how long a call waits for a Temporal or a worker that has gone away. The default is 8 seconds.
 	Patience time.Duration
@@ -40,74 +35,69 @@ type Config struct {
 // Client talks to one installation of respawn. It is safe for concurrent use.
 type Client struct {
 	config Config
-
-	mu   sync.Mutex
-	info api.Info
-	ops  dispatch.Client
+	// info is nil until the worker has been asked.
+	info atomic.Pointer[api.Info]
 }
 
 // New returns a client. It connects when it is first used.
 func New(config Config) *Client {
-	config.URL, config.Patience = strings.TrimSuffix(config.URL, "/"), cmp.Or(config.Patience, 8*time.Second)
+	config.URL = strings.TrimSuffix(config.URL, "/")
+	config.Patience = cmp.Or(config.Patience, api.DefaultPatience)
 	return &Client{config: config}
 }
 
 // FromEnvironment returns a client for $RESPAWN_URL and $RESPAWN_TOKEN or, where those are not set,
 // for the worker that has $RESPAWN_HOME. $RESPAWN_PATIENCE sets its [Config.Patience].
 func FromEnvironment() (*Client, error) {
-	dir := home.Default()
-	address, addressErr := dir.Read(home.URLFile)
-	token, tokenErr := dir.Read(home.TokenFile)
-	if given := os.Getenv("RESPAWN_URL"); given != "" && given != address {
-		address, token, addressErr, tokenErr = given, "", nil, nil // this home's token is for no other server
-	}
-	if err := cmp.Or(addressErr, tokenErr); err != nil {
+	config, err := findWorker(home.Default())
+	if err != nil {
 		return nil, err
 	}
-	if address == "" {
-		return nil, sandbox.CodeUnavailable.Errorf("no worker has run in %s; %s, or set RESPAWN_URL and RESPAWN_TOKEN", dir, startIt)
-	}
-	if u, err := url.Parse(address); err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http") {
+	if parsed, err := url.Parse(config.URL); err != nil || parsed.Host == "" || !strings.HasPrefix(parsed.Scheme, "http") {
 		return nil, sandbox.CodeInvalid.Errorf("RESPAWN_URL must be a URL such as http://127.0.0.1:7280")
 	}
-	patience, err := time.ParseDuration(cmp.Or(os.Getenv("RESPAWN_PATIENCE"), "0"))
-	if err != nil || patience < 0 {
+	config.Token = cmp.Or(os.Getenv("RESPAWN_TOKEN"), config.Token)
+	config.Patience, err = time.ParseDuration(cmp.Or(os.Getenv("RESPAWN_PATIENCE"), "0"))
+	if err != nil || config.Patience < 0 {
 		return nil, sandbox.CodeInvalid.Errorf("RESPAWN_PATIENCE must be a duration such as 30s or 5m")
 	}
-	return New(Config{URL: address, Token: cmp.Or(os.Getenv("RESPAWN_TOKEN"), token), Patience: patience}), nil
+	return New(config), nil
 }
 
-const startIt = "start one with: respawn dev"
+const howToStart = "start one with: respawn dev"
 
-// Close releases the connection to Temporal.
-func (c *Client) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ops.Temporal != nil && c.config.Temporal == nil {
-		c.ops.Temporal.Close()
+// findWorker returns $RESPAWN_URL, or else the URL of the home's worker. The home's token goes to that worker alone.
+func findWorker(dir home.Dir) (Config, error) {
+	ownURL, err := dir.Read(home.URLFile)
+	if given := os.Getenv("RESPAWN_URL"); given != "" && given != ownURL {
+		return Config{URL: given}, nil
 	}
+	if err != nil {
+		return Config{}, err
+	}
+	token, err := dir.Read(home.TokenFile)
+	if err != nil {
+		return Config{}, err
+	}
+	if ownURL == "" {
+		return Config{}, sandbox.CodeUnavailable.Errorf(
+			"no worker has run in %s; %s, or set RESPAWN_URL and RESPAWN_TOKEN", dir, howToStart)
+	}
+	return Config{URL: ownURL, Token: token}, nil
 }
 
-func (c *Client) connect(ctx context.Context) (dispatch.Client, api.Info, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ops.Temporal != nil {
-		return c.ops, c.info, nil
+// Close does nothing, since all clients share their idle connections, and those close by themselves.
+func (c *Client) Close() {}
+
+// workerInfo asks the worker once. So a client's first operation fails at once if no worker is there.
+func (c *Client) workerInfo(ctx context.Context) (api.Info, error) {
+	if known := c.info.Load(); known != nil {
+		return *known, nil
 	}
 	info, err := get[api.Info](ctx, c, "/info", nil)
-	if err != nil {
-		return c.ops, info, err
+	// A worker that cannot follow is asked again next time, since it may have been upgraded by then.
+	if err == nil && info.Follows {
+		c.info.Store(&info)
 	}
-	if c.info, c.ops.Temporal = info, c.config.Temporal; c.ops.Temporal != nil {
-		return c.ops, info, nil
-	}
-	options, err := envconfig.LoadDefaultClientOptions()
-	if err != nil {
-		return c.ops, info, sandbox.CodeInvalid.Errorf("Temporal's configuration: %v", err)
-	}
-	options.HostPort, options.Namespace = cmp.Or(options.HostPort, info.TemporalAddress), cmp.Or(options.Namespace, info.TemporalNamespace)
-	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
-	c.info.TemporalAddress = options.HostPort
-	c.ops, err = dispatch.Dial(options, c.config.Token)
-	return c.ops, c.info, err
+	return info, err
 }

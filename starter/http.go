@@ -5,81 +5,110 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/respawn/respawn/internal/api"
-	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/sandbox"
 )
 
 var httpClient = &http.Client{Transport: &http.Transport{
-	Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-	TLSHandshakeTimeout: 5 * time.Second, DisableCompression: true, ForceAttemptHTTP2: true,
-	MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
+	Proxy:               http.ProxyFromEnvironment,
+	DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+	TLSHandshakeTimeout: 5 * time.Second,
+	DisableCompression:  true,
+	ForceAttemptHTTP2:   true,
+	MaxIdleConnsPerHost: 16,
+	IdleConnTimeout:     time.Minute,
 }}
 
-func sandboxPath(name string) string { return "/sandboxes/" + url.PathEscape(name) }
-
 func conversationPath(ref sandbox.Ref) string {
-	return sandboxPath(ref.Sandbox) + "/conversations/" + url.PathEscape(ref.Name())
+	return api.SandboxPath(ref.Sandbox) + "/conversations/" + url.PathEscape(ref.Name())
+}
+
+func turnPath(ref sandbox.Ref, turn int) string {
+	return conversationPath(ref) + "/turns/" + strconv.Itoa(turn)
+}
+
+// httpRequest is a call of one route. Only method and path must be set.
+type httpRequest struct {
+	method, path string
+	query        url.Values
+	header       http.Header
+	body         io.Reader
 }
 
 // open makes a request, and returns the body of a response that succeeded.
-func (c *Client) open(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.config.URL+api.Prefix+path, body)
-	if err != nil {
-		return nil, err
-	}
-	request.URL.RawQuery = query.Encode()
-	request.Header.Set("Authorization", "Bearer "+c.config.Token)
-	response, err := httpClient.Do(request)
-	switch {
-	case ctx.Err() != nil && err != nil:
-		return nil, context.Cause(ctx)
-	case sandbox.CodeOf(err) != "": // the body's own
-		return nil, errors.Unwrap(err)
-	case err != nil:
-		return nil, c.unreachable(errors.Unwrap(err))
-	case response.StatusCode < http.StatusMultipleChoices:
-		return guestapi.ReadStream(response), nil
-	}
-	defer response.Body.Close()
-	var failure api.Failure
-	if json.NewDecoder(response.Body).Decode(&failure) != nil || failure.Cause == nil {
-		return nil, c.unreachable(errors.New("it answered " + response.Status))
-	}
-	return nil, failure.Cause
+func (c *Client) open(ctx context.Context, r httpRequest) (io.ReadCloser, error) {
+	body, _, err := c.openWithType(ctx, r)
+	return body, err
 }
+
+// openWithType also returns the body's content type.
+func (c *Client) openWithType(ctx context.Context, r httpRequest) (io.ReadCloser, string, error) {
+	request, err := http.NewRequestWithContext(ctx, r.method, c.config.URL+api.Prefix+r.path, r.body)
+	if err != nil {
+		return nil, "", err
+	}
+	request.URL.RawQuery = r.query.Encode()
+	maps.Copy(request.Header, r.header)
+	request.Header.Set("Authorization", "Bearer "+c.config.Token)
+	response, err := httpClient.Do(request) //nolint:bodyclose // ReadResponse closes it, or hands it on
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return nil, "", context.Cause(ctx)
+	case sandbox.CodeOf(err) != "":
+		// The request's own body could not be read.
+		return nil, "", errors.Unwrap(err)
+	default:
+		return nil, "", c.unreachable(errors.Unwrap(err))
+	}
+	body, err := api.ReadResponse(response)
+	if err != nil && sandbox.CodeOf(err) == "" {
+		err = c.unreachable(err)
+	}
+	return body, response.Header.Get("Content-Type"), err
+}
+
+var errNoAnswer = errors.New("it does not answer")
 
 func (c *Client) unreachable(cause error) error {
-	return sandbox.CodeUnavailable.Errorf("the worker at %s cannot be reached (%v); %s", c.config.URL, cause, startIt)
+	return sandbox.CodeUnavailable.Errorf("the worker at %s cannot be reached (%v); %s", c.config.URL, cause, howToStart)
 }
 
-// answerTime bounds the wait for a worker that takes connections and says nothing, as a frozen one does.
-func (c *Client) answerTime(ctx context.Context) (context.Context, context.CancelFunc) {
+// whileWorkerAnswers returns a context that ends if the worker takes connections and says nothing,
+// as a frozen one does. A call that is merely slow is left alone.
+func (c *Client) whileWorkerAnswers(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		for pace.Sleep(ctx, c.config.Patience/2) == nil {
-			probe, done := context.WithTimeout(ctx, c.config.Patience/2)
-			body, err := c.open(probe, http.MethodGet, "/info", nil, nil)
-			if done(); err == nil {
-				_ = body.Close()
-			} else if errors.Is(err, context.DeadlineExceeded) {
-				cancel(c.unreachable(errors.New("it does not answer")))
+			if c.isFrozen(ctx) {
+				cancel(c.unreachable(errNoAnswer))
 			}
 		}
 	}()
 	return ctx, func() { cancel(nil) }
 }
 
-func call[Out any](ctx context.Context, c *Client, method, path string, query url.Values, body io.Reader) (out Out, err error) {
-	ctx, cancel := c.answerTime(ctx)
+func (c *Client) isFrozen(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Patience/2)
 	defer cancel()
-	answer, err := c.open(ctx, method, path, query, body)
+	err := c.download(ctx, io.Discard, "/info", nil)
+	return errors.Is(err, context.DeadlineExceeded)
+}
+
+// call makes a request whose answer is one JSON value.
+func call[Out any](ctx context.Context, c *Client, request httpRequest) (Out, error) {
+	var out Out
+	ctx, cancel := c.whileWorkerAnswers(ctx)
+	defer cancel()
+	answer, err := c.open(ctx, request)
 	if err != nil {
 		return out, err
 	}
@@ -88,30 +117,21 @@ func call[Out any](ctx context.Context, c *Client, method, path string, query ur
 	if err != nil {
 		return out, c.unreachable(err)
 	}
-	return out, json.Unmarshal(data, &out)
+	err = json.Unmarshal(data, &out)
+	return out, err
 }
 
 func get[Out any](ctx context.Context, c *Client, path string, query url.Values) (Out, error) {
-	return call[Out](ctx, c, http.MethodGet, path, query, nil)
+	return call[Out](ctx, c, httpRequest{method: http.MethodGet, path: path, query: query})
 }
 
 // download copies the body of a GET.
 func (c *Client) download(ctx context.Context, w io.Writer, path string, query url.Values) error {
-	body, err := c.open(ctx, http.MethodGet, path, query, nil)
+	body, err := c.open(ctx, httpRequest{method: http.MethodGet, path: path, query: query})
 	if err != nil {
 		return err
 	}
 	defer body.Close()
 	_, err = io.Copy(w, body)
 	return err
-}
-
-// patiently repeats a read while the worker cannot be reached, as when it is restarting.
-func patiently[Out any](ctx context.Context, c *Client, read func() (Out, error)) (Out, error) {
-	for giveUp := time.Now().Add(c.config.Patience); ; {
-		out, err := read()
-		if sandbox.CodeOf(err) != sandbox.CodeUnavailable || time.Now().After(giveUp) || pace.Sleep(ctx, 100*time.Millisecond) != nil {
-			return out, err
-		}
-	}
 }

@@ -56,9 +56,9 @@ func (c *Client) Turn(ctx context.Context, ref sandbox.Ref, turn int) (sandbox.T
 
 // decodeStream reads an answer of JSON that the worker may end with a failure after it has begun.
 func (c *Client) decodeStream(ctx context.Context, path string, decode func(*json.Decoder) error) error {
-	ctx, cancel := c.answerTime(ctx)
+	ctx, cancel := c.whileWorkerAnswers(ctx)
 	defer cancel()
-	body, err := c.open(ctx, http.MethodGet, path, nil, nil)
+	body, err := c.open(ctx, httpRequest{method: http.MethodGet, path: path})
 	if err != nil {
 		return err
 	}

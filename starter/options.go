@@ -59,7 +59,8 @@ func KeepWorkspace() Option { return func(o *options) { o.keepWorkspace = true }
 // CancelOn cancels a prompt when a channel is closed. The call goes on, and returns the turn as it was recorded.
 func CancelOn(closed <-chan struct{}) Option { return func(o *options) { o.cancelOn = closed } }
 
-// OnlyIntoTurn drops a steering message that the live turn does not take, for a caller that sends it as a prompt itself.
+// OnlyIntoTurn drops a steering message that the live turn does not take. It is for a caller that
+// then sends the message as a prompt itself.
 func OnlyIntoTurn() Option { return func(o *options) { o.onlyIntoTurn = true } }
 
 // Title gives a new conversation its title, in place of the start of its first prompt.
@@ -83,15 +84,6 @@ type Observer struct {
 	Setup io.Writer
 	// Event gets each event of a turn once, in order.
 	Event func(sandbox.Event)
-}
-
-// Ticket names a request that was admitted.
-type Ticket struct {
-	RequestID  string `json:"request_id"`
-	WorkflowID string `json:"workflow_id"`
-	// WorkflowURL is its page in the Temporal UI, if the worker knows of one. While it is queued, that
-	// is the page of the sandbox's entity, which shows the queue.
-	WorkflowURL string `json:"workflow_url,omitempty"`
 }
 
 // Step is news of a step: it began, it has a new Detail, or it Ended, perhaps as Failed.

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,9 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
+const temporalProbe = "temporal"
+
+// probe is one of the checks that respawn doctor shows.
 type probe struct {
 	name string
 	// run returns what it found, or an error that names the remedy.
@@ -40,12 +42,12 @@ func runProbes(ctx context.Context, probes ...probe) []sandbox.Check {
 
 func (w *worker) engineProbes() []probe {
 	return []probe{
-		{string(w.Runtime), func(ctx context.Context) (string, error) { return "it answers", w.engine.Ping(ctx) }},
+		{string(w.Runtime), func(ctx context.Context) (string, error) { return "it answers", w.runtime.Ping(ctx) }},
 		{"guest", func(ctx context.Context) (string, error) {
-			if w.engine.Ping(ctx) != nil {
+			if w.runtime.Ping(ctx) != nil {
 				return "", errors.New("it cannot be checked until the engine says which architecture it runs")
 			}
-			return w.engine.FindGuest(ctx)
+			return w.runtime.FindGuest(ctx)
 		}},
 	}
 }
@@ -55,21 +57,23 @@ func (w *worker) checks(ctx context.Context) []sandbox.Check {
 }
 
 func (w *worker) checksWith(ctx context.Context, checkBucket func(context.Context) (string, error)) []sandbox.Check {
-	return runProbes(ctx, append(w.engineProbes(), probe{"temporal", w.checkTemporal}, probe{"bucket", checkBucket})...)
+	probes := append(w.engineProbes(), probe{temporalProbe, w.checkTemporal}, probe{"bucket", checkBucket})
+	return runProbes(ctx, probes...)
 }
 
 func (w *worker) checkTemporal(ctx context.Context) (string, error) {
-	_, err := w.host.Ops.Temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: w.Temporal.Namespace})
-	if err != nil {
-		return "", sandbox.CodeUnavailable.Errorf("Temporal at %s does not serve namespace %s (%v); set TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and its login, or run: respawn dev",
-			w.Temporal.HostPort, w.Temporal.Namespace, err)
+	request := &workflowservice.DescribeNamespaceRequest{Namespace: w.Temporal.Namespace}
+	if _, err := w.dispatch.Temporal.WorkflowService().DescribeNamespace(ctx, request); err != nil {
+		const remedy = "set TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and its login, or run: respawn dev"
+		return "", sandbox.CodeUnavailable.Errorf("Temporal at %s does not serve namespace %s (%v); %s",
+			w.Temporal.HostPort, w.Temporal.Namespace, err, remedy)
 	}
 	return w.Temporal.HostPort + ", namespace " + w.Temporal.Namespace, nil
 }
 
 func (w *worker) checkBucket(ctx context.Context) (string, error) {
 	address, _ := url.Parse(w.Bucket) // the bucket has been opened
-	if err := w.host.Store.Ping(ctx); err != nil {
+	if err := w.store.Ping(ctx); err != nil {
 		return "", fmt.Errorf("%w; check --bucket and the credentials of its cloud", err)
 	}
 	return address.Redacted(), nil
@@ -81,19 +85,22 @@ func (w *worker) checkBucketTakesWrites(ctx context.Context) (string, error) {
 	if err != nil || time.Since(time.Unix(0, w.writableAt.Load())) < 2*time.Second {
 		return address, err
 	}
-	if err := w.host.Store.Probe(ctx); err != nil {
+	if err := w.store.Probe(ctx); err != nil {
 		return "", fmt.Errorf("%s takes no writes (%w); if it is full, make room with: respawn rm", address, err)
 	}
 	w.writableAt.Store(time.Now().UnixNano())
 	return address, nil
 }
 
-// mustWork keeps a worker from starting without what it needs.
-func (w *worker) mustWork(ctx context.Context) error {
+// checkDependencies keeps a worker from starting without what it needs.
+func (w *worker) checkDependencies(ctx context.Context) error {
 	for _, check := range w.checksWith(ctx, w.checkBucket) {
-		if !check.OK {
-			code := map[string]sandbox.Code{"temporal": sandbox.CodeUnavailable}[check.Name]
-			return cmp.Or(code, sandbox.CodeFailed).Errorf("%s", check.Detail)
+		switch {
+		case check.OK:
+		case check.Name == temporalProbe:
+			return sandbox.CodeUnavailable.Errorf("%s", check.Detail)
+		default:
+			return sandbox.CodeFailed.Errorf("%s", check.Detail)
 		}
 	}
 	return nil
@@ -107,7 +114,7 @@ func Check(ctx context.Context, config Config) ([]sandbox.Check, error) {
 		return nil, err
 	}
 	w := &worker{Config: config}
-	if w.engine, err = w.newEngine(""); err != nil {
+	if w.runtime, err = w.newRuntime(""); err != nil {
 		return nil, err
 	}
 	return runProbes(ctx, w.engineProbes()...), nil

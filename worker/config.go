@@ -1,4 +1,5 @@
 // Package worker runs respawn's workflows and activities for one host, and its HTTP API.
+// It assembles the server from the parts under internal/server.
 package worker
 
 import (
@@ -14,6 +15,7 @@ import (
 	"go.temporal.io/sdk/interceptor"
 
 	"github.com/respawn/respawn/internal/home"
+	"github.com/respawn/respawn/internal/server/runtimes/docker"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -27,6 +29,9 @@ const (
 	Process Runtime = "process"
 )
 
+// DefaultBaseImage is the default of [Config.BaseImage].
+const DefaultBaseImage = docker.DefaultBase
+
 // Config configures a worker. The zero value of each field means its default.
 type Config struct {
 	// Home holds the token, secrets.env and the default bucket. The default is $RESPAWN_HOME, or
@@ -35,9 +40,13 @@ type Config struct {
 	// Bucket is a file://, s3:// or gs:// URL. All the workers of an installation share it.
 	Bucket string
 	// Temporal says how to reach Temporal. With no HostPort, Temporal's environment configuration does.
+	// If it has a MetricsHandler, the SDK's metrics go there, and not to the route /metrics.
 	Temporal client.Options
 	// TemporalUI is the URL that links to workflows start with.
 	TemporalUI string
+	// TemporalInProcess says that Temporal stops whenever this worker does. A client then gives up on
+	// the worker after its patience, as it does on Temporal, and does not wait for it to come back.
+	TemporalInProcess bool
 
 	// Runtime is [Docker] by default.
 	Runtime Runtime
@@ -74,23 +83,39 @@ type Config struct {
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
+// machineName returns the machine's name as a valid name for a host.
+func machineName() string {
+	// A machine with no name is "local".
+	name, _ := os.Hostname()
+	name = strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-")
+	const longest = 48
+	return cmp.Or(name[:min(len(name), longest)], "local")
+}
+
 func (c Config) withDefaults() (Config, error) {
-	machine, _ := os.Hostname() // with no name, it is "local"
-	machine = strings.Trim(notInName.ReplaceAllString(strings.ToLower(machine), "-"), "-")
 	c.Home = cmp.Or(c.Home, string(home.Default()))
-	c.Bucket = cmp.Or(c.Bucket, (&url.URL{Scheme: "file", Path: home.Dir(c.Home).Path("bucket")}).String())
-	c.Runtime, c.Host = cmp.Or(c.Runtime, Docker), cmp.Or(c.Host, machine[:min(len(machine), 48)], "local")
-	c.Listen, c.TemporalUI = cmp.Or(c.Listen, "127.0.0.1:0"), strings.TrimSuffix(c.TemporalUI, "/")
+	bucketInHome := url.URL{Scheme: "file", Path: home.Dir(c.Home).Path("bucket")}
+	c.Bucket = cmp.Or(c.Bucket, bucketInHome.String())
+	c.TemporalUI = strings.TrimSuffix(c.TemporalUI, "/")
+	c.Runtime = cmp.Or(c.Runtime, Docker)
+	c.Host = cmp.Or(c.Host, machineName())
 	c.HostTimeout = cmp.Or(c.HostTimeout, 10*time.Minute)
-	c.CheckpointEvery, c.SweepEvery = cmp.Or(c.CheckpointEvery, 5*time.Minute), cmp.Or(c.SweepEvery, time.Hour)
+	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
+	c.CheckpointEvery = cmp.Or(c.CheckpointEvery, 5*time.Minute)
+	c.SweepEvery = cmp.Or(c.SweepEvery, time.Hour)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c, c.validate()
+}
+
+func (c Config) validate() error {
 	switch {
 	case c.Runtime != Docker && c.Runtime != Process:
-		return c, sandbox.CodeInvalid.Errorf("the runtime is docker or process, not %q", c.Runtime)
+		return sandbox.CodeInvalid.Errorf("the runtime is docker or process, not %q", c.Runtime)
 	case min(c.HostTimeout, c.CheckpointEvery, c.SweepEvery) < time.Second:
-		return c, sandbox.CodeInvalid.Errorf("the host timeout and the times between checkpoints and sweeps are a second or more")
+		return sandbox.CodeInvalid.Errorf(
+			"the host timeout and the times between checkpoints and sweeps are a second or more")
 	case c.MaxRunning < 0 || c.KeepTurns < 0:
-		return c, sandbox.CodeInvalid.Errorf("the numbers of running sandboxes and of kept turns cannot be negative")
+		return sandbox.CodeInvalid.Errorf("the numbers of running sandboxes and of kept turns cannot be negative")
 	}
-	return c, sandbox.ValidateName(c.Host)
+	return sandbox.ValidateName(c.Host)
 }

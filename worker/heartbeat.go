@@ -23,7 +23,8 @@ func (w *worker) heartbeatInterval() time.Duration {
 // awaitHeartbeats gives Temporal as long to answer a heartbeat as it gives a step to send one. The
 // SDK allows only the interval between two, and ends the step at the first answer that is late.
 func awaitHeartbeats(
-	ctx context.Context, method string, in, out any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
+	ctx context.Context, method string, in, out any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
 ) error {
 	if method != workflowservice.WorkflowService_RecordActivityTaskHeartbeat_FullMethodName {
 		return invoke(ctx, method, in, out, conn, opts...)

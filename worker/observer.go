@@ -18,16 +18,19 @@ type observer struct {
 	metrics *metrics
 }
 
-func (o *observer) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
-	return &observed{WorkflowInboundInterceptorBase: interceptor.WorkflowInboundInterceptorBase{Next: next}, observer: o}
+func (o *observer) InterceptWorkflow(
+	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
+) interceptor.WorkflowInboundInterceptor {
+	base := interceptor.WorkflowInboundInterceptorBase{Next: next}
+	return &observedWorkflow{WorkflowInboundInterceptorBase: base, observer: o}
 }
 
-type observed struct {
+type observedWorkflow struct {
 	interceptor.WorkflowInboundInterceptorBase
 	observer *observer
 }
 
-func (o *observed) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
+func (o *observedWorkflow) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
 	result, err := o.Next.ExecuteWorkflow(ctx, in)
 	if outcome, isOperation := result.(workflows.Outcome); isOperation && !workflow.IsReplaying(ctx) {
 		o.observer.record(workflow.GetInfo(ctx), outcome.Result, err)
@@ -36,25 +39,30 @@ func (o *observed) ExecuteWorkflow(ctx workflow.Context, in *interceptor.Execute
 }
 
 func (o *observer) record(info *workflow.Info, result wire.Result, err error) {
-	op, took, outcome := info.WorkflowType.Name, time.Since(info.WorkflowStartTime), "ok"
-	log := o.log.With("operation", op, "workflow_id", info.WorkflowExecution.ID, "took", took.Round(time.Millisecond))
+	op := info.WorkflowType.Name
+	took := time.Since(info.WorkflowStartTime)
 	failure := result.Failure
 	if err != nil {
 		failure = wire.Cause(err)
 	}
+
+	log := o.log.With("operation", op, "workflow_id", info.WorkflowExecution.ID, "took", took.Round(time.Millisecond))
+	outcome := "ok"
 	if failure == nil {
 		log.Info("operation done")
 	} else {
 		outcome = string(failure.Code)
-		log.Warn("operation failed", "code", failure.Code, "step", failure.Step, "compensated", failure.Compensated, "error", failure.Message)
+		log.Warn("operation failed",
+			"code", failure.Code, "step", failure.Step, "compensated", failure.Compensated, "error", failure.Message)
 	}
-	o.metrics.Operations.WithLabelValues(op, outcome).Observe(took.Seconds())
+
+	o.metrics.operations.WithLabelValues(op, outcome).Observe(took.Seconds())
 	switch {
 	case failure != nil && failure.Compensated:
-		o.metrics.Compensations.WithLabelValues(op).Inc()
+		o.metrics.compensations.WithLabelValues(op).Inc()
 	case result.Memory != "" && wire.Op(op) == wire.Turn:
-		o.metrics.Turns.WithLabelValues(string(result.Memory)).Inc()
+		o.metrics.turns.WithLabelValues(string(result.Memory)).Inc()
 	case result.Memory != "":
-		o.metrics.Loads.WithLabelValues(string(result.Memory)).Inc()
+		o.metrics.loads.WithLabelValues(string(result.Memory)).Inc()
 	}
 }

@@ -48,6 +48,7 @@ func (a *app) dev() *cobra.Command {
 			config.Temporal.HostPort = server.Address
 			config.Temporal.Namespace = dev.Namespace
 			config.TemporalUI = server.UI
+			config.TemporalInProcess = true
 			config.Token = token
 			// A laptop's own name changes with its network, and a host's must not.
 			config.Host = cmp.Or(config.Host, "local")

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/respawn/respawn/internal/client/gc"
-	"github.com/respawn/respawn/internal/server/runtimes/docker"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/worker"
 )
@@ -34,7 +33,7 @@ func addWorkerFlags(command *cobra.Command) *workerFlags {
 	flags.StringVar(&c.Advertise, "advertise", "", "the `URL` at which other workers reach this one")
 	flags.IntVar(&c.MaxRunning, "max-running", 0, "limit the sandboxes that have processes; the one idle longest gives way")
 	flags.StringVar(&c.SecretCommand, "secret-command", "", "a shell `line` that is asked for every secret")
-	flags.StringVar(&c.BaseImage, "base-image", "", "the `image` that the default one is built on (default "+docker.DefaultBase+")")
+	flags.StringVar(&c.BaseImage, "base-image", "", "the `image` that the default one is built on (default "+worker.DefaultBaseImage+")")
 	flags.StringVar(&c.Guest, "guest", "", "the `path` of respawn-guest (default: beside respawn, or on the PATH)")
 	flags.DurationVar(&c.CheckpointEvery, "checkpoint-every", 5*time.Minute, "the time between periodic checkpoints")
 	flags.IntVar(&c.KeepTurns, "keep-turns", 0, "keep the checkpoints of only this many turns a sandbox (default: all)")

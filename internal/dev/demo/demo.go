@@ -49,6 +49,7 @@ func Run(ctx context.Context, options Options) error {
 		config.Ready = func(api string) { ready <- api }
 		config.Temporal = client.Options{HostPort: server.Address, Namespace: dev.Namespace}
 		config.TemporalUI = server.UI
+		config.TemporalInProcess = true
 		config.Token = token
 		go func() { ended <- worker.Run(working, config) }()
 		select {

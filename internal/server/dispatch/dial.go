@@ -8,6 +8,7 @@ import (
 
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 )
@@ -23,11 +24,16 @@ func Dial(options client.Options, token string) (Client, error) {
 		options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{}
 	}
 	reconnect := backoff.DefaultConfig
-	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
+	reconnect.BaseDelay = 100 * time.Millisecond
+	reconnect.MaxDelay = time.Second
 	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions,
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}))
 	temporal, err := client.NewLazyClient(options)
-	return Client{Temporal: temporal}, err
+	payloads := options.DataConverter
+	if payloads == nil {
+		payloads = converter.GetDefaultDataConverter()
+	}
+	return Client{Temporal: temporal, payloads: payloads}, err
 }
 
 // IsLoopback reports whether an address, with or without a port, names this machine alone.

@@ -8,7 +8,6 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/respawn/respawn/internal/pace"
@@ -19,114 +18,134 @@ import (
 // Event says that a step of a workflow has begun or ended.
 type Event struct {
 	WorkflowID string
-	Step       wire.Step
-	Ended      bool
-	Failed     bool
+	// Seq is the event's place in the workflow's history. It is 0 for the step [Queued].
+	Seq    int64
+	Step   wire.Step
+	Ended  bool
+	Failed bool
 }
 
-// Queued is the step of a request whose turn has not come.
+// Queued is the step of a request that waits behind others.
 var Queued = wire.Step{Label: "Waiting for earlier requests"}
 
+const (
+	// startGrace is how long a request may have no workflow before it counts as queued.
+	startGrace = 2 * time.Second
+	// resubmitEvery is how often a queued request is submitted again.
+	resubmitEvery = 5 * time.Second
+)
+
 // Follow reports the steps of a request that was submitted, from the first, and returns its result.
-// An error that is no [sandbox.Error] says nothing of the request, and Temporal cannot be reached.
+// It waits through an outage of Temporal, for as long as ctx lasts.
 func (c Client) Follow(ctx context.Context, request wire.Request, report func(Event)) (wire.Result, error) {
-	f := &follower{Client: c, id: request.WorkflowID(), request: &request, report: report}
+	f := &follower{client: c, workflowID: request.WorkflowID(), request: &request, report: report}
+	return f.follow(ctx)
+}
+
+// FollowWorkflow is [Client.Follow] for a workflow that has started, whichever request it runs.
+func (c Client) FollowWorkflow(ctx context.Context, workflowID string, report func(Event)) (wire.Result, error) {
+	f := &follower{client: c, workflowID: workflowID, report: report}
 	return f.follow(ctx)
 }
 
 // Result waits for the result of a workflow that has started.
-func (c Client) Result(ctx context.Context, workflowID string) (result wire.Result, err error) {
-	err = c.Temporal.GetWorkflow(ctx, workflowID, "").Get(ctx, &result)
-	if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); ended {
+func (c Client) Result(ctx context.Context, workflowID string) (wire.Result, error) {
+	var result wire.Result
+	err := c.Temporal.GetWorkflow(ctx, workflowID, "").Get(ctx, &result)
+	if _, failed := errors.AsType[*temporal.WorkflowExecutionError](err); failed {
 		return result, wire.Cause(err)
 	}
 	return result, err
 }
 
+// follower reads one workflow's steps from its history.
 type follower struct {
-	Client
-	id string
-	// request is nil for a workflow that another one waits for.
+	client     Client
+	workflowID string
+	// request is nil if only the workflow's id is known.
 	request *wire.Request
 	report  func(Event)
 
-	seen  int64
+	// lastSeq is that of the last event handled, since each try reads the history from its start.
+	lastSeq int64
+	// steps has each step that has begun, by the id of the event that scheduled it.
 	steps map[int64]wire.Step
 	// stopNested ends the following of the resume that this workflow waits for.
 	stopNested func()
 }
 
 func (f *follower) follow(ctx context.Context) (wire.Result, error) {
-	f.steps, f.stopNested = map[int64]wire.Step{}, func() {}
+	f.steps = map[int64]wire.Step{}
+	f.stopNested = func() {}
 	defer func() { f.stopNested() }()
-	resubmit := time.Now().Add(2 * time.Second)
-	for again := (pace.Backoff{Longest: 250 * time.Millisecond}); ; {
-		result, err := f.read(ctx)
+
+	resubmitAt := time.Now().Add(startGrace)
+	backoff := pace.Backoff{Longest: 250 * time.Millisecond}
+	for {
+		result, err := f.readHistory(ctx)
 		if err == nil || sandbox.CodeOf(err) != "" {
 			return result, err
 		}
-		// A queue goes with an entity that is terminated, so a request that waits is submitted again.
-		if isNotFound(err) && f.request != nil && time.Now().After(resubmit) {
-			f.report(Event{WorkflowID: f.id, Step: Queued})
-			if _, err := f.Submit(ctx, *f.request); sandbox.CodeOf(err) != "" {
+		// An entity that is terminated takes its queue with it, so a request that waits is submitted again.
+		if isNotFound(err) && f.request != nil && time.Now().After(resubmitAt) {
+			f.report(Event{WorkflowID: f.workflowID, Step: Queued})
+			if _, err := f.client.Submit(ctx, *f.request); sandbox.CodeOf(err) != "" {
 				return wire.Result{}, err
 			}
-			resubmit = time.Now().Add(5 * time.Second)
+			resubmitAt = time.Now().Add(resubmitEvery)
 		}
-		if err := again.Sleep(ctx); err != nil {
+		if err := backoff.Sleep(ctx); err != nil {
 			return wire.Result{}, err
 		}
 	}
 }
 
-// read follows the history to its end.
-func (f *follower) read(ctx context.Context) (result wire.Result, err error) {
-	// A client with a payload codec stores what this converter cannot read. Then the client itself is
-	// asked, which takes more calls.
-	payloads := converter.GetDefaultDataConverter()
-	for events := f.Temporal.GetWorkflowHistory(ctx, f.id, "", true, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+// readHistory follows the history to its end. An error without a code says nothing of the request.
+func (f *follower) readHistory(ctx context.Context) (wire.Result, error) {
+	const longPoll = true
+	events := f.client.Temporal.GetWorkflowHistory(
+		ctx, f.workflowID, "", longPoll, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
 		event, err := events.Next()
 		if err != nil {
-			return result, err
+			return wire.Result{}, err
 		}
-		switch attributes := event.GetAttributes().(type) {
-		case *history.HistoryEvent_WorkflowExecutionStartedEventAttributes:
-			var in wire.Input
-			readable := payloads.FromPayloads(attributes.WorkflowExecutionStartedEventAttributes.GetInput(), &in) == nil
-			if err := f.checkDigest(ctx, in, readable); err != nil {
-				return result, err
+		switch event.GetEventType() {
+		case enums.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
+			if err := f.checkSameRequest(ctx, event); err != nil {
+				return wire.Result{}, err
 			}
-		case *history.HistoryEvent_WorkflowExecutionCompletedEventAttributes:
-			if payloads.FromPayloads(attributes.WorkflowExecutionCompletedEventAttributes.GetResult(), &result) != nil {
-				return f.Result(ctx, f.id)
-			}
-			return result, nil
-		case *history.HistoryEvent_WorkflowExecutionFailedEventAttributes, *history.HistoryEvent_WorkflowExecutionCanceledEventAttributes,
-			*history.HistoryEvent_WorkflowExecutionTerminatedEventAttributes, *history.HistoryEvent_WorkflowExecutionTimedOutEventAttributes:
-			return f.Result(ctx, f.id)
-		}
-		if event.GetEventId() > f.seen {
-			f.seen = event.GetEventId()
-			f.note(ctx, event)
+		case enums.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED:
+			return f.resultIn(ctx, event)
+		case enums.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED, enums.EVENT_TYPE_WORKFLOW_EXECUTION_CANCELED,
+			enums.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED, enums.EVENT_TYPE_WORKFLOW_EXECUTION_TIMED_OUT:
+			return f.client.Result(ctx, f.workflowID)
+		default:
+			f.handle(ctx, event)
 		}
 	}
-	return result, io.ErrUnexpectedEOF
+	return wire.Result{}, io.ErrUnexpectedEOF
 }
 
-// checkDigest fails if the workflow runs another request with the same id.
-func (f *follower) checkDigest(ctx context.Context, in wire.Input, readable bool) error {
+// resultIn reads a result from the event that has it, which saves a call. A codec may need more than
+// the payload to read one, and then the SDK is asked.
+func (f *follower) resultIn(ctx context.Context, completed *history.HistoryEvent) (wire.Result, error) {
+	var result wire.Result
+	payloads := completed.GetWorkflowExecutionCompletedEventAttributes().GetResult()
+	if f.client.payloads.FromPayloads(payloads, &result) != nil {
+		return f.client.Result(ctx, f.workflowID)
+	}
+	return result, nil
+}
+
+// checkSameRequest fails if the workflow runs another request with the same id.
+func (f *follower) checkSameRequest(ctx context.Context, started *history.HistoryEvent) error {
 	if f.request == nil {
 		return nil
 	}
-	digest := in.Digest()
-	if !readable {
-		answer, err := f.Temporal.QueryWorkflow(ctx, f.id, "", wire.DigestQuery)
-		if err != nil {
-			return err
-		}
-		if err := answer.Get(&digest); err != nil {
-			return sandbox.CodeInvalid.Errorf("this client cannot read Temporal's payloads; give it the worker's codec: %v", err)
-		}
+	digest, err := f.digestIn(ctx, started)
+	if err != nil {
+		return err
 	}
 	if digest != f.request.Digest() {
 		return f.request.ErrReused()
@@ -134,40 +153,84 @@ func (f *follower) checkDigest(ctx context.Context, in wire.Input, readable bool
 	return nil
 }
 
-func (f *follower) note(ctx context.Context, event *history.HistoryEvent) {
-	if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled != nil {
+// digestIn returns the digest of the workflow's input. If a codec cannot read that, the workflow is asked.
+func (f *follower) digestIn(ctx context.Context, started *history.HistoryEvent) (string, error) {
+	var in wire.Input
+	if f.client.payloads.FromPayloads(started.GetWorkflowExecutionStartedEventAttributes().GetInput(), &in) == nil {
+		return in.Digest(), nil
+	}
+	answer, err := f.client.Temporal.QueryWorkflow(ctx, f.workflowID, "", wire.DigestQuery)
+	if err != nil {
+		return "", err
+	}
+	var digest string
+	if err := answer.Get(&digest); err != nil {
+		return "", sandbox.CodeInvalid.Errorf("this worker cannot read Temporal's payloads; give all the same codec: %v", err)
+	}
+	return digest, nil
+}
+
+// handle reports the step that an event begins or ends, unless an earlier try has.
+func (f *follower) handle(ctx context.Context, event *history.HistoryEvent) {
+	seq := event.GetEventId()
+	if seq <= f.lastSeq {
+		return
+	}
+	f.lastSeq = seq
+	reportEnd := func(scheduledSeq int64, failed bool) {
+		f.report(Event{WorkflowID: f.workflowID, Seq: seq, Step: f.steps[scheduledSeq], Ended: true, Failed: failed})
+	}
+	switch event.GetEventType() {
+	case enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED:
 		f.stopNested()
-		f.steps[event.GetEventId()] = wire.ParseStep(scheduled.GetActivityId())
-		f.report(Event{WorkflowID: f.id, Step: f.steps[event.GetEventId()]})
-	}
-	ended := max(
-		event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(),
-		event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId(), event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(),
-	)
-	if step, began := f.steps[ended]; began {
-		f.report(Event{WorkflowID: f.id, Step: step, Ended: true, Failed: event.GetActivityTaskCompletedEventAttributes() == nil})
-	}
-	var ask wire.Ask
-	signal := event.GetSignalExternalWorkflowExecutionInitiatedEventAttributes()
-	if signal.GetSignalName() == wire.AskSignal && converter.GetDefaultDataConverter().FromPayloads(signal.GetInput(), &ask) == nil && ask.For == wire.Wake {
-		f.followNested(ctx, wire.Shorten(signal.GetWorkflowExecution().GetWorkflowId()+"/"+ask.Resume))
+		f.steps[seq] = wire.ParseStep(event.GetActivityTaskScheduledEventAttributes().GetActivityId())
+		f.report(Event{WorkflowID: f.workflowID, Seq: seq, Step: f.steps[seq]})
+	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
+		reportEnd(event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), false)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_FAILED:
+		reportEnd(event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), true)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT:
+		reportEnd(event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId(), true)
+	case enums.EVENT_TYPE_ACTIVITY_TASK_CANCELED:
+		reportEnd(event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), true)
+	case enums.EVENT_TYPE_SIGNAL_EXTERNAL_WORKFLOW_EXECUTION_INITIATED:
+		if resume := f.resumeAskedIn(event); resume != "" {
+			f.followNested(ctx, resume)
+		}
+	default:
 	}
 }
 
+// resumeAskedIn returns the workflow id of the resume that a signal asks the entity for, or "" for another signal.
+func (f *follower) resumeAskedIn(event *history.HistoryEvent) string {
+	signal := event.GetSignalExternalWorkflowExecutionInitiatedEventAttributes()
+	if signal.GetSignalName() != wire.AskSignal {
+		return ""
+	}
+	var ask wire.Ask
+	if f.client.payloads.FromPayloads(signal.GetInput(), &ask) != nil || ask.For != wire.Wake {
+		return ""
+	}
+	return wire.Shorten(signal.GetWorkflowExecution().GetWorkflowId() + "/" + ask.Resume)
+}
+
+// followNested reports the steps of a resume that this workflow waits for, as if they were its own.
 func (f *follower) followNested(ctx context.Context, workflowID string) {
 	f.stopNested()
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	f.stopNested = func() {
+		// The resume has ended by now, and its last steps are on their way.
 		select {
 		case <-done:
-		case <-time.After(200 * time.Millisecond): // it has ended, and its last steps are on their way
+		case <-time.After(200 * time.Millisecond):
 		}
 		cancel()
 		<-done
 	}
 	go func() {
 		defer close(done)
-		_, _ = (&follower{Client: f.Client, id: workflowID, report: f.report}).follow(ctx) // the outer workflow gets its outcome
+		// The resume's outcome becomes that of the workflow that waits for it.
+		_, _ = f.client.FollowWorkflow(ctx, workflowID, f.report)
 	}()
 }

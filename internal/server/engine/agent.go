@@ -16,17 +16,17 @@ import (
 
 // RestoreSession puts a conversation's session blob in its agent's state folder. A bucket that
 // cannot be reached is an error, and a blob that cannot be used is an obstacle.
-func (h *Host) RestoreSession(ctx context.Context, r records.Sandbox, c records.Conversation) (steps.SessionRestore, error) {
+func (e *Engine) RestoreSession(ctx context.Context, r records.Sandbox, c records.Conversation) (steps.SessionRestore, error) {
 	agent, _ := c.AgentAndModel(r.Settings.Spec)
 	seeding := steps.SessionRestore{Tried: true, Obstacle: c.Session.WhyNotNative(agent, 0)}
 	if seeding.Obstacle != "" {
 		return seeding, nil
 	}
-	guest, err := h.Runtime.Guest(ctx, r.Current.Container)
+	guest, err := e.Runtime.Guest(ctx, r.Current.Container)
 	if err != nil {
 		return seeding, err
 	}
-	_, err = unpack(ctx, guest, h.Store.Box(r.ID), store.Sessions, guestapi.UnpackInput{
+	_, err = unpack(ctx, guest, e.Store.Box(r.ID), store.Sessions, guestapi.UnpackInput{
 		Tree: guestapi.Tree{Conversation: c.ID, SessionFiles: agents.SessionFiles(agent)}, Layers: c.Session.Layers, Session: c.Session.Session,
 	})
 	if errors.Is(err, store.ErrDamaged) {
@@ -37,13 +37,13 @@ func (h *Host) RestoreSession(ctx context.Context, r records.Sandbox, c records.
 
 // Attach gets a conversation's agent running with as much of its own memory as can be had: from
 // its state folder, then from the session blob unless that has been tried, and then with none.
-func (h *Host) Attach(ctx context.Context, r records.Sandbox, c records.Conversation, seeding steps.SessionRestore) (steps.AttachedAgent, error) {
-	guest, err := h.Guest(ctx, r.Current)
+func (e *Engine) Attach(ctx context.Context, r records.Sandbox, c records.Conversation, seeding steps.SessionRestore) (steps.AttachedAgent, error) {
+	guest, err := e.Guest(ctx, r.Current)
 	if err != nil {
 		return steps.AttachedAgent{}, err
 	}
 	agent, model := c.AgentAndModel(r.Settings.Spec)
-	credentials, err := h.Secrets.Credentials(ctx, subject(r), agent)
+	credentials, err := e.Secrets.Credentials(ctx, subject(r), agent)
 	if err != nil {
 		return steps.AttachedAgent{}, err
 	}
@@ -51,26 +51,26 @@ func (h *Host) Attach(ctx context.Context, r records.Sandbox, c records.Conversa
 	if agent.String() == r.Settings.Spec.Agent.String() { // one agent's configuration means nothing to another
 		in.Config = r.Settings.AgentConfig
 	}
-	session, err := h.open(ctx, guest, r, guestapi.Load, in)
+	session, err := e.open(ctx, guest, r, guestapi.Load, in)
 	if err == nil && session.Session.ID == "" && c.Turns > 0 && !seeding.Tried {
-		if seeding, err = h.RestoreSession(ctx, r, c); err == nil && seeding.Obstacle == "" {
-			session, err = h.open(ctx, guest, r, guestapi.Load, in)
+		if seeding, err = e.RestoreSession(ctx, r, c); err == nil && seeding.Obstacle == "" {
+			session, err = e.open(ctx, guest, r, guestapi.Load, in)
 		}
 	}
 	if err == nil && session.Session.ID == "" {
 		in.Reason = cmp.Or(session.Reason, seeding.Obstacle)
-		session, err = h.open(ctx, guest, r, guestapi.StartSession, in)
+		session, err = e.open(ctx, guest, r, guestapi.StartSession, in)
 	}
 	return describe(c, session), err
 }
 
 // open makes a call that starts an agent, and hands over the user's configuration if it is asked for.
-func (h *Host) open(ctx context.Context, guest *guestapi.Client, r records.Sandbox, call guestapi.Call[guestapi.AgentInput, guestapi.Attachment], in guestapi.AgentInput) (guestapi.Attachment, error) {
+func (e *Engine) open(ctx context.Context, guest *guestapi.Client, r records.Sandbox, call guestapi.Call[guestapi.AgentInput, guestapi.Attachment], in guestapi.AgentInput) (guestapi.Attachment, error) {
 	session, err := call.Do(ctx, guest, in)
 	if sandbox.CodeOf(err) != guestapi.CodeNeedsConfig {
 		return session, err
 	}
-	config, err := h.Store.Box(r.ID).Open(ctx, store.Files, in.Config)
+	config, err := e.Store.Box(r.ID).Open(ctx, store.Files, in.Config)
 	if err != nil {
 		return session, err
 	}

@@ -15,18 +15,18 @@ import (
 
 // Checkpoint stores the workspace. If there is no whole volume, there is nothing to store and the
 // result has no id.
-func (h *Host) Checkpoint(ctx context.Context, r records.Sandbox, order steps.CheckpointOrder) (taken records.Checkpoint, err error) {
-	err = h.reading(ctx, r, func(guest *guestapi.Client) error {
-		taken, err = h.checkpoint(ctx, guest, r, order, records.Checkpoint{})
+func (e *Engine) Checkpoint(ctx context.Context, r records.Sandbox, order steps.CheckpointOrder) (taken records.Checkpoint, err error) {
+	err = e.reading(ctx, r, func(guest *guestapi.Client) error {
+		taken, err = e.checkpoint(ctx, guest, r, order, records.Checkpoint{})
 		noWorkspace := sandbox.CodeOf(err) == sandbox.CodeNotFound
 		switch {
 		case order.Thorough && noWorkspace:
 			taken = records.Checkpoint{}
-			return h.saveConversations(ctx, guest, r, "")
+			return e.saveConversations(ctx, guest, r, "")
 		case order.Thorough && err == nil:
-			return h.saveConversations(ctx, guest, r, taken.ID)
+			return e.saveConversations(ctx, guest, r, taken.ID)
 		case err == nil && order.Cause != sandbox.CauseBeforeTurn:
-			return h.saveLiveSessions(ctx, guest, r)
+			return e.saveLiveSessions(ctx, guest, r)
 		}
 		return err
 	})
@@ -37,8 +37,8 @@ func (h *Host) Checkpoint(ctx context.Context, r records.Sandbox, order steps.Ch
 }
 
 // checkpoint fills in and saves a checkpoint of which some fields may be set.
-func (h *Host) checkpoint(ctx context.Context, guest *guestapi.Client, r records.Sandbox, order steps.CheckpointOrder, c records.Checkpoint) (records.Checkpoint, error) {
-	box := h.Store.Box(r.ID)
+func (e *Engine) checkpoint(ctx context.Context, guest *guestapi.Client, r records.Sandbox, order steps.CheckpointOrder, c records.Checkpoint) (records.Checkpoint, error) {
+	box := e.Store.Box(r.ID)
 	c.ID, c.CreatedAt, c.Cause, c.Generation = records.CheckpointID(order.At), order.At, order.Cause, r.Current.Generation
 	if done, err := box.Checkpoint(ctx, c.ID); err == nil {
 		return done, nil
@@ -58,7 +58,7 @@ func (h *Host) checkpoint(ctx context.Context, guest *guestapi.Client, r records
 	if order.IfChanged && slices.Equal(tree.layers, newest.Layers) {
 		return newest, nil
 	}
-	if err := h.fence(ctx, r); err != nil {
+	if err := e.fence(ctx, r); err != nil {
 		return c, err
 	}
 	c.Layers, c.Bytes, c.Inexact = tree.layers, tree.added, tree.inexact
@@ -66,8 +66,8 @@ func (h *Host) checkpoint(ctx context.Context, guest *guestapi.Client, r records
 }
 
 // fence fails if the sandbox has moved on from this placement, as it has for a host that was lost.
-func (h *Host) fence(ctx context.Context, r records.Sandbox) error {
-	now, err := h.Store.Box(r.ID).Record(ctx)
+func (e *Engine) fence(ctx context.Context, r records.Sandbox) error {
+	now, err := e.Store.Box(r.ID).Record(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,16 +78,16 @@ func (h *Host) fence(ctx context.Context, r records.Sandbox) error {
 }
 
 // CheckpointTurn stores the session and the workspace at the end of the turn that was sent.
-func (h *Host) CheckpointTurn(ctx context.Context, r records.Sandbox, c records.Conversation, at time.Time) (steps.TurnCheckpoint, error) {
+func (e *Engine) CheckpointTurn(ctx context.Context, r records.Sandbox, c records.Conversation, at time.Time) (steps.TurnCheckpoint, error) {
 	saved := steps.TurnCheckpoint{Session: c.Session}
-	err := h.reading(ctx, r, func(guest *guestapi.Client) error {
+	err := e.reading(ctx, r, func(guest *guestapi.Client) error {
 		exported := make(chan error, 1)
 		go func() {
 			var err error
-			saved.Session, err = h.exportSession(ctx, guest, r, c, c.Session.Layers)
+			saved.Session, err = e.exportSession(ctx, guest, r, c, c.Session.Layers)
 			exported <- err
 		}()
-		taken, err := h.checkpoint(ctx, guest, r, steps.CheckpointOrder{At: at, Cause: sandbox.CauseTurn},
+		taken, err := e.checkpoint(ctx, guest, r, steps.CheckpointOrder{At: at, Cause: sandbox.CauseTurn},
 			records.Checkpoint{Checkpoint: sandbox.Checkpoint{Conversation: c.Name, Turn: c.Turns + 1}, Before: c.Sent.Before})
 		if err == nil {
 			saved.Checkpoint, saved.Inexact = taken.ID, taken.Inexact

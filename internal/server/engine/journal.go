@@ -73,17 +73,17 @@ func (r *recorder) add(event sandbox.Event) error {
 // Collect follows the turn that was sent to its end, and stores its events. One whose journal is
 // cut short or gone has those that reached the bucket, and ends as interrupted. With gone set, the
 // sandbox's host is not asked.
-func (h *Host) Collect(ctx context.Context, r records.Sandbox, c records.Conversation, prompt string, gone bool) (steps.TurnEnd, error) {
-	ended, err := h.transcribe(ctx, r, c, prompt, func(events *recorder) error {
+func (e *Engine) Collect(ctx context.Context, r records.Sandbox, c records.Conversation, prompt string, gone bool) (steps.TurnEnd, error) {
+	ended, err := e.transcribe(ctx, r, c, prompt, func(events *recorder) error {
 		if gone {
 			return nil
 		}
-		return h.follow(ctx, r, c, events)
+		return e.follow(ctx, r, c, events)
 	})
 	if err != nil || time.Since(c.Sent.StartedAt) < liveEvery/2 {
 		return ended, err
 	}
-	session, err := h.Store.Box(r.ID).LiveSession(ctx, c)
+	session, err := e.Store.Box(r.ID).LiveSession(ctx, c)
 	if !slices.Equal(session.Layers, c.Session.Layers) {
 		ended.Session = &session
 	}
@@ -91,13 +91,13 @@ func (h *Host) Collect(ctx context.Context, r records.Sandbox, c records.Convers
 }
 
 // transcribe stores the events that read gives, and makes up a start and an end where it gives none.
-func (h *Host) transcribe(ctx context.Context, r records.Sandbox, c records.Conversation, prompt string, read func(*recorder) error) (steps.TurnEnd, error) {
+func (e *Engine) transcribe(ctx context.Context, r records.Sandbox, c records.Conversation, prompt string, read func(*recorder) error) (steps.TurnEnd, error) {
 	spool, err := store.NewSpool()
 	if err != nil {
 		return steps.TurnEnd{}, err
 	}
 	defer spool.Close()
-	box, events := h.Store.Box(r.ID), &recorder{spool: spool}
+	box, events := e.Store.Box(r.ID), &recorder{spool: spool}
 	if err := read(events); err != nil && sandbox.CodeOf(err) == "" {
 		return steps.TurnEnd{}, err
 	}
@@ -130,15 +130,15 @@ func readTurn(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c 
 	return FollowJournal(ctx, guest, c, events.add)
 }
 
-func (h *Host) follow(ctx context.Context, r records.Sandbox, c records.Conversation, events *recorder) error {
-	guest, err := h.Thawed(ctx, r.Current)
+func (e *Engine) follow(ctx context.Context, r records.Sandbox, c records.Conversation, events *recorder) error {
+	guest, err := e.Thawed(ctx, r.Current)
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
-		return h.reading(ctx, r, func(helper *guestapi.Client) error { return readTurn(ctx, helper, r, c, events) })
+		return e.reading(ctx, r, func(helper *guestapi.Client) error { return readTurn(ctx, helper, r, c, events) })
 	}
 	if err == nil {
 		keeping, stop := context.WithCancel(ctx)
 		defer stop()
-		go h.keepEventsOfLongTurn(keeping, guest, r, c)
+		go e.keepEventsOfLongTurn(keeping, guest, r, c)
 		err = readTurn(ctx, guest, r, c, events)
 	}
 	if err == nil || events.last.Seq == 0 || sandbox.CodeOf(err) != "" || ctx.Err() != nil {
@@ -146,7 +146,7 @@ func (h *Host) follow(ctx context.Context, r records.Sandbox, c records.Conversa
 	}
 	// If the container has gone, its volumes may go next, and the events so far are all there will be.
 	if pace.Sleep(ctx, stopLag) == nil {
-		if state, inspectErr := h.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); inspectErr == nil && (state == "" || state == sandbox.Stopped) {
+		if state, inspectErr := e.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); inspectErr == nil && (state == "" || state == sandbox.Stopped) {
 			return errCutShort
 		}
 	}

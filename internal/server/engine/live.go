@@ -20,8 +20,8 @@ const (
 
 // keepEvents stores a turn's events in pieces as they come, and returns once the journal has ended
 // or broken off. It goes on from those that are stored.
-func (h *Host) keepEvents(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) error {
-	box := h.Store.Box(r.ID)
+func (e *Engine) keepEvents(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) error {
+	box := e.Store.Box(r.ID)
 	stored, err := box.LastLiveEvent(ctx, c)
 	if err != nil {
 		return err
@@ -77,10 +77,10 @@ func nextPiece(events <-chan sandbox.Event, due <-chan time.Time) (piece []sandb
 	return piece, true
 }
 
-// keepEventsOfLongTurn is [Host.keepEvents] at no cost to a turn that soon ends. It outlasts an outage of the bucket.
-func (h *Host) keepEventsOfLongTurn(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) {
+// keepEventsOfLongTurn is [Engine.keepEvents] at no cost to a turn that soon ends. It outlasts an outage of the bucket.
+func (e *Engine) keepEventsOfLongTurn(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) {
 	for pace.Sleep(ctx, liveEvery/2) == nil {
-		if h.keepEvents(ctx, guest, r, c) == nil {
+		if e.keepEvents(ctx, guest, r, c) == nil {
 			return
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 // exportSession returns a conversation's blob with what its agent has written since base. A session
 // that knows fewer turns than the blob does not take its place.
-func (h *Host) exportSession(
+func (e *Engine) exportSession(
 	ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation, base checkpoint.Snapshot,
 ) (records.SessionBlob, error) {
 	agent, _ := c.AgentAndModel(r.Settings.Spec)
@@ -23,7 +23,7 @@ func (h *Host) exportSession(
 	if len(tree.SessionFiles) == 0 {
 		return c.Session, nil
 	}
-	exported, err := pack(ctx, guest, h.Store.Box(r.ID), tree, base)
+	exported, err := pack(ctx, guest, e.Store.Box(r.ID), tree, base)
 	switch {
 	case sandbox.CodeOf(err) == sandbox.CodeNotFound:
 		return c.Session, nil
@@ -37,8 +37,8 @@ func (h *Host) exportSession(
 }
 
 // saveLiveSessions stores the session of each conversation that has a turn under way.
-func (h *Host) saveLiveSessions(ctx context.Context, guest *guestapi.Client, r records.Sandbox) error {
-	conversations, err := h.Store.Box(r.ID).Conversations(ctx)
+func (e *Engine) saveLiveSessions(ctx context.Context, guest *guestapi.Client, r records.Sandbox) error {
+	conversations, err := e.Store.Box(r.ID).Conversations(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,19 +46,19 @@ func (h *Host) saveLiveSessions(ctx context.Context, guest *guestapi.Client, r r
 		if c.Sent == nil {
 			continue
 		}
-		if err := h.saveLiveSession(ctx, guest, r, c); err != nil {
+		if err := e.saveLiveSession(ctx, guest, r, c); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h *Host) saveLiveSession(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) (err error) {
-	box := h.Store.Box(r.ID)
+func (e *Engine) saveLiveSession(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) (err error) {
+	box := e.Store.Box(r.ID)
 	if c.Session, err = box.LiveSession(ctx, c); err != nil {
 		return err
 	}
-	session, err := h.exportSession(ctx, guest, r, c, c.Session.Layers)
+	session, err := e.exportSession(ctx, guest, r, c, c.Session.Layers)
 	if err != nil || slices.Equal(session.Layers, c.Session.Layers) {
 		return err
 	}
@@ -68,22 +68,22 @@ func (h *Host) saveLiveSession(ctx context.Context, guest *guestapi.Client, r re
 
 // saveConversations stores all that the state volume has and the bucket lacks, as the volume is about
 // to go. The sandbox is quiesced, and the checkpoint with the given id has its files.
-func (h *Host) saveConversations(ctx context.Context, guest *guestapi.Client, r records.Sandbox, checkpointID string) error {
-	conversations, err := h.Store.Box(r.ID).Conversations(ctx)
+func (e *Engine) saveConversations(ctx context.Context, guest *guestapi.Client, r records.Sandbox, checkpointID string) error {
+	conversations, err := e.Store.Box(r.ID).Conversations(ctx)
 	if err != nil {
 		return err
 	}
-	own, err := ownTurns(ctx, guest)
+	own, err := OwnTurns(ctx, guest)
 	if err != nil {
 		return err
 	}
 	for _, c := range conversations {
 		if c.Sent != nil { // its workflow has given up, and a later one records it from these
-			err = errors.Join(h.keepEvents(ctx, guest, r, c), h.saveLiveSession(ctx, guest, r, c))
+			err = errors.Join(e.keepEvents(ctx, guest, r, c), e.saveLiveSession(ctx, guest, r, c))
 		} else if turn, waits := own[c.ID]; waits {
-			err = h.recordOwnTurn(ctx, guest, r, c, turn, checkpointID)
+			err = e.recordOwnTurn(ctx, guest, r, c, turn, checkpointID)
 		} else {
-			err = h.saveSession(ctx, guest, r, c)
+			err = e.saveSession(ctx, guest, r, c)
 		}
 		if err != nil {
 			return err
@@ -93,13 +93,13 @@ func (h *Host) saveConversations(ctx context.Context, guest *guestapi.Client, r 
 }
 
 // saveSession stores a session as it is now, and relies on no layer without reading it.
-func (h *Host) saveSession(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) error {
-	box := h.Store.Box(r.ID)
+func (e *Engine) saveSession(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) error {
+	box := e.Store.Box(r.ID)
 	base, err := sound(ctx, box, store.Sessions, c.Session.Layers)
 	if err != nil {
 		return err
 	}
-	session, err := h.exportSession(ctx, guest, r, c, base)
+	session, err := e.exportSession(ctx, guest, r, c, base)
 	if err != nil || session.Turn > c.Turns || slices.Equal(session.Layers, c.Session.Layers) {
 		return err
 	}

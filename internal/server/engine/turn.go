@@ -23,17 +23,17 @@ func NextTurn(c records.Conversation) guestapi.TurnID {
 
 // Thawed returns a container's guest, or [ErrNotRunning]. While the container is paused either this
 // waits, or a call to the guest does.
-func (h *Host) Thawed(ctx context.Context, p records.Placement) (*guestapi.Client, error) {
-	if guest := h.Runtime.Connected(p.Container); guest != nil {
+func (e *Engine) Thawed(ctx context.Context, p records.Placement) (*guestapi.Client, error) {
+	if guest := e.Runtime.Connected(p.Container); guest != nil {
 		return guest, nil
 	}
 	for {
-		state, err := h.Runtime.Inspect(ctx, runtimes.Containers, p.Container)
+		state, err := e.Runtime.Inspect(ctx, runtimes.Containers, p.Container)
 		switch {
 		case err != nil:
 			return nil, err
 		case state == sandbox.Running:
-			return h.Runtime.Guest(ctx, p.Container)
+			return e.Runtime.Guest(ctx, p.Container)
 		case state != sandbox.Paused:
 			return nil, steps.ErrNotRunning
 		}
@@ -45,8 +45,8 @@ func (h *Host) Thawed(ctx context.Context, p records.Placement) (*guestapi.Clien
 
 // Send gives a prompt to an agent that knows the turns up to knows, unless it has had that turn's.
 // If the container is not running, nobody can say whether it had, and it is not sent.
-func (h *Host) Send(ctx context.Context, r records.Sandbox, c records.Conversation, knows int, prompt string) (started guestapi.Started, err error) {
-	guest, err := h.Thawed(ctx, r.Current)
+func (e *Engine) Send(ctx context.Context, r records.Sandbox, c records.Conversation, knows int, prompt string) (started guestapi.Started, err error) {
+	guest, err := e.Thawed(ctx, r.Current)
 	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
 		return started, nil
 	}
@@ -54,11 +54,11 @@ func (h *Host) Send(ctx context.Context, r records.Sandbox, c records.Conversati
 		return started, err
 	}
 	in := guestapi.TurnInput{TurnID: NextTurn(c), Prompt: prompt, Timeout: r.Settings.Spec.TurnTimeout}
-	if in.Preamble, err = h.preamble(ctx, r, c, knows); err != nil {
+	if in.Preamble, err = e.preamble(ctx, r, c, knows); err != nil {
 		return started, err
 	}
-	if in.GitToken, err = h.Secrets.GitToken(ctx, subject(r)); err != nil {
-		h.Log.Warn("the turn keeps the earlier git token", "sandbox", r.Name, "error", err)
+	if in.GitToken, err = e.Secrets.GitToken(ctx, subject(r)); err != nil {
+		e.Log.Warn("the turn keeps the earlier git token", "sandbox", r.Name, "error", err)
 	}
 	started, err = guestapi.StartTurn.Do(ctx, guest, in)
 	if _, refused := errors.AsType[guestapi.Refusal](err); refused || sandbox.CodeOf(err) == sandbox.CodeFailed {
@@ -68,9 +68,9 @@ func (h *Host) Send(ctx context.Context, r records.Sandbox, c records.Conversati
 }
 
 // preamble has the turns that the agent lacks, and what has changed around it since its last.
-func (h *Host) preamble(ctx context.Context, r records.Sandbox, c records.Conversation, knows int) (text string, err error) {
+func (e *Engine) preamble(ctx context.Context, r records.Sandbox, c records.Conversation, knows int) (text string, err error) {
 	if knows < c.Turns {
-		box := h.Store.Box(r.ID)
+		box := e.Store.Box(r.ID)
 		text, err = transcript.Bootstrap(knows+1, c.Turns, c.Edited, func(n int) (whole sandbox.Turn, err error) {
 			turn, err := box.Turn(ctx, c, n)
 			if err == nil {
@@ -89,33 +89,33 @@ func (h *Host) preamble(ctx context.Context, r records.Sandbox, c records.Conver
 }
 
 // EndTurn ends a live turn, thawing it if need be. A guest that does not answer loses its container.
-func (h *Host) EndTurn(ctx context.Context, r records.Sandbox, in guestapi.EndTurnInput) error {
-	if err := h.Runtime.Thaw(ctx, r.Current.Container); err != nil {
+func (e *Engine) EndTurn(ctx context.Context, r records.Sandbox, in guestapi.EndTurnInput) error {
+	if err := e.Runtime.Thaw(ctx, r.Current.Container); err != nil {
 		return err
 	}
-	_, err := Ask(ctx, h, r.Current, guestapi.EndTurn, in)
-	return h.stopIfStalled(ctx, r, err)
+	_, err := Ask(ctx, e, r.Current, guestapi.EndTurn, in)
+	return e.stopIfStalled(ctx, r, err)
 }
 
 // Probe stops a running container whose guest does not answer, and so keeps no deadline.
-func (h *Host) Probe(ctx context.Context, r records.Sandbox) error {
-	if state, err := h.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
+func (e *Engine) Probe(ctx context.Context, r records.Sandbox) error {
+	if state, err := e.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
 		return err
 	}
-	_, err := Ask(ctx, h, r.Current, guestapi.GetStatus, guestapi.None{})
-	return h.stopIfStalled(ctx, r, err)
+	_, err := Ask(ctx, e, r.Current, guestapi.GetStatus, guestapi.None{})
+	return e.stopIfStalled(ctx, r, err)
 }
 
-func (h *Host) stopIfStalled(ctx context.Context, r records.Sandbox, err error) error {
+func (e *Engine) stopIfStalled(ctx context.Context, r records.Sandbox, err error) error {
 	switch {
 	case sandbox.CodeOf(err) != "":
 		return nil
 	case ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded):
 		return err
 	}
-	if state, err := h.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
+	if state, err := e.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
 		return err // it was paused meanwhile
 	}
-	h.Log.Warn("stopping a container whose guest does not answer", "sandbox", r.Name)
-	return h.Stop(ctx, r, false)
+	e.Log.Warn("stopping a container whose guest does not answer", "sandbox", r.Name)
+	return e.Stop(ctx, r)
 }

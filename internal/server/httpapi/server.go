@@ -1,5 +1,5 @@
-// Package httpapi is a worker's HTTP server. It answers reads from the bucket, joins streams to
-// guests, and passes operations on to starter. Any worker serves any sandbox.
+// Package httpapi has a worker's HTTP routes. It is part of the server. A route only translates: it
+// reads a request, calls package service, and writes the answer.
 package httpapi
 
 import (
@@ -8,53 +8,44 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"net/http"
-	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/respawn/respawn/internal/api"
-	"github.com/respawn/respawn/internal/server/engine"
+	"github.com/respawn/respawn/internal/server/httpapi/openhands"
+	"github.com/respawn/respawn/internal/server/httpapi/route"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/service"
 	"github.com/respawn/respawn/sandbox"
-	"github.com/respawn/respawn/starter"
 )
 
 // Server is what the routes need.
 type Server struct {
-	Host *engine.Host
-	// Starter is a client of this very server.
-	Starter *starter.Client
+	Service *service.Service
 	Token   string
-	Info    api.Info
 	Metrics http.Handler
 	Checks  func(context.Context) []sandbox.Check
 
-	api huma.API
+	router huma.API
 }
 
 // Handler returns the routes. All but /health need the token.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
-	config := huma.DefaultConfig("respawn", s.Info.Version)
-	config.CreateHooks, config.DocsPath, config.SchemasPath = nil, "", ""
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
-	config.Security = []map[string][]string{{"token": {}}}
-	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[sandbox.Agent](), reflect.TypeFor[agentSchema]())
-	config.Transformers = append(config.Transformers, asFailure)
-	s.api = humago.NewWithPrefix(mux, api.Prefix, config)
+	s.router = humago.NewWithPrefix(mux, api.Prefix, openAPIConfig(s.Service.Info.Version))
 	s.addReads()
-	s.addOperations()
-	s.addThreads()
-	s.addControls()
+	s.addTranscripts()
+	s.addLifecycle()
+	s.addConversations()
+	s.addUploads()
 	s.addStreams()
-	s.addOpenHands()
+	openhands.AddRoutes(s.router, s.Service)
 	mux.Handle("GET /metrics", s.Metrics)
-	mux.HandleFunc("POST /internal/look", s.serveLook)
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		fail(w, sandbox.CodeNotFound.Errorf("there is no route %s %.200q; see %s/openapi.json", r.Method, r.URL.Path, api.Prefix))
-	})
+	mux.HandleFunc("POST "+api.LookPath, s.serveLook)
+	mux.HandleFunc("/", serveNotFound)
+
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/health":
@@ -63,39 +54,54 @@ func (s *Server) Handler() http.Handler {
 			mux.ServeHTTP(w, r)
 		default:
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			fail(w, sandbox.CodeDenied.Errorf("the token is missing or wrong: set RESPAWN_TOKEN to the one in the worker's home"))
+			route.Fail(w, errDenied)
 		}
 	})
 }
 
-// authorized also takes the header that OpenHands clients send.
+var errDenied = sandbox.CodeDenied.Errorf(
+	"the token is missing or wrong: set RESPAWN_TOKEN to the one in the worker's home")
+
+// authorized also takes the header that OpenHands' clients send.
 func (s *Server) authorized(r *http.Request) bool {
 	token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if !isBearer {
 		token = r.Header.Get("X-Session-API-Key")
 	}
-	given, own := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.Token))
+	given := sha256.Sum256([]byte(token))
+	own := sha256.Sum256([]byte(s.Token))
 	return subtle.ConstantTimeCompare(given[:], own[:]) == 1
 }
 
-// serveHealth names what fails and no more, since it needs no token.
+func serveNotFound(w http.ResponseWriter, r *http.Request) {
+	route.Fail(w, sandbox.CodeNotFound.Errorf(
+		"there is no route %s %.200q; see %s/openapi.json", r.Method, r.URL.Path, api.Prefix))
+}
+
+// serveHealth names what fails and says no more, since it needs no token.
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
-	health, status := map[string]bool{}, http.StatusOK
+	health := map[string]bool{}
+	status := http.StatusOK
 	for _, check := range s.Checks(r.Context()) {
-		if health[check.Name] = check.OK; !check.OK {
+		health[check.Name] = check.OK
+		if !check.OK {
 			status = http.StatusServiceUnavailable
 		}
 	}
-	respond(w, status, health)
+	route.Respond(w, status, health)
 }
 
-func respond[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client has left
-}
-
-func fail(w http.ResponseWriter, err error) {
-	failure := api.Failure{Cause: sandbox.Public(err)}
-	respond(w, failure.GetStatus(), failure)
+// serveLook answers another worker, which asks what this host has of some sandboxes.
+func (s *Server) serveLook(w http.ResponseWriter, r *http.Request) {
+	var placements []records.Placement
+	if err := json.NewDecoder(r.Body).Decode(&placements); err != nil {
+		route.Fail(w, err)
+		return
+	}
+	observations, err := s.Service.Look(r.Context(), placements)
+	if err != nil {
+		route.Fail(w, err)
+		return
+	}
+	route.Respond(w, http.StatusOK, observations)
 }

@@ -3,24 +3,30 @@ package httpapi
 import (
 	"bufio"
 	"context"
+	"encoding/json"
+	"fmt"
+	"io"
 
-	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/store"
-	"github.com/respawn/respawn/internal/transcript"
+	"github.com/respawn/respawn/internal/server/service"
+	"github.com/respawn/respawn/sandbox"
 )
 
-// The routes in this file stream their answers, so that their memory does not grow with a transcript.
+// addTranscripts adds routes that stream their answers, so that their memory does not grow with a transcript.
+func (s *Server) addTranscripts() {
+	const get = "GET " + conversationRoute
+	addJSONStream[[]sandbox.Turn](s, get+"/turns", "A transcript (log)", serveTurns)
+	addJSONStream[sandbox.Turn](s, "GET "+turnRoute, "One turn", serveTurn)
+	addStream(s, "GET "+turnRoute+"/events", "A turn's events, as they come", "text/event-stream", serveEvents)
+	addStream(s, get+"/editable", "A thread as text to edit", plainText, serveEditable)
+	addStream(s, get+"/diff", "What a turn changed", "text/x-diff", serveDiff)
+}
 
-func (s *Server) log(ctx context.Context, in *ConversationPath, x exchange) error {
-	t, err := s.thread(ctx, *in)
-	if err != nil {
-		return err
-	}
-	return x.writeBuffered(func(out *bufio.Writer) error {
+func serveTurns(ctx context.Context, in *ConversationPath, x exchange) error {
+	return x.streamBuffered(func(out *bufio.Writer) error {
 		w := newTurnWriter(out)
 		w.writeRaw("[")
 		separator := ""
-		err := t.box.EachTurn(ctx, t.Conversation, 1, t.Turns, func(turn records.Turn, events *store.Transcript) error {
+		err := x.service.EachTurn(ctx, in.ref(), func(turn sandbox.Turn, events service.Transcript) error {
 			w.writeRaw(separator)
 			separator = ","
 			return w.writeTurn(turn, events)
@@ -33,25 +39,39 @@ func (s *Server) log(ctx context.Context, in *ConversationPath, x exchange) erro
 	})
 }
 
-func (s *Server) turn(ctx context.Context, in *TurnPath, x exchange) error {
-	t, err := s.thread(ctx, in.ConversationPath)
-	if err != nil {
-		return err
-	}
-	turn, err := t.box.Turn(ctx, t.Conversation, in.Turn)
-	if err != nil {
-		return err
-	}
-	events, err := t.box.ReadTranscript(ctx, turn)
-	if err != nil {
-		return err
-	}
-	defer events.Close()
-	return x.writeBuffered(func(out *bufio.Writer) error {
-		if err := newTurnWriter(out).writeTurn(turn, events); err != nil {
+func serveTurn(ctx context.Context, in *TurnPath, x exchange) error {
+	return x.streamBuffered(func(out *bufio.Writer) error {
+		if err := x.service.Turn(ctx, in.ref(), in.Turn, newTurnWriter(out).writeTurn); err != nil {
 			return err
 		}
 		return out.WriteByte('\n')
+	})
+}
+
+type eventsInput struct {
+	TurnPath
+	LastEventID int `header:"Last-Event-ID" doc:"The seq of the last event that the client has"`
+	After       int `query:"after" doc:"The same, for a client that cannot set a header"`
+}
+
+func serveEvents(ctx context.Context, in *eventsInput, x exchange) error {
+	feed, err := x.service.Events(ctx, in.ref(), in.Turn)
+	if err != nil {
+		return err
+	}
+	x.w.Header().Set("Cache-Control", "no-store")
+	return x.stream(func(w io.Writer) error {
+		if err := startAnswer(w); err != nil {
+			return err
+		}
+		return feed.Follow(ctx, max(in.LastEventID, in.After), func(event sandbox.Event) error {
+			data, err := json.Marshal(event)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(w, "id: %d\ndata: %s\n\n", event.Seq, data)
+			return err
+		})
 	})
 }
 
@@ -60,26 +80,17 @@ type editableInput struct {
 	At int `query:"at" default:"-1" doc:"The last turn; by default the newest"`
 }
 
-func (s *Server) editable(ctx context.Context, in *editableInput, x exchange) error {
-	t, err := s.thread(ctx, in.ConversationPath)
-	if err != nil {
-		return err
-	}
-	last := in.At
-	if last < 0 {
-		last = t.Turns
-	}
-	if last > t.Turns {
-		// The store says that there is no such turn, and does so here before the answer has begun.
-		_, err := t.box.Turn(ctx, t.Conversation, last)
-		return err
-	}
-	return x.writeBuffered(func(out *bufio.Writer) error {
-		if _, err := out.WriteString(transcript.Instructions); err != nil {
-			return err
-		}
-		return t.box.EachTurn(ctx, t.Conversation, 1, last, func(turn records.Turn, events *store.Transcript) error {
-			return transcript.WriteTurn(out, turn.Turn.Turn, events.Each)
-		})
-	})
+func serveEditable(ctx context.Context, in *editableInput, x exchange) error {
+	return x.streamBuffered(func(out *bufio.Writer) error { return x.service.WriteEditable(ctx, out, in.ref(), in.At) })
+}
+
+type diffInput struct {
+	ConversationPath
+	Turn int  `query:"turn" minimum:"0" doc:"By default the last"`
+	All  bool `query:"all" doc:"Show the files that git ignores too"`
+}
+
+func serveDiff(ctx context.Context, in *diffInput, x exchange) error {
+	options := service.DiffOptions{Turn: in.Turn, All: in.All}
+	return x.stream(func(w io.Writer) error { return x.service.WriteDiff(ctx, w, in.ref(), options) })
 }

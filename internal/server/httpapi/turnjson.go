@@ -7,8 +7,7 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/service"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -30,8 +29,8 @@ type turnHead struct {
 	Reply string `json:"reply,omitempty"`
 }
 
-func (w *turnWriter) writeTurn(record records.Turn, events *store.Transcript) (err error) {
-	head := turnHead{Turn: record.Turn}
+func (w *turnWriter) writeTurn(turn sandbox.Turn, events service.Transcript) (err error) {
+	head := turnHead{Turn: turn}
 	head.Events = nil
 	if head.Prompt, err = events.Prompt(); err != nil {
 		return err
@@ -51,7 +50,7 @@ func (w *turnWriter) writeTurn(record records.Turn, events *store.Transcript) (e
 	return err
 }
 
-func (w *turnWriter) writeReply(events *store.Transcript) error {
+func (w *turnWriter) writeReply(events service.Transcript) error {
 	separator := ""
 	return events.EachText(sandbox.EventMessage, func(text *io.SectionReader) error {
 		w.writeRaw(separator)
@@ -60,7 +59,7 @@ func (w *turnWriter) writeReply(events *store.Transcript) error {
 	})
 }
 
-func (w *turnWriter) writeEvents(events *store.Transcript) error {
+func (w *turnWriter) writeEvents(events service.Transcript) error {
 	separator := ""
 	return events.Each(func(event sandbox.Event, text *io.SectionReader) error {
 		w.writeRaw(separator)

@@ -59,7 +59,7 @@ func TestAStreamedTurnIsTheSameAsOneThatIsHeldWhole(t *testing.T) {
 		defer events.Close()
 		var got strings.Builder
 		out := bufio.NewWriter(&got)
-		require.NoError(t, newTurnWriter(out).writeTurn(turn, events))
+		require.NoError(t, newTurnWriter(out).writeTurn(turn.Turn, events))
 		require.NoError(t, out.Flush())
 		require.JSONEq(t, string(want), got.String())
 	})

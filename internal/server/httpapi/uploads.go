@@ -5,91 +5,59 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/respawn/respawn/internal/api"
-	"github.com/respawn/respawn/internal/transcript"
+	"github.com/respawn/respawn/internal/server/httpapi/route"
 	"github.com/respawn/respawn/sandbox"
 )
 
-type uploadInput struct {
-	SandboxPath
-	Kind         api.UploadKind `query:"kind" enum:"file,prompt,thread" default:"file"`
-	Conversation string         `query:"conversation" doc:"The conversation that a prompt or a thread is for"`
-	From         string         `query:"from" doc:"The sandbox that the conversation is forked from"`
+func (s *Server) addUploads() {
+	const uploads = sandboxRoute + "/uploads"
+	addStream(s, "POST "+uploads, "Upload a script, a tar, a prompt or an edited thread", route.JSONType, serveUpload)
+	addStream(s, "GET "+uploads+"/{checksum}", "Read an upload", anyBytes, serveDownload)
 }
 
-const maxThreadBytes = 64 << 20
+type uploadInput struct {
+	SandboxPath
+	Kind api.UploadKind `query:"kind" enum:"file,prompt,thread" default:"file"`
+}
 
-func (s *Server) upload(ctx context.Context, in *uploadInput, x exchange) error {
-	save := s.uploadText
+func serveUpload(ctx context.Context, in *uploadInput, x exchange) error {
+	upload := uploadText
 	if in.Kind == api.UploadFile {
-		save = s.uploadFile
+		upload = uploadFile
 	}
-	uploaded, err := save(ctx, in, x)
+	uploaded, err := upload(ctx, in, x)
 	if err != nil {
 		return err
 	}
-	respond(x.w, http.StatusOK, uploaded)
+	route.Respond(x.w, http.StatusOK, uploaded)
 	return nil
 }
 
-func (s *Server) uploadFile(ctx context.Context, in *uploadInput, x exchange) (api.Uploaded, error) {
-	name := s.name(ctx, in.SandboxPath)
-	if err := sandbox.ValidateName(name); err != nil {
-		return api.Uploaded{}, err
-	}
+func uploadFile(ctx context.Context, in *uploadInput, x exchange) (api.Uploaded, error) {
 	const limit = sandbox.MaxWorkspaceBytes
-	checksum, err := s.Host.Store.Upload(ctx, name, http.MaxBytesReader(x.w, x.r.Body, limit))
+	uploaded, err := x.service.UploadFile(ctx, in.Sandbox, http.MaxBytesReader(x.w, x.r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		err = sandbox.CodeInvalid.Errorf("the upload is over the limit of %s", sandbox.Size(limit))
+		return uploaded, sandbox.CodeInvalid.Errorf("the upload is over the limit of %s", sandbox.Size(limit))
 	}
-	return api.Uploaded{Checksum: checksum}, err
+	return uploaded, err
 }
 
-func (s *Server) uploadText(ctx context.Context, in *uploadInput, x exchange) (api.Uploaded, error) {
-	text, err := readText(x.r.Body, in.Kind)
+func uploadText(ctx context.Context, in *uploadInput, x exchange) (api.Uploaded, error) {
+	// One byte past the limit is enough for the service to refuse the text.
+	text, err := io.ReadAll(io.LimitReader(x.r.Body, int64(in.Kind.TextLimit())+1))
 	if err != nil {
 		return api.Uploaded{}, err
 	}
-	name, masks, err := s.masksFor(ctx, in.Sandbox, api.Destination{Conversation: in.Conversation, From: in.From})
-	if err != nil {
-		return api.Uploaded{}, err
-	}
-	text = masks.String(text)
-	checksum, err := s.Host.Store.Upload(ctx, name, strings.NewReader(text))
-	return api.Uploaded{Checksum: checksum, Preview: transcript.Title(text)}, err
+	return x.service.UploadText(ctx, in.Sandbox, in.Kind, string(text))
 }
 
-func readText(body io.Reader, kind api.UploadKind) (string, error) {
-	limit := sandbox.MaxPromptBytes
-	if kind == api.UploadThread {
-		limit = maxThreadBytes
-	}
-	text, err := io.ReadAll(io.LimitReader(body, int64(limit)+1))
-	switch {
-	case err != nil:
-		return "", err
-	case len(text) > limit:
-		return "", sandbox.CodeInvalid.Errorf("the %s is over the limit of %s", kind, sandbox.Size(limit))
-	case !utf8.Valid(text):
-		return "", sandbox.CodeInvalid.Errorf("the %s is not UTF-8 text: save it as UTF-8", kind)
-	case kind == api.UploadThread:
-		_, err = transcript.Parse(text)
-	case strings.TrimSpace(string(text)) == "":
-		err = sandbox.CodeInvalid.Errorf("the prompt is empty")
-	}
-	return strings.TrimPrefix(string(text), "\ufeff"), err
-}
-
-type readUploadInput struct {
+type downloadInput struct {
 	SandboxPath
 	Checksum string `path:"checksum"`
 }
 
-func (s *Server) readUpload(ctx context.Context, in *readUploadInput, x exchange) error {
-	return relay(x, func() (io.ReadCloser, error) {
-		return s.Host.Store.OpenUpload(ctx, s.name(ctx, in.SandboxPath), in.Checksum)
-	})
+func serveDownload(ctx context.Context, in *downloadInput, x exchange) error {
+	return x.relay(func() (io.ReadCloser, error) { return x.service.OpenUpload(ctx, in.Sandbox, in.Checksum) })
 }

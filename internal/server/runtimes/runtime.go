@@ -16,6 +16,8 @@ import (
 type Runtime interface {
 	// Ping fails if the runtime cannot run sandboxes now.
 	Ping(ctx context.Context) error
+	// FindGuest returns the path of the guest program that new containers would get.
+	FindGuest(ctx context.Context) (string, error)
 	// Prepare gets an image, or the default one for "", and returns its id.
 	Prepare(ctx context.Context, image string, progress func(string)) (string, error)
 	// Create makes a stopped container, and those of its volumes that do not exist. It returns the container's id.

@@ -1,15 +1,15 @@
-// Package wire has what passes between clients, workflows and workers: the names of workflows,
-// their requests and results, and the types of the HTTP API.
+// Package wire has what travels through Temporal: the names of workflows, their requests and results,
+// and the messages between an entity and its operations. It is part of the server, and does no I/O.
+// Released clients submit these requests themselves, and recorded histories hold them, so their JSON only grows.
 package wire
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"time"
 
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -193,24 +193,37 @@ func (r Request) ErrReused() error {
 	return sandbox.CodeConflict.Errorf("the request id %q was used for another request; choose a new one", r.ID)
 }
 
-var requestID = regexp.MustCompile(`^[!-~]{1,200}$`)
-
 // Validate refuses a request that no state of the sandbox would allow.
 func (r Request) Validate() error {
-	if !requestID.MatchString(r.ID) {
-		return sandbox.CodeInvalid.Errorf("a request id is 1 to 200 printable ASCII characters, with no spaces")
+	if err := api.ValidateRequestID(r.ID); err != nil {
+		return err
 	}
 	if r.Op == Drain {
 		return sandbox.ValidateName(r.Host)
 	}
-	if err := cmp.Or(sandbox.ValidateName(r.Sandbox), sandbox.ValidateName(r.Ref().Name()), r.Origin.Agent.Validate()); err != nil {
+	if err := sandbox.ValidateName(r.Sandbox); err != nil {
+		return err
+	}
+	if err := sandbox.ValidateName(r.Ref().Name()); err != nil {
+		return err
+	}
+	if err := r.Origin.Agent.Validate(); err != nil {
 		return err
 	}
 	if r.Change == nil {
 		return nil
 	}
-	_, err := r.Change.Spec.Without(r.Change.Unset)
-	return cmp.Or(err, r.Change.Spec.Validate(), r.Change.Uploads.Cover(r.Change.Spec))
+	return r.Change.validate()
+}
+
+func (c Change) validate() error {
+	if _, err := c.Spec.Without(c.Unset); err != nil {
+		return err
+	}
+	if err := c.Spec.Validate(); err != nil {
+		return err
+	}
+	return c.Uploads.Cover(c.Spec)
 }
 
 // Input is what an entity gives an operation's workflow.

@@ -1,0 +1,98 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/records"
+)
+
+// PeerURL returns the address of another host's worker, or nil if a request cannot be passed on to
+// it. A worker whose record is stale is asked, since it may be the bucket that keeps it from writing.
+func (f *Fleet) PeerURL(ctx context.Context, name string) *url.URL {
+	if name == f.Host || name == "" {
+		return nil
+	}
+	other, err := f.Store.Host(ctx, name)
+	if err != nil {
+		return nil
+	}
+	address, err := url.Parse(other.URL)
+	if err != nil {
+		return nil
+	}
+	if other.Up(time.Now()) || f.answers(ctx, other) {
+		return address
+	}
+	return nil
+}
+
+// answers reports whether a host's own worker is at its address. One that is long gone is tried
+// seldom, since each try may take seconds.
+func (f *Fleet) answers(ctx context.Context, other records.Host) bool {
+	pause := min(time.Since(other.SeenAt)/10, time.Minute)
+	stored, _ := f.probeFailedAt.Load(other.Name)
+	if failedAt, ok := stored.(time.Time); ok && time.Since(failedAt) < pause {
+		return false
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	info, err := callPeer[api.Info](ctx, f, http.MethodGet, other.URL+api.Prefix+"/info", nil)
+	if err != nil || info.Host != other.Name {
+		f.probeFailedAt.Store(other.Name, time.Now())
+		return false
+	}
+	return true
+}
+
+// lookOnPeer asks another host's worker what it has of some placements.
+func (f *Fleet) lookOnPeer(
+	ctx context.Context, name string, placements []records.Placement,
+) ([]records.Observation, error) {
+	other, err := f.Store.Host(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	body, err := json.Marshal(placements)
+	if err != nil {
+		return nil, err
+	}
+	return callPeer[[]records.Observation](ctx, f, http.MethodPost, other.URL+api.LookPath, bytes.NewReader(body))
+}
+
+// PostToPeer calls a route of another host's worker, and returns the answer as it comes.
+func (f *Fleet) PostToPeer(ctx context.Context, peer *url.URL, route string, body io.Reader) (io.ReadCloser, error) {
+	return f.openPeer(ctx, http.MethodPost, strings.TrimSuffix(peer.String(), "/")+api.Prefix+route, body)
+}
+
+func (f *Fleet) openPeer(ctx context.Context, method, address string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+f.Token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	return api.ReadResponse(response)
+}
+
+func callPeer[Out any](ctx context.Context, f *Fleet, method, address string, body io.Reader) (Out, error) {
+	var out Out
+	answer, err := f.openPeer(ctx, method, address, body)
+	if err != nil {
+		return out, err
+	}
+	defer answer.Close()
+	err = json.NewDecoder(answer).Decode(&out)
+	return out, err
+}

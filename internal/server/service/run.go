@@ -1,0 +1,133 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/pace"
+	"github.com/respawn/respawn/internal/server/dispatch"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Call says how to run a request, whichever operation it is for.
+type Call struct {
+	// RequestID is random if it is "".
+	RequestID string
+	// MayRepeat says that an earlier call may have had the same id, so that the result may be an old one.
+	MayRepeat bool
+	// Rejoin says that the caller saw this very request admitted, and then lost its connection.
+	Rejoin bool
+	// Detach returns as soon as the request is admitted.
+	Detach bool
+	// Brief saves the read that follows the operation.
+	Brief bool
+	// Patience is how long Temporal may be silent, by default [api.DefaultPatience].
+	Patience time.Duration
+	// Report, if set, gets the request's progress, one call at a time.
+	Report func(api.Progress)
+}
+
+// MadeUpName returns a name that a repeated request gets again. It gives the call an id if it has none.
+func (c *Call) MadeUpName(prefix string) string {
+	c.RequestID = cmp.Or(c.RequestID, records.NewID())
+	return prefix + wire.Request{ID: c.RequestID}.Digest()[:10]
+}
+
+// preparation completes a request with the user's text, which it masks and, if that is long, stores.
+type preparation func(request *wire.Request) error
+
+// run is the path that every change takes: it checks a request, has prepare mask its text, submits
+// it and, unless the call is detached, follows it to its result. Prepare may be nil. The ticket is
+// set even with an error, once the request may have been admitted.
+func (s *Service) run(
+	ctx context.Context, call Call, request wire.Request, prepare preparation,
+) (api.Ticket, wire.Result, error) {
+	request.ID = cmp.Or(call.RequestID, records.NewID())
+	if err := request.Validate(); err != nil {
+		return api.Ticket{}, wire.Result{}, err
+	}
+	// A request that has started needs neither the secrets nor the bucket again, and the secrets may
+	// have changed, which would make it look like another request.
+	started := call.Rejoin && s.hasStarted(ctx, request)
+	if prepare != nil && !started {
+		if err := prepare(&request); err != nil {
+			return api.Ticket{}, wire.Result{}, err
+		}
+	}
+
+	call.Patience = cmp.Or(call.Patience, api.DefaultPatience)
+	tracker := s.newTracker(request, call)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	watching.Go(func() {
+		if err := tracker.watchTemporal(ctx); err != nil {
+			giveUp(s.errTemporalUnreachable(request, err))
+		}
+	})
+
+	var admission wire.Admission
+	var err error
+	if !started {
+		if admission, err = s.submit(ctx, request, call.Patience); err != nil {
+			return tracker.ticket, wire.Result{}, err
+		}
+	}
+	tracker.admitted(ctx, admission)
+	if call.Detach {
+		return tracker.ticket, wire.Result{}, nil
+	}
+
+	var result wire.Result
+	report := func(event dispatch.Event) { tracker.step(ctx, event) }
+	if started {
+		result, err = s.Temporal.FollowWorkflow(ctx, request.WorkflowID(), report)
+	} else {
+		result, err = s.Temporal.Follow(ctx, request, report)
+	}
+	return tracker.finalTicket(ctx), result, err
+}
+
+func (s *Service) hasStarted(ctx context.Context, request wire.Request) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	progress, err := s.Temporal.Describe(ctx, request.WorkflowID())
+	return err == nil && progress.Op == request.Op
+}
+
+// submit waits for the sandbox's entity to admit a request, through a restart of Temporal too.
+func (s *Service) submit(ctx context.Context, request wire.Request, patience time.Duration) (wire.Admission, error) {
+	trying, cancel := context.WithTimeout(ctx, max(patience, time.Minute))
+	defer cancel()
+	for {
+		admission, err := s.Temporal.Submit(trying, request)
+		if _, denied := errors.AsType[*serviceerror.PermissionDenied](err); denied {
+			return admission, sandbox.CodeDenied.Errorf(
+				"Temporal refused the worker's login: check its RESPAWN_TOKEN, or TEMPORAL_API_KEY")
+		}
+		if err == nil || sandbox.CodeOf(err) != "" {
+			return admission, err
+		}
+		if pace.Sleep(trying, 200*time.Millisecond) == nil {
+			continue
+		}
+		if ctx.Err() != nil {
+			return admission, context.Cause(ctx)
+		}
+		return admission, s.errTemporalUnreachable(request, err)
+	}
+}
+
+func (s *Service) errTemporalUnreachable(request wire.Request, cause error) error {
+	return sandbox.CodeUnavailable.Errorf("the worker cannot reach Temporal at %s (%v); see: respawn doctor\n%s",
+		s.Info.TemporalAddress, cause, api.HowToRejoin(request.ID))
+}

@@ -1,0 +1,62 @@
+package service
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/transcript"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// UploadFile stores a script or a tar as it is, for a sandbox that need not exist yet.
+func (s *Service) UploadFile(ctx context.Context, name string, content io.Reader) (api.Uploaded, error) {
+	name = s.nameOf(ctx, name)
+	if err := sandbox.ValidateName(name); err != nil {
+		return api.Uploaded{}, err
+	}
+	checksum, err := s.Store.Upload(ctx, name, content)
+	return api.Uploaded{Checksum: checksum}, err
+}
+
+// UploadText stores a prompt or an edited thread for a client that submits its request to Temporal itself.
+func (s *Service) UploadText(ctx context.Context, name string, kind api.UploadKind, text string) (api.Uploaded, error) {
+	return s.storeText(ctx, s.nameOf(ctx, name), destination{}, kind, text)
+}
+
+// storeText checks a prompt or an edited thread, masks its destination's secrets in it, and stores it.
+func (s *Service) storeText(
+	ctx context.Context, name string, to destination, kind api.UploadKind, text string,
+) (api.Uploaded, error) {
+	if err := checkText(kind, text); err != nil {
+		return api.Uploaded{}, err
+	}
+	masks, err := s.masksFor(ctx, name, to)
+	if err != nil {
+		return api.Uploaded{}, err
+	}
+	const byteOrderMark = "\ufeff"
+	text = masks.String(strings.TrimPrefix(text, byteOrderMark))
+	checksum, err := s.Store.Upload(ctx, name, strings.NewReader(text))
+	return api.Uploaded{Checksum: checksum, Preview: transcript.Title(text)}, err
+}
+
+func checkText(kind api.UploadKind, text string) error {
+	if err := api.CheckText(kind, text); err != nil {
+		return err
+	}
+	if kind == api.UploadThread {
+		_, err := transcript.Parse([]byte(text))
+		return err
+	}
+	if strings.TrimSpace(text) == "" {
+		return sandbox.CodeInvalid.Errorf("the prompt is empty")
+	}
+	return nil
+}
+
+// OpenUpload reads an upload.
+func (s *Service) OpenUpload(ctx context.Context, name, checksum string) (io.ReadCloser, error) {
+	return s.Store.OpenUpload(ctx, s.nameOf(ctx, name), checksum)
+}
