@@ -13,14 +13,17 @@ import (
 type activity struct {
 	mu sync.Mutex
 	// reportsState is set once the agent has said whether it is working, as Claude Code and Codex do.
-	reportsState, working bool
-	heardAt               time.Time
-	openCalls             map[string]bool
-	report                workReport
+	reportsState bool
+	working      bool
+	lastHeard    time.Time
+	// openToolCalls is nil before the first turn, so the calls that a load replays are not counted.
+	openToolCalls map[string]bool
+	report        turnReport
 }
 
-// workReport is the part of that which is about one turn.
-type workReport struct {
+// turnReport is what an agent has said of its work in one turn.
+type turnReport struct {
+	// answered says that the model has sent a message or called a tool.
 	answered bool
 	failed   bool
 	// failure is the provider's message.
@@ -32,93 +35,115 @@ type workReport struct {
 	cleared   bool
 }
 
-// maxFailure is more than is shown of a provider's message, so that a secret is whole when it is masked.
-const maxFailure = 32 << 10
+// maxFailureKept is more than is shown of a provider's message, so that a secret is whole when it is masked.
+const maxFailureKept = 32 << 10
 
-// observe reports whether an update belongs in a transcript.
-func (w *activity) observe(update acp.Update) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+// observe takes note of an update, and reports whether it belongs in a transcript.
+func (a *activity) observe(update acp.Update) (forTranscript bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if state := update.Meta.Codex.ThreadStatus.Type; state != "" {
-		w.setState(state)
-		w.report.failed = state == acp.CodexFailed
+		a.setState(state)
+		a.report.failed = state == acp.CodexFailed
 	}
-	// Codex passes a provider's error off as a message, with no id, and ends the turn as usual.
-	if w.report.failed && !w.working && update.Kind == acp.AgentMessage && update.MessageID == "" {
-		w.report.failure = clip(w.report.failure+update.Text(), maxFailure)
+	if a.isProviderError(update) {
+		a.report.failure = truncate(a.report.failure+update.Text(), maxFailureKept)
 		return false
 	}
 	switch {
-	case update.Status == sandbox.Completed || update.Status == sandbox.Failed:
-		delete(w.openCalls, update.ToolID)
-	case update.Kind == acp.ToolCall && w.openCalls != nil:
-		w.openCalls[update.ToolID] = true
+	case toolHasEnded(update.Status):
+		delete(a.openToolCalls, update.ToolID)
+	case update.Kind == acp.ToolCall && a.openToolCalls != nil:
+		a.openToolCalls[update.ToolID] = true
 	}
-	if isWork(update) || update.Kind == acp.ToolUpdate {
-		w.heardAt = time.Now()
+	if showsModelAtWork(update) || update.Kind == acp.ToolUpdate {
+		a.lastHeard = time.Now()
 	}
-	w.report.answered = w.report.answered || update.Kind == acp.AgentMessage || update.Kind == acp.ToolCall
+	if update.Kind == acp.AgentMessage || update.Kind == acp.ToolCall {
+		a.report.answered = true
+	}
 	return true
 }
 
-// isWork reports whether an update shows the model at work. News of an earlier tool call does not.
-func isWork(update acp.Update) bool {
+// isProviderError is for Codex, which passes a provider's error off as a message with no id, and
+// ends the turn as usual. The caller holds mu.
+func (a *activity) isProviderError(update acp.Update) bool {
+	return a.report.failed && !a.working && update.Kind == acp.AgentMessage && update.MessageID == ""
+}
+
+// showsModelAtWork is false for news of an earlier tool call, which may come while the model is idle.
+func showsModelAtWork(update acp.Update) bool {
 	return update.Kind == acp.AgentMessage || update.Kind == acp.AgentThought || update.Kind == acp.ToolCall
 }
 
-func (w *activity) setState(state acp.WorkState) {
-	w.reportsState, w.heardAt = true, time.Now()
-	w.working = state == acp.ClaudeRunning || state == acp.CodexActive
+func toolHasEnded(status sandbox.Progress) bool {
+	return status == sandbox.Completed || status == sandbox.Failed
 }
 
-func (w *activity) observeClaude(_ context.Context, _ *acp.Conn, n acp.ClaudeNotification) (acp.Empty, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	switch message, report := n.Message, &w.report; message.Type {
+// setState needs its caller to hold mu.
+func (a *activity) setState(state acp.WorkState) {
+	a.reportsState = true
+	a.lastHeard = time.Now()
+	a.working = state == acp.ClaudeRunning || state == acp.CodexActive
+}
+
+func (a *activity) observeClaude(_ context.Context, _ *acp.Conn, in acp.ClaudeNotification) (acp.Empty, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch in.Message.Type {
 	case acp.ClaudeState:
-		w.setState(message.State)
+		a.setState(in.Message.State)
 	case acp.ClaudeReset:
-		report.cleared = true
+		a.report.cleared = true
 	case acp.ClaudeResult:
-		report.sessionID, report.failed, report.failure = message.SessionID, message.IsError, ""
-		if message.IsError {
-			report.failure = clip(message.Result, maxFailure)
-		}
-		report.usage.InputTokens += message.Usage.Input
-		report.usage.OutputTokens += message.Usage.Output
-		report.usage.CachedTokens += message.Usage.CacheRead
-		report.usage.CacheWriteTokens += message.Usage.CacheWrite
+		a.report.addClaudeResult(in.Message)
 	}
 	return acp.Empty{}, nil
 }
 
-// take returns the report of the turn that has ended, and starts that of the next.
-func (w *activity) take() workReport {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	report := w.report
-	w.report, w.openCalls = workReport{}, map[string]bool{}
+// addClaudeResult takes one of a turn's results. Their tokens add up, and the last says whether the turn failed.
+func (r *turnReport) addClaudeResult(message acp.ClaudeMessage) {
+	r.sessionID = message.SessionID
+	r.failed = message.IsError
+	r.failure = ""
+	if message.IsError {
+		r.failure = truncate(message.Result, maxFailureKept)
+	}
+	r.usage.InputTokens += message.Usage.Input
+	r.usage.OutputTokens += message.Usage.Output
+	r.usage.CachedTokens += message.Usage.CacheRead
+	r.usage.CacheWriteTokens += message.Usage.CacheWrite
+}
+
+// takeReport returns the report of the turn that has ended, and starts that of the next.
+func (a *activity) takeReport() turnReport {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	report := a.report
+	a.report = turnReport{}
+	a.openToolCalls = map[string]bool{}
 	return report
 }
 
-func (w *activity) isWorking() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.working
+func (a *activity) isWorking() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.working
 }
 
-// How long an agent must be silent before a turn that it began is taken to be over.
+// These say how long an agent must be silent before a turn that it began is taken to be over.
 const (
-	restAfterIdle    = 300 * time.Millisecond
-	restAfterSilence = 5 * time.Second
+	silenceAfterIdleState = 300 * time.Millisecond
+	silenceWithoutState   = 5 * time.Second
 )
 
-// atRest goes by the agent's own word, and for one that has none by its silence.
-func (w *activity) atRest() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.reportsState {
-		return !w.working && time.Since(w.heardAt) > restAfterIdle
+// hasFinished goes by the state that the agent reports, and for one that reports none by its silence.
+func (a *activity) hasFinished() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	silence := time.Since(a.lastHeard)
+	if a.reportsState {
+		return !a.working && silence > silenceAfterIdleState
 	}
-	return len(w.openCalls) == 0 && time.Since(w.heardAt) > restAfterSilence
+	return len(a.openToolCalls) == 0 && silence > silenceWithoutState
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -26,150 +25,182 @@ const conversationVariable = "RESPAWN_CONVERSATION_ID"
 
 // agent is a running agent process and the connection to it.
 type agent struct {
-	input    guestapi.AgentInput
-	cmd      *exec.Cmd
-	stdin    io.Closer
-	conn     *acp.Conn
-	stderr   tail
-	exited   chan struct{}
-	idle     *time.Timer
-	idleTime time.Duration
+	input  guestapi.AgentInput
+	cmd    *exec.Cmd
+	stdin  io.Closer
+	conn   *acp.Conn
+	stderr tail
+	exited chan struct{}
 
-	canLoad, canSteer bool
-	// sessionID is the one that ACP knows the session by.
-	sessionID string
+	// idleTimer fires when the agent has not been used for idleTimeout.
+	idleTimer   *time.Timer
+	idleTimeout time.Duration
 
-	// heard gets a token for each notification.
-	heard    chan struct{}
+	canLoad  bool
+	canSteer bool
+	// acpSessionID names the session in requests. It stays the same when the agent moves on to
+	// another session file, as after /clear, while the ID in attachment changes.
+	acpSessionID string
+
+	// updated gets a token for each update, unless it holds one already.
+	updated  chan struct{}
 	activity activity
-	// routing is held while listener takes an update, and while it is replaced.
-	routing  sync.Mutex
-	listener func(acp.Update)
-	// cancelled keeps a turn that is being ended from getting leave to run another tool.
+	// listenerMu is held while listener takes an update, and while it is replaced.
+	listenerMu sync.Mutex
+	listener   func(acp.Update)
+	// cancelled keeps a turn that is being ended from getting permission to run another tool.
 	cancelled atomic.Bool
-	// failures counts the last turns in a row that ended in an error.
-	failures atomic.Int32
+	// failuresInARow counts the last turns that ended in an error.
+	failuresInARow atomic.Int32
 
+	// mu guards the fields below.
 	mu         sync.Mutex
 	attachment guestapi.Attachment
-	// parts are the processes that the agent started to open its session, and has kept.
-	parts  []int
-	usedAt time.Time
+	// helpers are the processes that the agent started to open its session, and has kept.
+	helpers  []int
+	lastUsed time.Time
 }
 
+// startAgent starts a process, which outlives ctx, and makes it the conversation's agent.
 func (c *conversation) startAgent(ctx context.Context, in guestapi.AgentInput) (*agent, error) {
-	launch := in.Launch
-	env := c.variables(launch.Env)
+	ctx = context.WithoutCancel(ctx)
+	env := c.agentEnv(in.Launch)
+	command := slices.Clone(in.Launch.Command)
+	if command[0] == agents.Guest {
+		command[0] = c.server.executable
+	}
+	a := &agent{
+		input:       in,
+		cmd:         c.server.newChild(ctx, env, command...),
+		exited:      make(chan struct{}),
+		updated:     make(chan struct{}, 1),
+		idleTimeout: agentIdleTimeout(env),
+	}
+	if err := a.start(ctx, c.server); err != nil {
+		return nil, err
+	}
+	a.idleTimer = time.AfterFunc(a.idleTimeout, func() { c.stopAgentIfIdle(a) })
+	c.agent.Store(a)
+	return a, nil
+}
+
+func (c *conversation) agentEnv(launch agents.Launch) map[string]string {
+	env := c.server.childEnv(launch.Env)
 	maps.Copy(env, launch.Secrets)
 	env[conversationVariable] = c.id
 	if launch.StateEnv != "" {
-		env[launch.StateEnv] = c.home()
+		env[launch.StateEnv] = c.agentHome()
 	}
-	command := slices.Clone(launch.Command)
-	if command[0] == agents.Guest {
-		command[0] = c.self
-	}
-	a := &agent{input: in, exited: make(chan struct{}), heard: make(chan struct{}, 1), idleTime: idleTime(env)}
-	life := context.WithoutCancel(ctx)
-	a.cmd = c.command(life, env, command...)
-	if err := a.spawn(life, c.server); err != nil {
-		return nil, err
-	}
-	a.idle = time.AfterFunc(a.idleTime, func() { c.retire(a) })
-	c.agent.Store(a)
-	hello, err := acp.Call[acp.InitializeResult](ctx, a.conn, acp.MethodInitialize, acp.InitializeParams{ProtocolVersion: acp.Version})
-	if err == nil && hello.ProtocolVersion != acp.Version {
-		err = fmt.Errorf("it speaks ACP version %d, not %d", hello.ProtocolVersion, acp.Version)
-	}
-	a.canLoad, a.canSteer = hello.AgentCapabilities.LoadSession, hello.Meta.Steering.Supported
-	return a, err
+	return env
 }
 
-func (a *agent) spawn(ctx context.Context, s *server) error {
+// start runs the agent's command, with an ACP connection on its standard input and output.
+func (a *agent) start(ctx context.Context, s *server) error {
 	stdin, stdinErr := a.cmd.StdinPipe()
-	updates, toUpdates := io.Pipe()
-	stdout, stdoutErr := s.newCapture(toUpdates)
+	messageReader, messageWriter := io.Pipe()
+	stdout, stdoutErr := s.newCapture(messageWriter)
 	stderr, stderrErr := s.newCapture(&a.stderr)
 	if err := errors.Join(stdinErr, stdoutErr, stderrErr); err != nil {
 		return err
 	}
-	a.stdin, a.cmd.Stdout, a.cmd.Stderr = stdin, stdout.writer, stderr.writer
-	a.conn = acp.NewConn(ctx, updates, stdin, map[string]acp.Handler{
-		acp.MethodUpdate: acp.Handle(func(_ context.Context, _ *acp.Conn, n acp.Notification) (acp.Empty, error) {
-			if n.Update.Kind == acp.Commands {
-				s.keepCommands(a.input.Launch.Name, n.Update.Commands)
-			}
-			a.update(n.Update)
-			return acp.Empty{}, nil
-		}),
-		acp.MethodClaude:     acp.Handle(a.activity.observeClaude),
-		acp.MethodPermission: acp.Handle(a.permit),
-	})
+	a.stdin = stdin
+	a.cmd.Stdout = stdout.writer
+	a.cmd.Stderr = stderr.writer
+	a.conn = acp.NewConn(ctx, messageReader, stdin, a.handlers(s))
 	go func() {
 		<-a.conn.Done()
-		_ = updates.Close()
+		_ = messageReader.Close()
 	}()
+
 	err := a.cmd.Start()
+	// This also releases the pipes of a command that could not be started.
 	go func() {
 		_ = a.cmd.Wait() // ProcessState has the outcome
 		stderr.finish()
 		close(a.exited)
 		stdout.finish()
-		_ = toUpdates.Close()
+		_ = messageWriter.Close()
 	}()
 	return err
 }
 
-func (a *agent) update(update acp.Update) {
-	a.routing.Lock()
-	defer a.routing.Unlock()
-	if a.activity.observe(update) && a.listener != nil {
+// handlers returns what answers the agent's notifications and requests.
+func (a *agent) handlers(s *server) map[string]acp.Handler {
+	handleUpdate := func(_ context.Context, _ *acp.Conn, notification acp.Notification) (acp.Empty, error) {
+		update := notification.Update
+		if update.Kind == acp.Commands {
+			s.storeSlashCommands(a.input.Launch.Name, update.Commands)
+		}
+		a.deliverUpdate(update)
+		return acp.Empty{}, nil
+	}
+	return map[string]acp.Handler{
+		acp.MethodUpdate:     acp.Handle(handleUpdate),
+		acp.MethodClaude:     acp.Handle(a.activity.observeClaude),
+		acp.MethodPermission: acp.Handle(a.grantPermission),
+	}
+}
+
+func (a *agent) deliverUpdate(update acp.Update) {
+	a.listenerMu.Lock()
+	defer a.listenerMu.Unlock()
+	forTranscript := a.activity.observe(update)
+	if forTranscript && a.listener != nil {
 		a.listener(update)
 	}
 	select {
-	case a.heard <- struct{}{}:
+	case a.updated <- struct{}{}:
 	default:
 	}
 }
 
-func (a *agent) listen(listener func(acp.Update)) {
-	a.routing.Lock()
-	defer a.routing.Unlock()
+func (a *agent) setListener(listener func(acp.Update)) {
+	a.listenerMu.Lock()
+	defer a.listenerMu.Unlock()
 	a.listener = listener
 }
 
-// permit allows every tool: the sandbox is the boundary.
-func (a *agent) permit(_ context.Context, _ *acp.Conn, in acp.PermissionParams) (result acp.PermissionResult, _ error) {
+// grantPermission allows every tool, since the sandbox is the boundary. It allows it just once, if
+// the agent offers that.
+func (a *agent) grantPermission(_ context.Context, _ *acp.Conn, in acp.PermissionParams) (acp.PermissionResult, error) {
+	var result acp.PermissionResult
 	result.Outcome.Outcome = "cancelled"
 	if a.cancelled.Load() {
 		return result, nil
 	}
 	for _, option := range in.Options {
-		if option.Kind == "allow_once" || (option.Kind == "allow_always" && result.Outcome.OptionID == "") {
-			result.Outcome.Outcome, result.Outcome.OptionID = "selected", option.ID
+		noneChosen := result.Outcome.OptionID == ""
+		if option.Kind == "allow_once" || (option.Kind == "allow_always" && noneChosen) {
+			result.Outcome.Outcome = "selected"
+			result.Outcome.OptionID = option.ID
 		}
 	}
 	return result, nil
 }
 
-// settle waits until the agent has sent nothing for a time.
-func (a *agent) settle(ctx context.Context, quiet time.Duration) {
-	if quiet == 0 {
+// maxSilenceWait bounds awaitSilence, for an agent that never falls silent.
+const maxSilenceWait = 10 * time.Second
+
+// awaitSilence waits until the agent has sent no update for so long.
+func (a *agent) awaitSilence(ctx context.Context, silence time.Duration) {
+	if silence == 0 {
 		return
 	}
-	for deadline := time.After(10 * time.Second); ; {
+	deadline := time.After(maxSilenceWait)
+	for {
 		select {
-		case <-a.heard:
-			continue
-		case <-time.After(quiet):
+		case <-a.updated:
+		case <-time.After(silence):
+			return
 		case <-deadline:
+			return
 		case <-ctx.Done():
+			return
 		}
-		return
 	}
 }
 
-func (a *agent) alive() bool {
+func (a *agent) connected() bool {
 	select {
 	case <-a.conn.Done():
 		return false
@@ -178,22 +209,26 @@ func (a *agent) alive() bool {
 	}
 }
 
-// stop lets the agent end by itself for a moment, then kills its process group and its parts.
+// stop gives the agent a moment to end by itself before it kills its process group, and then ends its helpers.
 func (a *agent) stop() {
-	a.idle.Stop()
+	a.idleTimer.Stop()
 	_ = a.stdin.Close()
 	select {
 	case <-a.exited:
 	case <-time.After(time.Second):
-		_ = syscall.Kill(-a.cmd.Process.Pid, syscall.SIGKILL)
+		_ = killProcessGroup(a.cmd)
 	}
 	procs.End(func() []int { return stillAlive(a.processes()) }, time.Second)
 }
 
-// explain adds to a call's error how the agent ended, if that is why it failed.
-func (a *agent) explain(err error, secrets *secrets) string {
+// maxErrorShown is how much is shown of the error of an agent or its provider.
+const maxErrorShown = 1500
+
+// explainFailure returns the masked text of a call's error or, if the call failed because the agent
+// has exited, of how it exited.
+func (a *agent) explainFailure(err error, secrets *secrets) string {
 	_, answered := errors.AsType[*acp.Error](err)
-	hungUp := errors.Is(err, acp.ErrClosed) || !a.alive()
+	hungUp := errors.Is(err, acp.ErrClosed) || !a.connected()
 	if hungUp && !answered && !errors.Is(err, acp.ErrTooLong) {
 		select {
 		case <-a.exited:
@@ -201,41 +236,57 @@ func (a *agent) explain(err error, secrets *secrets) string {
 		case <-time.After(time.Second):
 		}
 	}
-	return clip(secrets.masks().String(err.Error()), 1500)
+	return secrets.maskAndTruncate(err.Error(), maxErrorShown)
 }
+
+const (
+	exitCommandNotFound = 127
+	exitKilled          = 128 + int(syscall.SIGKILL)
+)
 
 func exitError(state *os.ProcessState, stderr string) error {
-	message := fmt.Sprintf("it exited %d", exitCode(state))
-	switch exitCode(state) {
-	case 127:
+	var message string
+	switch code := exitCode(state); code {
+	case exitCommandNotFound:
 		message = "its command is not in the image"
-	case 128 + int(syscall.SIGKILL):
+	case exitKilled:
 		message = "it was killed, perhaps for lack of memory"
+	default:
+		message = fmt.Sprintf("it exited %d", code)
 	}
-	return errors.New(strings.TrimSuffix(message+": "+stderr, ": "))
+	if stderr == "" {
+		return errors.New(message)
+	}
+	return errors.New(message + ": " + stderr)
 }
 
-func (a *agent) attached() guestapi.Attachment {
+func (a *agent) currentAttachment() guestapi.Attachment {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.attachment
 }
 
-func (a *agent) attach(attachment guestapi.Attachment) {
+func (a *agent) setAttachment(attachment guestapi.Attachment) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.attachment = attachment
 }
 
-// processes lists the agent and its parts.
-func (a *agent) processes() []int {
+// pid is also the id of the agent's process group and of its Unix session.
+func (a *agent) pid() int { return a.cmd.Process.Pid }
+
+// processes lists the agent and its helpers.
+func (a *agent) processes() []int { return append([]int{a.pid()}, a.currentHelpers()...) }
+
+// currentHelpers returns a slice that the caller must not change.
+func (a *agent) currentHelpers() []int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return append([]int{a.cmd.Process.Pid}, a.parts...)
+	return a.helpers
 }
 
-func (a *agent) setParts(parts []int) {
+func (a *agent) setHelpers(helpers []int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.parts = parts
+	a.helpers = helpers
 }

@@ -22,12 +22,12 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-func (s *server) agentConfig(checksum string) string {
-	return s.private("agent-config-" + filepath.Base(checksum) + ".tar")
+func (s *server) agentConfigPath(checksum string) string {
+	return s.privatePath("agent-config-" + filepath.Base(checksum) + ".tar")
 }
 
 func (s *server) putAgentConfig(_ context.Context, checksum string, archive io.Reader) (guestapi.None, error) {
-	file, err := renameio.NewPendingFile(s.agentConfig(checksum), renameio.WithTempDir(s.private()))
+	file, err := renameio.NewPendingFile(s.agentConfigPath(checksum), renameio.WithTempDir(s.privatePath()))
 	if err != nil {
 		return guestapi.None{}, err
 	}
@@ -38,41 +38,28 @@ func (s *server) putAgentConfig(_ context.Context, checksum string, archive io.R
 	return guestapi.None{}, file.CloseAtomicallyReplace()
 }
 
-// furnish puts the user's configuration, the agent's settings and its login in the state folder.
-func (c *conversation) furnish(in guestapi.AgentInput) error {
+// prepareAgentHome puts the user's configuration, the agent's settings and its login in the state folder.
+func (c *conversation) prepareAgentHome(in guestapi.AgentInput) error {
 	launch := in.Launch
-	values := slices.Concat(slices.Collect(maps.Values(launch.Secrets)), slices.Collect(maps.Values(launch.SecretFiles)))
-	if err := errors.Join(c.secrets.add(values...), c.makeFolders()); err != nil {
+	secretValues := slices.Collect(maps.Values(launch.Secrets))
+	secretValues = slices.AppendSeq(secretValues, maps.Values(launch.SecretFiles))
+	if err := c.server.secrets.add(secretValues...); err != nil {
 		return err
 	}
-	if err := c.account.mkdir(filepath.Join(c.home(), launch.ConfigDir), 0o700); err != nil {
+	if err := c.makeFolders(); err != nil {
+		return err
+	}
+	configDir := filepath.Join(c.agentHome(), launch.ConfigDir)
+	if err := c.server.account.mkdir(configDir, 0o700); err != nil {
 		return err
 	}
 	if in.Config != "" {
-		archive, err := os.Open(c.agentConfig(in.Config))
-		if err != nil {
-			return guestapi.CodeNeedsConfig.Errorf("the guest lacks the agent's configuration")
-		}
-		defer archive.Close()
-		if err := checkpoint.Extract(archive, filepath.Join(c.home(), launch.ConfigDir), c.account.Owner); err != nil {
+		if err := c.server.extractAgentConfig(in.Config, configDir); err != nil {
 			return err
 		}
 	}
-	all := map[string]json.RawMessage{}
-	maps.Copy(all, launch.Settings)
-	for from, into := range launch.Imports {
-		imported, err := c.readSettings(filepath.Join(launch.ConfigDir, from))
-		if err != nil {
-			return err
-		}
-		if len(imported) > 0 {
-			all[into] = imported
-		}
-	}
-	for name, settings := range all {
-		if err := c.addSettings(filepath.Join(launch.ConfigDir, name), settings); err != nil {
-			return err
-		}
+	if err := c.applySettings(launch); err != nil {
+		return err
 	}
 	for name, login := range launch.SecretFiles {
 		if err := c.writeLogin(name, login); err != nil {
@@ -82,59 +69,115 @@ func (c *conversation) furnish(in guestapi.AgentInput) error {
 	return nil
 }
 
+func (s *server) extractAgentConfig(checksum, dir string) error {
+	archive, err := os.Open(s.agentConfigPath(checksum))
+	if err != nil {
+		return guestapi.CodeNeedsConfig.Errorf("the guest lacks the agent's configuration")
+	}
+	defer archive.Close()
+	return checkpoint.Extract(archive, dir, s.account.Owner)
+}
+
+// applySettings merges the launch's settings and imports into the files of the user's configuration.
+func (c *conversation) applySettings(launch agents.Launch) error {
+	settingsByFile := map[string]json.RawMessage{}
+	maps.Copy(settingsByFile, launch.Settings)
+	for source, target := range launch.Imports {
+		imported, err := c.readSettings(filepath.Join(launch.ConfigDir, source))
+		if err != nil {
+			return err
+		}
+		if len(imported) > 0 {
+			settingsByFile[target] = imported
+		}
+	}
+	for name, settings := range settingsByFile {
+		if err := c.mergeSettings(filepath.Join(launch.ConfigDir, name), settings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *conversation) readHomeFile(name string) ([]byte, error) {
+	return readWithin(c.agentHome(), filepath.Join(c.agentHome(), name))
+}
+
 // readSettings returns nothing for a file that is not there.
 func (c *conversation) readSettings(name string) (json.RawMessage, error) {
-	text, err := readWithin(c.home(), filepath.Join(c.home(), name))
+	text, err := c.readHomeFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(text) > 0 && !json.Valid(text) {
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	if len(text) > 0 && !json.Valid(text) {
 		return nil, sandbox.CodeFailed.Errorf("the agent's %s is not valid JSON; mend it in agent_config", name)
 	}
 	return text, nil
 }
 
-func (c *conversation) addSettings(name string, settings json.RawMessage) error {
-	own, err := c.readSettings(name)
+func (c *conversation) mergeSettings(name string, settings json.RawMessage) error {
+	existing, err := c.readSettings(name)
 	if err != nil {
 		return err
 	}
-	return c.account.write(c.home(), name, mergeJSON(own, settings), 0o600)
+	return c.server.account.writeFile(c.agentHome(), name, mergeJSON(existing, settings), 0o600)
 }
 
-// mergeJSON returns base with the values of over, object within object.
-func mergeJSON(base, over json.RawMessage) json.RawMessage {
-	var into, from map[string]json.RawMessage
-	if json.Unmarshal(base, &into) != nil || json.Unmarshal(over, &from) != nil || into == nil {
-		return over
+// mergeJSON merges two objects key by key, at every depth. Of any other two values, override wins.
+func mergeJSON(base, override json.RawMessage) json.RawMessage {
+	var fields, overridingFields map[string]json.RawMessage
+	if err := json.Unmarshal(base, &fields); err != nil || fields == nil {
+		return override
 	}
-	for key, value := range from {
-		into[key] = mergeJSON(into[key], value)
+	if err := json.Unmarshal(override, &overridingFields); err != nil {
+		return override
 	}
-	merged, _ := json.Marshal(into) // its parts were just parsed
+	for key, value := range overridingFields {
+		fields[key] = mergeJSON(fields[key], value)
+	}
+	merged, _ := json.Marshal(fields) // they were parsed from JSON, so they encode
 	return merged
 }
 
 // writeLogin leaves the file alone while the secret is the same, since the agent refreshes its tokens there.
 func (c *conversation) writeLogin(name, login string) error {
-	note, digest := c.notes(filepath.Base(name)+".sha256"), fmt.Appendf(nil, "%x", sha256.Sum256([]byte(login)))
-	written, _ := os.ReadFile(note) // none yet
-	if _, err := os.Lstat(filepath.Join(c.home(), name)); err == nil && bytes.Equal(written, digest) {
+	digest := fmt.Appendf(nil, "%x", sha256.Sum256([]byte(login)))
+	digestPath := c.privatePath(filepath.Base(name) + ".sha256")
+	previousDigest, _ := os.ReadFile(digestPath) // there is none the first time
+	if _, err := os.Lstat(filepath.Join(c.agentHome(), name)); err == nil && bytes.Equal(previousDigest, digest) {
 		return nil
 	}
-	if err := c.account.write(c.home(), name, []byte(login), 0o600); err != nil {
+	if err := c.server.account.writeFile(c.agentHome(), name, []byte(login), 0o600); err != nil {
 		return err
 	}
-	return os.WriteFile(note, digest, 0o600)
+	return os.WriteFile(digestPath, digest, 0o600)
 }
 
+// maskRefreshedLogins adds to the secrets what the login files hold now, since the agent rewrites them.
 func (c *conversation) maskRefreshedLogins(launch agents.Launch) error {
 	for name := range launch.SecretFiles {
-		if login, err := readWithin(c.home(), filepath.Join(c.home(), name)); err == nil {
-			if err := c.secrets.add(string(login)); err != nil {
-				return err
-			}
+		login, err := c.readHomeFile(name)
+		if err != nil {
+			continue
+		}
+		if err := c.server.secrets.add(string(login)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// chownAgentHome gives the state folder to the image's user, which may have changed. An agent that
+// cannot write its session file answers as usual, and saves nothing.
+func (c *conversation) chownAgentHome() error {
+	if c.server.account.credential == nil {
+		return nil
+	}
+	return filepath.WalkDir(c.agentHome(), func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return c.server.account.chown(path)
+	})
 }

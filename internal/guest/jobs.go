@@ -8,94 +8,130 @@ import (
 	"github.com/respawn/respawn/internal/guestapi"
 )
 
+// The processes that come from an agent are of two kinds. Its helpers, such as its CLI and MCP
+// servers, stay in the agent's Unix session. Its tools run in other sessions, and what they leave
+// running are jobs.
+
 // job is a process that one of an agent's tools has left running.
 type job struct {
 	procs.Process
 	command string
 }
 
-func (j job) alive() bool {
-	_, alive := procs.Find(j.PID)
+func isAlive(pid int) bool {
+	_, alive := procs.Find(pid)
 	return alive
 }
 
-// family lists the processes that came from a conversation's agents, the running one aside.
-func (c *conversation) family(a *agent) (family []int) {
-	root := 0
-	if a != nil {
-		root = a.cmd.Process.Pid
-	}
-	c.account.asUser(func() { family = procs.Family(root, conversationVariable+"="+c.id) })
-	return slices.DeleteFunc(family, func(pid int) bool { return pid == root })
+func stillAlive(pids []int) []int {
+	return slices.DeleteFunc(slices.Clone(pids), func(pid int) bool { return !isAlive(pid) })
 }
 
-// partsOf lists the processes that an agent has started for itself, such as its CLI and MCP servers.
-// Agents run their tools in other sessions.
-func (c *conversation) partsOf(a *agent) []int {
-	return slices.DeleteFunc(c.family(a), func(pid int) bool {
-		p, alive := procs.Find(pid)
-		return !alive || p.Session != a.cmd.Process.Pid
+// descendants lists the processes that came from any of the conversation's agents, running or ended.
+// The running agent, which may be nil, is not among them.
+func (c *conversation) descendants(a *agent) []int {
+	agentPID := 0
+	if a != nil {
+		agentPID = a.pid()
+	}
+	var pids []int
+	c.server.account.asUser(func() { pids = procs.Family(agentPID, conversationVariable+"="+c.id) })
+	return slices.DeleteFunc(pids, func(pid int) bool { return pid == agentPID })
+}
+
+// findHelpers lists the processes that an agent has started for itself.
+func (c *conversation) findHelpers(a *agent) []int {
+	return slices.DeleteFunc(c.descendants(a), func(pid int) bool {
+		process, alive := procs.Find(pid)
+		return !alive || process.Session != a.pid()
 	})
 }
 
-// jobs lists the processes of the family that have left the agent's session or lost their parent,
-// and their children. The agent may be nil.
-func (c *conversation) jobs(a *agent) (jobs []job) {
-	members := map[int]procs.Process{}
-	family := c.family(a)
-	for _, pid := range family {
-		if p, alive := procs.Find(pid); alive {
-			members[pid] = p
+// jobs lists the descendants that have left the agent's session or lost their parent, and their
+// children. The agent may be nil.
+func (c *conversation) jobs(a *agent) []job {
+	pids := c.descendants(a)
+	byPID := map[int]procs.Process{}
+	for _, pid := range pids {
+		if process, alive := procs.Find(pid); alive {
+			byPID[pid] = process
 		}
 	}
-	isPart := func(p procs.Process) bool {
-		for a != nil && p.Session == a.cmd.Process.Pid {
-			if p.Parent == a.cmd.Process.Pid || slices.Contains(a.processes(), p.PID) {
-				return true
-			}
-			p = members[p.Parent]
-		}
-		return false
-	}
-	for _, pid := range family {
-		if p, alive := members[pid]; alive && !isPart(p) {
-			jobs = append(jobs, job{p, strings.Join(procs.Command(pid), " ")})
+	var jobs []job
+	for _, pid := range pids {
+		process, alive := byPID[pid]
+		if alive && !belongsToAgent(a, process, byPID) {
+			jobs = append(jobs, job{Process: process, command: strings.Join(procs.Command(pid), " ")})
 		}
 	}
 	return jobs
 }
 
-// nameJobs returns the commands that a person would know the jobs by: not the shells that agents wrap
-// them in, and not their own helpers.
-func (c *conversation) nameJobs(jobs []job) (names []string) {
-	isShell := func(j job) bool { return slices.Contains([]string{"sh", "bash", "dash", "ash", "zsh"}, j.Name) }
-	for _, j := range jobs {
-		isHelper := slices.ContainsFunc(jobs, func(parent job) bool { return parent.PID == j.Parent && !isShell(parent) })
-		isWrapper := isShell(j) && slices.ContainsFunc(jobs, func(child job) bool { return child.Parent == j.PID })
-		if !isHelper && !isWrapper && j.command != "" {
-			names = append(names, clip(c.secrets.masks().String(j.command), maxLabel))
-		}
+// belongsToAgent reports whether a process's line of parents leads to the agent or to one of its
+// helpers, without leaving the agent's session.
+func belongsToAgent(a *agent, process procs.Process, byPID map[int]procs.Process) bool {
+	if a == nil {
+		return false
 	}
-	return fewJobs(names)
+	for process.Session == a.pid() {
+		if process.Parent == a.pid() || slices.Contains(a.processes(), process.PID) {
+			return true
+		}
+		process = byPID[process.Parent]
+	}
+	return false
 }
 
-// fewJobs keeps one more than is ever named, which shows that there are others.
-func fewJobs(names []string) []string {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	return names[:min(len(names), guestapi.MaxNamedJobs+1)]
+var shellNames = []string{"sh", "bash", "dash", "ash", "zsh"}
+
+func (j job) isShell() bool { return slices.Contains(shellNames, j.Name) }
+
+// isWrapper reports whether the job is a shell that runs another of the jobs.
+func (j job) isWrapper(jobs []job) bool {
+	return j.isShell() && slices.ContainsFunc(jobs, func(child job) bool { return child.Parent == j.PID })
+}
+
+// isSubprocess reports whether another of the jobs, and not a shell, has started the job.
+func (j job) isSubprocess(jobs []job) bool {
+	return slices.ContainsFunc(jobs, func(parent job) bool { return parent.PID == j.Parent && !parent.isShell() })
+}
+
+// nameJobs returns the commands that a person would know the jobs by: not the shells that agents wrap
+// them in, and not their own subprocesses.
+func (c *conversation) nameJobs(jobs []job) []string {
+	var names []string
+	for _, j := range jobs {
+		if !j.isSubprocess(jobs) && !j.isWrapper(jobs) && j.command != "" {
+			names = append(names, c.server.secrets.maskAndTruncate(j.command, maxLabelBytes))
+		}
+	}
+	return limitJobNames(names)
+}
+
+// limitJobNames sorts names and drops repeats. It keeps one more than is ever shown, which tells
+// that there are others.
+func limitJobNames(names []string) []string {
+	sorted := slices.Sorted(slices.Values(names))
+	return firstN(slices.Compact(sorted), guestapi.MaxNamedJobs+1)
 }
 
 // noteEndedJobs keeps the names of jobs for the next prompt.
 func (c *conversation) noteEndedJobs(jobs []job) {
 	names := c.nameJobs(jobs)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.endedJobs = fewJobs(slices.Concat(c.endedJobs, names))
+	c.endedJobsMu.Lock()
+	defer c.endedJobsMu.Unlock()
+	c.endedJobs = limitJobNames(slices.Concat(c.endedJobs, names))
+}
+
+func (c *conversation) peekEndedJobs() []string {
+	c.endedJobsMu.Lock()
+	defer c.endedJobsMu.Unlock()
+	return c.endedJobs
 }
 
 func (c *conversation) takeEndedJobs() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.endedJobsMu.Lock()
+	defer c.endedJobsMu.Unlock()
 	ended := c.endedJobs
 	c.endedJobs = nil
 	return ended

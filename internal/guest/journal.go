@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -14,144 +13,170 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Bounds on one event. The agent's own session keeps the whole of a tool's input and output.
+// These bound one event. The agent's own session keeps the whole of a tool's input and output.
 const (
-	maxPiece     = 256 << 10
-	maxToolField = 32 << 10
-	maxPlanItems = 200
-	maxLabel     = 1 << 10
+	maxTextBytes      = 256 << 10
+	maxToolFieldBytes = 32 << 10
+	maxLabelBytes     = 1 << 10
+	maxPlanItems      = 200
 )
 
 // journal turns an agent's updates into masked events, a line of JSON each.
 type journal struct {
 	feed    *feed
 	secrets *secrets
-	// fail ends the turn when its events can no longer be kept.
-	fail func(error)
+	// failTurn ends the turn when its events can no longer be kept.
+	failTurn func(error)
 
-	mu     sync.Mutex
-	seq    int
-	ended  bool
-	text   mask.Stream
-	kind   sandbox.EventKind // of the text that may be held back
-	output map[string][]byte // what each running command has printed
+	// mu guards the fields below. The methods whose names start with "write" need their caller to hold it.
+	mu      sync.Mutex
+	lastSeq int
+	ended   bool
+	// masker holds back text that may be the start of a secret, and textKind is the kind of that text.
+	masker   mask.Stream
+	textKind sandbox.EventKind
+	// toolOutput has what each running command has printed, by the id of its tool call.
+	toolOutput map[string][]byte
 }
 
-func newJournal(feed *feed, secrets *secrets, fail func(error)) *journal {
-	return &journal{feed: feed, secrets: secrets, fail: fail, output: map[string][]byte{}}
+func newJournal(feed *feed, secrets *secrets, failTurn func(error)) *journal {
+	return &journal{feed: feed, secrets: secrets, failTurn: failTurn, toolOutput: map[string][]byte{}}
 }
 
-func (j *journal) record(update acp.Update) {
+func (j *journal) addUpdate(update acp.Update) {
 	switch update.Kind { //nolint:exhaustive // the rest are not part of a transcript
 	case acp.AgentMessage:
-		j.say(sandbox.EventMessage, update.Text())
+		j.addText(sandbox.EventMessage, update.Text())
 	case acp.AgentThought:
-		j.say(sandbox.EventThought, update.Text())
+		j.addText(sandbox.EventThought, update.Text())
 	case acp.ToolCall, acp.ToolUpdate:
-		if call := j.tool(update); call != (sandbox.ToolCall{ID: call.ID}) {
-			j.add(sandbox.Event{Kind: sandbox.EventTool, Tool: call})
-		}
+		j.addToolCall(update)
 	case acp.Plan:
-		event := sandbox.Event{Kind: sandbox.EventPlan}
-		for _, entry := range update.Entries[:min(len(update.Entries), maxPlanItems)] {
-			event.Plan = append(event.Plan, sandbox.PlanItem{Content: j.clean(entry.Content, maxLabel), Status: entry.Status})
-		}
-		j.add(event)
+		j.addPlan(update.Entries)
 	}
 }
 
-func (j *journal) tool(update acp.Update) sandbox.ToolCall {
+func (j *journal) addPlan(entries []acp.PlanEntry) {
+	event := sandbox.Event{Kind: sandbox.EventPlan}
+	for _, entry := range firstN(entries, maxPlanItems) {
+		content := j.secrets.maskAndTruncate(entry.Content, maxLabelBytes)
+		event.Plan = append(event.Plan, sandbox.PlanItem{Content: content, Status: entry.Status})
+	}
+	j.addEvent(event)
+}
+
+func (j *journal) addToolCall(update acp.Update) {
+	call := j.maskToolCall(j.collectToolOutput(update))
+	hasOnlyID := call == sandbox.ToolCall{ID: call.ID}
+	if !hasOnlyID {
+		j.addEvent(sandbox.Event{Kind: sandbox.EventTool, Tool: call})
+	}
+}
+
+// collectToolOutput returns an update's tool call. Output that comes piece by piece is kept, and
+// given with the update that ends the call.
+func (j *journal) collectToolOutput(update acp.Update) sandbox.ToolCall {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	call := update.Tool()
-	if len(j.output[call.ID]) < 2*maxToolField && update.Meta.TerminalOutputDelta.Data != "" {
-		j.output[call.ID] = append(j.output[call.ID], update.Meta.TerminalOutputDelta.Data...)
+	piece := update.Meta.TerminalOutputDelta.Data
+	// More is kept than is shown, so that a secret is whole when it is masked.
+	if piece != "" && len(j.toolOutput[call.ID]) < 2*maxToolFieldBytes {
+		j.toolOutput[call.ID] = append(j.toolOutput[call.ID], piece...)
 	}
-	if call.Status == sandbox.Completed || call.Status == sandbox.Failed {
-		call.Output = cmp.Or(string(j.output[call.ID]), call.Output)
-		delete(j.output, call.ID)
+	if toolHasEnded(call.Status) {
+		call.Output = cmp.Or(string(j.toolOutput[call.ID]), call.Output)
+		delete(j.toolOutput, call.ID)
 	}
-	call.ID, call.Kind, call.Title = j.clean(call.ID, maxLabel), j.clean(call.Kind, maxLabel), j.clean(call.Title, maxLabel)
-	call.Input, call.Output = j.clean(call.Input, maxToolField), j.clean(call.Output, maxToolField)
-	call.Edit = j.cleanEdit(call.Edit)
 	return call
 }
 
-// cleanEdit drops an edit that is too large, since a part of one would mislead.
-func (j *journal) cleanEdit(edit sandbox.Edit) sandbox.Edit {
-	if max(len(edit.Old), len(edit.New)) > maxToolField {
+func (j *journal) maskToolCall(call sandbox.ToolCall) sandbox.ToolCall {
+	call.ID = j.secrets.maskAndTruncate(call.ID, maxLabelBytes)
+	call.Kind = j.secrets.maskAndTruncate(call.Kind, maxLabelBytes)
+	call.Title = j.secrets.maskAndTruncate(call.Title, maxLabelBytes)
+	call.Input = j.secrets.maskAndTruncate(call.Input, maxToolFieldBytes)
+	call.Output = j.secrets.maskAndTruncate(call.Output, maxToolFieldBytes)
+	call.Edit = j.maskEdit(call.Edit)
+	return call
+}
+
+// maskEdit drops an edit that is too large, since a part of one would mislead.
+func (j *journal) maskEdit(edit sandbox.Edit) sandbox.Edit {
+	if max(len(edit.Old), len(edit.New)) > maxToolFieldBytes {
 		return sandbox.Edit{}
 	}
 	return sandbox.Edit{
-		Path: j.clean(edit.Path, maxLabel), Old: j.clean(edit.Old, maxToolField), New: j.clean(edit.New, maxToolField),
+		Path: j.secrets.maskAndTruncate(edit.Path, maxLabelBytes),
+		Old:  j.secrets.maskAndTruncate(edit.Old, maxToolFieldBytes),
+		New:  j.secrets.maskAndTruncate(edit.New, maxToolFieldBytes),
 	}
 }
 
-// clean masks first, since half of a secret would not be recognised.
-func (j *journal) clean(text string, limit int) string {
-	return clip(j.secrets.masks().String(text), limit)
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
-
-func (j *journal) say(kind sandbox.EventKind, text string) {
+// addText takes the next piece of a message or a thought. A secret may be split between two pieces.
+func (j *journal) addText(kind sandbox.EventKind, text string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if kind != j.kind {
-		j.writeText(j.text.Flush())
-		j.kind = kind
+	if kind != j.textKind {
+		j.writeText(j.masker.Flush())
+		j.textKind = kind
 	}
-	j.writeText(j.text.Push(j.secrets.masks(), []byte(text)))
+	j.writeText(j.masker.Push(j.secrets.masks(), []byte(text)))
 }
 
-func (j *journal) writeText(text []byte) {
-	for len(text) > 0 {
-		n := min(len(text), maxPiece)
-		for n < len(text) && !utf8.RuneStart(text[n]) {
-			n++
-		}
-		j.write(sandbox.Event{Kind: j.kind, Text: string(text[:n])})
-		text = text[n:]
-	}
-}
-
-func (j *journal) add(event sandbox.Event) {
+// addEvent adds an event after any text that was held back.
+func (j *journal) addEvent(event sandbox.Event) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.writeText(j.text.Flush())
+	j.writeText(j.masker.Flush())
 	event.Text = j.secrets.masks().String(event.Text)
-	j.write(event)
+	j.writeEvent(event)
 }
 
-func (j *journal) write(event sandbox.Event) {
-	event.Seq = j.seq + 1
-	line, err := json.Marshal(event)
-	switch {
-	case j.ended:
-		return
-	case event.Kind != sandbox.EventEnd && j.feed.written()+int64(len(line)) > sandbox.MaxTurnBytes:
-		err = fmt.Errorf("the agent said more in one turn than the limit of %s", sandbox.Size(sandbox.MaxTurnBytes))
-	case err == nil:
-		_, err = j.feed.Write(append(line, '\n'))
-		j.seq++
-	}
-	if guestapi.IsDiskFull(err) {
-		err = guestapi.ErrDiskFull
-	}
-	if err != nil {
-		j.fail(err)
-	}
-}
-
+// finish adds the turn's last event. Any that come after it are dropped.
 func (j *journal) finish(end sandbox.Event) {
-	j.add(end)
+	j.addEvent(end)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.ended = true
 	j.feed.end()
+}
+
+// writeText splits long text into several events, between characters.
+func (j *journal) writeText(text []byte) {
+	for len(text) > 0 {
+		n := min(len(text), maxTextBytes)
+		for n < len(text) && !utf8.RuneStart(text[n]) {
+			n++
+		}
+		j.writeEvent(sandbox.Event{Kind: j.textKind, Text: string(text[:n])})
+		text = text[n:]
+	}
+}
+
+func (j *journal) writeEvent(event sandbox.Event) {
+	if j.ended {
+		return
+	}
+	err := j.writeLine(event)
+	switch {
+	case guestapi.IsDiskFull(err):
+		j.failTurn(guestapi.ErrDiskFull)
+	case err != nil:
+		j.failTurn(err)
+	}
+}
+
+func (j *journal) writeLine(event sandbox.Event) error {
+	event.Seq = j.lastSeq + 1
+	line, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	if event.Kind != sandbox.EventEnd && j.feed.written()+int64(len(line)) > sandbox.MaxTurnBytes {
+		return fmt.Errorf("the agent said more in one turn than the limit of %s", sandbox.Size(sandbox.MaxTurnBytes))
+	}
+	j.lastSeq++ // readers get the line even if the disk does not take it
+	_, err = j.feed.Write(append(line, '\n'))
+	return err
 }

@@ -1,5 +1,9 @@
-// Package guest is the server inside a sandbox. It runs setup, is the ACP client, journals each
-// turn, and packs and unpacks files. It outlives workers: a turn goes on while none is up.
+// Package guest is the program respawn-guest, which is the main process of a sandbox. It answers
+// the calls of guestapi: it runs setup, speaks ACP to the agents, journals each turn, and packs and
+// unpacks files. It outlives workers, so a turn goes on while none is up.
+//
+// Start with server.go, which lists the calls. A server has conversations, a conversation has at
+// most one running agent, and an agent works in turns, each of which has a journal.
 package guest
 
 import (
@@ -8,12 +12,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/respawn/respawn/internal/guest/scripted"
 )
@@ -23,7 +25,8 @@ func Main(args []string) error {
 	if len(args) == 0 {
 		return errors.New("this program runs inside sandboxes; you want respawn")
 	}
-	switch command, args := args[0], args[1:]; {
+	command, args := args[0], args[1:]
+	switch {
 	case command == "serve":
 		return serve(args)
 	case command == "dial" && len(args) == 1:
@@ -40,56 +43,61 @@ func Main(args []string) error {
 	}
 }
 
-func serve(args []string) error {
+// options are the flags of the serve command.
+type options struct {
+	workspaceDir string
+	stateDir     string
+	runDir       string
+	socket       string
+	marker       string
+	user         string
+	family       string
+	serveStdio   bool
+}
+
+func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
-	flags.StringVar(&o.workspace, "workspace", "", "the workspace volume")
-	flags.StringVar(&o.state, "state", "", "the state volume")
-	flags.StringVar(&o.run, "run", "", "a folder for what must not outlive this process")
+	flags.StringVar(&o.workspaceDir, "workspace", "", "the workspace volume")
+	flags.StringVar(&o.stateDir, "state", "", "the state volume")
+	flags.StringVar(&o.runDir, "run", "", "a folder for what must not outlive this process")
 	flags.StringVar(&o.socket, "socket", "", "where to listen")
 	flags.StringVar(&o.marker, "marker", "", "what marks the workspace volume as whole")
 	flags.StringVar(&o.user, "user", "", "the user that children run as")
 	flags.StringVar(&o.family, "family", "", "the variable that marks the sandbox's processes, outside a container")
-	flags.BoolVar(&o.stdio, "stdio", false, "serve on standard input and output too")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	s, err := newServer(o)
+	flags.BoolVar(&o.serveStdio, "stdio", false, "serve on standard input and output too")
+	err := flags.Parse(args)
+	return o, err
+}
+
+// serve answers workers until a signal ends the guest.
+func serve(args []string) error {
+	opts, err := parseOptions(args)
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(o.socket) // one that was killed leaves it behind
-	umask := syscall.Umask(0o077)
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: o.socket})
-	syscall.Umask(umask)
+	s, err := newServer(opts)
+	if err != nil {
+		return err
+	}
+	listener, err := listenPrivately(opts.socket)
 	if err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	if err := s.serve(listener); ctx.Err() == nil {
-		return err
+	err = s.serve(listener)
+	if signalled := ctx.Err() != nil; signalled {
+		return nil
 	}
-	return nil
+	return err
 }
 
-// dial joins standard input and output to the guest's socket, which may not be there just yet.
-func dial(socket string) error {
-	address := &net.UnixAddr{Name: socket}
-	conn, err := net.DialUnix("unix", nil, address)
-	for deadline := time.Now().Add(10 * time.Second); err != nil; conn, err = net.DialUnix("unix", nil, address) {
-		if time.Now().After(deadline) {
-			return err
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
-	done := make(chan error)
-	pump := func(w io.Writer, r io.Reader) {
-		_, err := io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, make([]byte, 256<<10))
-		done <- err
-	}
-	go pump(conn, os.Stdin)
-	go pump(os.Stdout, conn)
-	return <-done
+// listenPrivately makes a socket that only the guest's own user can connect to.
+func listenPrivately(socket string) (*net.UnixListener, error) {
+	_ = os.Remove(socket) // a guest that was killed leaves its socket behind
+	previousUmask := syscall.Umask(0o077)
+	defer syscall.Umask(previousUmask)
+	return net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 }

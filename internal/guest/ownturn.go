@@ -14,44 +14,49 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// An agent may work with no prompt, as when a background job wakes it. Such a turn is journalled
-// from its first word, and stays open until a worker has given it a number, so that there is never
-// more than one without.
+// An agent may work with no prompt, as when a background job wakes it. Such an "own turn" is
+// journalled from its first word, and stays open until a worker has given it a number, so that there
+// is never more than one without.
 
-// ownJournal returns the journal of the turn that awaits a number, or "". Its name is its start.
-func (c *conversation) ownJournal() string {
-	entries, _ := os.ReadDir(c.notes("own")) // there has been none
+// unnumberedJournal returns the path of the journal that awaits a number, or "". The file's name is
+// the turn's start, in microseconds of Unix time.
+func (c *conversation) unnumberedJournal() string {
+	entries, _ := os.ReadDir(c.privatePath("own")) // the folder is not there before the first own turn
 	if len(entries) == 0 {
 		return ""
 	}
-	return c.notes("own", entries[0].Name())
+	return c.privatePath("own", entries[0].Name())
 }
 
-func (c *conversation) hasOwnTurn() bool { return c.ownJournal() != "" }
+func (c *conversation) hasUnnumberedJournal() bool { return c.unnumberedJournal() != "" }
 
-// beginOwnTurn is the listener between turns, so the agent's routing is held.
+// beginOwnTurn is the agent's listener between turns, so its listenerMu is held.
 func (c *conversation) beginOwnTurn(a *agent, update acp.Update) {
-	if !isWork(update) || c.hasOwnTurn() {
+	if !showsModelAtWork(update) || c.hasUnnumberedJournal() {
 		return
 	}
-	path := c.notes("own", strconv.FormatInt(time.Now().UnixMicro(), 10))
-	t, run, err := c.beginTurn(a, path, guestapi.OwnTurnPrompt, c.runOwnTurn)
+	path := c.privatePath("own", strconv.FormatInt(time.Now().UnixMicro(), 10))
+	t, run, err := c.beginTurn(a, path, guestapi.OwnTurnPrompt)
 	if err != nil { // the sandbox is going down, and its session is saved as it is
 		return
 	}
 	t.numbered = make(chan struct{})
-	t.journal.record(update)
-	c.own.Store(t)
-	go run()
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.ownTurns++
-	close(c.ownTurnBegan)
-	c.ownTurnBegan = make(chan struct{})
+	t.journal.addUpdate(update)
+	c.unnumberedTurn.Store(t)
+	go run(c.runOwnTurn)
+	c.server.announceOwnTurn()
 }
 
-// runOwnTurn returns the turn's last event.
+// announceOwnTurn wakes the calls of awaitOwnTurns.
+func (s *server) announceOwnTurn() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ownTurnsBegun++
+	close(s.nextOwnTurn)
+	s.nextOwnTurn = make(chan struct{})
+}
+
+// runOwnTurn is the [turnWork] of a turn that the agent began.
 func (c *conversation) runOwnTurn(ctx context.Context, t *turn) sandbox.Event {
 	a := t.agent
 	select {
@@ -59,16 +64,12 @@ func (c *conversation) runOwnTurn(ctx context.Context, t *turn) sandbox.Event {
 	case <-ctx.Done():
 	case <-a.conn.Done():
 	}
-	for a.alive() && !a.activity.atRest() && pace.Sleep(ctx, 100*time.Millisecond) == nil {
-		if !c.sound(a) {
-			break
-		}
-	}
-	finished := a.activity.atRest()
-	cause, wasStopped := errors.AsType[stopped](context.Cause(ctx))
-	var tools []int
+	c.awaitEndOfWork(ctx, a)
+	finished := a.activity.hasFinished()
+	cause, wasStopped := errors.AsType[stopCause](context.Cause(ctx))
+	var cancelledPIDs []int
 	if wasStopped {
-		tools = c.cancelWork(context.WithoutCancel(ctx), t)
+		cancelledPIDs = c.requestCancel(context.WithoutCancel(ctx), t)
 	}
 	report := c.closeTurn(t)
 
@@ -76,21 +77,37 @@ func (c *conversation) runOwnTurn(ctx context.Context, t *turn) sandbox.Event {
 	if !finished && !wasStopped {
 		err = errors.New("one of its processes ended")
 	}
-	end := c.ending(t, acp.PromptResult{}, report, err)
+	end := c.endEvent(t, acp.PromptResult{}, report, err)
 	if wasStopped {
-		c.endTools(t, tools)
+		c.endTurnProcesses(t, cancelledPIDs)
+		// Work that was finished before the stop keeps its own ending, unless its journal has failed.
 		if !finished || cause.reason == sandbox.AgentFailed {
-			end.StopReason, end.Text = cause.reason, cause.message
+			end.StopReason = cause.reason
+			end.Text = cause.message
 		}
 	}
-	c.remember(a, report, func(*guestapi.Session) {})
-	c.review(a, end)
+	// numberOwnTurn adds the turn to the session, so only the session's id can change here.
+	c.updateSession(a, report.sessionID, func(*guestapi.Session) {})
+	c.stopAgentIfFailed(a, end)
 	return end
+}
+
+// awaitEndOfWork returns when the agent has finished, when it no longer can, or when ctx ends.
+func (c *conversation) awaitEndOfWork(ctx context.Context, a *agent) {
+	for a.connected() && !a.activity.hasFinished() {
+		if err := pace.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return
+		}
+		if !c.isHealthy(a) {
+			return
+		}
+	}
 }
 
 func (s *server) awaitOwnTurns(ctx context.Context, seen int) (guestapi.OwnTurns, error) {
 	s.mu.Lock()
-	begun, next := s.ownTurns, s.ownTurnBegan
+	begun := s.ownTurnsBegun
+	next := s.nextOwnTurn
 	s.mu.Unlock()
 	if begun <= seen {
 		select {
@@ -100,33 +117,44 @@ func (s *server) awaitOwnTurns(ctx context.Context, seen int) (guestapi.OwnTurns
 			return guestapi.OwnTurns{}, ctx.Err()
 		}
 	}
-	found := guestapi.OwnTurns{Begun: begun}
-	folders, _ := os.ReadDir(s.private("conversations")) // there has been none
+	return guestapi.OwnTurns{Begun: begun, Waiting: s.unnumberedTurns()}, nil
+}
+
+// unnumberedTurns reads the disk, so it also finds the turns from before the guest started.
+func (s *server) unnumberedTurns() []guestapi.OwnTurn {
+	var turns []guestapi.OwnTurn
+	folders, _ := os.ReadDir(s.privatePath("conversations")) // it is not there before the first conversation
 	for _, folder := range folders {
 		c := s.conversation(folder.Name())
-		if micros, err := strconv.ParseInt(filepath.Base(c.ownJournal()), 10, 64); err == nil {
-			found.Waiting = append(found.Waiting, guestapi.OwnTurn{
-				Conversation: c.id, StartedAt: time.UnixMicro(micros).UTC(), Session: c.stored(), CWD: s.project(),
-			})
+		startMicros, err := strconv.ParseInt(filepath.Base(c.unnumberedJournal()), 10, 64)
+		if err != nil { // this conversation has no such turn
+			continue
 		}
+		turns = append(turns, guestapi.OwnTurn{
+			Conversation: c.id,
+			StartedAt:    time.UnixMicro(startMicros).UTC(),
+			Session:      c.storedSession(),
+			CWD:          s.projectDir(),
+		})
 	}
-	return found, nil
+	return turns
 }
 
 func (s *server) numberOwnTurn(_ context.Context, in guestapi.NumberInput) (guestapi.None, error) {
 	c := s.conversation(in.Conversation)
-	c.busy.Lock()
-	defer c.busy.Unlock()
-	if a := c.agent.Load(); a != nil { // a turn that is beginning has its file before it is known
-		a.routing.Lock()
-		defer a.routing.Unlock()
+	c.callMu.Lock()
+	defer c.callMu.Unlock()
+	if a := c.agent.Load(); a != nil {
+		// A turn that is beginning has its file before it is in c.unnumberedTurn, so this waits for it.
+		a.listenerMu.Lock()
+		defer a.listenerMu.Unlock()
 	}
-	path := c.ownJournal()
-	if _, err := os.Stat(c.journalPath(in.Turn)); err == nil || path == "" {
+	path := c.unnumberedJournal()
+	if path == "" || c.hasJournal(in.Turn) {
 		return guestapi.None{}, nil
 	}
-	t := c.own.Load()
-	events := &feed{path: path} // it is from before the guest started
+	t := c.unnumberedTurn.Load() // nil for a turn from before the guest started
+	events := endedFeed(path)
 	if t != nil {
 		events = t.journal.feed
 	}
@@ -136,25 +164,29 @@ func (s *server) numberOwnTurn(_ context.Context, in guestapi.NumberInput) (gues
 	c.addTurnToSession(in.Turn)
 	if t != nil {
 		t.number = in.Turn
-		t.limit(in.Timeout)
+		t.stopAfter(in.Timeout)
 		c.turn.Store(t)
-		c.own.Store(nil)
+		c.unnumberedTurn.Store(nil)
 		close(t.numbered)
 	}
 	return guestapi.None{}, nil
 }
 
-// addTurnToSession notes that the session has a turn, if it has all those before.
-func (c *conversation) addTurnToSession(turn int) {
+// addTurnToSession notes that the session knows a turn, if it knows all those before.
+func (c *conversation) addTurnToSession(number int) {
 	advance := func(session *guestapi.Session) {
-		if session.Turn == turn-1 {
-			session.Turn = turn
+		if session.Turn == number-1 {
+			session.Turn = number
 		}
 	}
 	if a := c.agent.Load(); a != nil {
-		c.remember(a, workReport{}, advance)
-	} else if session := c.stored(); session.ID != "" {
-		advance(&session)
-		_ = c.setStored(session) // without it, the transcript makes up for this turn
+		c.updateSession(a, "", advance)
+		return
 	}
+	session := c.storedSession()
+	if session.ID == "" {
+		return
+	}
+	advance(&session)
+	_ = c.storeSession(session) // if this fails, the agent is later given the turn from the transcript
 }

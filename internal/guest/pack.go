@@ -10,7 +10,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
@@ -20,14 +19,14 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// shrinkAfter is how long after packing or unpacking the guest gives its memory back. Sooner, it
+// freeMemoryAfter is how long after packing or unpacking the guest gives its memory back. Sooner, it
 // would compete with the rest of the operation.
-const shrinkAfter = 2 * time.Second
+const freeMemoryAfter = 2 * time.Second
 
-// working returns a tree whose work counts as progress, and ends when its caller has left.
-func (s *server) working(ctx context.Context, tree checkpoint.Tree) checkpoint.Tree {
+// withProgress returns a tree whose work shows in the guest's status, and ends when ctx does.
+func (s *server) withProgress(ctx context.Context, tree checkpoint.Tree) checkpoint.Tree {
 	tree.Progress = func() error {
-		s.work.Add(1)
+		s.progress.Add(1)
 		return ctx.Err()
 	}
 	return tree
@@ -35,58 +34,70 @@ func (s *server) working(ctx context.Context, tree checkpoint.Tree) checkpoint.T
 
 func (s *server) pack(ctx context.Context, in guestapi.PackInput, _ io.Reader, output io.Writer) error {
 	if in.Tree.Conversation != "" {
-		return s.conversation(in.Tree.Conversation).pack(ctx, in, output)
+		return s.conversation(in.Tree.Conversation).packSession(ctx, in, output)
 	}
-	s.volume.Lock()
-	defer s.volume.Unlock()
-	if !s.whole() && !s.gate.status().Ready {
+	return s.packWorkspace(ctx, in, output)
+}
+
+func (s *server) packWorkspace(ctx context.Context, in guestapi.PackInput, output io.Writer) error {
+	s.workspaceMu.Lock()
+	defer s.workspaceMu.Unlock()
+	if !s.workspaceIsWhole() && !s.gate.status().Ready {
 		return sandbox.CodeNotFound.Errorf("the workspace volume is not whole")
 	}
-	defer s.shrink.Reset(shrinkAfter)
-	tree := s.working(ctx, s.workspaceTree(in.Tree.Exclude))
+	defer s.freeMemory.Reset(freeMemoryAfter)
+	tree := s.withProgress(ctx, s.workspaceTree(in.Tree.Exclude))
 	plan, err := writeLayer(tree, in, guestapi.Packed{CanSettle: true}, output)
 	if sandbox.CodeOf(err) != "" {
-		return sandbox.CodeFailed.Errorf("the workspace cannot be checkpointed: %v; remove files, or list them in checkpoint.exclude", err)
+		return sandbox.CodeFailed.Errorf(
+			"the workspace cannot be checkpointed: %v; remove files, or list them in checkpoint.exclude", err)
 	}
-	s.unsettled = err != nil || plan.Disturbed() || plan.StoredMapped()
+	s.needsSettle = err != nil || plan.Disturbed() || plan.StoredMapped()
 	return err
 }
 
-// writeLayer sends a Packed line and the layer, and returns the plan that it has carried out.
-func writeLayer(tree checkpoint.Tree, in guestapi.PackInput, packed guestapi.Packed, output io.Writer) (*checkpoint.Plan, error) {
+// writeLayer completes the header and sends it as a line, and then the layer if there is one. It
+// returns the plan that it has carried out.
+func writeLayer(
+	tree checkpoint.Tree, in guestapi.PackInput, header guestapi.Packed, output io.Writer,
+) (*checkpoint.Plan, error) {
 	plan, err := tree.Plan(in.Base)
 	if err != nil {
 		return nil, err
 	}
 	defer plan.Close()
-	packed.Keep, packed.Empty = plan.Keep, plan.Empty()
-	if err := json.NewEncoder(output).Encode(packed); err != nil || packed.Empty {
-		return plan, err
+	header.Keep = plan.Keep
+	header.Empty = plan.Empty()
+	if err := json.NewEncoder(output).Encode(header); err != nil {
+		return nil, err
 	}
-	buffered := bufio.NewWriterSize(output, 256<<10)
+	if header.Empty {
+		return plan, nil
+	}
+	buffered := bufio.NewWriterSize(output, streamBufferSize)
 	if err := plan.Write(buffered, filepath.Base(in.ID)); err != nil {
 		return nil, err
 	}
 	return plan, buffered.Flush()
 }
 
-// settle sends what makes the last pack one instant of the disk, or says that this cannot be had.
+// settle sends a layer that makes the last pack one instant of the disk, or says that it cannot.
 func (s *server) settle(ctx context.Context, in guestapi.PackInput, _ io.Reader, output io.Writer) error {
-	s.volume.Lock()
-	defer s.volume.Unlock()
-	unchanged := guestapi.Packed{Keep: len(in.Base), Empty: true}
-	if !s.unsettled {
-		return json.NewEncoder(output).Encode(unchanged)
+	s.workspaceMu.Lock()
+	defer s.workspaceMu.Unlock()
+	if !s.needsSettle {
+		return json.NewEncoder(output).Encode(guestapi.Packed{Keep: len(in.Base), Empty: true})
 	}
-	defer s.shrink.Reset(shrinkAfter)
-	spool, err := os.CreateTemp(s.private(), "layer")
-	if err == nil {
-		defer spool.Close()
-		_ = os.Remove(spool.Name()) // it is read through its descriptor
+	defer s.freeMemory.Reset(freeMemoryAfter)
+	inexact := guestapi.Packed{Keep: len(in.Base), Empty: true, Inexact: true}
+	spool, err := os.CreateTemp(s.privatePath(), "layer")
+	if err != nil {
+		return json.NewEncoder(output).Encode(inexact)
 	}
-	if err != nil || !s.packStill(ctx, in, spool) {
-		unchanged.Inexact = true
-		return json.NewEncoder(output).Encode(unchanged)
+	defer spool.Close()
+	_ = os.Remove(spool.Name()) // it is read through its descriptor
+	if !s.packWhileStopped(ctx, in, spool) {
+		return json.NewEncoder(output).Encode(inexact)
 	}
 	_, err = io.Copy(output, io.NewSectionReader(spool, 0, math.MaxInt64))
 	return err
@@ -95,48 +106,68 @@ func (s *server) settle(ctx context.Context, in guestapi.PackInput, _ io.Reader,
 // maxHold is how long a checkpoint may keep the sandbox's processes from running.
 const maxHold = 2 * time.Second
 
-// packStill packs to the local disk while every other process is stopped, and reports whether that succeeded.
-func (s *server) packStill(ctx context.Context, in guestapi.PackInput, spool *os.File) bool {
+// packWhileStopped packs to the local disk while every other process is stopped, and reports
+// whether that succeeded.
+func (s *server) packWhileStopped(ctx context.Context, in guestapi.PackInput, spool *os.File) bool {
 	ctx, cancel := context.WithTimeout(ctx, maxHold)
 	defer cancel()
-	s.holding.Store(true)
-	defer s.holding.Store(false)
+	s.holdingProcesses.Store(true)
+	defer s.holdingProcesses.Store(false)
 	release := procs.Hold(s.otherProcesses)
 	defer release()
 	context.AfterFunc(ctx, release)
-	tree := s.working(ctx, s.workspaceTree(in.Tree.Exclude))
+
+	tree := s.withProgress(ctx, s.workspaceTree(in.Tree.Exclude))
 	// A process ends the write that it is in before it stops, so the first pass may be disturbed too.
-	for pace.Sleep(ctx, 2*checkpoint.ClockTick) == nil && spool.Truncate(0) == nil {
+	for {
+		if err := pace.Sleep(ctx, 2*checkpoint.ClockTick); err != nil {
+			return false
+		}
+		if err := spool.Truncate(0); err != nil {
+			return false
+		}
 		plan, err := writeLayer(tree, in, guestapi.Packed{}, io.NewOffsetWriter(spool, 0))
-		if err != nil || !plan.Disturbed() {
-			return err == nil && ctx.Err() == nil
+		if err != nil {
+			return false
+		}
+		if !plan.Disturbed() {
+			return ctx.Err() == nil // once ctx has ended, the processes are running again
 		}
 	}
-	return false
 }
 
 // mappedFiles returns the inodes of the files that the sandbox's processes have mapped for writing.
 func (s *server) mappedFiles() map[uint64]bool {
-	inodes, hidden := map[uint64]bool{}, s.otherProcesses()
-	look := func() {
-		hidden = slices.DeleteFunc(hidden, func(pid int) bool {
-			return !errors.Is(procs.AddMapped(inodes, pid), fs.ErrPermission)
-		})
-	}
-	look()
-	s.account.asUser(look)
-	if len(hidden) > 0 {
-		writeBack(s.workspace)
+	inodes := map[uint64]bool{}
+	unreadable := addMappedFiles(inodes, s.otherProcesses())
+	s.account.asUser(func() { unreadable = addMappedFiles(inodes, unreadable) })
+	if len(unreadable) > 0 {
+		writeBack(s.workspaceDir)
 	}
 	return inodes
 }
 
+// addMappedFiles returns the processes whose mappings it was not allowed to read.
+func addMappedFiles(inodes map[uint64]bool, pids []int) (unreadable []int) {
+	for _, pid := range pids {
+		if err := procs.AddMapped(inodes, pid); errors.Is(err, fs.ErrPermission) {
+			unreadable = append(unreadable, pid)
+		}
+	}
+	return unreadable
+}
+
 func (s *server) unpack(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) (guestapi.None, error) {
 	if in.Tree.Conversation != "" {
-		return guestapi.None{}, s.conversation(in.Tree.Conversation).unpack(ctx, in, layers)
+		return guestapi.None{}, s.conversation(in.Tree.Conversation).unpackSession(ctx, in, layers)
 	}
-	defer s.shrink.Reset(shrinkAfter)
-	return guestapi.None{}, s.fill(in.Overwrite, func() error {
-		return s.working(ctx, s.workspaceTree(in.Tree.Exclude)).Restore(in.Layers, layers)
+	return guestapi.None{}, s.unpackWorkspace(ctx, in, layers)
+}
+
+func (s *server) unpackWorkspace(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {
+	defer s.freeMemory.Reset(freeMemoryAfter)
+	return s.fillWorkspace(in.Overwrite, func() error {
+		tree := s.withProgress(ctx, s.workspaceTree(in.Tree.Exclude))
+		return tree.Restore(in.Layers, layers)
 	})
 }

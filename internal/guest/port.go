@@ -10,21 +10,19 @@ import (
 )
 
 func (s *server) connect(ctx context.Context, port uint16, input io.Reader, output io.Writer) error {
-	leave, err := s.gate.enter(false)
+	leave, err := s.gate.enter()
 	if err != nil {
 		return err
 	}
 	defer leave()
-	conn, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
-	if err != nil { // Node binds "localhost" to IPv6 alone
-		conn, err = net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv6loopback, Port: int(port)})
-	}
+	conn, err := dialLoopback(port)
 	if err != nil {
 		return sandbox.CodeFailed.Errorf("nothing listens on port %d in the sandbox", port)
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if _, err := output.Write(nil); err != nil {
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stopWatching()
+	if err := startResponse(output); err != nil {
 		return err
 	}
 	go func() {
@@ -37,4 +35,13 @@ func (s *server) connect(ctx context.Context, port uint16, input io.Reader, outp
 		return fmt.Errorf("port %d: %w", port, err)
 	}
 	return nil
+}
+
+// dialLoopback tries IPv6 after IPv4, because Node binds "localhost" to IPv6 alone.
+func dialLoopback(port uint16) (*net.TCPConn, error) {
+	conn, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
+	if err == nil {
+		return conn, nil
+	}
+	return net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv6loopback, Port: int(port)})
 }

@@ -3,8 +3,6 @@ package guest
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/respawn/respawn/internal/agents/acp"
@@ -12,100 +10,130 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
+// startTurn sends a prompt at most once, even if the guest has restarted since the first call.
 func (s *server) startTurn(ctx context.Context, in guestapi.TurnInput) (guestapi.Started, error) {
 	c := s.conversation(in.Conversation)
-	c.busy.Lock()
-	defer c.busy.Unlock()
-	earlier := c.turn.Load()
-	if earlier != nil && earlier.number == in.Turn {
-		return earlier.started, nil
+	c.callMu.Lock()
+	defer c.callMu.Unlock()
+	previous := c.turn.Load()
+	if previous != nil && previous.number == in.Turn {
+		return previous.started, nil
 	}
-	if _, err := os.Stat(c.journalPath(in.Turn)); err == nil {
+	if c.hasJournal(in.Turn) {
 		return guestapi.Started{}, nil
 	}
-	if earlier != nil && earlier.number > in.Turn {
+	if previous != nil && previous.number > in.Turn {
 		return guestapi.Started{}, sandbox.CodeConflict.Errorf("turn %d is over", in.Turn)
 	}
-	earlier.stop(sandbox.Interrupted)
+	previous.stop(sandbox.Interrupted)
 	if err := s.setGitToken(in.GitToken); err != nil {
 		return guestapi.Started{}, err
 	}
 	a := c.agent.Load()
-	if a == nil || !a.alive() {
+	if a == nil || !a.connected() {
 		return guestapi.Started{}, errNotReady
 	}
-	return c.sendPrompt(a, in, s.isCommand(ctx, a, in.Prompt))
+	isSlashCommand := s.isSlashCommand(ctx, a, in.Prompt)
+	return c.sendPrompt(a, in, isSlashCommand)
 }
 
-func (c *conversation) sendPrompt(a *agent, in guestapi.TurnInput, isCommand bool) (guestapi.Started, error) {
-	a.routing.Lock()
-	defer a.routing.Unlock()
-	if c.hasOwnTurn() { // it has just begun, and comes first
+func (c *conversation) sendPrompt(a *agent, in guestapi.TurnInput, isSlashCommand bool) (guestapi.Started, error) {
+	a.listenerMu.Lock()
+	defer a.listenerMu.Unlock()
+	if c.hasUnnumberedJournal() { // the agent has just begun a turn of its own, which comes first
 		return guestapi.Started{}, errNotReady
 	}
-	blocks := []acp.Block{acp.Text(in.Prompt)}
-	t, run, err := c.beginTurn(a, c.journalPath(in.Turn), in.Prompt, func(ctx context.Context, t *turn) sandbox.Event {
-		return c.runPrompt(ctx, t, blocks)
-	})
+	t, run, err := c.beginTurn(a, c.journalPath(in.Turn), in.Prompt)
 	if err != nil {
 		return guestapi.Started{}, err
 	}
-	t.number, t.started.Withheld = in.Turn, isCommand
-	if !isCommand {
-		if jobs := c.takeEndedJobs(); len(jobs) > 0 {
-			in.Preamble += guestapi.SystemNote(guestapi.DescribeEndedJobs(jobs))
-		}
-		if in.Preamble != "" {
-			blocks = slices.Insert(blocks, 0, acp.Text(in.Preamble))
-		}
-	}
-	a.activity.take()
-	t.limit(in.Timeout)
+	t.number = in.Turn
+	t.started.Withheld = isSlashCommand
+	blocks := c.promptBlocks(in, isSlashCommand)
+	a.activity.takeReport() // what the agent has reported so far is not about this turn
+	t.stopAfter(in.Timeout)
 	c.turn.Store(t)
-	go run()
+	go run(func(ctx context.Context, t *turn) sandbox.Event { return c.runPrompt(ctx, t, blocks) })
 	return t.started, nil
+}
+
+// isSlashCommand reports whether the prompt is one. A slash command alone has its preamble withheld.
+func (t *turn) isSlashCommand() bool { return t.started.Withheld }
+
+// promptBlocks puts the preamble and the news of ended jobs in front of the prompt. A slash command
+// gets neither, since it must come first.
+func (c *conversation) promptBlocks(in guestapi.TurnInput, isSlashCommand bool) []acp.Block {
+	prompt := acp.Text(in.Prompt)
+	if isSlashCommand {
+		return []acp.Block{prompt}
+	}
+	preamble := in.Preamble
+	if jobs := c.takeEndedJobs(); len(jobs) > 0 {
+		preamble += guestapi.SystemNote(guestapi.DescribeEndedJobs(jobs))
+	}
+	if preamble == "" {
+		return []acp.Block{prompt}
+	}
+	return []acp.Block{acp.Text(preamble), prompt}
 }
 
 // cancelGrace is how long an agent gets to answer session/cancel.
 const cancelGrace = 3 * time.Second
 
-// runPrompt returns the turn's last event.
+// runPrompt is the [turnWork] of a prompt.
 func (c *conversation) runPrompt(ctx context.Context, t *turn, blocks []acp.Block) sandbox.Event {
 	a := t.agent
-	if session := a.attached().Session; c.stored().ID != session.ID {
-		_ = c.setStored(session) // so that a checkpoint during a first turn has the session too
+	session := a.currentAttachment().Session
+	if c.storedSession().ID != session.ID {
+		_ = c.storeSession(session) // a checkpoint during a first turn then has the session too
 	}
-	asking, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	tools := make(chan []int, 1)
-	undisturbed := context.AfterFunc(ctx, func() {
-		time.AfterFunc(cancelGrace, giveUp)
-		tools <- c.cancelWork(asking, t)
+
+	// When the turn is stopped, the agent is asked to cancel, and the call waits cancelGrace longer.
+	callCtx, abandonCall := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandonCall()
+	cancelledPIDs := make(chan []int, 1)
+	preventCancel := context.AfterFunc(ctx, func() {
+		time.AfterFunc(cancelGrace, abandonCall)
+		cancelledPIDs <- c.requestCancel(callCtx, t)
 	})
-	params := acp.PromptParams{SessionID: a.sessionID, Prompt: blocks}
-	result, err := acp.Call[acp.PromptResult](asking, a.conn, acp.MethodPrompt, params)
-	finished := undisturbed()
-	a.settle(asking, a.input.Launch.Linger)
+	params := acp.PromptParams{SessionID: a.acpSessionID, Prompt: blocks}
+	result, err := acp.Call[acp.PromptResult](callCtx, a.conn, acp.MethodPrompt, params)
+	wasCancelled := !preventCancel()
+	a.awaitSilence(callCtx, a.input.Launch.Linger)
 	report := c.closeTurn(t)
 
-	end := c.ending(t, result, report, err)
-	if cause, ok := errors.AsType[stopped](context.Cause(ctx)); ok && !finished {
-		end.StopReason, end.Text = cause.reason, cause.message
-		c.endTools(t, <-tools)
+	end := c.endEvent(t, result, report, err)
+	cause, wasStopped := errors.AsType[stopCause](context.Cause(ctx))
+	if wasStopped && wasCancelled {
+		end.StopReason = cause.reason
+		end.Text = cause.message
+		c.endTurnProcesses(t, <-cancelledPIDs)
 	}
-	c.remember(a, report, func(session *guestapi.Session) {
+	c.updateSession(a, report.sessionID, func(session *guestapi.Session) {
 		if report.cleared {
-			session.ClearedAt, session.Turn = t.number, t.number
+			session.ClearedAt = t.number
+			session.Turn = t.number
 		}
-		// An agent may drop a prompt that it did not see through, and the transcript in front of it.
-		_, refused := errors.AsType[*acp.Error](err)
-		dropped := end.StopReason == sandbox.AgentFailed || end.StopReason == sandbox.Refusal
-		sawThrough := finished && !dropped && !t.started.Withheld
-		lacksNoOther := (err == nil || refused) && session.Turn == t.number-1
-		if (sawThrough || lacksNoOther) && !c.diskFull() {
+		if t.isKnownTo(*session, end.StopReason, wasCancelled, err) && !c.server.diskFull() {
 			session.Turn = t.number
 		}
 	})
-	c.review(a, end)
+	c.stopAgentIfFailed(a, end)
 	return end
+}
+
+// isKnownTo reports whether a session can be taken to know this turn and all before it. callErr is
+// the error of the call that sent the prompt.
+//
+// An agent may drop a prompt that it did not see through, and with it the preamble that had the
+// turns which the session lacked. So such a turn counts only if the session lacked no other, and the
+// agent did answer the call. The same goes for a slash command, which has no preamble.
+func (t *turn) isKnownTo(session guestapi.Session, reason sandbox.StopReason, wasCancelled bool, callErr error) bool {
+	sawItThrough := !wasCancelled && reason != sandbox.AgentFailed && reason != sandbox.Refusal
+	if sawItThrough && !t.isSlashCommand() {
+		return true
+	}
+	_, answeredWithError := errors.AsType[*acp.Error](callErr)
+	answered := callErr == nil || answeredWithError
+	return answered && session.Turn == t.number-1
 }

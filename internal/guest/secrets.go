@@ -16,41 +16,48 @@ import (
 const maxSecrets = 256
 
 // secrets remembers the values to mask. They are kept on the state volume, beside the session
-// files that may hold them, so that one is still masked after it was rotated, and by a helper
-// container that is given none.
+// files that may hold them. So a value is still masked after it has been rotated, and also by the
+// guest of a helper container, which is given no secrets.
 type secrets struct {
-	file   string
-	mu     sync.Mutex
+	file string
+
+	mu sync.Mutex
+	// values has the one that was added last at its end.
 	values []string
 	set    mask.Set
 }
 
 func loadSecrets(file string) *secrets {
 	s := &secrets{file: file}
-	if data, err := os.ReadFile(file); err == nil && json.Unmarshal(data, &s.values) == nil {
-		s.set = s.set.With(s.values...)
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return s
 	}
+	if err := json.Unmarshal(data, &s.values); err != nil {
+		return s
+	}
+	s.set = mask.Set{}.With(s.values...)
 	return s
 }
 
 func (s *secrets) add(values ...string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known, grew := slices.Clone(s.values), false
+	known := slices.Clone(s.values)
+	anyNew := false
 	for _, value := range values {
-		if at := slices.Index(known, value); at >= 0 {
-			known = append(slices.Delete(known, at, at+1), value) // those in use are the last to go
-		} else if len(value) >= mask.MinLength {
-			known, grew = append(known, value), true
+		index := slices.Index(known, value)
+		switch {
+		case index >= 0: // it moves to the end, so that values in use are the last to be dropped
+			known = append(slices.Delete(known, index, index+1), value)
+		case len(value) >= mask.MinLength:
+			known = append(known, value)
+			anyNew = true
 		}
 	}
-	known = known[max(0, len(known)-maxSecrets):]
-	if grew {
-		data, err := json.Marshal(known)
-		if err == nil {
-			err = renameio.WriteFile(s.file, data, 0o600, renameio.WithTempDir(filepath.Dir(s.file)))
-		}
-		if err != nil {
+	known = lastN(known, maxSecrets)
+	if anyNew {
+		if err := s.save(known); err != nil {
 			return err
 		}
 		s.set = mask.Set{}.With(known...)
@@ -59,8 +66,21 @@ func (s *secrets) add(values ...string) error {
 	return nil
 }
 
+func (s *secrets) save(values []string) error {
+	data, err := json.Marshal(values)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(s.file, data, 0o600, renameio.WithTempDir(filepath.Dir(s.file)))
+}
+
 func (s *secrets) masks() mask.Set {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.set
+}
+
+// maskAndTruncate masks first, since half of a secret would not be recognised.
+func (s *secrets) maskAndTruncate(text string, limit int) string {
+	return truncate(s.masks().String(text), limit)
 }

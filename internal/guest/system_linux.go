@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// asUser calls read with the sandbox's user's right to look into that user's processes, which root
-// has only with a capability that a sandbox is not given.
+// asUser calls read with the file-system identity of the account, so that it can look into that
+// user's processes in /proc. Root could do so only with a capability that a sandbox is not given.
 func (a account) asUser(read func()) {
 	if a.credential == nil || a.UID == 0 {
 		read()
@@ -16,16 +16,22 @@ func (a account) asUser(read func()) {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	_, _ = unix.Setfsgid(a.GID), unix.Setfsuid(a.UID) // without them, less is seen
+	// If these fail, read sees fewer processes.
+	_ = unix.Setfsgid(a.GID)
+	_ = unix.Setfsuid(a.UID)
 	read()
-	_, _ = unix.Setfsuid(os.Geteuid()), unix.Setfsgid(os.Getegid()) // its own are always allowed
+	// A thread may always go back to its own identity.
+	_ = unix.Setfsuid(os.Geteuid())
+	_ = unix.Setfsgid(os.Getegid())
 }
 
-// writeBack cleans the pages of a folder's file system, so that the next write through any mapping
-// moves its file's ctime.
+// writeBack flushes the dirty pages of a folder's file system, so that the next write through any
+// mapping moves its file's ctime.
 func writeBack(dir string) {
-	if handle, err := os.Open(dir); err == nil {
-		_ = unix.Syncfs(int(handle.Fd())) // there is no other way to try
-		_ = handle.Close()
+	handle, err := os.Open(dir)
+	if err != nil {
+		return
 	}
+	defer handle.Close()
+	_ = unix.Syncfs(int(handle.Fd())) // if this fails, there is nothing else to try
 }

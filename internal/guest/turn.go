@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
+	"os"
 	"strconv"
 	"sync"
-	"time"
 
-	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
@@ -20,33 +18,34 @@ type turn struct {
 	number  int
 	agent   *agent
 	journal *journal
-	cancel  context.CancelCauseFunc
-	done    chan struct{}
+	// started is the answer to StartTurn, which a retry of that call gets too.
 	started guestapi.Started
-	// earlier are the processes from before the turn, which ending it leaves alone.
-	earlier []int
+	// earlierPIDs are the processes from before the turn, which ending it leaves alone.
+	earlierPIDs []int
+
+	// cancel takes a stopCause.
+	cancel context.CancelCauseFunc
+	// done is closed once the journal has its last event.
+	done chan struct{}
 	// numbered is closed once a turn that the agent began has its number.
 	numbered chan struct{}
 
-	// steering keeps the turn from ending between a message's delivery and its place in the journal.
-	steering sync.Mutex
-	steered  map[string]bool
-	closed   bool
+	// steerMu guards the fields below. It keeps the turn from ending between the delivery of a
+	// message and its entry in the journal.
+	steerMu        sync.Mutex
+	steeredIDs     map[string]bool
+	steeringClosed bool
 }
 
-// stopped is the cause of a turn that respawn ends.
-type stopped struct {
+// stopCause says why respawn, and not the agent, ends a turn.
+type stopCause struct {
 	reason  sandbox.StopReason
 	message string
 }
 
-func (s stopped) Error() string { return s.message }
+func (s stopCause) Error() string { return s.message }
 
-func timedOut(limit sandbox.Duration) stopped {
-	return stopped{sandbox.TimedOut, fmt.Sprintf("the turn did not end within turn_timeout (%s)", limit)}
-}
-
-// live is false for a nil turn.
+// live reports whether the turn has yet to end. It is false for a nil turn.
 func (t *turn) live() bool {
 	if t == nil {
 		return false
@@ -59,20 +58,48 @@ func (t *turn) live() bool {
 	}
 }
 
-// stop returns once the turn has ended.
+// stop returns once the turn has ended. The turn may be nil.
 func (t *turn) stop(reason sandbox.StopReason) {
 	if t.live() {
-		t.cancel(stopped{reason: reason})
+		t.cancel(stopCause{reason: reason})
 		<-t.done
 	}
 }
 
-func (c *conversation) journalPath(turn int) string { return c.notes("journal", strconv.Itoa(turn)) }
+// stopAfter ends the turn once it has run for so long.
+func (t *turn) stopAfter(timeout sandbox.Duration) {
+	timedOut := stopCause{
+		reason:  sandbox.TimedOut,
+		message: fmt.Sprintf("the turn did not end within turn_timeout (%s)", timeout),
+	}
+	timer, stopTimer := withRunningTimeout(context.Background(), timeout, timedOut)
+	go func() {
+		defer stopTimer()
+		select {
+		case <-timer.Done():
+			t.cancel(context.Cause(timer))
+		case <-t.done:
+		}
+	}()
+}
 
-// beginTurn opens a journal and sends the agent's updates there. The caller holds the agent's
-// routing, and runs the function that is returned.
-func (c *conversation) beginTurn(a *agent, path, prompt string, work func(context.Context, *turn) sandbox.Event) (*turn, func(), error) {
-	leave, err := c.gate.enter(true)
+func (c *conversation) journalPath(number int) string {
+	return c.privatePath("journal", strconv.Itoa(number))
+}
+
+// hasJournal is true for the newest turn alone, whose journal replaces the one before.
+func (c *conversation) hasJournal(number int) bool {
+	_, err := os.Stat(c.journalPath(number))
+	return err == nil
+}
+
+// turnWork sees a turn through, and returns its last event. Its context ends with a stopCause.
+type turnWork func(context.Context, *turn) sandbox.Event
+
+// beginTurn opens a journal at path, and sends the agent's updates there. The caller holds the
+// agent's listenerMu, and must call run, which does the work and then ends the turn.
+func (c *conversation) beginTurn(a *agent, path, prompt string) (t *turn, run func(turnWork), err error) {
+	leave, err := c.server.gate.enterIfReady()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,78 +108,40 @@ func (c *conversation) beginTurn(a *agent, path, prompt string, work func(contex
 		leave()
 		return nil, nil, err
 	}
-	life, cancel := context.WithCancelCause(context.Background())
-	t := &turn{agent: a, cancel: cancel, done: make(chan struct{}), earlier: procs.PIDs(), steered: map[string]bool{}}
-	t.journal = newJournal(events, c.secrets, func(err error) { cancel(stopped{sandbox.AgentFailed, err.Error()}) })
-	t.journal.add(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
-	a.listener = t.journal.record
-	return t, func() {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	fail := func(err error) { cancel(stopCause{reason: sandbox.AgentFailed, message: err.Error()}) }
+	t = &turn{
+		agent:       a,
+		journal:     newJournal(events, c.server.secrets, fail),
+		earlierPIDs: procs.PIDs(),
+		cancel:      cancel,
+		done:        make(chan struct{}),
+		steeredIDs:  map[string]bool{},
+	}
+	t.journal.addEvent(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
+	a.listener = t.journal.addUpdate
+
+	run = func(work turnWork) {
 		defer cancel(nil)
-		end := work(life, t)
-		a.keep()
+		end := work(ctx, t)
+		a.resetIdleTimer()
 		leave()
 		t.journal.finish(end)
 		close(t.done)
-	}, nil
-}
-
-// limit ends the turn once it has run for so long.
-func (t *turn) limit(timeout sandbox.Duration) {
-	expired, stop := withLimit(context.Background(), timeout, timedOut(timeout))
-	go func() {
-		defer stop(nil)
-		select {
-		case <-expired.Done():
-			t.cancel(context.Cause(expired))
-		case <-t.done:
-		}
-	}()
-}
-
-// cancelWork asks the agent to stop. It returns the turn's processes, from before they lose their parent.
-func (c *conversation) cancelWork(ctx context.Context, t *turn) []int {
-	tools := c.startedBy(t)
-	t.agent.cancelled.Store(true)
-	go func() { _ = t.agent.conn.Cancel(ctx, t.agent.sessionID) }() // an agent that does not read blocks the write
-	return tools
-}
-
-// closeTurn takes nothing more into a turn. What the agent does from here on is a turn of its own.
-func (c *conversation) closeTurn(t *turn) workReport {
-	t.steering.Lock()
-	t.closed = true
-	t.steering.Unlock()
-	a := t.agent
-	a.routing.Lock()
-	defer a.routing.Unlock()
-	a.listener = nil
-	if a.input.Launch.Wakes && !a.cancelled.Load() {
-		a.listener = func(update acp.Update) { c.beginOwnTurn(a, update) }
 	}
-	return a.activity.take()
+	return t, run, nil
 }
 
-// startedBy lists the agent's processes that are not from before a turn.
-func (c *conversation) startedBy(t *turn) []int {
-	return slices.DeleteFunc(c.family(t.agent), func(pid int) bool { return slices.Contains(t.earlier, pid) })
-}
-
-// endTools ends the agent too, since some of the turn's processes may be its own parts.
-func (c *conversation) endTools(t *turn, tools []int) {
-	tools = slices.Concat(tools, c.startedBy(t))
-	c.dismiss(t.agent, tools...)
-	procs.End(func() []int { return stillAlive(tools) }, time.Second)
-}
-
-func (s *server) followTurn(ctx context.Context, id guestapi.TurnID, _ io.Reader, output io.Writer) error {
+func (s *server) followJournal(ctx context.Context, id guestapi.TurnID, _ io.Reader, output io.Writer) error {
 	c := s.conversation(id.Conversation)
-	c.busy.Lock() // a turn that is starting has its file before it is known
+	// A turn that is starting has its file before it is in c.turn, so this waits for the start to finish.
+	c.callMu.Lock()
 	t := c.turn.Load()
-	c.busy.Unlock()
+	c.callMu.Unlock()
 	if t != nil && t.number == id.Turn {
 		return t.journal.feed.follow(ctx, output)
 	}
-	return (&feed{path: c.journalPath(id.Turn)}).follow(ctx, output)
+	return endedFeed(c.journalPath(id.Turn)).follow(ctx, output)
 }
 
 func (s *server) endTurn(_ context.Context, in guestapi.EndTurnInput) (guestapi.None, error) {
@@ -162,27 +151,4 @@ func (s *server) endTurn(_ context.Context, in guestapi.EndTurnInput) (guestapi.
 	}
 	t.stop(in.Reason)
 	return guestapi.None{}, nil
-}
-
-func (s *server) steer(ctx context.Context, in guestapi.SteerInput) (int, error) {
-	t := s.conversation(in.Conversation).turn.Load()
-	if t == nil || !t.agent.canSteer {
-		return 0, nil
-	}
-	t.steering.Lock()
-	defer t.steering.Unlock()
-	if !t.steered[in.ID] && !t.closed {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-		defer cancel()
-		params := acp.PromptParams{SessionID: t.agent.sessionID, Prompt: []acp.Block{acp.Text(in.Text)}}
-		params.Meta.Steering.IdleBehavior = acp.PromptRequired
-		result, _ := acp.Call[acp.SteerResult](ctx, t.agent.conn, acp.MethodSteer, params) // a refusal makes it the next turn
-		if t.steered[in.ID] = result.Outcome == acp.Injected; t.steered[in.ID] {
-			t.journal.add(sandbox.Event{Kind: sandbox.EventSteer, Text: in.Text})
-		}
-	}
-	if !t.steered[in.ID] {
-		return 0, nil
-	}
-	return t.number, nil
 }

@@ -1,4 +1,5 @@
-// Package procs finds and ends groups of processes through Linux's /proc.
+// Package procs finds, stops and ends groups of processes through Linux's /proc. It belongs to the
+// guest, and the server's process runtime uses it too.
 package procs
 
 import (
@@ -7,20 +8,25 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
-	"time"
 
 	"github.com/prometheus/procfs"
 )
 
 // Process is a process that has not ended.
 type Process struct {
-	PID, Parent, Session int
+	PID     int
+	Parent  int
+	Session int
 	// Name is that of its program.
 	Name    string
 	Stopped bool
 }
+
+// These are states of a process, as /proc/PID/stat gives them.
+const (
+	stateStopped = "T"
+	stateZombie  = "Z"
+)
 
 // Find returns a process, unless it has ended.
 func Find(pid int) (Process, bool) {
@@ -31,10 +37,18 @@ func Find(pid int) (Process, bool) {
 	return describe(p)
 }
 
-func describe(p procfs.Proc) (Process, bool) {
+func describe(p procfs.Proc) (process Process, alive bool) {
 	stat, err := p.Stat()
-	found := Process{PID: p.PID, Parent: stat.PPID, Session: stat.Session, Name: stat.Comm, Stopped: stat.State == "T"}
-	return found, err == nil && stat.State != "Z"
+	if err != nil || stat.State == stateZombie {
+		return Process{}, false
+	}
+	return Process{
+		PID:     p.PID,
+		Parent:  stat.PPID,
+		Session: stat.Session,
+		Name:    stat.Comm,
+		Stopped: stat.State == stateStopped,
+	}, true
 }
 
 // All lists every process but the caller.
@@ -61,19 +75,22 @@ func PIDs() []int {
 
 // Family lists the descendants of the process root, the processes that were started with variable
 // ("NAME=value") in their environment, and their descendants. The variable finds daemons, which
-// leave their parents.
+// leave their parents. With a root of 0, only the variable counts.
 func Family(root int, variable string) []int {
 	children := map[int][]int{}
 	var family []int
 	for _, p := range All() {
 		children[p.Parent] = append(children[p.Parent], p.PID)
-		if (p.Parent == root && root != 0) || HasVariable(p.PID, variable) {
+		isChildOfRoot := root != 0 && p.Parent == root
+		if isChildOfRoot || HasVariable(p.PID, variable) {
 			family = append(family, p.PID)
 		}
 	}
+	// The list grows as it is walked, until it has every descendant.
 	for i := 0; i < len(family); i++ {
-		family = append(family, children[family[i]]...)
-		delete(children, family[i])
+		pid := family[i]
+		family = append(family, children[pid]...)
+		delete(children, pid) // a process may be listed twice, and its children are added only once
 	}
 	slices.Sort(family)
 	return slices.Compact(family)
@@ -85,7 +102,7 @@ func HasVariable(pid int, variable string) bool {
 	if err != nil {
 		return false
 	}
-	env, _ := p.Environ() // another user's cannot be read
+	env, _ := p.Environ() // that of another user's process cannot be read
 	return slices.Contains(env, variable)
 }
 
@@ -109,85 +126,23 @@ func Command(pid int) []string {
 func AddMapped(inodes map[uint64]bool, pid int) error {
 	table, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 	for line := range strings.Lines(string(table)) {
-		// The fields are the address, the mode, the offset, the device and the inode. A shared mapping
-		// that is read-only now is left out: once it is made writable, its first write moves the ctime.
-		if _, rest, _ := strings.Cut(line, " "); len(rest) > 3 && rest[1] == 'w' && rest[3] == 's' {
-			inode, _ := strconv.ParseUint(strings.Fields(rest)[3], 10, 64) // the kernel wrote it
+		if inode, writable := parseMapping(line); writable {
 			inodes[inode] = true
 		}
 	}
 	return err
 }
 
-// Hold stops the processes that list returns, and returns what lets them go on. Parents stop first
-// and go on last, so that no shell sees its job stopped. Those that were stopped already stay so.
-func Hold(list func() []int) (release func()) {
-	var held []int
-	seen := map[int]bool{}
-	for range 100 { // a process may fork before the signal reaches it
-		fresh := slices.DeleteFunc(list(), func(pid int) bool { return seen[pid] })
-		if len(fresh) == 0 {
-			break
-		}
-		for _, p := range parentsFirst(fresh) {
-			if !p.Stopped {
-				held = append(held, p.PID)
-				Signal([]int{p.PID}, syscall.SIGSTOP)
-			}
-		}
-		for _, pid := range fresh {
-			seen[pid] = true
-		}
+// parseMapping returns the inode of a line of /proc/PID/maps, if the mapping is shared and writable.
+// A shared mapping that is read-only now is left out: once it is made writable, its first write
+// moves the ctime.
+func parseMapping(line string) (inode uint64, writable bool) {
+	// After the address come the mode (such as "rw-s"), the offset, the device and the inode.
+	_, afterAddress, _ := strings.Cut(line, " ")
+	mode, _, _ := strings.Cut(afterAddress, " ")
+	if !strings.Contains(mode, "w") || !strings.HasSuffix(mode, "s") {
+		return 0, false
 	}
-	slices.Reverse(held)
-	return sync.OnceFunc(func() { Signal(held, syscall.SIGCONT) })
-}
-
-func parentsFirst(pids []int) (ordered []Process) {
-	waiting := map[int]Process{}
-	for _, pid := range pids {
-		if p, alive := Find(pid); alive {
-			waiting[pid] = p
-		}
-	}
-	var add func(pid int)
-	add = func(pid int) {
-		if p, waits := waiting[pid]; waits {
-			delete(waiting, pid)
-			add(p.Parent)
-			ordered = append(ordered, p)
-		}
-	}
-	for _, pid := range pids {
-		add(pid)
-	}
-	return ordered
-}
-
-// Signal sends a signal to those of the processes that still exist.
-func Signal(pids []int, signal syscall.Signal) {
-	for _, pid := range pids {
-		_ = syscall.Kill(pid, signal)
-	}
-}
-
-// End asks the processes that list returns to end, kills those left after grace, and reports
-// whether they are all gone.
-func End(list func() []int, grace time.Duration) bool {
-	pids := list()
-	Signal(pids, syscall.SIGTERM)
-	Signal(pids, syscall.SIGCONT)
-	// Only a parent can wait for a process, so this polls.
-	for start, pause := time.Now(), time.Millisecond; len(pids) > 0; pause = min(2*pause, 50*time.Millisecond) {
-		waited := time.Since(start)
-		if waited > grace+5*time.Second {
-			return false
-		}
-		if waited >= grace {
-			Signal(pids, syscall.SIGKILL)
-		}
-		time.Sleep(pause)
-		pids = list()
-	}
-	return true
+	inode, _ = strconv.ParseUint(strings.Fields(afterAddress)[3], 10, 64) // the kernel writes a number there
+	return inode, true
 }

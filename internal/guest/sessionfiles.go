@@ -1,0 +1,118 @@
+package guest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/respawn/respawn/internal/agents"
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// sessionRecord is the guest's own file that says which session the state folder holds. Like a
+// volume's marker it is written last, so a folder that is half restored holds none.
+const sessionRecord = "session.json"
+
+// storedSession returns the session that the state folder holds, or one with no ID.
+func (c *conversation) storedSession() guestapi.Session {
+	data, err := os.ReadFile(c.privatePath(sessionRecord))
+	if err != nil {
+		return guestapi.Session{}
+	}
+	var session guestapi.Session
+	if err := json.Unmarshal(data, &session); err != nil {
+		return guestapi.Session{}
+	}
+	return session
+}
+
+func (c *conversation) storeSession(session guestapi.Session) error {
+	data, err := json.Marshal(session)
+	if err != nil {
+		return err
+	}
+	return c.server.account.writeFile(c.privatePath(), sessionRecord, data, 0o600)
+}
+
+// updateSession applies change to the session of a running agent, and stores the result. A newID
+// other than "" says that the agent now writes to that session.
+func (c *conversation) updateSession(a *agent, newID string, change func(*guestapi.Session)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	session := &a.attachment.Session
+	previousTurn := session.Turn
+	if newID != "" {
+		session.ID = newID
+	}
+	change(session)
+	if session.Turn > previousTurn {
+		a.attachment.Reason = "" // why the session was started afresh matters only until it has a turn
+	}
+	_ = c.storeSession(*session) // if this fails, the agent is later given the turn from the transcript
+}
+
+func (c *conversation) sessionTree(sessionFiles []string) checkpoint.Tree {
+	return checkpoint.Tree{
+		Dir:      c.agentHome(),
+		Cache:    c.privatePath("cache"),
+		NoLinks:  true,
+		Owner:    &c.server.account.Owner,
+		MaxBytes: sandbox.MaxSessionBytes,
+		MaxFiles: sandbox.MaxSessionFiles,
+		Skip:     func(path string, isDir bool) bool { return !agents.Allows(sessionFiles, path, isDir) },
+		Filter:   c.server.secrets.masks().Reader,
+	}
+}
+
+// clearSession ends the agent and takes the session out of the state folder. The caller holds callMu.
+func (c *conversation) clearSession(sessionFiles []string) error {
+	c.stopCurrentAgent()
+	if err := c.makeFolders(); err != nil {
+		return err
+	}
+	if err := os.Remove(c.privatePath(sessionRecord)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return c.sessionTree(sessionFiles).Clear()
+}
+
+func (c *conversation) packSession(ctx context.Context, in guestapi.PackInput, output io.Writer) error {
+	c.callMu.Lock()
+	defer c.callMu.Unlock()
+	session := c.storedSession()
+	if session.ID == "" {
+		return sandbox.CodeNotFound.Errorf("the state folder holds no session")
+	}
+	if a := c.agent.Load(); a != nil {
+		if err := c.maskRefreshedLogins(a.input.Launch); err != nil {
+			return err
+		}
+	}
+	tree := c.server.withProgress(ctx, c.sessionTree(in.Tree.SessionFiles))
+	_, err := writeLayer(tree, in, guestapi.Packed{Session: session}, output)
+	if sandbox.CodeOf(err) != "" {
+		return sandbox.CodeFailed.Errorf("the agent's session cannot be saved: %v", err)
+	}
+	return err
+}
+
+func (c *conversation) unpackSession(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {
+	c.callMu.Lock()
+	defer c.callMu.Unlock()
+	if c.turn.Load().live() {
+		return errors.New("the conversation has a live turn")
+	}
+	if err := c.clearSession(in.Tree.SessionFiles); err != nil {
+		return err
+	}
+	tree := c.server.withProgress(ctx, c.sessionTree(in.Tree.SessionFiles))
+	if err := tree.Restore(in.Layers, layers); err != nil {
+		return err
+	}
+	return c.storeSession(in.Session)
+}
