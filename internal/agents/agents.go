@@ -1,17 +1,11 @@
-// Package agents is the table of what differs between ACP agents.
+// Package agents is the table of what differs between ACP agents. The server makes a [Launch] from it
+// for the guest, and all three programs use it to tell session files from credentials.
 package agents
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"path"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/respawn/respawn/sandbox"
 )
@@ -25,8 +19,9 @@ type Launch struct {
 	Command []string `json:"command"`
 	// Env gives way to the spec's own variables.
 	Env map[string]string `json:"env"`
-	// StateEnv names the state folder to the agent, and SessionFiles is the allowlist within it.
-	StateEnv     string   `json:"state_env"`
+	// StateEnv is the variable that tells the agent where its state folder is.
+	StateEnv string `json:"state_env"`
+	// SessionFiles has the patterns of the files in the state folder that are saved.
 	SessionFiles []string `json:"session_files"`
 	// ConfigDir is where in the state folder the user's own configuration goes.
 	ConfigDir string `json:"config_dir"`
@@ -34,8 +29,9 @@ type Launch struct {
 	Settings map[string]json.RawMessage `json:"settings"`
 	// Imports maps a JSON file of the user's configuration to the file that the agent reads it from.
 	Imports map[string]string `json:"imports"`
-	// Secrets are variables. SecretFiles are files of the state folder.
-	Secrets     map[string]string `json:"secrets"`
+	// Secrets are variables to set and mask.
+	Secrets map[string]string `json:"secrets"`
+	// SecretFiles has the content of files to write in the state folder and mask, by name.
 	SecretFiles map[string]string `json:"secret_files"`
 	// Mode and Model, if set, are chosen through ACP in each new or loaded session.
 	Mode  string `json:"mode"`
@@ -44,7 +40,7 @@ type Launch struct {
 	Linger time.Duration `json:"linger"`
 	// SessionMeta is the _meta of the request that opens a session.
 	SessionMeta json.RawMessage `json:"session_meta,omitempty"`
-	// Wakes says that the agent may work between prompts. What any other sends then is dropped.
+	// Wakes says that the agent may work between prompts. Without it, updates between prompts are dropped.
 	Wakes bool `json:"wakes,omitempty"`
 	// UnlistedCommands are slash commands that the agent takes and does not offer.
 	UnlistedCommands []string `json:"unlisted_commands,omitempty"`
@@ -52,19 +48,20 @@ type Launch struct {
 	HidesFailures bool `json:"hides_failures,omitempty"`
 }
 
+// profile is what respawn knows of one agent. Its Launch lacks all that depends on a sandbox.
 type profile struct {
 	Launch
 	// credentials are the secrets that the agent logs in with; any one will do.
 	credentials []string
-	// credentialFiles maps those that are files to their names.
+	// credentialFiles maps those credentials that are files to the names of the files.
 	credentialFiles map[string]string
 	// modelEnv is the variable that picks the model. With none, it is picked through ACP.
 	modelEnv string
 	// configure adds what depends on the model, the spec's variables or the login.
-	configure func(l *Launch, env map[string]string)
+	configure func(launch *Launch, env map[string]string)
 }
 
-var table = map[sandbox.AgentName]profile{
+var profiles = map[sandbox.AgentName]profile{
 	sandbox.Claude: {
 		Launch: Launch{
 			Command:      []string{"claude-agent-acp"},
@@ -72,13 +69,16 @@ var table = map[sandbox.AgentName]profile{
 			SessionFiles: []string{"projects/**", "tasks/**", "plans/**", "agent-memory/**"},
 			Mode:         "bypassPermissions",
 			Env: map[string]string{
-				"IS_SANDBOX": "1", "DISABLE_AUTOUPDATER": "1", "DISABLE_TELEMETRY": "1",
+				"IS_SANDBOX":                               "1",
+				"DISABLE_AUTOUPDATER":                      "1",
+				"DISABLE_TELEMETRY":                        "1",
 				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 				// A suggestion is one more model call after each turn, and nobody would see it.
 				"CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
 			},
-			Settings:         map[string]json.RawMessage{"settings.json": []byte(`{"cleanupPeriodDays": 36500}`)},
-			Imports:          map[string]string{".mcp.json": ".claude.json"}, // the user's own .claude.json has their login
+			Settings: map[string]json.RawMessage{"settings.json": []byte(`{"cleanupPeriodDays": 36500}`)},
+			// The user's own .claude.json has their login, so MCP servers are imported from another file.
+			Imports:          map[string]string{".mcp.json": ".claude.json"},
 			Linger:           20 * time.Millisecond,
 			Wakes:            true,
 			UnlistedCommands: []string{"clear"},
@@ -106,7 +106,8 @@ var table = map[sandbox.AgentName]profile{
 			Command:  []string{"gemini", "--acp"},
 			StateEnv: "GEMINI_CLI_HOME",
 			SessionFiles: []string{
-				".gemini/tmp/*/{chats,memory,plans,tasks,tracker,tool-outputs}/**", ".gemini/tmp/*/*/{plans,tasks,tracker}/**",
+				".gemini/tmp/*/{chats,memory,plans,tasks,tracker,tool-outputs}/**",
+				".gemini/tmp/*/*/{plans,tasks,tracker}/**",
 			},
 			ConfigDir:     ".gemini",
 			Mode:          "yolo",
@@ -129,13 +130,17 @@ var table = map[sandbox.AgentName]profile{
 	},
 }
 
+// profileOf makes up a profile for an agent that is given by its command, and so has no name.
 func profileOf(agent sandbox.Agent) profile {
 	if agent.Name != "" {
-		return table[agent.Name]
+		return profiles[agent.Name]
 	}
 	return profile{Launch: Launch{
-		Command: agent.Command, StateEnv: agent.StateEnv, SessionFiles: agent.SessionFiles,
-		Linger: 100 * time.Millisecond, Wakes: true,
+		Command:      agent.Command,
+		StateEnv:     agent.StateEnv,
+		SessionFiles: agent.SessionFiles,
+		Linger:       100 * time.Millisecond,
+		Wakes:        true,
 	}}
 }
 
@@ -147,102 +152,29 @@ func SessionFiles(agent sandbox.Agent) []string { return profileOf(agent).Sessio
 
 // For says how to run an agent on a model, given the spec's variables and the values of its [Credentials].
 func For(agent sandbox.Agent, model string, env, credentials map[string]string) Launch {
-	p := profileOf(agent)
-	l := p.Launch
-	l.Name, l.Model = agent.String(), model
-	l.Env, l.Secrets, l.SecretFiles = map[string]string{}, map[string]string{}, map[string]string{}
-	maps.Copy(l.Env, p.Env)
+	profile := profileOf(agent)
+	launch := profile.Launch
+	launch.Name = agent.String()
+	launch.Env = map[string]string{} // the profile's own map is shared, and must not change
+	maps.Copy(launch.Env, profile.Env)
+
+	launch.Secrets = map[string]string{}
+	launch.SecretFiles = map[string]string{}
 	for name, value := range credentials {
-		if file, isFile := p.credentialFiles[name]; isFile {
-			l.SecretFiles[file] = value
+		if file, isFile := profile.credentialFiles[name]; isFile {
+			launch.SecretFiles[file] = value
 		} else {
-			l.Secrets[name] = value
+			launch.Secrets[name] = value
 		}
 	}
-	if p.modelEnv != "" && model != "" {
-		l.Env[p.modelEnv], l.Model = model, ""
-	}
-	if p.configure != nil {
-		p.configure(&l, env)
-	}
-	return l
-}
 
-// configureCodex goes through variables, which leaves config.toml to the user. With a key it uses
-// a provider of its own, since the built-in one would write the key to auth.json.
-func configureCodex(l *Launch, env map[string]string) {
-	type provider struct {
-		Name      string `json:"name"`
-		BaseURL   string `json:"base_url"`
-		WireAPI   string `json:"wire_api"`
-		EnvKey    string `json:"env_key,omitempty"`
-		UsesLogin bool   `json:"requires_openai_auth"`
+	if profile.modelEnv != "" && model != "" {
+		launch.Env[profile.modelEnv] = model
+	} else {
+		launch.Model = model
 	}
-	config := struct {
-		Model     string              `json:"model,omitempty"`
-		Provider  string              `json:"model_provider,omitempty"`
-		Providers map[string]provider `json:"model_providers,omitempty"`
-		Updates   bool                `json:"check_for_update_on_startup"`
-		// A login shell would read /etc/profile, which resets the PATH that setup exported.
-		LoginShell bool            `json:"allow_login_shell"`
-		Analytics  map[string]bool `json:"analytics"`
-		Feedback   map[string]bool `json:"feedback"`
-		Features   map[string]bool `json:"features"`
-	}{
-		Model: l.Model, Analytics: map[string]bool{"enabled": false}, Feedback: map[string]bool{"enabled": false},
-		Features: map[string]bool{"plugins": false, "shell_snapshot": false},
+	if profile.configure != nil {
+		profile.configure(&launch, env)
 	}
-	loggedIn, proxy := len(l.SecretFiles) > 0, env["OPENAI_BASE_URL"]
-	if !loggedIn || proxy != "" {
-		own := provider{Name: "OpenAI API", BaseURL: cmp.Or(proxy, "https://api.openai.com/v1"), WireAPI: "responses", UsesLogin: loggedIn}
-		if !loggedIn && cmp.Or(l.Secrets["OPENAI_API_KEY"], env["OPENAI_API_KEY"]) != "" {
-			own.EnvKey = "OPENAI_API_KEY"
-		}
-		config.Provider, config.Providers = "respawn", map[string]provider{"respawn": own}
-	}
-	// The spec may choose one of the user's providers, such as Azure or Ollama.
-	config.Provider = cmp.Or(env["MODEL_PROVIDER"], config.Provider)
-	if config.Provider != "" {
-		l.Env["MODEL_PROVIDER"] = config.Provider
-	}
-	encoded, _ := json.Marshal(config) // strings and booleans always encode
-	l.Env["CODEX_CONFIG"], l.Model = string(encoded), ""
-}
-
-// configureGemini logs in with the key, unless the spec's variables ask for Vertex AI.
-func configureGemini(l *Launch, env map[string]string) {
-	login := "gemini-api-key"
-	if env["GOOGLE_GENAI_USE_VERTEXAI"] == "true" {
-		login = "vertex-ai"
-	}
-	l.Settings = map[string]json.RawMessage{"settings.json": fmt.Appendf(nil, `{
-		"security": {"auth": {"selectedType": %q}},
-		"privacy": {"usageStatisticsEnabled": false},
-		"general": {"enableAutoUpdate": false, "sessionRetention": {"enabled": false}}}`, login)}
-}
-
-// private has the names of files that never leave a machine, whatever an allowlist says.
-var private = []string{
-	"auth.json", ".credentials.json", "history.jsonl", ".claude.json", "oauth_creds.json",
-	"google_accounts.json", "mcp-oauth-tokens.json", ".env",
-}
-
-// IsPrivate reports whether a path names a file of credentials or typed history, or a backup of one.
-func IsPrivate(name string) bool {
-	base := strings.ToLower(path.Base(name))
-	return slices.ContainsFunc(private, func(p string) bool { return base == p || strings.HasPrefix(base, p+".") })
-}
-
-// Allows reports whether a path in a state folder is a session file, or a folder that may hold one.
-func Allows(sessionFiles []string, name string, isDir bool) bool {
-	if name == "." || IsPrivate(name) || path.IsAbs(name) || slices.Contains(strings.Split(name, "/"), "..") {
-		return name == "." && isDir
-	}
-	return slices.ContainsFunc(sessionFiles, func(pattern string) bool {
-		if !isDir {
-			return doublestar.MatchUnvalidated(pattern, name)
-		}
-		fixed, _ := doublestar.SplitPattern(pattern)
-		return fixed == "." || strings.HasPrefix(fixed+"/", name+"/") || strings.HasPrefix(name, fixed+"/")
-	})
+	return launch
 }

@@ -22,7 +22,10 @@ func TestOnlySessionFilesAndTheFoldersToThemAreAllowed(t *testing.T) {
 				"./", "projects/", "projects/-workspace/", "projects/-workspace/id.jsonl",
 				"tasks/id/1.json", "plans/plan.md", "agent-memory/reviewer/MEMORY.md",
 			},
-			[]string{".", "settings.json", "project/", "projects-old/", "projects-old/id.jsonl", "projects/a/.credentials.json", "projects/../settings.json"},
+			[]string{
+				".", "settings.json", "project/", "projects-old/", "projects-old/id.jsonl",
+				"projects/a/.credentials.json", "projects/../settings.json",
+			},
 		},
 		{
 			sandbox.Agent{Name: sandbox.Codex},
@@ -33,7 +36,8 @@ func TestOnlySessionFilesAndTheFoldersToThemAreAllowed(t *testing.T) {
 			sandbox.Agent{Name: sandbox.Gemini},
 			[]string{
 				".gemini/", ".gemini/tmp/", ".gemini/tmp/project/", ".gemini/tmp/project/chats/session.json",
-				".gemini/tmp/project/memory/MEMORY.md", ".gemini/tmp/project/id/plans/plan.md", ".gemini/tmp/project/tool-outputs/id/1.txt",
+				".gemini/tmp/project/memory/MEMORY.md", ".gemini/tmp/project/id/plans/plan.md",
+				".gemini/tmp/project/tool-outputs/id/1.txt",
 			},
 			[]string{".gemini/oauth_creds.json", ".gemini/tmp/project/logs.json"},
 		},
@@ -60,7 +64,8 @@ func TestACredentialIsASecretAndNeverAPlainVariable(t *testing.T) {
 		require.NotEmpty(t, agents.Credentials(agent))
 		for _, credential := range agents.Credentials(agent) {
 			launch := agents.For(agent, "model", nil, map[string]string{credential: value})
-			require.ElementsMatch(t, []string{value, ""}, []string{launch.Secrets[credential], launch.SecretFiles["auth.json"]})
+			variableAndFile := []string{launch.Secrets[credential], launch.SecretFiles["auth.json"]}
+			require.ElementsMatch(t, []string{value, ""}, variableAndFile)
 			for variable, plain := range launch.Env {
 				require.NotContains(t, plain, value, variable)
 			}

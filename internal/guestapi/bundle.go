@@ -14,7 +14,8 @@ const (
 //go:embed bundle.sh
 var bundleScript string
 
-// BundleCommand is what a sandbox runs to write its work as a bundle, for a reader that has some commits.
+// BundleCommand returns what a sandbox runs to write its work as a git bundle. The bundle leaves out
+// the commits in have, which its reader has already.
 func BundleCommand(have []string) []string {
 	return append([]string{"sh", "-c", bundleScript, "sh", UncommittedSubject}, have...)
 }

@@ -1,5 +1,6 @@
 // Package guestapi is how a worker talks to the guest in a sandbox: HTTP over one multiplexed
-// stream. A request's body is a line of JSON and then, for some calls, raw bytes.
+// stream. A request's body is a line of JSON and then, for some calls, raw bytes. The server and the
+// guest share the package, and the client uses its types and streams for what the server relays.
 //
 // A container keeps the guest that it was created with, so a newer worker drives older guests: add
 // calls and fields, and never change what one means.
@@ -8,25 +9,19 @@ package guestapi
 import (
 	"time"
 
-	"github.com/respawn/respawn/internal/agents"
-	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Codes of the errors that a worker acts on.
-const (
-	// CodeNotReady: the guest is not set up or admits nothing now. A resume mends that.
-	CodeNotReady sandbox.Code = "not_ready"
-	// CodeNeedsConfig: send the agent's configuration with PutAgentConfig, and call again.
-	CodeNeedsConfig sandbox.Code = "needs_config"
-	// CodeAgentFailed: the agent cannot start even on a new session.
-	CodeAgentFailed sandbox.Code = "agent_failed"
-)
+// Call is a call whose result is a value.
+type Call[In, Out any] struct{ path string }
+
+// Stream is a call whose result is bytes.
+type Stream[In any] struct{ path string }
 
 // None is the input or result of a call that has none.
 type None struct{}
 
-// The life of the guest.
+// These calls are about the life of the guest.
 var (
 	// GetStatus changes nothing.
 	GetStatus = Call[None, Status]{"/v1/status"}
@@ -41,7 +36,7 @@ var (
 	Quiesce = Call[None, Quiesced]{"/v1/quiesce"}
 )
 
-// The workspace.
+// These calls are about the workspace.
 var (
 	// Clone fills a workspace that is not whole from a URL, or from the tar that follows.
 	Clone = Call[CloneInput, None]{"/v1/clone"}
@@ -51,14 +46,14 @@ var (
 	SetupOutput = Stream[string]{"/v1/setup-output"}
 	// Pack sends a Packed line, and then the layer if there is one.
 	Pack = Stream[PackInput]{"/v1/pack"}
-	// Settle follows a Pack of the workspace, whose result is its base. If files changed during that,
-	// it holds the sandbox's processes still and packs again. It answers as Pack does.
+	// Settle follows a Pack of the workspace, and takes the result of that as its base. If files changed
+	// during the Pack, it stops the sandbox's processes for a moment and packs again. It answers as Pack does.
 	Settle = Stream[PackInput]{"/v1/settle"}
 	// Unpack restores the layers that follow.
 	Unpack = Call[UnpackInput, None]{"/v1/unpack"}
 )
 
-// Conversations.
+// These calls are about conversations.
 var (
 	// Load starts a conversation's agent on the session that its state folder holds, or finds it running.
 	Load = Call[AgentInput, Attachment]{"/v1/load"}
@@ -71,7 +66,7 @@ var (
 	// StartTurn sends a prompt, unless the turn has a journal already.
 	StartTurn = Call[TurnInput, Started]{"/v1/start-turn"}
 	// AwaitOwnTurns lists the turns that agents began by themselves and that have no number yet. It
-	// waits until more than so many have begun, so with -1 it answers at once.
+	// waits until OwnTurns.Begun is greater than its input, so with -1 it answers at once.
 	AwaitOwnTurns = Call[int, OwnTurns]{"/v1/own-turns"}
 	// NumberOwnTurn gives such a turn its number, unless a turn has that already. From then on it
 	// is followed and ended as any other.
@@ -86,7 +81,7 @@ var (
 	Steer = Call[SteerInput, int]{"/v1/steer"}
 )
 
-// What users do directly.
+// These calls carry what users do directly.
 var (
 	// Exec runs a command. Frames follow the input and make up the output.
 	Exec = Stream[ExecInput]{"/v1/exec"}
@@ -97,212 +92,3 @@ var (
 	// CopyIn unpacks the tar that follows.
 	CopyIn = Call[CopyInput, None]{"/v1/copy-in"}
 )
-
-// Status is the state of a guest.
-type Status struct {
-	// Ready says that setup has succeeded since the guest started and was last quiesced.
-	Ready  bool `json:"ready"`
-	Closed bool `json:"closed"`
-	// IdleFor is the time since a turn, a command or a connection was live; 0 while one is.
-	IdleFor time.Duration `json:"idle_for"`
-	// WorkspaceWhole says that the workspace volume has its marker.
-	WorkspaceWhole bool `json:"workspace_whole"`
-	// Work grows while the guest packs or unpacks. It is 0 for a guest that does not count.
-	Work int64 `json:"work,omitempty"`
-}
-
-// Quiesced has the commands of the agents' background jobs that were ended.
-type Quiesced struct {
-	Jobs []string `json:"jobs,omitempty"`
-}
-
-// Config is the environment of everything that the guest runs.
-type Config struct {
-	Env     map[string]string `json:"env"`
-	Secrets map[string]string `json:"secrets"`
-	Git     sandbox.Git       `json:"git"`
-	// GitToken is given to git for the host of Repo alone.
-	GitToken string `json:"git_token"`
-	Repo     string `json:"repo"`
-}
-
-// CloneInput is a repository. With neither URL nor Upload, the project folder starts empty.
-type CloneInput struct {
-	URL    string `json:"url"`
-	Upload bool   `json:"upload"`
-	Branch string `json:"branch"`
-	// Timeout is how long git may go without progress.
-	Timeout sandbox.Duration `json:"timeout,omitempty"`
-}
-
-// SetupInput is one run of setup. Script, if set, replaces the repository's own.
-type SetupInput struct {
-	ID      string           `json:"id"`
-	Script  []byte           `json:"script"`
-	Timeout sandbox.Duration `json:"timeout"`
-}
-
-// SetupResult is how a run of setup ended.
-type SetupResult struct {
-	// Failure is "" if the run succeeded or there was no script.
-	Failure   string `json:"failure"`
-	HasOutput bool   `json:"has_output"`
-	// Tail is the end of the output.
-	Tail string `json:"tail"`
-}
-
-// MaxSetupOutput is how much of setup's output is kept.
-const MaxSetupOutput = 16 << 20
-
-// Tree names the workspace or, with Conversation set, that conversation's session files.
-type Tree struct {
-	Exclude      []string `json:"exclude,omitempty"`
-	Conversation string   `json:"conversation,omitempty"`
-	SessionFiles []string `json:"session_files,omitempty"`
-}
-
-// PackInput asks for a layer, to be known as ID, with what changed since Base.
-type PackInput struct {
-	Tree Tree                `json:"tree"`
-	Base checkpoint.Snapshot `json:"base"`
-	ID   string              `json:"id"`
-}
-
-// Packed says that the tree is the first Keep layers of the base and, unless Empty, the one that follows.
-type Packed struct {
-	Keep    int     `json:"keep"`
-	Empty   bool    `json:"empty"`
-	Session Session `json:"session,omitzero"`
-	// CanSettle says that the guest has the call Settle, and Inexact that this did not succeed.
-	CanSettle bool `json:"can_settle,omitempty"`
-	Inexact   bool `json:"inexact,omitempty"`
-}
-
-// UnpackInput is a snapshot to restore. A whole workspace is left alone unless Overwrite is set.
-type UnpackInput struct {
-	Tree      Tree                `json:"tree"`
-	Layers    checkpoint.Snapshot `json:"layers"`
-	Session   Session             `json:"session,omitzero"`
-	Overwrite bool                `json:"overwrite"`
-}
-
-// Session is an agent's own session, and the last turn that it knows.
-type Session struct {
-	Agent string `json:"agent"`
-	ID    string `json:"id"`
-	Turn  int    `json:"turn"`
-	// ClearedAt is the last turn that the user had the agent forget, as with /clear.
-	ClearedAt int `json:"cleared_at,omitempty"`
-}
-
-// AgentInput says how to start a conversation's agent.
-type AgentInput struct {
-	Conversation string        `json:"conversation"`
-	Launch       agents.Launch `json:"launch"`
-	// Config is the checksum of the user's configuration for the agent, if there is one.
-	Config  string           `json:"config"`
-	Timeout sandbox.Duration `json:"timeout"`
-	// Reason says why StartSession is starting afresh. Later calls repeat it.
-	Reason string `json:"reason"`
-}
-
-// Attachment is a running agent's session or, with no Session.ID, the Reason that there is none.
-type Attachment struct {
-	Session Session `json:"session"`
-	CWD     string  `json:"cwd"`
-	Reason  string  `json:"reason,omitempty"`
-	// OwnTurn says that a turn which the agent began must be recorded before the next prompt.
-	OwnTurn bool `json:"own_turn,omitempty"`
-	// EndedJobs are the background jobs that went with an earlier process of the agent.
-	EndedJobs []string `json:"ended_jobs,omitempty"`
-}
-
-// TurnID names a turn.
-type TurnID struct {
-	Conversation string `json:"conversation"`
-	Turn         int    `json:"turn"`
-}
-
-// TurnInput is a prompt. Preamble goes in front of it and stays out of the journal.
-type TurnInput struct {
-	TurnID
-	Prompt   string           `json:"prompt"`
-	Preamble string           `json:"preamble"`
-	Timeout  sandbox.Duration `json:"timeout"`
-	GitToken string           `json:"git_token"`
-}
-
-// Started says whether the preamble was withheld, as it is from a slash command, which must come first.
-type Started struct {
-	Withheld bool `json:"withheld,omitempty"`
-}
-
-// OwnTurnPrompt stands in the place of the prompt in a turn that the agent began.
-const OwnTurnPrompt = "[No prompt: the agent went on by itself.]"
-
-// OwnTurns has the turns that await a number, and how many the guest has seen begin.
-type OwnTurns struct {
-	Begun   int       `json:"begun"`
-	Waiting []OwnTurn `json:"waiting"`
-}
-
-// OwnTurn is a turn that a conversation's agent began by itself.
-type OwnTurn struct {
-	Conversation string    `json:"conversation"`
-	StartedAt    time.Time `json:"started_at"`
-	Session      Session   `json:"session"`
-	CWD          string    `json:"cwd"`
-}
-
-// Is reports whether two listings are of the same turn.
-func (t OwnTurn) Is(other OwnTurn) bool {
-	return t.Conversation == other.Conversation && t.StartedAt.Equal(other.StartedAt)
-}
-
-// NumberInput is the number for a turn that the agent began, and its limit from now on.
-type NumberInput struct {
-	TurnID
-	Timeout sandbox.Duration `json:"timeout"`
-}
-
-// EndTurnInput ends a turn for a reason.
-type EndTurnInput struct {
-	TurnID
-	Reason sandbox.StopReason `json:"reason"`
-}
-
-// SteerInput is a message for a live turn. One with a known ID is not sent again.
-type SteerInput struct {
-	Conversation string `json:"conversation"`
-	ID           string `json:"id"`
-	Text         string `json:"text"`
-}
-
-// ExecInput is a command. With Terminal set it runs on a terminal of that size.
-type ExecInput struct {
-	Command  []string  `json:"command"`
-	Terminal *Terminal `json:"terminal,omitempty"`
-}
-
-// Terminal is the size and type of a terminal.
-type Terminal struct {
-	Rows uint16 `json:"rows"`
-	Cols uint16 `json:"cols"`
-	Term string `json:"term,omitempty"`
-}
-
-// Frame is one line of JSON to or from a command. The last one from it has Exit.
-type Frame struct {
-	Stdin      []byte    `json:"stdin,omitempty"`
-	CloseStdin bool      `json:"close_stdin,omitempty"`
-	Resize     *Terminal `json:"resize,omitempty"`
-	Stdout     []byte    `json:"stdout,omitempty"`
-	Stderr     []byte    `json:"stderr,omitempty"`
-	Exit       *int      `json:"exit,omitempty"`
-}
-
-// CopyInput says where a tar goes: at Path, or as Name in it if Path is a folder and Name is set.
-type CopyInput struct {
-	Path string `json:"path"`
-	Name string `json:"name"`
-}

@@ -4,28 +4,15 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/yamux"
-
-	"github.com/respawn/respawn/sandbox"
 )
 
-// maxInput leaves room for a prompt and a preamble at their limits, escaped.
-const maxInput = 32 << 20
-
-// ErrDiskFull is final, since no retry makes room.
-var ErrDiskFull = sandbox.CodeFailed.Errorf("the sandbox's disk is full: remove files with respawn exec, or make room on its host")
-
-// IsDiskFull reports whether a write failed for lack of room.
-func IsDiskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
-}
+// maxInputBytes leaves room for a prompt and a preamble at their limits, escaped.
+const maxInputBytes = 32 << 20
 
 // Serve answers the calls on one worker's connection until it ends.
 func Serve(conn io.ReadWriteCloser, handler http.Handler) error {
@@ -34,31 +21,38 @@ func Serve(conn io.ReadWriteCloser, handler http.Handler) error {
 		return err
 	}
 	defer session.Close()
-	return (&http.Server{Handler: handler, ReadHeaderTimeout: 24 * time.Hour}).Serve(session)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 24 * time.Hour}
+	return server.Serve(session)
 }
 
-// Handle serves the call with a function that may read input while it writes output.
-func (s Stream[In]) Handle(mux *http.ServeMux, serve func(ctx context.Context, in In, input io.Reader, output io.Writer) error) {
+// StreamHandler answers a [Stream]. It may read the bytes that follow in while it writes output.
+type StreamHandler[In any] func(ctx context.Context, in In, input io.Reader, output io.Writer) error
+
+// Handle serves the call.
+func (s Stream[In]) Handle(mux *http.ServeMux, handler StreamHandler[In]) {
 	mux.HandleFunc("POST "+s.path, func(w http.ResponseWriter, r *http.Request) {
-		input := bufio.NewReaderSize(r.Body, 64<<10)
-		err := WriteStream(w, func(output io.Writer) error {
-			in, err := ReadLine[In](input, maxInput)
-			if err != nil {
-				return err
-			}
-			if r.ContentLength >= 0 { // net/http notices a caller that left only once the body is read
-				_, _ = input.Peek(1)
-			}
-			err = serve(r.Context(), in, input, output)
-			if IsDiskFull(err) {
-				return ErrDiskFull
-			}
-			return err
-		})
+		err := WriteStream(w, func(output io.Writer) error { return handler.serve(r, output) })
 		if err != nil {
 			http.Error(w, formatError(err), http.StatusInternalServerError)
 		}
 	})
+}
+
+func (handler StreamHandler[In]) serve(r *http.Request, output io.Writer) error {
+	input := bufio.NewReaderSize(r.Body, bufferSize)
+	in, err := ReadLine[In](input, maxInputBytes)
+	if err != nil {
+		return err
+	}
+	// net/http notices a caller that has left only once the body has been read to its end.
+	if r.ContentLength >= 0 {
+		_, _ = input.Peek(1)
+	}
+	err = handler(r.Context(), in, input, output)
+	if IsDiskFull(err) {
+		return ErrDiskFull
+	}
+	return err
 }
 
 // Handle serves the call.
@@ -75,39 +69,4 @@ func (call Call[In, Out]) Receive(mux *http.ServeMux, serve func(context.Context
 		}
 		return json.NewEncoder(output).Encode(out)
 	})
-}
-
-// WriteStream sends what write writes as it comes, while the request's body can still be read.
-// An empty write starts the response. An error after the start goes in a trailer; one before it is
-// returned, for the caller to answer with.
-func WriteStream(w http.ResponseWriter, write func(io.Writer) error) error {
-	output := &flushing{w: w, control: http.NewResponseController(w)}
-	_ = output.control.EnableFullDuplex() // HTTP/2 has it without asking
-	w.Header().Set("Connection", "close")
-	err := write(output)
-	if err != nil && output.started {
-		w.Header().Set(http.TrailerPrefix+errorTrailer, formatError(err))
-		return nil
-	}
-	return err
-}
-
-type flushing struct {
-	w       io.Writer
-	control *http.ResponseController
-	started bool
-}
-
-func (f *flushing) Write(p []byte) (int, error) {
-	f.started = true
-	n, err := f.w.Write(p)
-	if err != nil {
-		return n, err
-	}
-	return n, f.control.Flush()
-}
-
-func formatError(err error) string {
-	data, _ := json.Marshal(sandbox.Error{Code: sandbox.CodeOf(err), Message: fmt.Sprintf("%.2000s", err)}) // strings always encode
-	return string(data)
 }

@@ -1,5 +1,6 @@
 // Package acp has the part of the Agent Client Protocol, version 1, that respawn speaks, as a
-// client and as an agent. The types ignore fields and kinds that they do not know.
+// client and as an agent. The guest uses it to drive agents, and the client to serve editors. The
+// types ignore fields and kinds that they do not know.
 package acp
 
 import "encoding/json"
@@ -7,7 +8,7 @@ import "encoding/json"
 // Version is the version of the protocol.
 const Version = 1
 
-// Methods.
+// These are the methods. Those that start with an underscore are extensions.
 const (
 	MethodInitialize = "initialize"
 	MethodNew        = "session/new"
@@ -159,7 +160,7 @@ type SteerResult struct {
 	Outcome string `json:"outcome"`
 }
 
-// Outcomes of steering. As an idle behaviour, PromptRequired keeps an idle agent from starting a turn.
+// These are the outcomes of steering. As an idle behaviour, PromptRequired keeps an idle agent from starting a turn.
 const (
 	Injected       = "injected"
 	PromptRequired = "promptRequired"

@@ -1,15 +1,12 @@
 package acp
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log"
-	"sync/atomic"
 
 	"github.com/sourcegraph/jsonrpc2"
 
@@ -44,10 +41,11 @@ func Handle[In, Out any](serve func(context.Context, *Conn, In) (Out, error)) Ha
 // follows them is read, so no queue of them can overflow. Requests are handled concurrently.
 type Conn struct {
 	rpc      *jsonrpc2.Conn
-	lines    *lines
+	stream   *lineStream
 	handlers map[string]Handler
-	ready    chan struct{}
-	answered func(*Conn, string, json.RawMessage, json.RawMessage)
+	// ready is closed once rpc is set. A message may arrive before that, and its handler may need rpc.
+	ready       chan struct{}
+	afterAnswer func(conn *Conn, method string, params, result json.RawMessage)
 }
 
 // Option changes how a [Conn] behaves.
@@ -55,37 +53,38 @@ type Option func(*Conn)
 
 // AfterAnswer calls f once the result of a request has been sent.
 func AfterAnswer(f func(conn *Conn, method string, params, result json.RawMessage)) Option {
-	return func(c *Conn) { c.answered = f }
+	return func(c *Conn) { c.afterAnswer = f }
 }
 
 // NewConn speaks ACP on r and w, and closes w when either side ends.
 func NewConn(ctx context.Context, r io.Reader, w io.WriteCloser, handlers map[string]Handler, options ...Option) *Conn {
-	scanner := bufio.NewScanner(r)
-	scanner.Buffer(nil, sandbox.MaxACPMessageBytes+len("\n"))
-	c := &Conn{lines: &lines{scanner: scanner, WriteCloser: w}, handlers: handlers, ready: make(chan struct{})}
+	c := &Conn{stream: newLineStream(r, w), handlers: handlers, ready: make(chan struct{})}
 	for _, option := range options {
 		option(c)
 	}
-	c.rpc = jsonrpc2.NewConn(ctx, c.lines, dispatcher{c}, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
+	c.rpc = jsonrpc2.NewConn(ctx, c.stream, dispatcher{c}, jsonrpc2.SetLogger(log.New(io.Discard, "", 0)))
 	close(c.ready)
 	return c
 }
 
 // Call sends a request and waits for its result.
-func Call[Out, In any](ctx context.Context, c *Conn, method string, params In) (out Out, err error) {
+func Call[Out, In any](ctx context.Context, c *Conn, method string, params In) (Out, error) {
+	// A peer that does not read blocks the write, whatever ctx says, so the call has a goroutine of its
+	// own. If ctx ends first, that may still write to result, which must then not be read.
+	var result, zero Out
 	done := make(chan error, 1)
-	var result Out
-	go func() { done <- c.rpc.Call(ctx, method, params, &result) }() // a peer that does not read blocks the write
+	go func() { done <- c.rpc.Call(ctx, method, params, &result) }()
+	var err error
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		return out, context.Cause(ctx)
+		return zero, context.Cause(ctx)
 	}
 	if failure, ok := errors.AsType[*jsonrpc2.Error](err); ok {
-		return out, &Error{failure}
+		return zero, &Error{failure}
 	}
-	if err != nil && c.lines.tooLong.Load() {
-		return out, ErrTooLong
+	if err != nil && c.stream.tooLong.Load() {
+		return zero, ErrTooLong
 	}
 	return result, err
 }
@@ -118,63 +117,49 @@ func (c *Conn) Cancel(ctx context.Context, sessionID string) error {
 // Done is closed when the connection has ended.
 func (c *Conn) Done() <-chan struct{} { return c.rpc.DisconnectNotify() }
 
-type dispatcher struct{ *Conn }
+// dispatcher is the jsonrpc2.Handler of a connection. It is a type of its own, so that Conn does not export Handle.
+type dispatcher struct{ conn *Conn }
 
-func (d dispatcher) Handle(ctx context.Context, rpc *jsonrpc2.Conn, request *jsonrpc2.Request) {
-	<-d.ready
+func (d dispatcher) Handle(ctx context.Context, _ *jsonrpc2.Conn, request *jsonrpc2.Request) {
+	c := d.conn
+	<-c.ready
 	params := json.RawMessage("{}")
 	if request.Params != nil {
 		params = *request.Params
 	}
-	handler, known := d.handlers[request.Method]
-	if request.Notif {
-		if known {
-			_, _ = handler(ctx, d.Conn, params) // a notification gets no answer
-		}
+	if !request.Notif {
+		go c.answer(ctx, request, params)
 		return
 	}
-	go func() { // a reply fails only when the connection is gone, which Done reports
-		if !known {
-			_ = rpc.ReplyWithError(ctx, request.ID, &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "method not found"})
-			return
-		}
-		result, err := handler(ctx, d.Conn, params)
-		if err != nil {
-			failure, ok := errors.AsType[*jsonrpc2.Error](err)
-			if !ok {
-				failure = &jsonrpc2.Error{Code: jsonrpc2.CodeInternalError, Message: err.Error()}
-			}
-			_ = rpc.ReplyWithError(ctx, request.ID, failure)
-		} else if rpc.Reply(ctx, request.ID, result) == nil && d.answered != nil {
-			d.answered(d.Conn, request.Method, params, result)
-		}
-	}()
+	if handler, known := c.handlers[request.Method]; known {
+		_, _ = handler(ctx, c, params) // a notification gets no answer
+	}
 }
 
-// lines is a jsonrpc2.ObjectStream with one message a line.
-type lines struct {
-	io.WriteCloser
-	scanner *bufio.Scanner
-	tooLong atomic.Bool
-}
-
-func (l *lines) Write(line []byte) (int, error) {
-	n, err := l.WriteCloser.Write(line)
+// answer replies to a request. A reply fails only when the connection is gone, which Done reports.
+func (c *Conn) answer(ctx context.Context, request *jsonrpc2.Request, params json.RawMessage) {
+	handler, known := c.handlers[request.Method]
+	if !known {
+		notFound := &jsonrpc2.Error{Code: jsonrpc2.CodeMethodNotFound, Message: "method not found"}
+		_ = c.rpc.ReplyWithError(ctx, request.ID, notFound)
+		return
+	}
+	result, err := handler(ctx, c, params)
 	if err != nil {
-		return n, fmt.Errorf("%w: %w", ErrClosed, err)
+		_ = c.rpc.ReplyWithError(ctx, request.ID, asRPCError(err))
+		return
 	}
-	return n, nil
+	if err := c.rpc.Reply(ctx, request.ID, result); err != nil {
+		return
+	}
+	if c.afterAnswer != nil {
+		c.afterAnswer(c, request.Method, params, result)
+	}
 }
 
-func (l *lines) WriteObject(message any) error { return json.NewEncoder(l).Encode(message) }
-
-// ReadObject passes over lines that are no message, such as a banner that a wrapper script prints.
-func (l *lines) ReadObject(message any) error {
-	for l.scanner.Scan() {
-		if line := bytes.TrimSpace(l.scanner.Bytes()); bytes.HasPrefix(line, []byte("{")) && json.Unmarshal(line, message) == nil {
-			return nil
-		}
+func asRPCError(err error) *jsonrpc2.Error {
+	if failure, ok := errors.AsType[*jsonrpc2.Error](err); ok {
+		return failure
 	}
-	l.tooLong.Store(errors.Is(l.scanner.Err(), bufio.ErrTooLong))
-	return io.EOF
+	return &jsonrpc2.Error{Code: jsonrpc2.CodeInternalError, Message: err.Error()}
 }

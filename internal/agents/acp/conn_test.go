@@ -66,7 +66,8 @@ func TestEveryNotificationIsHandledInOrderBeforeTheAnswerThatFollows(t *testing.
 
 func TestAPeerThatRefusesIsToldFromOneThatHangsUp(t *testing.T) {
 	var refusal *acp.Error
-	_, err := answeredWith(t, `{"jsonrpc":"2.0","id":0,"error":{"code":-32000,"message":"log in","data":"first"}}`+"\n", nil)
+	const refused = `{"jsonrpc":"2.0","id":0,"error":{"code":-32000,"message":"log in","data":"first"}}`
+	_, err := answeredWith(t, refused+"\n", nil)
 	require.ErrorAs(t, err, &refusal)
 	require.EqualError(t, err, `log in (-32000): "first"`)
 

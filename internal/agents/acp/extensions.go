@@ -3,7 +3,7 @@ package acp
 // WorkState is what Claude Code or Codex says of its own work. ACP itself has no word for that.
 type WorkState string
 
-// The states that respawn acts on.
+// These are the states that respawn acts on.
 const (
 	ClaudeRunning WorkState = "running"
 	CodexActive   WorkState = "active"
@@ -14,10 +14,10 @@ const (
 // ClaudeMessageType says what a [ClaudeMessage] is.
 type ClaudeMessageType string
 
-// The messages that respawn asks Claude Code's adapter to pass on.
+// These are the messages that respawn asks Claude Code's adapter to pass on.
 const (
 	ClaudeState  ClaudeMessageType = "system"
-	ClaudeResult ClaudeMessageType = "result" // the end of one stretch of work
+	ClaudeResult ClaudeMessageType = "result" // it ends one stretch of work, of which a turn may have several
 	ClaudeReset  ClaudeMessageType = "conversation_reset"
 )
 

@@ -10,7 +10,7 @@ import (
 // UpdateKind says what an [Update] is.
 type UpdateKind string
 
-// The kinds of update that respawn reads or sends.
+// These are the kinds of update that respawn reads or sends.
 const (
 	UserMessage  UpdateKind = "user_message_chunk"
 	AgentMessage UpdateKind = "agent_message_chunk"
@@ -73,7 +73,8 @@ func ToolNews(kind UpdateKind, call sandbox.ToolCall) Update {
 	}
 	var contents []toolContent
 	if edit := call.Edit; edit.Path != "" {
-		contents = append(contents, toolContent{Type: "diff", Path: edit.Path, OldText: edit.Old, NewText: &edit.New})
+		diff := toolContent{Type: "diff", Path: edit.Path, OldText: edit.Old, NewText: &edit.New}
+		contents = append(contents, diff)
 	}
 	if call.Output != "" {
 		contents = append(contents, toolContent{Type: "content", Content: Text(call.Output)})
@@ -93,10 +94,26 @@ func (u Update) Text() string {
 
 // Tool returns the fields of a tool call that the update sets.
 func (u Update) Tool() sandbox.ToolCall {
+	output, edit := readToolContent(u.Content)
+	if output == "" {
+		output = rawText(u.RawOutput)
+	}
+	return sandbox.ToolCall{
+		ID:     u.ToolID,
+		Title:  u.Title,
+		Kind:   u.ToolKind,
+		Status: u.Status,
+		Input:  rawText(u.RawInput),
+		Output: output,
+		Edit:   edit,
+	}
+}
+
+// readToolContent returns the text of a tool call's content, with a line for each diff, and the first diff.
+func readToolContent(raw json.RawMessage) (output string, edit sandbox.Edit) {
 	var contents []toolContent
-	_ = json.Unmarshal(u.Content, &contents) // content of another shape has no text
+	_ = json.Unmarshal(raw, &contents) // content of another shape has no text
 	var parts []string
-	var edit sandbox.Edit
 	for _, content := range contents {
 		switch {
 		case content.Content.Text != "":
@@ -108,20 +125,17 @@ func (u Update) Tool() sandbox.ToolCall {
 			}
 		}
 	}
-	call := sandbox.ToolCall{
-		ID: u.ToolID, Title: u.Title, Kind: u.ToolKind, Status: u.Status,
-		Input: rawText(u.RawInput), Output: strings.Join(parts, "\n"), Edit: edit,
-	}
-	if call.Output == "" {
-		call.Output = rawText(u.RawOutput)
-	}
-	return call
+	return strings.Join(parts, "\n"), edit
 }
 
+// rawText returns a JSON string without its quotes, nothing for an empty object, and other JSON as it is.
 func rawText(raw json.RawMessage) string {
 	var text string
-	if json.Unmarshal(raw, &text) == nil || string(raw) == "{}" {
+	if err := json.Unmarshal(raw, &text); err == nil {
 		return text
+	}
+	if string(raw) == "{}" {
+		return ""
 	}
 	return string(raw)
 }
