@@ -2,17 +2,11 @@ package activities
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
-	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/engine"
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/runtimes"
-	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -34,28 +28,7 @@ func (a *Activities) Inspect(ctx context.Context, p records.Placement) (records.
 // Prepare finds a sandbox's secrets and, if its placement has no image yet, gets one. So what would
 // keep it from starting is known before anything is stopped.
 func (a *Activities) Prepare(ctx context.Context, r records.Sandbox) (steps.PrepareResult, error) {
-	prepared, spec := steps.PrepareResult{Image: r.Current.Image, System: r.Current.System}, r.Settings.Spec
-	if _, err := a.engine.Config(ctx, r); err != nil {
-		return prepared, err
-	}
-	credentials, err := a.secrets.Credentials(ctx, secrets.Subject{Sandbox: r.Name, Spec: spec}, spec.Agent)
-	if names := agents.Credentials(spec.Agent); len(names) > 0 && len(credentials) == 0 && spec.Env[names[0]] == "" {
-		prepared.Notices = append(prepared.Notices, fmt.Sprintf("%s has no login: add %s to %s", spec.Agent, strings.Join(names, " or "), a.secrets.File))
-	}
-	if err != nil || prepared.Image != "" {
-		return prepared, err
-	}
-	image := spec.Image
-	switch state, err := a.engine.Runtime.Inspect(ctx, runtimes.Snapshots, prepared.System); {
-	case err != nil:
-		return prepared, err
-	case state != "":
-		image = prepared.System
-	default:
-		prepared.System = ""
-	}
-	prepared.Image, err = a.engine.Runtime.Prepare(ctx, image, func(progress string) { pace.Say(ctx, progress) })
-	return prepared, err
+	return a.engine.Prepare(ctx, r)
 }
 
 // CreateContainer makes a placement's container and volumes, and returns the container's id.
@@ -66,7 +39,7 @@ func (a *Activities) CreateContainer(ctx context.Context, r records.Sandbox) (st
 // StartContainer runs the container and gives its guest the spec's environment and secrets.
 func (a *Activities) StartContainer(ctx context.Context, in steps.StartStopInput) (guestapi.Status, error) {
 	// The secrets are looked up first, so that no other sandbox is stopped for one that cannot start.
-	config, err := a.engine.Config(ctx, in.Record)
+	config, err := a.engine.GuestConfig(ctx, in.Record)
 	if err != nil {
 		return guestapi.Status{}, err
 	}
@@ -148,5 +121,5 @@ func (a *Activities) RemoveStrays(ctx context.Context, in steps.StraysInput) err
 
 // SnapshotSystem saves a container's own file system as an image.
 func (a *Activities) SnapshotSystem(ctx context.Context, in steps.SnapshotInput) error {
-	return a.engine.Runtime.Snapshot(ctx, in.Container, in.Image, in.SandboxID)
+	return a.engine.SnapshotSystem(ctx, in.Container, in.Image, in.SandboxID)
 }

@@ -43,7 +43,7 @@ func (e *Engine) Attach(ctx context.Context, r records.Sandbox, c records.Conver
 		return steps.AttachedAgent{}, err
 	}
 	agent, model := c.AgentAndModel(r.Settings.Spec)
-	credentials, err := e.Secrets.Credentials(ctx, subject(r), agent)
+	credentials, err := e.Secrets.Credentials(ctx, secretsSubject(r), agent)
 	if err != nil {
 		return steps.AttachedAgent{}, err
 	}

@@ -10,32 +10,29 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Config returns the environment of a sandbox, with its secrets as they are now.
-func (e *Engine) Config(ctx context.Context, r records.Sandbox) (config guestapi.Config, err error) {
-	spec := r.Settings.Spec
-	config = guestapi.Config{Env: spec.Env, Git: spec.Git, Repo: spec.Repo}
-	if config.Secrets, err = e.Secrets.Named(ctx, subject(r)); err != nil {
-		return config, err
+// containerOf describes a sandbox's container.
+func containerOf(record records.Sandbox) runtimes.Container {
+	placement := record.Current
+	spec := record.Settings.Spec
+	return runtimes.Container{
+		Name:      placement.Container,
+		SandboxID: record.ID,
+		Image:     placement.Image,
+		Network:   spec.Network,
+		Workspace: placement.Workspace,
+		State:     placement.State,
+		Limits:    runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory},
 	}
-	config.GitToken, err = e.Secrets.GitToken(ctx, subject(r))
-	return config, err
-}
-
-func limits(spec sandbox.Spec) runtimes.Limits {
-	return runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory}
 }
 
 // Create makes a sandbox's container and volumes, and returns the container's id.
-func (e *Engine) Create(ctx context.Context, r records.Sandbox) (string, error) {
-	p, spec := r.Current, r.Settings.Spec
-	return e.Runtime.Create(ctx, runtimes.Container{
-		Name: p.Container, SandboxID: r.ID, Image: p.Image, Network: spec.Network, Workspace: p.Workspace, State: p.State, Limits: limits(spec),
-	})
+func (e *Engine) Create(ctx context.Context, record records.Sandbox) (string, error) {
+	return e.Runtime.Create(ctx, containerOf(record))
 }
 
 // Start runs a sandbox's container. Its guest does nothing until it has had [Engine.Configure].
-func (e *Engine) Start(ctx context.Context, r records.Sandbox) error {
-	return e.Runtime.Start(ctx, r.Current.Container, limits(r.Settings.Spec))
+func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
+	return e.Runtime.Start(ctx, containerOf(record))
 }
 
 // Configure gives the guest of a container that has just started its environment.
@@ -50,16 +47,6 @@ func (e *Engine) Configure(ctx context.Context, r records.Sandbox, config guesta
 // Stop returns once a container has no processes.
 func (e *Engine) Stop(ctx context.Context, r records.Sandbox) error {
 	return e.Runtime.Stop(ctx, r.Current.Container)
-}
-
-// Pause freezes a container, though never in the middle of a checkpoint.
-func (e *Engine) Pause(ctx context.Context, r records.Sandbox) error {
-	unlock, err := e.lock(ctx, r.ID)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return e.Runtime.Pause(ctx, r.Current.Container)
 }
 
 // Quiesce thaws a container and ends its turns and every process but the guest. If the guest does

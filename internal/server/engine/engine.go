@@ -56,7 +56,8 @@ func (e *Engine) Look(ctx context.Context, p records.Placement) (records.Observa
 	}
 	workspace, workspaceErr := e.Runtime.Inspect(ctx, runtimes.Volumes, p.Workspace)
 	stateVolume, stateErr := e.Runtime.Inspect(ctx, runtimes.Volumes, p.State)
-	return records.Observation{Workspace: workspace != "", State: stateVolume != ""}, errors.Join(workspaceErr, stateErr)
+	found := records.Observation{Workspace: workspace != "", State: stateVolume != ""}
+	return e.withImpliedContainer(p, found), errors.Join(workspaceErr, stateErr)
 }
 
 // LookAll is [Engine.Look] for any number of placements, at the cost of two listings.
@@ -78,6 +79,7 @@ func (e *Engine) LookAll(ctx context.Context, placements []records.Placement) ([
 	found := make([]records.Observation, len(placements))
 	for i, p := range placements {
 		found[i] = records.Observation{Container: states[p.Container], Workspace: states[p.Workspace] != "", State: states[p.State] != ""}
+		found[i] = e.withImpliedContainer(p, found[i])
 	}
 	return found, nil
 }
@@ -170,14 +172,14 @@ func (e *Engine) startHelper(ctx context.Context, r records.Sandbox, p records.P
 	helper := runtimes.Container{Name: p.Container, SandboxID: r.ID, Image: p.Image, Network: sandbox.NetworkNone, Workspace: p.Workspace, State: p.State}
 	_, err := e.Runtime.Create(ctx, helper)
 	if sandbox.CodeOf(err) != "" { // an image can be pruned once its container is gone
-		if helper.Image, err = e.Runtime.Prepare(ctx, r.Settings.Spec.Image, func(string) {}); err == nil {
+		if helper.Image, err = e.getImage(ctx, r.Settings.Spec.Image, func(string) {}); err == nil {
 			_, err = e.Runtime.Create(ctx, helper)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return e.Runtime.Start(ctx, helper.Name, runtimes.Limits{})
+	return e.Runtime.Start(ctx, helper)
 }
 
 func (e *Engine) removeHelper(ctx context.Context, p records.Placement) error {
@@ -185,8 +187,4 @@ func (e *Engine) removeHelper(ctx context.Context, p records.Placement) error {
 		return err
 	}
 	return e.Runtime.Remove(ctx, runtimes.Volumes, p.Helper())
-}
-
-func subject(r records.Sandbox) secrets.Subject {
-	return secrets.Subject{Sandbox: r.Name, Spec: r.Settings.Spec}
 }

@@ -57,7 +57,7 @@ func (e *Engine) Send(ctx context.Context, r records.Sandbox, c records.Conversa
 	if in.Preamble, err = e.preamble(ctx, r, c, knows); err != nil {
 		return started, err
 	}
-	if in.GitToken, err = e.Secrets.GitToken(ctx, subject(r)); err != nil {
+	if in.GitToken, err = e.Secrets.GitToken(ctx, secretsSubject(r)); err != nil {
 		e.Log.Warn("the turn keeps the earlier git token", "sandbox", r.Name, "error", err)
 	}
 	started, err = guestapi.StartTurn.Do(ctx, guest, in)

@@ -2,6 +2,8 @@ package runtimes_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -13,12 +15,12 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/runtimes/docker"
+	"github.com/respawn/respawn/internal/server/runtimes/podlike"
 	"github.com/respawn/respawn/internal/server/runtimes/process"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// absent is the state of what does not exist.
-const absent sandbox.State = ""
+const absent = runtimes.Absent
 
 // installation is a runtime that one test has to itself. All that it has is removed afterwards.
 type installation struct {
@@ -47,23 +49,44 @@ func install(t *testing.T, runtime runtimes.Runtime, image string) installation 
 
 func onDocker(t *testing.T) installation {
 	image := testenv.Docker(t).Image(t, testenv.Base)
-	runtime, err := docker.New(docker.Options{Installation: records.NewID()[:8], Guest: testenv.Built(t, "respawn-guest")})
+	options := docker.Options{Installation: records.NewID()[:8], Guest: testenv.Built(t, "respawn-guest")}
+	runtime, err := docker.New(options)
 	require.NoError(t, err)
 	return install(t, runtime, image)
 }
 
 func asProcesses(t *testing.T) installation {
-	return install(t, &process.Runtime{Dir: t.TempDir(), Guest: testenv.Built(t, "respawn-guest")}, "")
+	return install(t, &process.Runtime{Dir: t.TempDir(), Guest: testenv.Built(t, "respawn-guest")}, "any")
+}
+
+func likePods(t *testing.T) installation {
+	return install(t, podlike.New(t.TempDir(), testenv.Built(t, "respawn-guest")), "any")
 }
 
 func forEachRuntime(t *testing.T, test func(t *testing.T, newInstallation func(*testing.T) installation)) {
 	t.Run("docker", func(t *testing.T) { test(t, onDocker) })
 	t.Run("process", func(t *testing.T) { test(t, asProcesses) })
+	t.Run("podlike", func(t *testing.T) { test(t, likePods) })
 }
 
 func (i installation) describe() runtimes.Container {
 	name := "respawn-conformance-" + records.NewID()
-	return runtimes.Container{Name: name, SandboxID: "box", Image: i.image, Network: sandbox.NetworkNone, Workspace: name + "-workspace", State: name + "-state"}
+	return runtimes.Container{
+		Name:      name,
+		SandboxID: "box",
+		Image:     i.image,
+		Network:   sandbox.NetworkNone,
+		Workspace: name + "-workspace",
+		State:     name + "-state",
+	}
+}
+
+// shown returns what Inspect says of a container in a state.
+func (i installation) shown(state sandbox.State) sandbox.State {
+	if state == sandbox.Stopped && !i.Capabilities().KeepsStoppedContainers {
+		return absent
+	}
+	return state
 }
 
 // in returns a new container in a state.
@@ -74,12 +97,12 @@ func (i installation) in(state sandbox.State) runtimes.Container {
 		require.NoError(i.t, err)
 	}
 	if state == sandbox.Running || state == sandbox.Paused {
-		require.NoError(i.t, i.Start(ctx, c.Name, c.Limits))
+		require.NoError(i.t, i.Start(ctx, c))
 	}
 	if state == sandbox.Paused {
 		require.NoError(i.t, i.Pause(ctx, c.Name))
 	}
-	require.Equal(i.t, state, i.state(runtimes.Containers, c.Name))
+	require.Equal(i.t, i.shown(state), i.state(runtimes.Containers, c.Name))
 	return c
 }
 
@@ -110,28 +133,44 @@ var states = []sandbox.State{absent, sandbox.Stopped, sandbox.Running, sandbox.P
 
 // changes has the state that each call leaves, for each of states, and those in which it is refused.
 var changes = map[string]struct {
-	call    func(runtimes.Runtime, context.Context, string) error
+	call    func(context.Context, runtimes.Runtime, runtimes.Container) error
+	freezes bool
 	leaves  []sandbox.State
 	refused []sandbox.State
 }{
 	"start": {
-		call: func(r runtimes.Runtime, ctx context.Context, name string) error {
-			return r.Start(ctx, name, runtimes.Limits{})
-		},
-		leaves: []sandbox.State{absent, sandbox.Running, sandbox.Running, sandbox.Paused}, refused: []sandbox.State{absent},
+		call:    func(ctx context.Context, r runtimes.Runtime, c runtimes.Container) error { return r.Start(ctx, c) },
+		leaves:  []sandbox.State{absent, sandbox.Running, sandbox.Running, sandbox.Paused},
+		refused: []sandbox.State{absent},
 	},
 	"pause": {
-		call:   runtimes.Runtime.Pause,
-		leaves: []sandbox.State{absent, sandbox.Stopped, sandbox.Paused, sandbox.Paused}, refused: []sandbox.State{absent, sandbox.Stopped},
+		call:    byName(runtimes.Runtime.Pause),
+		freezes: true,
+		leaves:  []sandbox.State{absent, sandbox.Stopped, sandbox.Paused, sandbox.Paused},
+		refused: []sandbox.State{absent, sandbox.Stopped},
 	},
-	"thaw": {call: runtimes.Runtime.Thaw, leaves: []sandbox.State{absent, sandbox.Stopped, sandbox.Running, sandbox.Running}},
-	"stop": {call: runtimes.Runtime.Stop, leaves: []sandbox.State{absent, sandbox.Stopped, sandbox.Stopped, sandbox.Stopped}},
+	"thaw": {
+		call:   byName(runtimes.Runtime.Thaw),
+		leaves: []sandbox.State{absent, sandbox.Stopped, sandbox.Running, sandbox.Running},
+	},
+	"stop": {
+		call:   byName(runtimes.Runtime.Stop),
+		leaves: []sandbox.State{absent, sandbox.Stopped, sandbox.Stopped, sandbox.Stopped},
+	},
 	"remove": {
-		call: func(r runtimes.Runtime, ctx context.Context, name string) error {
-			return r.Remove(ctx, runtimes.Containers, name)
+		call: func(ctx context.Context, r runtimes.Runtime, c runtimes.Container) error {
+			return r.Remove(ctx, runtimes.Containers, c.Name)
 		},
 		leaves: []sandbox.State{absent, absent, absent, absent},
 	},
+}
+
+func byName(
+	method func(runtimes.Runtime, context.Context, string) error,
+) func(context.Context, runtimes.Runtime, runtimes.Container) error {
+	return func(ctx context.Context, r runtimes.Runtime, c runtimes.Container) error {
+		return method(r, ctx, c.Name)
+	}
 }
 
 func TestEveryChangeInEveryStateCanBeRepeatedAndIsNotCutShortByItsContext(t *testing.T) {
@@ -141,15 +180,19 @@ func TestEveryChangeInEveryStateCanBeRepeatedAndIsNotCutShortByItsContext(t *tes
 		i := newInstallation(t)
 		for name, change := range changes {
 			for n, from := range states {
+				if (change.freezes || from == sandbox.Paused) && !i.Capabilities().CanFreeze {
+					continue
+				}
 				c := i.in(from)
+				what := fmt.Sprintf("%s when %q", name, from)
 				for _, ctx := range []context.Context{cancelled, t.Context()} {
-					err := change.call(i, ctx, c.Name)
+					err := change.call(ctx, i, c)
 					if slices.Contains(change.refused, from) {
-						assert.Equal(t, sandbox.CodeFailed, sandbox.CodeOf(err), "%s when %q is refused for good: %v", name, from, err)
+						assert.Equal(t, sandbox.CodeFailed, sandbox.CodeOf(err), "%s must be final: %v", what, err)
 					} else {
-						assert.NoError(t, err, "%s when %q", name, from)
+						assert.NoError(t, err, what)
 					}
-					assert.Equal(t, change.leaves[n], i.state(runtimes.Containers, c.Name), "%s when %q", name, from)
+					assert.Equal(t, i.shown(change.leaves[n]), i.state(runtimes.Containers, c.Name), what)
 				}
 				require.NoError(t, i.Remove(t.Context(), runtimes.Containers, c.Name))
 			}
@@ -163,15 +206,17 @@ func TestCreatingAgainChangesNothingAndVolumesOutliveTheirContainer(t *testing.T
 		c := i.describe()
 		first, err := i.Create(ctx, c)
 		require.NoError(t, err)
-		require.NoError(t, i.Start(ctx, c.Name, c.Limits))
+		require.NoError(t, i.Start(ctx, c))
 		again, err := i.Create(ctx, c)
 		require.NoError(t, err)
 		require.Equal(t, first, again)
-		require.Equal(t, []runtimes.Resource{{Name: c.Name, SandboxID: "box", State: sandbox.Running}}, i.list(runtimes.Containers))
+		running := runtimes.Resource{Name: c.Name, SandboxID: "box", State: sandbox.Running}
+		require.Equal(t, []runtimes.Resource{running}, i.list(runtimes.Containers))
 
 		require.NoError(t, i.Remove(ctx, runtimes.Containers, c.Name))
 		require.ElementsMatch(t, []runtimes.Resource{
-			{Name: c.Workspace, SandboxID: "box", State: sandbox.Stopped}, {Name: c.State, SandboxID: "box", State: sandbox.Stopped},
+			{Name: c.Workspace, SandboxID: "box", State: sandbox.Stopped},
+			{Name: c.State, SandboxID: "box", State: sandbox.Stopped},
 		}, i.list(runtimes.Volumes))
 		for range 2 {
 			require.NoError(t, i.Remove(ctx, runtimes.Volumes, c.Workspace))
@@ -184,9 +229,16 @@ func TestCreatingAgainChangesNothingAndVolumesOutliveTheirContainer(t *testing.T
 func TestAVolumeThatAContainerHasIsNotRemoved(t *testing.T) {
 	forEachRuntime(t, func(t *testing.T, newInstallation func(*testing.T) installation) {
 		i := newInstallation(t)
-		c := i.in(sandbox.Stopped)
-		require.Error(t, i.Remove(t.Context(), runtimes.Volumes, c.Workspace))
-		require.Equal(t, sandbox.Stopped, i.state(runtimes.Volumes, c.Workspace))
+		for _, state := range []sandbox.State{sandbox.Running, sandbox.Stopped} {
+			c := i.in(state)
+			err := i.Remove(t.Context(), runtimes.Volumes, c.Workspace)
+			if i.shown(state) == absent {
+				require.NoError(t, err)
+				continue
+			}
+			require.Error(t, err)
+			require.Equal(t, sandbox.Stopped, i.state(runtimes.Volumes, c.Workspace))
+		}
 	})
 }
 
@@ -213,12 +265,15 @@ func TestAGuestAnswersWheneverItsContainerRuns(t *testing.T) {
 		require.NoError(t, err)
 		for _, limits := range []runtimes.Limits{{CPUs: 0.5, Memory: 256 << 20}, {Memory: 512 << 20}} {
 			require.NoError(t, i.Release(ctx), "what a stopped container needs stays")
-			require.NoError(t, i.Start(ctx, c.Name, limits))
+			c.Limits = limits
+			require.NoError(t, i.Start(ctx, c))
 			require.NoError(t, i.ask(c.Name))
-			require.NoError(t, i.Pause(ctx, c.Name))
-			require.Equal(t, guestapi.CodeNotReady, sandbox.CodeOf(i.ask(c.Name)))
-			require.NoError(t, i.Thaw(ctx, c.Name))
-			require.NoError(t, i.ask(c.Name))
+			if i.Capabilities().CanFreeze {
+				require.NoError(t, i.Pause(ctx, c.Name))
+				require.Equal(t, guestapi.CodeNotReady, sandbox.CodeOf(i.ask(c.Name)))
+				require.NoError(t, i.Thaw(ctx, c.Name))
+			}
+			require.NoError(t, i.ask(c.Name), "the guest is dialled again after its stream was cut")
 			require.NoError(t, i.Stop(ctx, c.Name))
 			require.Equal(t, guestapi.CodeNotReady, sandbox.CodeOf(i.ask(c.Name)))
 		}
@@ -232,7 +287,7 @@ func TestAnotherInstallationsResourcesAreNeitherSeenNorTouched(t *testing.T) {
 		require.NoError(t, theirs.Remove(ctx, runtimes.Containers, removed.Name))
 
 		for name, change := range changes {
-			_ = change.call(ours, ctx, running.Name) // some are refused, as for any container that is absent
+			_ = change.call(ctx, ours, running) // some are refused, as for any container that is absent
 			require.Equal(t, sandbox.Running, theirs.state(runtimes.Containers, running.Name), name)
 		}
 		require.NoError(t, ours.Remove(ctx, runtimes.Volumes, removed.Workspace))
@@ -248,14 +303,48 @@ func TestAnotherInstallationsResourcesAreNeitherSeenNorTouched(t *testing.T) {
 	})
 }
 
-func TestASnapshotOnDockerBelongsToTheForkAndRuns(t *testing.T) {
-	ctx, i := t.Context(), onDocker(t)
-	parent := i.in(sandbox.Running)
-	i.image = parent.Name + "-system"
-	for range 2 {
-		require.NoError(t, i.Snapshot(ctx, parent.Name, i.image, "fork"))
-	}
-	require.Equal(t, []runtimes.Resource{{Name: i.image, SandboxID: "fork", State: sandbox.Stopped}}, i.list(runtimes.Snapshots))
-	require.NoError(t, i.ask(parent.Name))
-	require.NoError(t, i.ask(i.in(sandbox.Running).Name))
+func TestASnapshotBelongsToTheForkAndRuns(t *testing.T) {
+	forEachRuntime(t, func(t *testing.T, newInstallation func(*testing.T) installation) {
+		ctx, i := t.Context(), newInstallation(t)
+		if !i.Capabilities().CanSnapshot {
+			return
+		}
+		parent := i.in(sandbox.Running)
+		i.image = parent.Name + "-system"
+		for range 2 {
+			require.NoError(t, i.Snapshot(ctx, parent.Name, i.image, "fork"))
+		}
+		snapshot := runtimes.Resource{Name: i.image, SandboxID: "fork", State: sandbox.Stopped}
+		require.Equal(t, []runtimes.Resource{snapshot}, i.list(runtimes.Snapshots))
+		require.NoError(t, i.ask(parent.Name))
+		require.NoError(t, i.ask(i.in(sandbox.Running).Name))
+	})
+}
+
+func TestWhatARuntimeLacksIsUnsupportedAndChangesNothing(t *testing.T) {
+	forEachRuntime(t, func(t *testing.T, newInstallation func(*testing.T) installation) {
+		ctx, i := t.Context(), newInstallation(t)
+		capabilities := i.Capabilities()
+		c := i.in(sandbox.Running)
+		if !capabilities.CanFreeze {
+			require.ErrorIs(t, i.Pause(ctx, c.Name), errors.ErrUnsupported)
+		}
+		if !capabilities.HasDefaultImage {
+			_, err := i.Prepare(ctx, "", func(string) {})
+			require.ErrorIs(t, err, errors.ErrUnsupported)
+		}
+		if !capabilities.CanSnapshot {
+			require.ErrorIs(t, i.Snapshot(ctx, c.Name, c.Name+"-system", "fork"), errors.ErrUnsupported)
+		}
+		require.Equal(t, capabilities.CanSnapshot, capabilities.NoSnapshotReason == "")
+		if !capabilities.HasNamedNetworks {
+			networked := i.describe()
+			networked.Network = "named"
+			_, err := i.Create(ctx, networked)
+			require.ErrorIs(t, err, errors.ErrUnsupported)
+		}
+		require.NoError(t, i.ask(c.Name))
+		require.Len(t, i.list(runtimes.Volumes), 2)
+		require.Empty(t, i.list(runtimes.Snapshots))
+	})
 }

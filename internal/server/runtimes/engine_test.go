@@ -115,7 +115,7 @@ func TestAFullDiskIsFinalAndIsNamed(t *testing.T) {
 	}))
 	for name, err := range map[string]error{
 		"create":   create(t, engine, sandbox.NetworkNone),
-		"start":    engine.Start(t.Context(), "respawn-web", runtimes.Limits{}),
+		"start":    engine.Start(t.Context(), runtimes.Container{Name: "respawn-web"}),
 		"snapshot": engine.Snapshot(t.Context(), "respawn-web", "respawn-snapshot", "box"),
 		"pull":     prepare(t, engine, "other"),
 		"build":    prepare(t, engine, ""),
@@ -158,7 +158,8 @@ func TestALimitThatTheEngineDropsIsLogged(t *testing.T) {
 	for _, logger := range []*slog.Logger{nil, slog.New(slog.NewTextHandler(&log, nil))} {
 		engine := startEngine(t, docker.Options{Logger: logger}, warnings)
 		require.NoError(t, create(t, engine, sandbox.NetworkNone))
-		require.NoError(t, engine.Start(t.Context(), "respawn-web", runtimes.Limits{CPUs: 1}))
+		limited := runtimes.Container{Name: "respawn-web", Limits: runtimes.Limits{CPUs: 1}}
+		require.NoError(t, engine.Start(t.Context(), limited))
 	}
 	require.Regexp(t, `WARN.*respawn-web.*PIDs limit discarded`, log.String())
 	require.Regexp(t, `WARN.*respawn-web.*CPU period/quota discarded`, log.String())
@@ -242,6 +243,6 @@ func TestARealEngineIsGivenTheDefaultNetwork(t *testing.T) {
 		c.Network = sandbox.NetworkDefault
 		_, err := i.Create(t.Context(), c)
 		require.NoError(t, err)
-		require.NoError(t, i.Start(t.Context(), c.Name, c.Limits))
+		require.NoError(t, i.Start(t.Context(), c))
 	}
 }

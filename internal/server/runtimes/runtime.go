@@ -1,4 +1,5 @@
-// Package runtimes says what respawn needs of whatever runs its sandboxes.
+// Package runtimes says what respawn needs of whatever runs its sandboxes, and keeps the connections
+// to the guests in them. It is part of the server.
 package runtimes
 
 import (
@@ -14,49 +15,95 @@ import (
 // short by its context. None sees or touches what another installation or a user made. A
 // [sandbox.Error] is final; any other error is worth another try.
 type Runtime interface {
+	// Capabilities says what the runtime can do. It does no I/O, and its answer never changes.
+	Capabilities() Capabilities
 	// Ping fails if the runtime cannot run sandboxes now.
 	Ping(ctx context.Context) error
 	// FindGuest returns the path of the guest program that new containers would get.
 	FindGuest(ctx context.Context) (string, error)
 	// Prepare gets an image, or the default one for "", and returns its id.
 	Prepare(ctx context.Context, image string, progress func(string)) (string, error)
-	// Create makes a stopped container, and those of its volumes that do not exist. It returns the container's id.
+	// Create makes those of a container's volumes that do not exist and, if the runtime keeps stopped
+	// containers, the container. It returns the container's id, which stays the same across stops and starts.
 	Create(ctx context.Context, container Container) (string, error)
-	// Start runs a stopped container's guest, within limits.
-	Start(ctx context.Context, name string, limits Limits) error
-	// Pause freezes a running container's processes, and Thaw lets those of a paused one go on.
+	// Start runs the guest of a container that Create was given, and fails for good if what Create made
+	// is gone. The description is the same as then, except that the limits may have changed.
+	//
+	// Start may have to wait, as for a node with room or for an image. It reports why with pace.Say on
+	// ctx, and sets its own limit on the wait.
+	Start(ctx context.Context, container Container) error
+	// Pause freezes a running container's processes.
 	Pause(ctx context.Context, name string) error
+	// Thaw lets the processes of a paused container go on. It does nothing to any other, so it succeeds
+	// on a runtime that cannot freeze.
 	Thaw(ctx context.Context, name string) error
 	// Stop returns once a container, running or paused, has no processes. One that does not exist has none.
 	Stop(ctx context.Context, name string) error
-	// Inspect returns Running, Paused or Stopped for a container, Stopped for a volume, and "" for
-	// what does not exist.
+	// Inspect returns Running, Paused or Stopped for a container, Stopped for a volume or a snapshot, and
+	// [Absent] for what does not exist.
 	Inspect(ctx context.Context, kind Kind, name string) (sandbox.State, error)
 	// Remove removes a container in any state, a volume that no container has, or a snapshot.
 	Remove(ctx context.Context, kind Kind, name string) error
 	// List returns all that the installation's sandboxes have, of one kind.
 	List(ctx context.Context, kind Kind) ([]Resource, error)
-	// Dial opens a stream to the guest of a running container.
+	// Dial opens a stream to the guest of a running container. The stream may be cut while the container
+	// runs on, even with a clean end of file, so its end says nothing of the container. The caller dials again.
 	Dial(ctx context.Context, name string) (io.ReadWriteCloser, error)
 	// Snapshot saves a container's own file system as an image that belongs to another sandbox.
 	Snapshot(ctx context.Context, name, image, sandboxID string) error
-	// Release removes what sandboxes share, as far as none uses it.
+	// Release removes what sandboxes share, as far as none uses it or needs it to start again.
 	Release(ctx context.Context) error
 }
 
-// Container describes a container.
+// Capabilities are the ways in which runtimes differ. The engine asks a runtime for nothing that it
+// lacks, and tells the user what to do instead. A runtime that is asked anyway fails with
+// [errors.ErrUnsupported].
+type Capabilities struct {
+	// CanFreeze says that Pause works. Without it, no container is ever Paused.
+	CanFreeze bool
+
+	// KeepsStoppedContainers says that a container exists, with the files outside its volumes, from
+	// Create until Remove.
+	//
+	// Without it, as for a pod, only the volumes exist after Create and after Stop, and each Start makes
+	// the container anew from its image. One whose guest ended by itself may be Stopped until the next
+	// Start, Stop or Remove.
+	KeepsStoppedContainers bool
+
+	// HasDefaultImage says that the runtime has the default image or can build it, so Prepare takes "".
+	HasDefaultImage bool
+
+	// CanSnapshot says that Snapshot works. Without it, List and Inspect find no snapshots.
+	CanSnapshot bool
+	// NoSnapshotReason is a clause that tells the user why the runtime cannot. It is "" if it can.
+	NoSnapshotReason string
+
+	// HasNamedNetworks says that a container's network may be the name of one that the user has made.
+	// Every runtime takes [sandbox.NetworkDefault] and [sandbox.NetworkNone].
+	HasNamedNetworks bool
+}
+
+// Absent is the state of a resource that does not exist.
+const Absent sandbox.State = ""
+
+// Container describes a container. Its JSON is a stored format of the process runtime.
 type Container struct {
-	Name, SandboxID string
-	Image, Network  string
+	Name      string
+	SandboxID string
+	// Image is an id that Prepare returned.
+	Image   string
+	Network string
 	// Workspace and State name its volumes.
-	Workspace, State string
-	Limits           Limits
+	Workspace string
+	State     string
+	Limits    Limits
 }
 
 // Limits bound a container. Zero is no limit.
 type Limits struct {
-	CPUs   float64
-	Memory sandbox.Size `json:",omitempty"` // zero is no size that can be read back
+	CPUs float64
+	// Memory is left out of JSON when it is zero, since a size of zero cannot be parsed.
+	Memory sandbox.Size `json:",omitempty"`
 }
 
 // Kind is a kind of [Resource].
@@ -74,6 +121,7 @@ var Kinds = []Kind{Containers, Volumes, Snapshots}
 
 // Resource is something that a sandbox has on a host.
 type Resource struct {
-	Name, SandboxID string
-	State           sandbox.State
+	Name      string
+	SandboxID string
+	State     sandbox.State
 }

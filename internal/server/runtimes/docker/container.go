@@ -162,12 +162,13 @@ func (r *Runtime) changeContainer(ctx context.Context, name string, missing erro
 var errGone = sandbox.CodeFailed.Errorf("the sandbox's container is gone")
 
 // Start implements [runtimes.Runtime].
-func (r *Runtime) Start(ctx context.Context, name string, limits runtimes.Limits) error {
+func (r *Runtime) Start(ctx context.Context, described runtimes.Container) error {
+	name := described.Name
 	return r.changeContainer(ctx, name, errGone, func(ctx context.Context, c *container.InspectResponse) error {
 		if c.State.Running {
 			return nil
 		}
-		want := resources(limits)
+		want := resources(described.Limits)
 		if want.Memory != c.HostConfig.Memory || want.CPUQuota != c.HostConfig.CPUQuota {
 			updated, err := r.engine.ContainerUpdate(ctx, c.ID, container.UpdateConfig{Resources: want})
 			if err != nil {

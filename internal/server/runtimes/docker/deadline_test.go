@@ -74,7 +74,9 @@ func preparing(image string) call {
 
 func dialling(ctx context.Context, r *Runtime) error { return errorOf(r.Dial(ctx, web)) }
 
-func starting(ctx context.Context, r *Runtime) error { return r.Start(ctx, web, runtimes.Limits{}) }
+func starting(ctx context.Context, r *Runtime) error {
+	return r.Start(ctx, runtimes.Container{Name: web})
+}
 
 func snapshotting(ctx context.Context, r *Runtime) error {
 	return r.Snapshot(ctx, web, "respawn-snapshot", "box")

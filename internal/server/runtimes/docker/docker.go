@@ -78,6 +78,17 @@ func New(options Options) (*Runtime, error) {
 	}, nil
 }
 
+// Capabilities implements [runtimes.Runtime].
+func (r *Runtime) Capabilities() runtimes.Capabilities {
+	return runtimes.Capabilities{
+		CanFreeze:              true,
+		KeepsStoppedContainers: true,
+		HasDefaultImage:        true,
+		CanSnapshot:            true,
+		HasNamedNetworks:       true,
+	}
+}
+
 // Ping implements [runtimes.Runtime].
 func (r *Runtime) Ping(ctx context.Context) error {
 	if _, err := within(ctx, r.timeouts.read, r.engine.Ping); err != nil {

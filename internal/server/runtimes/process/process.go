@@ -58,6 +58,18 @@ func (r *Runtime) family(name string) string {
 	return "RESPAWN_CONTAINER=" + r.path(runtimes.Containers, name)
 }
 
+// Capabilities implements [runtimes.Runtime]. Every image and every network is this machine's, so a
+// spec that was written for Docker runs unchanged.
+func (r *Runtime) Capabilities() runtimes.Capabilities {
+	return runtimes.Capabilities{
+		CanFreeze:              true,
+		KeepsStoppedContainers: true,
+		HasDefaultImage:        true,
+		HasNamedNetworks:       true,
+		NoSnapshotReason:       "the process runtime has no system of its own",
+	}
+}
+
 // FindGuest returns the guest binary.
 func (r *Runtime) FindGuest(context.Context) (string, error) {
 	return runtimes.FindGuest(r.Guest, runtime.GOARCH, false)
@@ -115,7 +127,8 @@ func (r *Runtime) guest(name string) int {
 func (r *Runtime) processes(name string) []int { return procs.Family(r.guest(name), r.family(name)) }
 
 // Start implements [runtimes.Runtime].
-func (r *Runtime) Start(ctx context.Context, name string, _ runtimes.Limits) error {
+func (r *Runtime) Start(ctx context.Context, container runtimes.Container) error {
+	name := container.Name
 	r.starting.Lock()
 	defer r.starting.Unlock()
 	c, err := r.describe(runtimes.Containers, name)
@@ -267,7 +280,7 @@ func (r *Runtime) Dial(ctx context.Context, name string) (io.ReadWriteCloser, er
 
 // Snapshot implements [runtimes.Runtime].
 func (r *Runtime) Snapshot(context.Context, string, string, string) error {
-	return sandbox.CodeInvalid.Errorf("--with-system needs Docker: the process runtime has no system of its own")
+	return errors.ErrUnsupported
 }
 
 // Release implements [runtimes.Runtime]. Sandboxes share nothing.

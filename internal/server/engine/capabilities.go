@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Each of a runtime's capabilities is acted on by one function of this file, and nowhere else.
+
+// Pause freezes a container, though never in the middle of a checkpoint.
+func (e *Engine) Pause(ctx context.Context, record records.Sandbox) error {
+	if !e.Runtime.Capabilities().CanFreeze {
+		return sandbox.CodeInvalid.Errorf("host %q cannot pause a sandbox; stop it instead: respawn stop %s",
+			e.Host, record.Name)
+	}
+	unlock, err := e.lock(ctx, record.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return e.Runtime.Pause(ctx, record.Current.Container)
+}
+
+// SnapshotSystem saves a container's own file system as an image that belongs to another sandbox.
+func (e *Engine) SnapshotSystem(ctx context.Context, container, image, sandboxID string) error {
+	if capabilities := e.Runtime.Capabilities(); !capabilities.CanSnapshot {
+		return sandbox.CodeInvalid.Errorf("--with-system needs Docker: %s", capabilities.NoSnapshotReason)
+	}
+	return e.Runtime.Snapshot(ctx, container, image, sandboxID)
+}
+
+// getImage returns the id of an image, or for "" of the default one, once the runtime has it.
+func (e *Engine) getImage(ctx context.Context, image string, progress func(string)) (string, error) {
+	if image == "" && !e.Runtime.Capabilities().HasDefaultImage {
+		return "", sandbox.CodeInvalid.Errorf(
+			"image: host %q cannot build the default image; name one that has the agent, with --image", e.Host)
+	}
+	return e.Runtime.Prepare(ctx, image, progress)
+}
+
+// checkNetwork refuses a network that the runtime cannot give a container.
+func (e *Engine) checkNetwork(network string) error {
+	isNamed := network != "" && network != sandbox.NetworkDefault && network != sandbox.NetworkNone
+	if isNamed && !e.Runtime.Capabilities().HasNamedNetworks {
+		return sandbox.CodeInvalid.Errorf("network: host %q has no named networks such as %q; use %s or %s",
+			e.Host, network, sandbox.NetworkDefault, sandbox.NetworkNone)
+	}
+	return nil
+}
+
+// withImpliedContainer returns what the runtime has of a placement, as workflows must see it.
+//
+// To them a Stopped container is one that can be started, and a missing one is lost: a failed restart
+// does not bring it back. A runtime that keeps no stopped containers can start one whenever both of its
+// volumes exist, so there such a container counts as Stopped.
+func (e *Engine) withImpliedContainer(placement records.Placement, found records.Observation) records.Observation {
+	onlyContainerIsAbsent := found.Container == runtimes.Absent && found.Workspace && found.State
+	if placement.Container != "" && onlyContainerIsAbsent && !e.Runtime.Capabilities().KeepsStoppedContainers {
+		found.Container = sandbox.Stopped
+	}
+	return found
+}

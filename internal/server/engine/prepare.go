@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/respawn/respawn/internal/agents"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/pace"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/internal/server/secrets"
+	"github.com/respawn/respawn/internal/server/steps"
+)
+
+// Prepare checks a sandbox's network and secrets and, if its placement has no image yet, gets one. It
+// touches no container, so what would keep the sandbox from starting is known before anything is stopped.
+func (e *Engine) Prepare(ctx context.Context, record records.Sandbox) (steps.PrepareResult, error) {
+	if err := e.checkNetwork(record.Settings.Spec.Network); err != nil {
+		return steps.PrepareResult{}, err
+	}
+	if _, err := e.GuestConfig(ctx, record); err != nil {
+		return steps.PrepareResult{}, err
+	}
+	notices, err := e.loginNotices(ctx, record)
+	if err != nil {
+		return steps.PrepareResult{}, err
+	}
+	prepared := steps.PrepareResult{Image: record.Current.Image, System: record.Current.System, Notices: notices}
+	if prepared.Image != "" {
+		return prepared, nil
+	}
+
+	systemState, err := e.Runtime.Inspect(ctx, runtimes.Snapshots, prepared.System)
+	if err != nil {
+		return steps.PrepareResult{}, err
+	}
+	image := prepared.System
+	if systemState == runtimes.Absent {
+		image = record.Settings.Spec.Image
+		prepared.System = ""
+	}
+	prepared.Image, err = e.getImage(ctx, image, func(progress string) { pace.Say(ctx, progress) })
+	return prepared, err
+}
+
+// loginNotices returns a notice for the user if the sandbox's agent needs a login and has none.
+func (e *Engine) loginNotices(ctx context.Context, record records.Sandbox) ([]string, error) {
+	spec := record.Settings.Spec
+	credentials, err := e.Secrets.Credentials(ctx, secretsSubject(record), spec.Agent)
+	if err != nil {
+		return nil, err
+	}
+	variables := agents.Credentials(spec.Agent)
+	if len(variables) == 0 || len(credentials) > 0 || spec.Env[variables[0]] != "" {
+		return nil, nil
+	}
+	notice := fmt.Sprintf("%s has no login: add %s to %s", spec.Agent, strings.Join(variables, " or "), e.Secrets.File)
+	return []string{notice}, nil
+}
+
+// GuestConfig returns the environment of a sandbox, with its secrets as they are now.
+func (e *Engine) GuestConfig(ctx context.Context, record records.Sandbox) (guestapi.Config, error) {
+	named, err := e.Secrets.Named(ctx, secretsSubject(record))
+	if err != nil {
+		return guestapi.Config{}, err
+	}
+	gitToken, err := e.Secrets.GitToken(ctx, secretsSubject(record))
+	if err != nil {
+		return guestapi.Config{}, err
+	}
+	spec := record.Settings.Spec
+	return guestapi.Config{Env: spec.Env, Secrets: named, Git: spec.Git, GitToken: gitToken, Repo: spec.Repo}, nil
+}
+
+func secretsSubject(record records.Sandbox) secrets.Subject {
+	return secrets.Subject{Sandbox: record.Name, Spec: record.Settings.Spec}
+}
