@@ -170,15 +170,24 @@ func TestHealthMetricsLogsAndDoctor(t *testing.T) {
 	w.create("web", w.script(counting))
 	w.prompt("web", "hello")
 	w.exits(1, "set", "web", "-e", "BREAK=1", "--restart")
-	metrics := w.curl(w.file("url")+"/metrics", "--oauth2-bearer", w.file("token"))
+	var metrics string
+	testenv.Eventually(t, "the SDK's counters, which are reported each second, are there", func() bool {
+		metrics = w.curl(w.file("url")+"/metrics", "--oauth2-bearer", w.file("token"))
+		return strings.Contains(metrics, "temporal_workflow_failed_total{")
+	})
 	for _, line := range []string{
 		`respawn_operation_seconds_count\{operation="Create",outcome="ok"\} 1`,
 		`respawn_compensations_total\{operation="Restart"\} 1`,
 		`respawn_turns_total\{memory="fresh"\} 1`,
 		`respawn_stored_bytes_total [1-9]`,
+		`temporal_activity_schedule_to_start_latency_seconds_bucket\{.*task_queue="respawn_local"`,
+		`temporal_workflow_task_schedule_to_start_latency_seconds_count\{`,
+		`temporal_worker_task_slots_available\{`,
+		`temporal_request_total\{`,
 	} {
 		require.Regexp(t, line, metrics)
 	}
+	require.NotContains(t, w.logs(), "metrics is left out")
 	require.Contains(t, w.logs(), `"msg":"operation failed","operation":"Restart"`)
 	require.JSONEq(t, `{"docker": true, "guest": true, "temporal": true, "bucket": true}`, w.curl(w.file("url")+"/health"))
 	w.ok("doctor")

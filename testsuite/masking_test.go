@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/respawn/respawn/internal/dev/testenv"
-	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
@@ -28,7 +27,7 @@ var waysIn = map[string]func(w *world, value string){
 		uploaded := w.api(200, "POST /sandboxes/unannounced/uploads?kind=thread", "\n@@ turn\n@@ user\nUse "+value)
 		origin := wire.Origin{From: sandbox.Ref{Sandbox: "web"}, Thread: field(uploaded, "checksum")}
 		request := wire.Request{ID: "fork", Op: wire.Fork, Sandbox: "unannounced", Origin: origin}
-		_, err := dispatch.Client{Temporal: w.temporal()}.Run(w.Context(), request)
+		_, err := w.dispatcher().Run(w.Context(), request)
 		require.NoError(w, err)
 	},
 	"a prompt right after a detached create": func(w *world, value string) {

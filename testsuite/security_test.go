@@ -42,7 +42,7 @@ func TestTheAPIAndTemporalNeedTheTokenAndTheUIOnlyReads(t *testing.T) {
 	require.Equal(t, "403", status(workflows, "--header", "Host: rebound.example.com"))
 	terminate := workflows + "/respawn%2Fweb/terminate"
 	require.NotEqual(t, "200", status(terminate, "--json", "{}", "--cookie", "_csrf=x", "--header", "X-CSRF-Token: x"))
-	progress, err := dispatch.Client{Temporal: w.temporal()}.Describe(t.Context(), "respawn/web")
+	progress, err := w.dispatcher().Describe(t.Context(), "respawn/web")
 	require.NoError(t, err)
 	require.True(t, progress.Running)
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+	"google.golang.org/grpc"
 
 	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/internal/server/dispatch"
@@ -168,14 +169,23 @@ func (w *world) client() *starter.Client {
 	return c
 }
 
-func (w *world) temporal() client.Client {
+func temporalOptions(address string, dialOptions ...grpc.DialOption) client.Options {
+	return client.Options{
+		HostPort:          address,
+		Logger:            log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		ConnectionOptions: client.ConnectionOptions{DialOptions: dialOptions},
+	}
+}
+
+func (w *world) dispatcher() dispatch.Client {
 	w.Helper()
-	silent := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
-	c, err := dispatch.Dial(client.Options{HostPort: w.address, Logger: silent}, w.file("token"))
+	c, err := dispatch.Dial(temporalOptions(w.address), w.file("token"))
 	require.NoError(w, err)
 	w.Cleanup(c.Temporal.Close)
-	return c.Temporal
+	return c
 }
+
+func (w *world) temporal() client.Client { return w.dispatcher().Temporal }
 
 func (w *world) installation() string {
 	var installation struct{ ID string }
