@@ -17,16 +17,3 @@ type Agenda struct {
 	Queue     []sandbox.Queued  `json:"queue,omitempty"`
 	NextIdle  *sandbox.NextIdle `json:"next_idle,omitempty"`
 }
-
-// Ending is how an operation ended, for an operator to filter by.
-type Ending string
-
-// The endings.
-const (
-	Done        Ending = "done"
-	Failed      Ending = "failed"      // with nothing to undo, or with a turn on record
-	Compensated Ending = "compensated" // it failed, and was undone
-	UndoFailed  Ending = "undo-failed"
-	Cancelled   Ending = "cancelled"
-	Declined    Ending = "declined" // the sandbox was not idle
-)
