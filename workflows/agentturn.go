@@ -10,28 +10,32 @@ import (
 // AgentTurn follows a turn that the agent began by itself, as when a background job woke it, and
 // records it as any other. It wakes no sandbox.
 func AgentTurn(ctx workflow.Context, in wire.Input) (Outcome, error) {
-	return run(ctx, in, func(o *operation) error {
+	return runOperation(ctx, in, func(o *operation) error {
 		t := &turn{operation: o}
-		return inOrder(o.load, o.needConversation, t.settleEarlier, t.recordOwn)
+		return inOrder(o.load, o.needConversation, t.recordUnfinishedTurn, t.recordAgentTurn)
 	})
 }
 
-// recordOwn does nothing if the agent has no such turn.
-func (t *turn) recordOwn() error {
-	if !t.reachable() {
+// recordAgentTurn records the turn that the agent has begun by itself, if there is one.
+func (t *turn) recordAgentTurn() error {
+	if !t.hostHasSandbox() {
 		return nil
 	}
 	sent, err := get(t.onHost("Looking for the agent's own turn"), steps.FindOwnTurn, t.thread())
-	if err != nil || sent == nil {
-		return unlessLost(err)
+	if err != nil {
+		return ignoreLostHost(err)
 	}
-	if t.in.Op == wire.AgentTurn { // a prompt's id would mark the prompt as sent
-		sent.Request, sent.Digest = t.in.ID, t.in.Digest()
+	if sent == nil {
+		return nil
 	}
-	c := *t.loaded.Conversation
-	c.Sent, t.agent = sent, nil
-	if err := t.saveConversation(c); err != nil {
+	// A prompt that comes upon such a turn must not put its own id on it, or the prompt would count as sent.
+	if t.in.Op == wire.AgentTurn {
+		sent.Request = t.in.ID
+		sent.Digest = t.in.Digest()
+	}
+	t.agent = nil
+	if err := t.saveSentMark(sent); err != nil {
 		return err
 	}
-	return t.complete()
+	return t.followAndRecord()
 }

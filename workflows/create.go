@@ -6,7 +6,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -15,15 +14,19 @@ import (
 // setup or the agent failed.
 func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
-		settings, err := changed(records.Settings{}, in.Change)
+		settings, err := applyChange(records.Settings{}, in.Change)
 		if err != nil {
 			return err
 		}
+		if s.exists() && s.record.WasCreated() {
+			return sandbox.CodeConflict.Errorf("sandbox %q exists; choose another name, or: respawn rm %[1]s", in.Sandbox)
+		}
+		s.initRecord(settings)
 		return inOrder(
-			s.conceive(settings), s.planClean, s.begin,
+			s.planClean, s.recordIntent,
 			s.onFailure(s.erase),
-			s.adoptFiles,
-			func() error { return s.saveConversation(s.blankConversation()) },
+			s.storeUploadedFiles,
+			s.saveEmptyConversation,
 			s.prepare,
 			s.create,
 			s.start,
@@ -34,27 +37,32 @@ func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	})
 }
 
-// conceive makes the record of a sandbox that has had no container.
-func (s *saga) conceive(settings records.Settings) verb {
-	return func() error {
-		if s.exists() && s.record.WasCreated() {
-			return sandbox.CodeConflict.Errorf("sandbox %q exists; choose another name, or: respawn rm %[1]s", s.in.Sandbox)
-		}
-		id := s.id()
-		s.before = records.Sandbox{
-			ID: hex.EncodeToString(id[:8]), Name: s.in.Sandbox, State: sandbox.Stopped, Settings: settings, CreatedAt: s.now(), ActiveAt: s.now(),
-		}
-		s.record, s.loaded.Record = s.before, &s.before
-		return nil
+// initRecord gives the saga the record of a sandbox that has never had a container, as if it had found that.
+func (s *saga) initRecord(settings records.Settings) {
+	id := s.uniqueID()
+	s.before = records.Sandbox{
+		ID:        hex.EncodeToString(id[:8]),
+		Name:      s.in.Sandbox,
+		State:     sandbox.Stopped,
+		Settings:  settings,
+		CreatedAt: s.now(),
+		ActiveAt:  s.now(),
+	}
+	s.record = s.before
+	s.loaded.Record = &s.before
+}
+
+// newConversationID is the id of the conversation that this run makes.
+func (s *saga) newConversationID() string { return records.ConversationID(s.record.ID, s.uniqueID()) }
+
+func (s *saga) emptyConversation() records.Conversation {
+	return records.Conversation{
+		ID:        s.newConversationID(),
+		Name:      s.in.Ref().Name(),
+		Title:     s.in.Origin.Title,
+		CreatedAt: s.now(),
+		UpdatedAt: s.now(),
 	}
 }
 
-func (s *saga) blankConversation() records.Conversation {
-	return records.Conversation{ID: records.ConversationID(s.record.ID, s.id()), Name: s.in.Ref().Name(), Title: s.in.Origin.Title, CreatedAt: s.now(), UpdatedAt: s.now()}
-}
-
-func (o *operation) saveConversation(c records.Conversation) error {
-	c.Stamp = o.nextStamp()
-	o.loaded.Conversation = &c
-	return do(o.inline("Saving the conversation"), steps.Save, steps.Writes{SandboxID: o.record.ID, Conversation: &c})
-}
+func (s *saga) saveEmptyConversation() error { return s.saveConversation(s.emptyConversation()) }

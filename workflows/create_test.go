@@ -71,7 +71,10 @@ func TestRepairErasesACreationThatWasTerminated(t *testing.T) {
 	assert.Empty(t, h.onHost())
 }
 
-var forkToNewSandbox = wire.Request{Op: wire.Fork, Sandbox: "copy", Origin: wire.Origin{From: sandbox.Ref{Sandbox: box}}}
+var (
+	fromMain         = wire.Origin{From: sandbox.Ref{Sandbox: box}}
+	forkToNewSandbox = wire.Request{Op: wire.Fork, Sandbox: "copy", Origin: fromMain}
+)
 
 func TestForkToANewSandboxTakesItsStepsInOrder(t *testing.T) {
 	h := withSandbox(t, wire.Turn)
@@ -103,7 +106,7 @@ func TestForkThatFailsLeavesOnlyItsParent(t *testing.T) {
 
 func TestForkWithinASandboxTouchesNoContainer(t *testing.T) {
 	h := withSandbox(t, wire.Turn, wire.Stop)
-	request := wire.Request{Op: wire.Fork, Conversation: "other", Origin: forkToNewSandbox.Origin}
+	request := wire.Request{Op: wire.Fork, Conversation: "other", Origin: fromMain}
 	h.mustRun(request)
 	assert.Equal(t, []string{reading, "Reading the parent", "Writing the fork's turns", savingConversation}, h.labels())
 	assert.Equal(t, 1, h.conversations[h.record().ID]["other"].Turns)

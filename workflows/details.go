@@ -12,7 +12,7 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// What the Temporal UI shows in words. None of it is part of a history's events, so it may change freely.
+// This file has the text that the Temporal UI shows. Replay compares none of it, so it may change freely.
 
 // quoted returns a user's text as a span of code, in which Markdown means nothing.
 func quoted(text string) string { return "`" + strings.ReplaceAll(text, "`", "'") + "`" }
@@ -38,13 +38,14 @@ func detailsOf(request wire.Request) string {
 	return fmt.Sprintf("To stop it: %s", quoted("respawn abort "+request.Sandbox+" "+request.ID))
 }
 
-// stepLog is the steps that a workflow has begun, the quick ones too, as its current details.
+// stepLog shows the steps that a workflow has begun, the local ones too, as its current details.
 // A nil one shows nothing.
 type stepLog struct{ entries []*stepLogEntry }
 
 type stepLogEntry struct {
-	label, state string
-	began        time.Time
+	label string
+	state string
+	began time.Time
 }
 
 // maxStepLog keeps the details within Temporal's limit.
@@ -53,7 +54,8 @@ const maxStepLog = 60
 func (l *stepLog) begin(ctx workflow.Context, label string) *stepLogEntry {
 	entry := &stepLogEntry{label: label, state: "under way", began: workflow.Now(ctx)}
 	if l != nil {
-		l.entries = append(l.entries[max(0, len(l.entries)-maxStepLog+1):], entry)
+		l.entries = append(l.entries, entry)
+		l.entries = l.entries[max(0, len(l.entries)-maxStepLog):]
 		l.show(ctx)
 	}
 	return entry
@@ -62,7 +64,8 @@ func (l *stepLog) begin(ctx workflow.Context, label string) *stepLogEntry {
 func (l *stepLog) end(ctx workflow.Context, entry *stepLogEntry, err error) {
 	entry.state = workflow.Now(ctx).Sub(entry.began).Round(time.Millisecond).String()
 	if err != nil {
-		entry.state = fmt.Sprintf("**failed** after %s: %s", entry.state, quoted(fmt.Sprintf("%.150s", firstLine(wire.Cause(err).Message))))
+		reason := fmt.Sprintf("%.150s", firstLine(wire.Cause(err).Message))
+		entry.state = fmt.Sprintf("**failed** after %s: %s", entry.state, quoted(reason))
 	}
 	if l != nil {
 		l.show(ctx)
@@ -77,19 +80,19 @@ func (l *stepLog) show(ctx workflow.Context) {
 	workflow.SetCurrentDetails(ctx, text.String())
 }
 
-// describe has the entity's state, what it runs, its queue and its timers.
-func (e *entity) describe() string {
+// details shows the entity's state, what it runs, its queue and its timers.
+func (e *entity) details() string {
 	var text strings.Builder
-	watch, agenda := e.Clock.Watch, e.agenda()
+	watch := e.Clock.Watch
 	fmt.Fprintf(&text, "- **State:** %s\n", cmp.Or(watch.State, "not read yet; see respawn status"))
 	fmt.Fprintf(&text, "- **Running:** %s\n", listJobs(e.running))
 	fmt.Fprintf(&text, "- **Queue:** %s\n", listJobs(e.Queue))
 	next := "none"
-	if idle := agenda.NextIdle; idle != nil {
+	if idle := e.agenda().NextIdle; idle != nil {
 		next = fmt.Sprintf("%s at %s UTC", idle.Action, idle.At.UTC().Format(time.DateTime))
 	}
 	fmt.Fprintf(&text, "- **Next idle step:** %s\n", next)
-	if watch.State != "" {
+	if e.Clock.isKnown() {
 		fmt.Fprintf(&text, "- **When idle:** pause %s, stop %s, recycle %s, archive %s\n",
 			watch.Idle.Pause, watch.Idle.Stop, watch.Idle.Recycle, watch.Idle.Archive)
 		fmt.Fprintf(&text, "- **Periodic checkpoint:** every %s\n", sandbox.Duration(watch.CheckpointEvery))
@@ -98,13 +101,13 @@ func (e *entity) describe() string {
 }
 
 func listJobs(jobs []*job) string {
-	const most = 20
+	const maxListed = 20
 	var names []string
-	for _, j := range jobs[:min(len(jobs), most)] {
+	for _, j := range jobs[:min(len(jobs), maxListed)] {
 		names = append(names, string(j.Op)+" "+quoted(j.ID))
 	}
-	if len(jobs) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(jobs)-most))
+	if len(jobs) > maxListed {
+		names = append(names, fmt.Sprintf("and %d more", len(jobs)-maxListed))
 	}
 	return cmp.Or(strings.Join(names, ", "), "nothing")
 }

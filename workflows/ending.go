@@ -1,8 +1,6 @@
 package workflows
 
 import (
-	"cmp"
-
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/respawn/respawn/internal/server/steps"
@@ -10,9 +8,12 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// endingOf says how an operation ended.
+// endingOf says how an operation ended. A turn that ended badly has its failure in its result.
 func endingOf(result wire.Result, failure *sandbox.Error) wire.Ending {
-	switch failure = cmp.Or(failure, result.Failure); {
+	if failure == nil {
+		failure = result.Failure
+	}
+	switch {
 	case failure == nil && result.Declined:
 		return wire.Declined
 	case failure == nil:
@@ -25,21 +26,23 @@ func endingOf(result wire.Result, failure *sandbox.Error) wire.Ending {
 	return wire.Failed
 }
 
-// recordEnding sets the search attribute, if the namespace has it. known is nil if no record that
-// the workflow read has said whether it does.
-func recordEnding(ctx workflow.Context, ending wire.Ending, known *bool) {
+// recordEnding sets the workflow's search attribute, if the namespace has that attribute. hasAttribute
+// is nil if the workflow has read nothing that says so.
+func recordEnding(ctx workflow.Context, ending wire.Ending, hasAttribute *bool) {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	if known == nil && sinceRelease2(ctx) {
-		has, _ := get(newRunner(ctx).inline("Checking the namespace"), steps.RecordsOutcomes, struct{}{}) // then it is taken not to
-		known = &has
+	if hasAttribute == nil && sinceRelease2(ctx) {
+		// If the check fails, the namespace is taken to lack the attribute.
+		found, _ := get(newRunner(ctx).local("Checking the namespace"), steps.RecordsOutcomes, struct{}{})
+		hasAttribute = &found
 	}
-	if known != nil && *known {
-		_ = workflow.UpsertTypedSearchAttributes(ctx, wire.OutcomeKey.ValueSet(string(ending))) // the key is valid
+	if hasAttribute != nil && *hasAttribute {
+		// The key is valid, so this cannot fail.
+		_ = workflow.UpsertTypedSearchAttributes(ctx, wire.OutcomeKey.ValueSet(string(ending)))
 	}
 }
 
-// ended is [recordEnding] for a workflow that no entity runs as a request. It returns err.
-func ended(ctx workflow.Context, err error) error {
+// endWith is [recordEnding] for a workflow that has no [operation]. It returns err.
+func endWith(ctx workflow.Context, err error) error {
 	var failure *sandbox.Error
 	if err != nil {
 		failure = wire.Cause(err)

@@ -8,19 +8,23 @@ import (
 	"github.com/respawn/respawn/internal/server/wire"
 )
 
-// onAsk does what a running operation asks of its entity, and answers it.
+// onAsk does what a running operation asks of its entity, and answers once that has taken effect.
 func (e *entity) onAsk(asks workflow.ReceiveChannel, _ bool) {
 	var ask wire.Ask
 	asks.Receive(e.ctx, &ask)
-	at := slices.IndexFunc(e.running, func(j *job) bool { return j.ID == ask.Request })
-	if at < 0 {
+	index := slices.IndexFunc(e.running, func(j *job) bool { return j.ID == ask.Request })
+	if index < 0 {
 		return
 	}
-	asker := e.running[at]
+	asker := e.running[index]
+
 	var awaited []*job
+	canAnswer := func() bool { return allDone(awaited) }
 	switch ask.For {
+	case wire.AwaitTurns:
+		canAnswer = func() bool { return !e.hasLiveTurn() }
 	case wire.Wake:
-		asker.resume = e.enqueue(wire.Request{ID: ask.Resume, Op: wire.Resume, Sandbox: e.Name, Auto: true}, false)
+		asker.resume = e.enqueue(wire.Request{ID: ask.Resume, Op: wire.Resume, Sandbox: e.Name, Auto: true})
 		awaited = []*job{asker.resume}
 	case wire.EndTurns:
 		awaited = e.endTurns(asker)
@@ -28,75 +32,91 @@ func (e *entity) onAsk(asks workflow.ReceiveChannel, _ bool) {
 		awaited = e.endRequest(asker)
 	case wire.EndAll:
 		awaited = e.endAll(asker)
-	case wire.AwaitTurns:
 	}
-	e.errand(func(ctx workflow.Context) {
-		err := workflow.Await(ctx, func() bool {
-			if ask.For == wire.AwaitTurns {
-				return asker.done || !slices.ContainsFunc(e.running, (*job).underWay)
-			}
-			return asker.done || !slices.ContainsFunc(awaited, func(j *job) bool { return !j.done })
-		})
-		answer := wire.Answer{Ended: len(awaited)}
-		for _, j := range awaited {
-			answer.Request, answer.Result, answer.Failure = j.name(), j.outcome.Result, j.failure
-		}
+
+	e.inBackground(func(ctx workflow.Context) {
+		err := workflow.Await(ctx, func() bool { return asker.done || canAnswer() })
 		if err == nil && !asker.done {
-			_ = asker.child.SignalChildWorkflow(ctx, wire.AnswerSignal, answer).Get(ctx, nil) // it may have just ended
+			asker.signal(ctx, wire.AnswerSignal, answerFor(awaited))
 		}
 	})
 }
 
+func allDone(jobs []*job) bool {
+	return !slices.ContainsFunc(jobs, func(j *job) bool { return !j.done })
+}
+
+func answerFor(awaited []*job) wire.Answer {
+	if len(awaited) == 0 {
+		return wire.Answer{}
+	}
+	last := awaited[len(awaited)-1]
+	return wire.Answer{Ended: len(awaited), Request: last.listing(), Result: last.outcome.Result, Failure: last.failure}
+}
+
+// signal signals a job's workflow. It ignores a failure, since the workflow may have just ended.
+func (j *job) signal(ctx workflow.Context, name string, payload any) {
+	_ = j.child.SignalChildWorkflow(ctx, name, payload).Get(ctx, nil)
+}
+
 // endTurns cancels the prompt that the asker names or, if it names none, its conversation's live turn.
-func (e *entity) endTurns(asker *job) (ended []*job) {
+// It returns the jobs to wait for.
+func (e *entity) endTurns(asker *job) []*job {
+	isTarget := func(j *job) bool {
+		if asker.Target != "" {
+			return j.ID == asker.Target
+		}
+		return j.isStarted() && j.conversationName() == asker.conversationName()
+	}
+	var ending []*job
 	for _, j := range e.jobs() {
-		switch {
-		case j.Op.Lane() != wire.TurnLane:
-			continue
-		case j.child == nil && j.ID == asker.Target:
-			j.Withdrawn = "the prompt was cancelled before it was sent"
-		case j.ID == asker.Target || (j.child != nil && asker.Target == "" && j.Ref().Name() == asker.Ref().Name()):
-			j.cancel()
-		default:
+		if !j.isTurn() || !isTarget(j) {
 			continue
 		}
-		ended = append(ended, j)
+		if j.isStarted() {
+			j.cancel()
+		} else {
+			j.Withdrawn = "the prompt was cancelled before it was sent"
+		}
+		ending = append(ending, j)
 	}
-	return ended
+	return ending
 }
 
 // endRequest cancels the request that the asker names or, if it names none, the lifecycle operation
-// that is running. A removal cannot be stopped once it has begun.
+// that is running. It returns the jobs to wait for.
 func (e *entity) endRequest(asker *job) []*job {
-	found := e.operation()
+	target := e.runningLifecycleJob()
 	if asker.Target != "" {
-		found = e.find(func(j *job) bool { return j.ID == asker.Target && j.Op != wire.Abort })
+		target = e.findJob(func(j *job) bool { return j.ID == asker.Target && j.Op != wire.Abort })
 	}
 	switch {
-	case found == nil:
+	case target == nil:
 		return nil
-	case found.child == nil:
-		found.Withdrawn = "the request was aborted before it began"
-	case found.Op != wire.Remove:
-		found.cancel()
+	case !target.isStarted():
+		target.Withdrawn = "the request was aborted before it began"
+	case target.Op == wire.Remove:
+		// A removal cannot be stopped once it has begun, so it is only waited for.
+	default:
+		target.cancel()
 	}
-	return []*job{found}
+	return []*job{target}
 }
 
-// endAll abandons what is running and withdraws what was asked for earlier.
-func (e *entity) endAll(asker *job) (ended []*job) {
+// endAll abandons every other running job, and withdraws the queued ones that came before the asker or
+// are respawn's own. It returns the jobs to wait for.
+func (e *entity) endAll(asker *job) []*job {
 	for _, j := range e.Queue {
 		if j.Seq < asker.Seq || j.Auto {
 			j.Withdrawn = removedMeanwhile
 		}
 	}
+	var ending []*job
 	for _, j := range e.running {
 		if j != asker {
-			ended = append(ended, j)
-			e.errand(func(ctx workflow.Context) {
-				_ = j.child.SignalChildWorkflow(ctx, wire.AbandonSignal, nil).Get(ctx, nil) // it may have just ended
-			})
+			ending = append(ending, j)
+			e.inBackground(func(ctx workflow.Context) { j.signal(ctx, wire.AbandonSignal, nil) })
 		}
 	}
-	return ended
+	return ending
 }

@@ -48,7 +48,7 @@ func TestLifecycleOperationsRunOneAtATimeInOrder(t *testing.T) {
 
 func TestTurnsQueueWithinAConversationAndOverlapAcrossConversations(t *testing.T) {
 	h := withSandbox(t)
-	h.mustRun(wire.Request{Op: wire.New, Conversation: "other", Origin: forkToNewSandbox.Origin})
+	h.mustRun(wire.Request{Op: wire.New, Conversation: "other", Origin: fromMain})
 	h.turnTakes = time.Minute
 	h.submit(0, prompt("first"))
 	same := h.submit(0, prompt("second"))

@@ -2,9 +2,6 @@ package workflows
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -14,190 +11,140 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// clock is what an entity's timers are set from.
-type clock struct {
-	// Watch has no state while the record has yet to be read.
-	Watch steps.TimerState `json:"watch,omitzero"`
-	// CheckpointedAt is when the last periodic checkpoint was asked for.
-	CheckpointedAt time.Time `json:"checkpointed_at,omitzero"`
-	// NotBefore holds back the entity's own requests after one has failed.
-	NotBefore time.Time `json:"not_before,omitzero"`
+// An entity starts two kinds of work by itself: the stages of the idle policy, and periodic checkpoints.
+//
+// Its one timer starts neither. It only wakes the main loop, which then works out from the [deadlines]
+// what is due. So an idle timer that fires during a turn does nothing, since no idle stage is due while
+// there is a job. The turn's end counts as use, and the timer is set again from then.
 
-	// version counts the news, so that a reading that news overtook is dropped.
-	version  int
-	glancing bool
+// timedRequest is work that the entity will ask for by itself.
+type timedRequest struct {
+	request wire.Request
+	due     time.Time
 }
 
-const (
-	retryOwnAfter = 5 * time.Minute
-	// leastIdleWait keeps a sandbox with a very short idle time and a live command from being asked in a loop.
-	leastIdleWait = time.Second
-)
-
-func (c *clock) set(watch steps.TimerState, now time.Time) {
-	if c.Watch.ActiveAt.After(watch.ActiveAt) {
-		watch.ActiveAt = c.Watch.ActiveAt
+// scheduleTimedWork queues the work that is due, or sets the timer for the work that comes next. It
+// reports whether there may be any such work, in which case the entity must not complete.
+func (e *entity) scheduleTimedWork() bool {
+	if e.hasJob((*job).isLifecycle) {
+		// That operation's outcome will bring new deadlines.
+		return true
 	}
-	if c.Watch = watch; c.CheckpointedAt.IsZero() || !c.hasProcesses() {
-		c.CheckpointedAt = now
+	if !e.Clock.isKnown() {
+		e.startReadingRecord()
+		return true
 	}
-}
-
-func (c *clock) hasProcesses() bool {
-	return c.Watch.State == sandbox.Running || c.Watch.State == sandbox.Errored
-}
-
-// observe learns from an operation that has ended.
-func (c *clock) observe(j *job, now time.Time) {
-	switch {
-	case j.Op.Lane() != wire.LifecycleLane && j.failure == nil:
-		if !j.Auto {
-			c.Watch.ActiveAt = now
-		}
-		return
-	case j.outcome.Watch != nil:
-		if !c.hasProcesses() {
-			c.CheckpointedAt = now
-		}
-		c.set(*j.outcome.Watch, now)
-	default:
-		c.Watch.State = ""
-	}
-	c.version++
-	switch {
-	case !j.Auto:
-		c.NotBefore = time.Time{}
-	case j.failure != nil && j.Op != wire.Resume && !j.displaced:
-		c.NotBefore = now.Add(retryOwnAfter)
-	case j.outcome.Declined:
-		c.NotBefore = now.Add(leastIdleWait)
-	}
-}
-
-// nextIdle returns the stage of the idle policy that comes first, or nil if none is left.
-func (c *clock) nextIdle() *sandbox.NextIdle {
-	next := c.Watch.Idle.Next(c.Watch.State, c.Watch.ActiveAt)
-	if next != nil && next.At.Before(c.NotBefore) {
-		next.At = c.NotBefore
-	}
-	return next
-}
-
-// nextIdleStage returns that stage as a proposal.
-func (c *clock) nextIdleStage() (request wire.Request, due time.Time) {
-	next, idle := c.nextIdle(), c.Watch.Idle
+	next := e.nextTimedRequest()
 	if next == nil {
-		return request, due
-	}
-	proposals := map[sandbox.IdleAction]wire.Request{
-		sandbox.IdlePause:   {Op: wire.Pause, IfIdleFor: time.Duration(idle.Pause)},
-		sandbox.IdleStop:    {Op: wire.Stop, IfIdleFor: time.Duration(idle.Stop)},
-		sandbox.IdleRecycle: {Op: wire.Recycle, IfIdleFor: time.Duration(idle.Recycle)},
-		sandbox.IdleArchive: {Op: wire.Archive, IfIdleFor: time.Duration(idle.Archive)},
-	}
-	return proposals[next.Action], next.At
-}
-
-// keepTime asks for what is due, and sets the timer for what is not yet. It reports whether anything is timed.
-func (e *entity) keepTime() bool {
-	if e.has(func(j *job) bool { return j.Op.Lane() == wire.LifecycleLane }) {
-		return true
-	}
-	c, now := &e.Clock, workflow.Now(e.ctx)
-	if c.Watch.State == "" {
-		e.glance()
-		return true
-	}
-	request, due := c.nextIdleStage()
-	if len(e.jobs()) > 0 {
-		due = time.Time{}
-	}
-	if at := c.CheckpointedAt.Add(c.Watch.CheckpointEvery); c.hasProcesses() && c.Watch.CheckpointEvery > 0 && (due.IsZero() || at.Before(due)) {
-		request, due = wire.Request{Op: wire.Checkpoint}, at
-	}
-	switch {
-	case due.IsZero():
 		return false
-	case due.After(now):
-		e.wakeAt(due, request.Op)
-	default:
-		// A proposal that is declined takes no checkpoint, so it must not put the next one off.
-		if request.Op == wire.Checkpoint || !sinceRelease2(e.ctx) {
-			c.CheckpointedAt = now
-		}
-		e.enqueueOwn(request, false)
 	}
+	now := workflow.Now(e.ctx)
+	if next.due.After(now) {
+		e.setTimer(next.due, next.request.Op)
+		return true
+	}
+	// An idle stage that is declined takes no checkpoint, so it must not put the next one off.
+	if next.request.Op == wire.Checkpoint || !sinceRelease2(e.ctx) {
+		e.Clock.CheckpointedAt = now
+	}
+	e.enqueue(e.autoRequest(next.request))
 	return true
 }
 
-// timer is the entity's one durable timer.
+// nextTimedRequest returns the idle stage or the periodic checkpoint, whichever comes first, or nil.
+func (e *entity) nextTimedRequest() *timedRequest {
+	checkpoint := e.Clock.nextCheckpoint()
+	if len(e.jobs()) > 0 {
+		// A sandbox with a job is not idle. Checkpoints go on during a turn.
+		return checkpoint
+	}
+	stage := e.Clock.nextIdleProposal()
+	if stage == nil || (checkpoint != nil && checkpoint.due.Before(stage.due)) {
+		return checkpoint
+	}
+	return stage
+}
+
+// timer is the entity's one durable timer. Its time is zero while it is not set.
 type timer struct {
 	at     time.Time
 	cancel workflow.CancelFunc
 }
 
-// wakeAt leaves a timer that fires sooner alone, so that most requests add no timer to the history.
-func (e *entity) wakeAt(at time.Time, op wire.Op) {
+// setTimer has the main loop woken no later than a time. It leaves a timer that fires sooner alone,
+// so that most requests add no timer to the history.
+func (e *entity) setTimer(at time.Time, op wire.Op) {
 	if !e.timer.at.IsZero() {
 		if !e.timer.at.After(at) {
 			return
 		}
 		e.timer.cancel()
 	}
-	ctx, cancel := workflow.WithCancel(e.ctx)
-	e.timer = timer{at, cancel}
-	fired := workflow.NewTimerWithOptions(ctx, at.Sub(workflow.Now(ctx)), workflow.TimerOptions{
-		Summary: fmt.Sprintf("%s in %s, unless put off", op, sandbox.Duration(at.Sub(workflow.Now(ctx)).Round(time.Second))),
-	})
+	timerCtx, cancel := workflow.WithCancel(e.ctx)
+	e.timer = timer{at: at, cancel: cancel}
+	wait := at.Sub(workflow.Now(timerCtx))
+	summary := fmt.Sprintf("%s in %s, unless put off", op, sandbox.Duration(wait.Round(time.Second)))
+	fired := workflow.NewTimerWithOptions(timerCtx, wait, workflow.TimerOptions{Summary: summary})
+
 	workflow.Go(e.ctx, func(ctx workflow.Context) {
-		if fired.Get(ctx, nil) == nil && e.timer.at.Equal(at) {
-			e.timer.at = time.Time{}
-			e.changed()
+		err := fired.Get(ctx, nil)
+		if err != nil || !e.timer.at.Equal(at) {
+			// The timer was cancelled, or another has replaced it.
+			return
 		}
+		e.timer.at = time.Time{}
+		e.notifyChanged()
 	})
 }
 
-func (e *entity) enqueueOwn(request wire.Request, urgent bool) {
-	request.Sandbox, request.Auto = e.Name, true
-	request.ID = fmt.Sprintf("auto-%s-%s-%d", strings.ToLower(string(request.Op)), strconv.FormatInt(workflow.Now(e.ctx).UnixMilli(), 36), e.Admitted)
-	e.enqueue(request, urgent)
+// onRereadSignal makes the main loop read the record again.
+func (e *entity) onRereadSignal(signals workflow.ReceiveChannel, _ bool) {
+	signals.Receive(e.ctx, nil)
+	e.Clock.forget()
 }
 
-func (e *entity) onNudge(nudges workflow.ReceiveChannel, _ bool) {
-	nudges.Receive(e.ctx, nil)
-	e.Clock.Watch.State = ""
-}
-
-// glance reads the record, and asks for the repair of whatever no running job accounts for.
-func (e *entity) glance() {
-	c := &e.Clock
-	if c.glancing {
+func (e *entity) startReadingRecord() {
+	if e.readingRecord {
 		return
 	}
-	c.glancing = true
-	version := c.version
-	e.errand(func(ctx workflow.Context) {
-		defer func() { c.glancing = false }()
-		reading := e.runner.anywhere("Reading the record")
-		reading.ctx, reading.tries = ctx, lastingTries
-		glanced, err := get(reading, steps.Glance, e.Name)
-		if err != nil {
-			_ = workflow.Sleep(ctx, time.Minute)
-		}
-		if err != nil || version != c.version || e.has(func(j *job) bool { return j.Op.Lane() == wire.LifecycleLane }) {
-			return
-		}
-		now := workflow.Now(ctx)
-		if c.set(glanced.TimerState, now); now.Before(c.NotBefore) {
-			return
-		}
-		if glanced.Intent {
-			e.enqueueOwn(wire.Request{Op: wire.Repair}, true)
-		}
-		for _, name := range glanced.Sent {
-			if !slices.ContainsFunc(e.jobs(), func(j *job) bool { return j.Op.Lane() == wire.TurnLane && j.Ref().Name() == name }) {
-				e.enqueueOwn(wire.Request{Op: wire.RepairTurn, Conversation: name}, true)
-			}
-		}
+	e.readingRecord = true
+	version := e.Clock.version
+	e.inBackground(func(ctx workflow.Context) {
+		e.readRecord(ctx, version)
+		e.readingRecord = false
 	})
+}
+
+// readRecord sets the deadlines from the sandbox's record, and queues the repairs that it calls for.
+// If it returns with the deadlines still unknown, the main loop starts it again.
+func (e *entity) readRecord(ctx workflow.Context, versionAtStart int) {
+	reading := e.runner.anywhere("Reading the record")
+	reading.ctx = ctx
+	reading.attempts = persistentAttempts
+	state, err := get(reading, steps.Glance, e.Name)
+	if err != nil {
+		_ = workflow.Sleep(ctx, rereadAfter)
+		return
+	}
+	if e.Clock.version != versionAtStart || e.hasJob((*job).isLifecycle) {
+		// An operation has overtaken the read, so what that found may be out of date.
+		return
+	}
+	now := workflow.Now(ctx)
+	e.Clock.set(state.TimerState, now)
+	if !now.Before(e.Clock.NotBefore) {
+		e.enqueueRepairsFor(state)
+	}
+}
+
+// enqueueRepairsFor has whatever is unfinished in the records repaired, unless a job accounts for it.
+func (e *entity) enqueueRepairsFor(state steps.EntityState) {
+	if state.Intent {
+		e.enqueueRepair()
+	}
+	for _, conversation := range state.Sent {
+		if !e.hasJob(func(j *job) bool { return j.isTurn() && j.conversationName() == conversation }) {
+			e.enqueueTurnRepair(conversation)
+		}
+	}
 }

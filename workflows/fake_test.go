@@ -93,7 +93,9 @@ func registerAction[In any](f *fake, declared steps.Action[In], run func(In)) {
 
 func (f *fake) registerRecords() {
 	register(f, steps.RecordsOutcomes, func(struct{}) bool { return true })
-	registerNamed(f, steps.Load.Name, f.load)
+	registerNamed(f, steps.Load.Name, func(_ workflow.Context, request wire.Request) (steps.LoadResult, error) {
+		return f.load(request)
+	})
 	registerAction(f, steps.Save, f.save)
 	registerAction(f, steps.Commit, f.save)
 	registerAction(f, steps.Erase, func(in steps.EraseInput) {
@@ -114,7 +116,7 @@ func (f *fake) registerRecords() {
 	})
 }
 
-func (f *fake) load(_ workflow.Context, request wire.Request) (steps.LoadResult, error) {
+func (f *fake) load(request wire.Request) (steps.LoadResult, error) {
 	loaded := steps.LoadResult{CheckpointEvery: f.checkpointEvery, RecordsOutcomes: true}
 	record, exists := f.sandboxes[request.Sandbox]
 	if !exists {

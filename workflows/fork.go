@@ -16,7 +16,7 @@ import (
 func NewConversation(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		f := &fork{saga: s}
-		return inOrder(s.needSandbox, s.refuseArchived, f.needFreeName, f.loadSource, f.save)
+		return inOrder(s.needSandbox, s.refuseArchived, f.needFreeName, f.loadSource, f.saveInExistingSandbox)
 	})
 }
 
@@ -26,159 +26,161 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		f := &fork{saga: s}
 		if s.exists() && s.record.WasCreated() {
-			return inOrder(s.refuseArchived, f.needFreeName, f.refuseSystem, f.loadSource, f.writeTurns, f.save)
+			return inOrder(
+				s.refuseArchived, f.needFreeName, f.refuseWithSystem,
+				f.loadSource,
+				f.writeTurns,
+				f.saveInExistingSandbox,
+			)
 		}
 		return inOrder(
-			f.loadSource, f.conceive, f.plan, s.begin,
+			f.loadSource, f.initSandbox, f.planSandbox, s.recordIntent,
 			s.onFailure(s.erase),
 			f.copyWorkspace,
 			f.writeTurns,
-			func() error { return s.saveConversation(f.conversation) },
+			f.saveInNewSandbox,
 			f.snapshotSystem,
 			s.prepare,
 			s.create,
 			s.start,
-			s.meanwhile((*saga).restoreSession, s.restoreWorkspace),
+			s.inParallel((*saga).restoreSession, s.restoreWorkspace),
 			s.orLeaveInError(s.setup, s.loadSession),
-			f.commit,
+			f.commitSandbox,
 		)
 	})
 }
 
+// fork is the saga that makes a conversation. Its record is that of the sandbox that gets the conversation.
 type fork struct {
 	*saga
-	source       steps.ForkSource
+	source steps.ForkSource
+	// conversation is the new one.
 	conversation records.Conversation
 }
 
+// needFreeName refuses a name that is taken, unless it was this very run that took it.
 func (f *fork) needFreeName() error {
-	if c := f.loaded.Conversation; c != nil && c.ID != f.blankConversation().ID {
+	if existing := f.loaded.Conversation; existing != nil && existing.ID != f.newConversationID() {
 		return sandbox.CodeConflict.Errorf("%s exists; choose another name, as in %s/NAME", f.in.Ref(), f.in.Sandbox)
 	}
 	return nil
 }
 
-func (f *fork) refuseSystem() error {
+func (f *fork) refuseWithSystem() error {
 	if f.in.Origin.WithSystem {
 		return sandbox.CodeInvalid.Errorf("--with-system is for a fork into a new sandbox, and %q exists", f.in.Sandbox)
 	}
 	return nil
 }
 
-// loadSource reads the parent. The new conversation has its agent and model, unless told otherwise.
-func (f *fork) loadSource() (err error) {
-	origin := f.in.Origin
-	if f.source, err = get(f.inline("Reading the parent"), steps.LoadSource, origin); err != nil {
+// crossesSandboxes reports whether the new conversation is in another sandbox than its parent.
+func (f *fork) crossesSandboxes() bool { return f.source.Record.ID != f.record.ID }
+
+// loadSource reads the parent, and makes the new conversation's record with no turns yet.
+func (f *fork) loadSource() error {
+	source, err := get(f.local("Reading the parent"), steps.LoadSource, f.in.Origin)
+	if err != nil {
 		return err
 	}
-	parent, c := f.source.Conversation, f.blankConversation()
-	c.Parent, c.Agent, c.Model = parent.ID, parent.Agent, parent.Model
-	agent, model := parent.AgentAndModel(f.source.Record.Settings.Spec)
-	if f.record.WasCreated() && f.elsewhere() && agent.String() != f.record.Settings.Spec.Agent.String() {
-		c.Agent, c.Model = agent, model
-	}
-	if !origin.Agent.IsZero() && origin.Agent.String() != agent.String() {
-		c.Agent, c.Model = origin.Agent, ""
-	}
-	c.Model = cmp.Or(origin.Model, c.Model)
-	f.conversation = c
+	f.source = source
+	f.conversation = f.emptyConversation()
+	f.conversation.Parent = source.Conversation.ID
+	f.conversation.Agent, f.conversation.Model = f.chooseAgentAndModel()
 	return nil
 }
 
-func (f *fork) elsewhere() bool { return f.source.Record.ID != f.record.ID }
-
-func (f *fork) input() steps.ForkInput {
-	return steps.ForkInput{Origin: f.in.Origin, Source: f.source, Target: steps.Thread{Record: f.record, Conversation: f.conversation}}
+// chooseAgentAndModel returns those of the parent, unless the request names others. Where one is
+// empty, the conversation follows its sandbox's spec.
+func (f *fork) chooseAgentAndModel() (sandbox.Agent, string) {
+	origin, parent := f.in.Origin, f.source.Conversation
+	parentAgent, parentModel := parent.AgentAndModel(f.source.Record.Settings.Spec)
+	if !origin.Agent.IsZero() && origin.Agent.String() != parentAgent.String() {
+		// The parent's model means nothing to another agent.
+		return origin.Agent, origin.Model
+	}
+	joinsAnotherSandbox := f.record.WasCreated() && f.crossesSandboxes()
+	if joinsAnotherSandbox && parentAgent.String() != f.record.Settings.Spec.Agent.String() {
+		// Following this sandbox's spec would change the agent.
+		return parentAgent, cmp.Or(origin.Model, parentModel)
+	}
+	return parent.Agent, cmp.Or(origin.Model, parent.Model)
 }
 
-func (f *fork) writeTurns() (err error) {
+func (f *fork) activityInput() steps.ForkInput {
+	return steps.ForkInput{
+		Origin: f.in.Origin,
+		Source: f.source,
+		Target: steps.Thread{Record: f.record, Conversation: f.conversation},
+	}
+}
+
+func (f *fork) writeTurns() error {
 	writing := f.anywhere("Writing the fork's turns")
-	origin := f.in.Origin
-	writing.local = !f.elsewhere() && origin.Thread == "" && origin.Drop == nil // it copies nothing
-	if f.conversation, err = get(writing, steps.WriteFork, f.input()); err != nil {
+	// An unedited fork within a sandbox shares its parent's turns and copies nothing, so it is quick.
+	writing.isLocal = !f.crossesSandboxes() && f.in.Origin.Thread == "" && f.in.Origin.Drop == nil
+	written, err := get(writing, steps.WriteFork, f.activityInput())
+	if err != nil {
 		return err
 	}
-	c, parent := &f.conversation, f.source.Conversation
-	c.ForkedAt, c.Told, c.Notice = f.source.At, f.stamp.Epoch, ""
-	switch {
-	case c.Turns == 0:
-	case f.begun:
-		c.Notice = "This conversation goes on in a new sandbox, with the workspace as it was at the turn that it was forked from."
-		if !origin.WithSystem {
-			c.Notice += " " + packagesGone
-		}
-	case f.elsewhere():
-		c.Notice = "This conversation goes on in another sandbox, whose files are not those of the earlier turns."
-	case f.source.At < parent.Turns || parent.Sent != nil || c.Session.Turn < f.source.At:
-		c.Notice = "This conversation was forked or edited, and the workspace was not rewound: files may have changed in ways that it does not show."
-	default:
-		c.Told, c.Notice = parent.Told, parent.Notice
+	f.conversation = written
+	f.conversation.ForkedAt = f.source.At
+
+	notice := f.workspaceNotice()
+	if notice == "" && f.conversation.Turns > 0 {
+		// The fork goes on just where its parent is, so its agent has the same notices still to come.
+		f.conversation.Told = f.source.Conversation.Told
+		f.conversation.Notice = f.source.Conversation.Notice
 		return nil
 	}
-	if c.Notice != "" {
-		f.notice(c.Notice)
+	f.conversation.Told = f.stamp.Epoch
+	f.conversation.Notice = notice
+	if notice != "" {
+		f.tellUser(notice)
 	}
 	return nil
 }
 
-// save ends a fork within a sandbox that exists.
-func (f *fork) save() error {
-	if !f.elsewhere() {
-		f.notice(fmt.Sprintf("%s shares its files and processes with %s/%s", f.in.Ref(), f.in.Sandbox, f.source.Conversation.Name))
+// workspaceNotice says how the fork's files differ from what its turns show. It is empty if they do not.
+func (f *fork) workspaceNotice() string {
+	if f.conversation.Turns == 0 {
+		return ""
 	}
-	f.record.ActiveAt, f.conversation.Stamp = f.now(), f.nextStamp()
-	f.noteMade()
-	return do(f.inline("Saving the conversation"), steps.Save, f.withReceipt(steps.Writes{Conversation: &f.conversation}))
-}
-
-// commit ends a fork that made its sandbox.
-func (f *fork) commit() error {
-	f.record.State = sandbox.Running // the commit's receipt has the conversation as a running sandbox shows it
-	f.noteMade()
-	return f.saga.commit(sandbox.Running)()
-}
-
-func (f *fork) noteMade() {
-	f.outcome.Made = &f.record.View([]records.Conversation{f.conversation}).Conversations[0]
-}
-
-func (f *fork) conceive() error {
-	err := f.saga.conceive(f.source.Record.Settings)()
-	f.conversation.ID = f.blankConversation().ID
-	return err
-}
-
-// plan keeps a fork that brings the system along on its source's host, where that image is made.
-func (f *fork) plan() error {
-	from := f.source.Record
-	switch {
-	case !f.in.Origin.WithSystem:
-		return f.planClean()
-	case from.Current.Container == "":
-		return sandbox.CodeConflict.Errorf("--with-system needs the container of sandbox %q, which is %s", from.Name, from.State)
-	}
-	f.record.Current = f.before.NextPlacement(from.Current.Host, f.stamp.Epoch)
-	f.record.Current.System = "respawn-system-" + f.record.ID
-	f.notice(fmt.Sprintf("all that was written outside /workspace in %q comes along as it is now, tokens in files such as .npmrc too", from.Name))
-	return nil
-}
-
-func (f *fork) snapshotSystem() error {
-	if !f.in.Origin.WithSystem {
-		return nil
-	}
-	return do(f.onHost("Saving the system"), steps.SnapshotSystem, steps.SnapshotInput{
-		Container: f.source.Record.Current.Container, Image: f.record.Current.System, SandboxID: f.record.ID,
-	})
-}
-
-// copyWorkspace brings the files of the turn. A fork at 0 has no turn, and gets them as they are now.
-func (f *fork) copyWorkspace() error {
-	if from := f.source.Record; f.source.At == 0 && from.State == sandbox.Running {
-		_, err := f.takeCheckpoint(f.on(from.Current.Host, "Checkpointing the parent").optional(), from, steps.CheckpointOrder{Cause: sandbox.CausePeriodic, IfChanged: true})
-		if err := f.goOnWithout(unlessLost(err)); err != nil {
-			return err
+	// Only a fork that makes its sandbox records an intent.
+	if f.intentRecorded {
+		const notice = "This conversation goes on in a new sandbox, " +
+			"with the workspace as it was at the turn that it was forked from."
+		if f.in.Origin.WithSystem {
+			return notice
 		}
+		return notice + " " + packagesGone
 	}
-	return do(f.anywhere("Copying the workspace"), steps.CopyWorkspace, f.input())
+	if f.crossesSandboxes() {
+		return "This conversation goes on in another sandbox, whose files are not those of the earlier turns."
+	}
+	parent := f.source.Conversation
+	parentWentOn := f.source.At < parent.Turns || parent.Sent != nil
+	sessionIsBehind := f.conversation.Session.Turn < f.source.At
+	if parentWentOn || sessionIsBehind {
+		return "This conversation was forked or edited, and the workspace was not rewound: " +
+			"files may have changed in ways that it does not show."
+	}
+	return ""
+}
+
+// saveInExistingSandbox writes the conversation with the request's receipt, which ends the fork.
+func (f *fork) saveInExistingSandbox() error {
+	if !f.crossesSandboxes() {
+		f.tellUser(fmt.Sprintf("%s shares its files and processes with %s/%s",
+			f.in.Ref(), f.in.Sandbox, f.source.Conversation.Name))
+	}
+	f.record.ActiveAt = f.now()
+	f.conversation.Stamp = f.nextStamp()
+	f.reportConversation()
+	writes := f.withReceipt(steps.Writes{Conversation: &f.conversation})
+	return do(f.local("Saving the conversation"), steps.Save, writes)
+}
+
+func (f *fork) reportConversation() {
+	view := f.record.View([]records.Conversation{f.conversation})
+	f.outcome.Made = &view.Conversations[0]
 }

@@ -11,35 +11,36 @@ import (
 // Recycle leaves a sandbox in the bucket alone. Nothing is destroyed before its checkpoint and the commit.
 func Recycle(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
-		return inOrder(s.look, s.refuseArchived, s.retire(sandbox.CauseRecycle, sandbox.Recycled))
+		return inOrder(s.inspect, s.refuseArchived, s.moveToBucket(sandbox.CauseRecycle, sandbox.Recycled))
 	})
 }
 
 // Archive is [Recycle] with no way back but a fork.
 func Archive(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
-		return inOrder(s.look, s.retire(sandbox.CauseArchive, sandbox.Archived))
+		return inOrder(s.inspect, s.moveToBucket(sandbox.CauseArchive, sandbox.Archived))
 	})
 }
 
-func (s *saga) retire(cause sandbox.Cause, state sandbox.State) verb {
+func (s *saga) moveToBucket(cause sandbox.Cause, state sandbox.State) stepFunc {
 	return func() error {
 		return inOrder(
-			s.ifIdle, s.begin,
+			s.declineIfUsedLately, s.recordIntent,
 			s.onFailure(s.bringBack),
-			s.closeIfIdle,
-			s.rehearseCheckpoint,
+			s.closeGuestOrDecline,
+			s.checkpointAhead,
 			s.quiesce,
-			s.checkpoint(cause),
-			s.letGo(state),
+			s.requireCheckpoint(cause),
+			s.clearPlacement(state),
 			s.commit(state),
 			s.purgeNow,
 		)
 	}
 }
 
-// letGo takes the container and volumes out of the record. A sandbox that may return keeps its image.
-func (s *saga) letGo(state sandbox.State) verb {
+// clearPlacement takes the container and volumes out of the record, which has them purged after the
+// commit. A sandbox that may be resumed keeps its own image.
+func (s *saga) clearPlacement(state sandbox.State) stepFunc {
 	return func() error {
 		old := s.record.Current
 		s.record.Current = records.Placement{Host: old.Host, Generation: old.Generation}

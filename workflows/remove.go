@@ -11,17 +11,19 @@ import (
 
 // Remove waits for nothing: it abandons every other operation, and then cannot be cancelled.
 func Remove(ctx workflow.Context, in wire.Input) (Outcome, error) {
-	return run(ctx, in, func(o *operation) error {
+	return runOperation(ctx, in, func(o *operation) error {
 		s := newSaga(o)
-		answer, err := s.ask(wire.Ask{For: wire.EndAll})
-		if err == nil {
-			err = s.load()
-		}
+		answer, err := s.askEntity(wire.Ask{For: wire.EndAll})
 		if err != nil {
 			return err
 		}
-		if !s.exists() && answer.Ended > 0 { // its creation was abandoned before it left a trace
-			return s.gone()
+		if err := s.load(); err != nil {
+			return err
+		}
+		if !s.exists() && answer.Ended > 0 {
+			// The sandbox's creation was abandoned before it had written anything.
+			s.reportRemoved()
+			return nil
 		}
 		return inOrder(s.needSandbox, s.remove)
 	})
@@ -29,31 +31,41 @@ func Remove(ctx workflow.Context, in wire.Input) (Outcome, error) {
 
 func (s *saga) remove() error {
 	s.before = s.record
+	// The removal's intent replaces any earlier one, which may be all that names another host.
 	if intent := s.record.Intent; intent != nil && intent.Making.Host != s.record.Current.Host {
-		if err := s.removeStrays(s.record.Current)(); err != nil {
+		if err := s.removeStrays(); err != nil {
 			return err
 		}
 	}
 	s.record.Intent = nil
-	return inOrder(s.beginRemoval, s.toTheEnd, s.erase, s.gone)
+	if err := s.tryRecordIntent(); err != nil {
+		return err
+	}
+	s.runToCompletion()
+	if err := s.erase(); err != nil {
+		return err
+	}
+	s.reportRemoved()
+	return nil
 }
 
-// beginRemoval goes on without its intent if that cannot be written, since removing a sandbox is how
-// a full bucket gets room.
-func (s *saga) beginRemoval() error {
-	s.tries = optionalTries
-	err := s.begin()
+// tryRecordIntent lets a removal go on if its intent cannot be written, since removing a sandbox is
+// how a full bucket gets room.
+func (s *saga) tryRecordIntent() error {
+	s.attempts = optionalAttempts
+	err := s.recordIntent()
 	if sandbox.CodeOf(err) == sandbox.CodeFailed && sinceRelease2(s.ctx) {
 		return nil
 	}
 	return err
 }
 
-func (s *saga) gone() error {
+// reportRemoved tells the user and the entity that there is no sandbox.
+func (s *saga) reportRemoved() {
 	s.loaded.Record = nil
-	s.outcome.State, s.outcome.Generation = sandbox.Removed, s.record.Current.Generation
+	s.outcome.State = sandbox.Removed
+	s.outcome.Generation = s.record.Current.Generation
 	s.outcome.Watch = &steps.TimerState{State: sandbox.Removed}
-	return nil
 }
 
 // RemoveConversation removes one conversation and disturbs no other. With Force, the sandbox goes with its last.
@@ -62,40 +74,47 @@ func RemoveConversation(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if err := s.needConversation(); err != nil {
 			return err
 		}
-		last := s.loaded.Conversations == 1
-		if last && !in.Force {
-			return sandbox.CodeConflict.Errorf("%s is the last conversation, and its sandbox would go with it; to remove both: respawn rm %s", in.Ref(), in.Sandbox)
+		isLast := s.loaded.Conversations == 1
+		if isLast && !in.Force {
+			return sandbox.CodeConflict.Errorf(
+				"%s is the last conversation, and its sandbox would go with it; to remove both: respawn rm %s",
+				in.Ref(), in.Sandbox)
 		}
-		if !in.LiveSince.IsZero() {
-			if _, err := s.ask(wire.Ask{For: wire.EndTurns}); err != nil {
-				return err
-			}
-			if err := inOrder(s.load, s.needConversation); err != nil { // the turn that ended wrote a newer record
-				return err
-			}
+		if err := s.endLiveTurn(); err != nil {
+			return err
 		}
-		if last {
+		if isLast {
 			return s.remove()
 		}
-		return s.forget(*s.loaded.Conversation)
+		return s.removeConversation()
 	})
 }
 
-// forget leaves the conversation's turns to the next tidying, since forks may share them.
-func (s *saga) forget(c records.Conversation) error {
-	s.record.ActiveAt = s.now()
-	s.describe()
-	removed := records.Conversation{Stamp: s.nextStamp(), ID: c.ID, Name: c.Name, Removed: true}
-	err := s.write("Removing the conversation", s.withReceipt(steps.Writes{Conversation: &removed}))
-	if err == nil && s.record.Current.Container != "" && !s.loaded.HostLost {
-		_ = do(s.onHost("Ending its agent").optional(), steps.ForgetSession, steps.ItemInput{Record: s.record, ID: c.ID}) // an idle agent ends by itself
+// endLiveTurn cancels any live turn of the request's conversation, and reads the records that it wrote.
+func (s *saga) endLiveTurn() error {
+	if !s.hadLiveTurns() {
+		return nil
 	}
-	return err
+	if _, err := s.askEntity(wire.Ask{For: wire.EndTurns}); err != nil {
+		return err
+	}
+	return inOrder(s.load, s.needConversation)
 }
 
-// Purge removes what an operation set aside.
-func Purge(ctx workflow.Context, old records.Placement) error {
-	r := newRunner(ctx)
-	r.tries = lastingTries
-	return ended(ctx, unlessLost(do(r.on(old.Host, "Purging the old container"), steps.RemoveResources, old)))
+// removeConversation leaves the conversation's turns to the next [Tidy], since forks may share them.
+func (s *saga) removeConversation() error {
+	conversation := s.loaded.Conversation
+	s.record.ActiveAt = s.now()
+	s.reportSandbox()
+	removed := records.Conversation{Stamp: s.nextStamp(), ID: conversation.ID, Name: conversation.Name, Removed: true}
+	writes := s.withReceipt(steps.Writes{Conversation: &removed})
+	if err := s.writeRecord("Removing the conversation", writes); err != nil {
+		return err
+	}
+	if s.record.Current.Container != "" && !s.loaded.HostLost {
+		// A failure does no harm, since an idle agent ends by itself.
+		in := steps.ItemInput{Record: s.record, ID: conversation.ID}
+		_ = do(s.onHost("Ending its agent").optional(), steps.ForgetSession, in)
+	}
+	return nil
 }

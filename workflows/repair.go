@@ -5,67 +5,91 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// strayTime is how long a terminated workflow's activity may run on before it hears of that.
-const strayTime = 2 * time.Second
+// strayActivityWait is how long a terminated workflow's activity may run on before it hears of that.
+const strayActivityWait = 2 * time.Second
 
 // Repair follows an operation that was terminated, and so ran no compensation. It removes what
 // that made, and brings the sandbox back to the state in its record.
 func Repair(ctx workflow.Context, in wire.Input) (Outcome, error) {
-	if err := workflow.Sleep(ctx, strayTime); err != nil {
-		return Outcome{}, ended(ctx, err)
+	if err := workflow.Sleep(ctx, strayActivityWait); err != nil {
+		return Outcome{}, endWith(ctx, err)
 	}
-	return runSaga(ctx, in, func(s *saga) error {
-		if !s.exists() {
-			return s.gone()
-		}
-		recorded := s.record.State
-		if err := inOrder(s.removeStrays(s.record.Current), s.look); err != nil || s.found.Container == "" {
-			return err
-		}
-		if recorded != sandbox.Errored {
-			s.found.Container, s.before.State = recorded, recorded
-		}
-		if err := inOrder(s.begin, s.onFailure(s.bringBack), s.bringBack); err != nil {
-			return err
-		}
-		s.backToBefore()
-		return s.write(recordingOutcome, steps.Writes{})
-	})
+	return runSaga(ctx, in, (*saga).repair)
 }
 
-// repair clears the intent of an operation that never ended. A creation is undone and a removal
-// finished. What else it left undone, the operation at hand finds by looking.
+// repair runs after [saga.clearEarlierIntent], as the body of every saga does.
 func (s *saga) repair() error {
-	intent := s.record.Intent
-	switch {
-	case intent == nil || (intent.Request == s.in.ID && s.record.Stamp.Epoch >= s.started().UnixMicro()):
+	if !s.exists() {
+		s.reportRemoved()
 		return nil
-	case !s.record.WasCreated() || wire.Op(intent.Operation) == wire.Remove || wire.Op(intent.Operation) == wire.RemoveConversation:
-		err := s.erase()
-		s.loaded.Record, s.loaded.Conversation = nil, nil
+	}
+	// An intent is written with the sandbox as it was, so this is the state from before the operation.
+	recordedState := s.record.State
+	if err := inOrder(s.removeStrays, s.inspect); err != nil {
 		return err
 	}
-	return inOrder(s.removeStrays(s.record.Current), func() error { return s.write("Clearing an earlier intent", steps.Writes{}) })
+	if s.found.Container == "" {
+		return nil
+	}
+	// bringBack returns to the state that was found, so the recorded state is put in its place. The
+	// state error does not say whether the container ran, so then that stays as it is.
+	if recordedState != sandbox.Errored {
+		s.found.Container = recordedState
+		s.before.State = recordedState
+	}
+	// If bringBack fails, it is tried once more as the undo, and then the sandbox is left in error.
+	if err := inOrder(s.recordIntent, s.onFailure(s.bringBack), s.bringBack); err != nil {
+		return err
+	}
+	s.revertRecord()
+	return s.writeRecord(labelRecordingOutcome, steps.Writes{})
 }
 
-func (o *operation) awaitStrays() error {
-	if err := workflow.Sleep(o.ctx, strayTime); err != nil {
-		return wire.Cause(err)
+// clearEarlierIntent clears up after an operation that never ended. A creation is undone and a removal
+// is finished, which both leave no sandbox. For any other operation it removes what that made, and
+// the saga at hand finds out the rest when it inspects the sandbox.
+func (s *saga) clearEarlierIntent() error {
+	intent := s.record.Intent
+	if intent == nil || s.wroteIntent(intent) {
+		return nil
 	}
-	return nil
+	op := wire.Op(intent.Operation)
+	if !s.record.WasCreated() || op == wire.Remove || op == wire.RemoveConversation {
+		err := s.erase()
+		s.loaded.Record = nil
+		s.loaded.Conversation = nil
+		return err
+	}
+	if err := s.removeStrays(); err != nil {
+		return err
+	}
+	return s.writeRecord("Clearing an earlier intent", steps.Writes{})
+}
+
+// wroteIntent reports whether an intent is from this very run, and not from an earlier one of its request.
+func (s *saga) wroteIntent(intent *records.Intent) bool {
+	return intent.Request == s.in.ID && s.record.Stamp.Epoch >= s.startedAt().UnixMicro()
 }
 
 // RepairTurn follows a turn that was terminated. It ends that turn and records it.
 func RepairTurn(ctx workflow.Context, in wire.Input) (Outcome, error) {
-	return run(ctx, in, func(o *operation) error {
-		if err := inOrder(o.awaitStrays, o.load); err != nil || o.loaded.Conversation == nil {
+	return runOperation(ctx, in, func(o *operation) error {
+		if err := workflow.Sleep(o.ctx, strayActivityWait); err != nil {
+			return wire.Cause(err)
+		}
+		if err := o.load(); err != nil {
 			return err
 		}
-		return (&turn{operation: o}).settleEarlier()
+		if o.loaded.Conversation == nil {
+			return nil
+		}
+		t := &turn{operation: o}
+		return t.recordUnfinishedTurn()
 	})
 }

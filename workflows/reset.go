@@ -7,22 +7,21 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Reset moves a sandbox to a clean container. The old one is set aside with its volumes and purged
-// only after the commit, so a failure at any earlier step puts it back.
+// Reset moves a sandbox to a clean container. The old one is only stopped, and is purged with its
+// volumes after the commit.
+//
+// So if a step fails, as setup may, the undos run from the latest back: removeMade removes the new
+// container and its volumes, and bringBack starts the old one on the settings that it had.
 func Reset(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
-		fill := s.cloneAfresh
-		if in.KeepWorkspace {
-			fill = s.restoreWorkspace
-		}
 		return inOrder(
-			s.look, s.refuseArchived, s.applyPending, s.planClean, s.begin,
-			s.meanwhile((*saga).rehearseCheckpoint, s.prepare),
+			s.inspect, s.refuseArchived, s.applyPending, s.planClean, s.recordIntent,
+			s.inParallel((*saga).checkpointAhead, s.prepare),
 
 			s.onFailure(s.bringBack),
 			s.onFailure(s.removeMade),
-			s.meanwhile((*saga).setAside, s.create, s.start),
-			fill,
+			s.inParallel((*saga).setOldContainerAside, s.create, s.start),
+			s.fillNewWorkspace,
 			s.setup,
 			s.reattach,
 			s.commit(sandbox.Running),
@@ -30,14 +29,21 @@ func Reset(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	})
 }
 
-func (s *saga) setAside() error {
-	return inOrder(s.quiesce, s.checkpoint(sandbox.CauseReset), s.stop("Setting the old container aside", true))
+func (s *saga) setOldContainerAside() error {
+	if err := inOrder(s.quiesce, s.requireCheckpoint(sandbox.CauseReset)); err != nil {
+		return err
+	}
+	return s.stopForRestartAs("Setting the old container aside")
 }
 
-func (s *saga) cloneAfresh() error {
-	s.tell("The sandbox was reset: its workspace is clean, so earlier changes to files are gone. " + packagesGone)
+func (s *saga) fillNewWorkspace() error {
+	if s.in.KeepWorkspace {
+		return s.restoreWorkspace()
+	}
+	s.tellUserAndAgents(
+		"The sandbox was reset: its workspace is clean, so earlier changes to files are gone. " + packagesGone)
 	return s.clone()
 }
 
 // reattach restores and loads the conversation used last. The others follow when they are prompted.
-func (s *saga) reattach() error { return s.attach("Reattaching the conversation") }
+func (s *saga) reattach() error { return s.loadSessionAs("Reattaching the conversation") }

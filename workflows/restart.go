@@ -12,13 +12,13 @@ import (
 func Restart(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		return inOrder(
-			s.look, s.refuseArchived, s.applyPending, s.plan, s.begin,
+			s.inspect, s.refuseArchived, s.applyPending, s.plan, s.recordIntent,
 			s.prepare,
 
 			s.onFailure(s.bringBack),
 			s.quiesce,
 			s.tryCheckpoint(sandbox.CauseRestart),
-			s.stop("Stopping", true),
+			s.stopForRestart,
 
 			s.onFailure(s.removeMade),
 			s.create, // only for a new image or network, or if the container is gone

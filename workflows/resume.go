@@ -13,33 +13,36 @@ import (
 func RecycleResume(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		return inOrder(
-			s.look, s.refuseArchived, s.refuseErrored,
+			s.inspect, s.refuseArchived, s.refuseErrored,
 			s.onFailure(s.bringBack),
-			when(s.asleep, s.begin, s.thaw),
-			when(s.ready, s.notePending, s.commit(sandbox.Running), done),
+			when(s.needsThaw, s.recordIntent, s.thaw),
+			when(s.isReady, s.notePendingSettings, s.commit(sandbox.Running), endEarly),
 
-			when(s.pendingUntried, s.applyPending), s.notePending, s.plan, s.begin,
-			when(s.newContainer, s.prepare),
-			s.quiesce, // of a container that runs and is not set up
-			s.stop("Stopping", true),
+			when(s.mayApplyPending, s.applyPending),
+			s.notePendingSettings, s.plan, s.recordIntent,
+			when(s.hasNewContainer, s.prepare),
+			s.quiesce, // only for a container that runs and is not set up
+			s.stopForRestart,
 
 			s.onFailure(s.removeMade),
 			s.create,
 			s.start,
-			s.meanwhile((*saga).restoreSession, s.restoreWorkspace),
+			s.inParallel((*saga).restoreSession, s.restoreWorkspace),
 			s.orLeaveInError(s.setup, s.loadSession),
 			s.commit(sandbox.Running),
 		)
 	})
 }
 
-func (s *saga) ready() bool { return s.found.Ready }
+func (s *saga) isReady() bool { return s.found.Ready }
 
-func (s *saga) asleep() bool {
+// needsThaw reports whether the container is paused, or runs with a guest that admits nothing.
+func (s *saga) needsThaw() bool {
 	return s.found.Container == sandbox.Paused || (s.found.Ready && s.found.Closed)
 }
 
-func (s *saga) pendingUntried() bool { return !s.record.PendingFailed }
+// mayApplyPending is false for settings that have failed before. Only a restart or a reset tries those again.
+func (s *saga) mayApplyPending() bool { return !s.record.PendingFailed }
 
 func (s *saga) thaw() error {
 	status, err := get(s.onHost("Thawing"), steps.ThawContainer, s.record.Current)

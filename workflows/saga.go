@@ -1,11 +1,8 @@
 package workflows
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -15,221 +12,214 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// saga is a lifecycle operation. It looks, writes its intent, works, and commits; if it fails
-// before the commit, its undos run in reverse.
+// saga is a lifecycle operation. It has four phases:
+//
+//  1. It inspects the sandbox and plans, which changes nothing.
+//  2. It records its intent, from which the sandbox can be repaired if the workflow is terminated.
+//  3. It does its work, and registers each undo ahead of the steps that it undoes.
+//  4. It commits, with one write. Only after that may it destroy anything.
+//
+// A failure or a cancellation between the intent and the commit runs the undos; see [saga.compensate].
 type saga struct {
 	*operation
 	// before is the sandbox as it was found. Steps that take things down act on it, and steps that
 	// bring things up act on record.
 	before records.Sandbox
-	found  records.Observation
+	// found is what the host had of the sandbox when the saga began.
+	found records.Observation
 
-	undos []verb
-	// begun: the intent is written. rebooted: the old container has been started again. whole: the
-	// workspace of the one that was started is.
-	begun, rebooted, whole, committed bool
-	// seeding is shared with steps aside, as the outcome is.
-	seeding *steps.SessionRestore
-	// endedJobs has the notice of the background jobs that quiescing ended, and is shared too.
-	endedJobs *string
+	undos          []stepFunc
+	intentRecorded bool // From here on, a failure must be compensated.
+	committed      bool // From here on, nothing may be undone.
+
+	oldContainerRestarted bool // The old container was started again, perhaps on other settings.
+	workspaceIntact       bool // The container that was started needs no restore.
+
+	// These are pointers so that steps which run in parallel share them; see [saga.inParallel].
+	sessionRestore  *steps.SessionRestore
+	endedJobsNotice *string // It names the background jobs that quiescing ended, if there were any.
 }
+
+const labelRecordingOutcome = "Recording the outcome"
 
 func newSaga(o *operation) *saga {
-	return &saga{operation: o, seeding: &steps.SessionRestore{}, endedJobs: new("")}
+	return &saga{operation: o, sessionRestore: &steps.SessionRestore{}, endedJobsNotice: new("")}
 }
 
-// runSaga reads the sandbox, repairs what an earlier operation left, and runs body.
+// runSaga reads the sandbox, clears up after any earlier operation that never ended, and runs body.
+// It compensates if that fails.
 func runSaga(ctx workflow.Context, in wire.Input, body func(*saga) error) (Outcome, error) {
-	return run(ctx, in, func(o *operation) error {
+	return runOperation(ctx, in, func(o *operation) error {
 		s := newSaga(o)
-		err := inOrder(s.load, s.repair, func() error { return body(s) })
-		switch {
-		case err == nil || errors.Is(err, errDone):
-			if s.exists() && s.loaded.Receipt == nil {
-				s.outcome.Watch = &steps.TimerState{
-					State: s.record.State, ActiveAt: s.record.ActiveAt, Idle: s.record.Settings.Spec.Idle, CheckpointEvery: s.loaded.CheckpointEvery,
-				}
-			}
+		err := inOrder(s.load, s.clearEarlierIntent, func() error { return body(s) })
+		if err == nil || errors.Is(err, errDone) {
+			s.reportTimerState()
 			return nil
-		case s.committed || !s.begun || s.abandoned():
-			return err
 		}
-		return s.compensate(sandbox.AsError(err))
+		if s.intentRecorded && !s.committed && !s.abandoned() {
+			return s.compensate(sandbox.AsError(err))
+		}
+		return err
 	})
 }
 
-// look makes the record say what the host has.
-func (s *saga) look() (err error) {
+// reportTimerState gives the entity what it sets its timers from. A request that was answered from
+// its receipt has not looked at the sandbox, so it reports nothing.
+func (s *saga) reportTimerState() {
+	if !s.exists() || s.loaded.Receipt != nil {
+		return
+	}
+	s.outcome.Watch = &steps.TimerState{
+		State:           s.record.State,
+		ActiveAt:        s.record.ActiveAt,
+		Idle:            s.record.Settings.Spec.Idle,
+		CheckpointEvery: s.loaded.CheckpointEvery,
+	}
+}
+
+// inspect corrects the saga's copy of the record to what the host really has.
+func (s *saga) inspect() error {
 	if err := s.needSandbox(); err != nil {
 		return err
 	}
-	if p := s.record.Current; len(p.Volumes()) > 0 {
-		if !s.loaded.HostLost {
-			s.found, err = get(s.onHost("Inspecting"), steps.Inspect, p)
-		}
-		if s.loaded.HostLost || sandbox.CodeOf(err) == codeHostLost {
-			s.notice(fmt.Sprintf("host %q is lost, and with it what changed after the last checkpoint", p.Host))
-			s.record.Current.System, err = "", nil
-		}
+	if err := s.observeHost(); err != nil {
+		return err
 	}
 	s.before = s.record.Observed(s.found)
 	s.record = s.before
+	return nil
+}
+
+// observeHost sets found. A host that is lost counts as having nothing.
+func (s *saga) observeHost() error {
+	placement := s.record.Current
+	if len(placement.Volumes()) == 0 {
+		return nil
+	}
+	if !s.loaded.HostLost {
+		var err error
+		s.found, err = get(s.onHost("Inspecting"), steps.Inspect, placement)
+		if sandbox.CodeOf(err) != codeHostLost {
+			return err
+		}
+	}
+	s.tellUser(fmt.Sprintf("host %q is lost, and with it what changed after the last checkpoint", placement.Host))
+	s.record.Current.System = ""
+	return nil
+}
+
+// recordIntent writes the record as it was, with the names of all that the saga may make.
+func (s *saga) recordIntent() error {
+	record := s.before
+	record.Stamp = s.nextStamp()
+	record.Intent = &records.Intent{Operation: string(s.in.Op), Request: s.in.ID, Making: s.record.Current}
+	err := do(s.local("Recording the intent"), steps.Save, steps.Writes{SandboxID: record.ID, Record: &record})
+	s.intentRecorded = err == nil
 	return err
 }
 
-// begin writes the intent, from which an operation that is terminated can be repaired.
-func (s *saga) begin() error {
-	intended := s.before
-	intended.Stamp, intended.Intent = s.nextStamp(), &records.Intent{Operation: string(s.in.Op), Request: s.in.ID, Making: s.record.Current}
-	err := do(s.inline("Recording the intent"), steps.Save, steps.Writes{SandboxID: intended.ID, Record: &intended})
-	s.begun = err == nil
-	return err
-}
-
-// onFailure registers an undo, ahead of the steps that it undoes.
-func (s *saga) onFailure(undo verb) verb {
+// onFailure returns a step that registers an undo. It goes ahead of the steps that it undoes, since a
+// step that fails may have had part of its effect.
+func (s *saga) onFailure(undo stepFunc) stepFunc {
 	return func() error {
 		s.undos = append(s.undos, undo)
 		return nil
 	}
 }
 
-// meanwhile runs verbs while steps that change no record run aside, and waits for both.
-func (s *saga) meanwhile(aside func(*saga) error, verbs ...verb) verb {
+// inParallel returns a step that runs background beside a sequence of other steps. It waits for both
+// even if one fails, and if both fail it returns the error of background.
+//
+// A coroutine must block on its own context, so background gets a copy of the saga. What it changes
+// in that copy is lost, except through the fields that are pointers.
+func (s *saga) inParallel(background func(*saga) error, sequence ...stepFunc) stepFunc {
 	return func() error {
-		done, finish := workflow.NewFuture(s.ctx)
-		begun, begin := workflow.NewFuture(s.ctx)
+		finished, setFinished := workflow.NewFuture(s.ctx)
+		started, setStarted := workflow.NewFuture(s.ctx)
 		workflow.Go(s.ctx, func(ctx workflow.Context) {
-			begin.SetError(nil)
-			own, operation := *s, *s.operation // each coroutine blocks on its own context
-			own.operation, operation.ctx = &operation, ctx
-			finish.SetError(aside(&own))
+			setStarted.SetError(nil)
+			setFinished.SetError(background(s.copyWithContext(ctx)))
 		})
-		_ = begun.Get(s.ctx, nil) // so the step aside is first in the history
-		err := inOrder(verbs...)
-		asideErr := done.Get(s.ctx, nil)
-		return cmp.Or(asideErr, err)
-	}
-}
+		// This wait puts the first step of background first in the history.
+		_ = started.Get(s.ctx, nil)
 
-const recordingOutcome = "Recording the outcome"
-
-// commit is one record write. It cannot be cancelled, and nothing is undone after it.
-func (s *saga) commit(state sandbox.State) verb {
-	return func() error {
-		s.record.State, s.record.Warning = state, ""
-		if state != sandbox.Errored {
-			s.record.Error = ""
-		}
-		if s.in.IfIdleFor == 0 {
-			s.record.ActiveAt = s.now()
-		}
-		if old := s.before.Current.Without(s.record.Current); !old.IsEmpty() {
-			s.outcome.Purge = &old
-		}
-		s.describe()
-		w := steps.Writes{SandboxID: s.record.ID}
-		if state != sandbox.Errored {
-			w = s.withReceipt(w)
-		}
-		err := s.write(recordingOutcome, w)
-		if err == nil || s.abandoned() || !sinceRelease2(s.ctx) {
-			s.committed = err == nil
+		sequenceErr := inOrder(sequence...)
+		if err := finished.Get(s.ctx, nil); err != nil {
 			return err
 		}
-		s.committed = true // the write may have landed, so only a repair, which reads the record, can tell what to undo
-		return explain(sandbox.AsError(err), "the outcome could not be recorded, and respawn repairs the sandbox once the bucket works", "")
+		return sequenceErr
 	}
 }
 
-func (s *saga) describe() {
-	s.outcome.State, s.outcome.Generation, s.outcome.ContainerID = s.record.State, s.record.Current.Generation, s.record.Current.ContainerID
-	s.outcome.SandboxID = s.record.ID
+func (s *saga) copyWithContext(ctx workflow.Context) *saga {
+	operationCopy := *s.operation
+	operationCopy.ctx = ctx
+	sagaCopy := *s
+	sagaCopy.operation = &operationCopy
+	return &sagaCopy
 }
 
-// write saves the record, with no intent. Only the sandbox's removal, or a long outage, makes it give up.
-func (s *saga) write(label string, w steps.Writes) error {
-	s.record.Stamp, s.record.Intent = s.nextStamp(), nil
-	if *s.endedJobs != "" {
-		s.keepNotice(records.Notice{Text: *s.endedJobs, Unseen: s.in.Auto})
-	}
-	w.SandboxID, w.Record = s.record.ID, &s.record
-	writing := s.anywhere(label)
-	writing.ctx, writing.tries, writing.write = s.lasting, lastingTries, true
-	return do(writing, steps.Commit, w)
+// commit returns the step that calls [saga.commitAs].
+func (s *saga) commit(state sandbox.State) stepFunc {
+	return func() error { return s.commitAs(state) }
 }
 
-// compensate undoes what was done, records how that left the sandbox, and returns the failure to report.
-func (s *saga) compensate(failure *sandbox.Error) error {
-	_ = s.toTheEnd()
-	s.prefix = "Undo - "
-	triedPending := s.before.Pending != nil && s.record.Pending == nil
-	var undoErr error
-	for _, undo := range slices.Backward(s.undos) {
-		undoErr = errors.Join(undoErr, undo())
+// commitAs writes the record in its new state. That cannot be cancelled, and nothing is undone after it.
+// What the record no longer names is left in the outcome, to be purged.
+func (s *saga) commitAs(state sandbox.State) error {
+	s.record.State = state
+	s.record.Warning = ""
+	if state != sandbox.Errored {
+		s.record.Error = ""
 	}
-	s.undoFailed = undoErr != nil && !s.abandoned()
-	switch {
-	case s.abandoned():
-		return failure
-	case !s.before.WasCreated():
-		failure.Compensated = undoErr == nil
-		return explain(failure, fmt.Sprintf("sandbox %q was not created", s.record.Name), "")
+	if !s.isIdleProposal() {
+		s.record.ActiveAt = s.now()
 	}
-	s.backToBefore()
-	if triedPending && failure.Code != sandbox.CodeCancelled && failure.Code != sandbox.CodeCapacity {
-		s.record.PendingFailed = true
+	if unused := s.before.Current.Without(s.record.Current); !unused.IsEmpty() {
+		s.outcome.Purge = &unused
 	}
-	if s.in.Auto && failure.Code != sandbox.CodeCancelled {
-		s.record.Warning = fmt.Sprintf("%s was due and failed: %s", strings.ToLower(string(s.in.Op)), firstLine(failure.Message))
+	s.reportSandbox()
+
+	var writes steps.Writes
+	if state != sandbox.Errored {
+		writes = s.withReceipt(writes)
 	}
-	aftermath := s.settle(failure, undoErr, triedPending)
-	if *s.endedJobs != "" {
-		failure.Message += "\n" + *s.endedJobs
+	err := s.writeRecord(labelRecordingOutcome, writes)
+	if err == nil {
+		s.committed = true
+		return nil
 	}
-	if err := s.write(recordingOutcome, steps.Writes{}); err != nil {
+	if s.abandoned() || !sinceRelease2(s.ctx) {
 		return err
 	}
-	return explain(failure, aftermath, s.record.Name)
+	// The write may have landed, so only a repair, which reads the record, can tell what to undo.
+	s.committed = true
+	return withAftermath(sandbox.AsError(err),
+		"the outcome could not be recorded, and respawn repairs the sandbox once the bucket works")
 }
 
-// backToBefore drops from the record all that the operation meant to change.
-func (s *saga) backToBefore() {
-	runs := s.record.SetupRuns
-	s.record = s.before
-	s.record.SetupRuns = runs
+// reportSandbox copies what the result says of the sandbox from the record.
+func (s *saga) reportSandbox() {
+	s.outcome.SandboxID = s.record.ID
+	s.outcome.State = s.record.State
+	s.outcome.Generation = s.record.Current.Generation
+	s.outcome.ContainerID = s.record.Current.ContainerID
 }
 
-// settle sets the state that the undos left, and returns it in words.
-func (s *saga) settle(failure *sandbox.Error, undoErr error, triedPending bool) string {
-	name := s.record.Name
-	switch {
-	case sandbox.CodeOf(undoErr) == codeHostLost:
-		s.record = s.record.Observed(records.Observation{})
-		return fmt.Sprintf("sandbox %q is %s, and can be resumed on another host", name, s.record.State)
-	case undoErr != nil:
-		s.record.State = sandbox.Errored
-		s.record.Error = fmt.Sprintf("%s, and then the way back failed too: %s", firstLine(failure.Message), firstLine(undoErr.Error()))
-		return fmt.Sprintf("the way back failed too (%s), so sandbox %q is in error, with its files kept", firstLine(undoErr.Error()), name)
+// writeRecord saves the record with no intent, along with other writes. Only the sandbox's removal, or
+// a long outage, makes it give up.
+func (s *saga) writeRecord(label string, writes steps.Writes) error {
+	s.record.Stamp = s.nextStamp()
+	s.record.Intent = nil
+	if *s.endedJobsNotice != "" {
+		s.keepNotice(records.Notice{Text: *s.endedJobsNotice, Unseen: s.in.Auto})
 	}
-	failure.Compensated = true
-	if triedPending {
-		return fmt.Sprintf("sandbox %q is back on its earlier settings", name)
-	}
-	return fmt.Sprintf("sandbox %q is %s, as before", name, strings.Replace(string(s.record.State), "error", "in error", 1))
-}
+	writes.SandboxID = s.record.ID
+	writes.Record = &s.record
 
-// explain puts the aftermath on the failure's first line, ahead of any output that it quotes.
-func explain(failure *sandbox.Error, aftermath, name string) error {
-	line, output, _ := strings.Cut(failure.Message, "\n")
-	if failure.Code == steps.CodeSetupFailed && name != "" {
-		aftermath += "; see: respawn log " + name + " --setup"
-	}
-	failure.Message = strings.TrimSpace(line + "; " + aftermath + "\n" + output)
-	return failure
-}
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
+	writing := s.anywhere(label)
+	writing.ctx = s.cleanupCtx
+	writing.attempts = persistentAttempts
+	writing.isCommit = true
+	return do(writing, steps.Commit, writes)
 }

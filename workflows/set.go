@@ -12,29 +12,42 @@ import (
 // Set stores new settings, for the next restart, reset or start to apply.
 func Set(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
-		return inOrder(s.needSandbox, s.refuseArchived, s.want, s.adoptFiles, s.notePending, s.commit(s.record.State))
+		return inOrder(
+			s.needSandbox, s.refuseArchived,
+			s.changeSettings,
+			s.storeUploadedFiles,
+			s.notePendingSettings,
+			s.commit(s.record.State),
+		)
 	})
 }
 
-func (s *saga) want() error {
-	wanted, err := changed(s.record.Wanted(), s.in.Change)
+func (s *saga) changeSettings() error {
+	wanted, err := applyChange(s.record.Wanted(), s.in.Change)
+	if err != nil {
+		return err
+	}
 	s.record = s.record.WithWanted(wanted)
-	return err
+	return nil
 }
 
-func changed(settings records.Settings, change *wire.Change) (records.Settings, error) {
+// applyChange returns settings with a change, which may be nil. One that replaces them keeps only the
+// name and email for git.
+func applyChange(settings records.Settings, change *wire.Change) (records.Settings, error) {
 	if change == nil {
 		change = &wire.Change{}
 	}
 	if change.Replace {
-		settings = records.Settings{Spec: sandbox.Spec{Git: sandbox.Git{Name: settings.Spec.Git.Name, Email: settings.Spec.Git.Email}}}
+		identity := sandbox.Git{Name: settings.Spec.Git.Name, Email: settings.Spec.Git.Email}
+		settings = records.Settings{Spec: sandbox.Spec{Git: identity}}
 	}
 	return settings.With(records.Settings{Spec: change.Spec, Uploads: change.Uploads}, change.Unset)
 }
 
-func (s *saga) adoptFiles() error {
+func (s *saga) storeUploadedFiles() error {
 	if s.in.Change == nil || s.in.Change.Uploads == (sandbox.Uploads{}) {
 		return nil
 	}
-	return do(s.anywhere("Storing the uploaded files"), steps.AdoptFiles, steps.AdoptInput{SandboxID: s.record.ID, Name: s.record.Name, Uploads: s.in.Change.Uploads})
+	in := steps.AdoptInput{SandboxID: s.record.ID, Name: s.record.Name, Uploads: s.in.Change.Uploads}
+	return do(s.anywhere("Storing the uploaded files"), steps.AdoptFiles, in)
 }

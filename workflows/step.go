@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -14,72 +13,87 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Attempts at an activity. The usual number spans about half a minute, and the lasting one an hour.
+// How often an activity is attempted before its step fails.
 const (
-	usualTries    = 8
-	optionalTries = 3
-	lastingTries  = 250
+	defaultAttempts    = 8 // These span about half a minute.
+	optionalAttempts   = 3
+	persistentAttempts = 250 // These span about an hour.
 )
 
 const (
-	// Limits that are a user's to set are kept by the guest, which can tell time spent paused.
-	activityTimeout = 365 * 24 * time.Hour
-	localTimeout    = 30 * time.Second
-	// hostWait is how long a host has to take an activity before its record is read.
+	// noTimeout stands in where Temporal demands a timeout. The limits that a user sets are enforced by
+	// the guest, which alone knows how long it was paused.
+	noTimeout    = 365 * 24 * time.Hour
+	localTimeout = 30 * time.Second
+	// hostWait is how long a host has to take an activity before the workflow checks that it is alive.
 	hostWait = 3 * time.Second
 	// writeGrace is how long a read or a write that is under way may hold up a cancellation.
 	writeGrace = 2 * time.Second
 )
 
-// codeHostLost is the code of a step whose host will not take it.
+// codeHostLost is the code of a step that cannot run because its host is lost.
 const codeHostLost sandbox.Code = "host_lost"
 
-// runner runs a workflow's activities.
+// ignoreLostHost is for a step that a lost host makes needless, such as a removal: a host that comes
+// back sweeps itself.
+func ignoreLostHost(err error) error {
+	if sandbox.CodeOf(err) == codeHostLost {
+		return nil
+	}
+	return err
+}
+
+// runner makes a workflow's steps. Its copies share one count of activities and one log.
 type runner struct {
-	ctx   workflow.Context
-	tries int32
-	// prefix goes before each label, so that a compensation reads as one.
-	prefix  string
-	count   *int
-	stepLog *stepLog
+	ctx      workflow.Context
+	attempts int32
+	// labelPrefix goes before each label, so that the steps of a compensation can be told apart.
+	labelPrefix string
+	// activityCount numbers the activities' ids.
+	activityCount *int
+	stepLog       *stepLog
 }
 
 func newRunner(ctx workflow.Context) runner {
-	return runner{ctx: ctx, tries: usualTries, count: new(int), stepLog: &stepLog{}}
+	return runner{ctx: ctx, attempts: defaultAttempts, activityCount: new(int), stepLog: &stepLog{}}
 }
 
-// step is an activity's place and policy.
+// step says where and how to run an activity, and under which label. Pass it to [do] or [get].
+//
+// The label is part of the activity's id, so recorded histories hold it and it may not change.
 type step struct {
 	runner
 	wire.Step
-	host  string
-	local bool
-	// write marks a step that is started even after a cancellation, and is then left to finish.
-	write bool
+	// host is the host that must run the activity. With none, any worker may.
+	host string
+	// isLocal runs it as a local activity.
+	isLocal bool
+	// isCommit starts it even after a cancellation, and lets it finish.
+	isCommit bool
 }
 
-// anywhere is for work on the bucket.
+// anywhere returns a step for work on the bucket, which any worker can do.
 func (r runner) anywhere(label string) step {
-	return step{runner: r, Step: wire.Step{Label: r.prefix + label}}
+	return step{runner: r, Step: wire.Step{Label: r.labelPrefix + label}}
 }
 
-// on is for work on a host's engine.
+// on returns a step for work on a host's engine.
 func (r runner) on(host, label string) step {
 	s := r.anywhere(label)
 	s.host = host
 	return s
 }
 
-// inline is for a quick read or write, which is not worth a trip through a task queue.
-func (r runner) inline(label string) step {
+// local returns a step for a quick read or write, which is not worth a trip through a task queue.
+func (r runner) local(label string) step {
 	s := r.anywhere(label)
-	s.local = true
+	s.isLocal = true
 	return s
 }
 
-// optional is for a step whose failure fails nothing.
+// optional makes a step give up sooner. It is for one that the operation can do without.
 func (s step) optional() step {
-	s.tries = optionalTries
+	s.attempts = optionalAttempts
 	return s
 }
 
@@ -89,28 +103,15 @@ func do[In any](s step, activity steps.Action[In], in In) error {
 }
 
 // get is [do] for an activity with a result.
-func get[In, Out any](s step, activity steps.Activity[In, Out], in In) (out Out, err error) {
-	err = s.execute(activity.Name, in, &out)
+func get[In, Out any](s step, activity steps.Activity[In, Out], in In) (Out, error) {
+	var out Out
+	err := s.execute(activity.Name, in, &out)
 	return out, err
 }
 
 func (s step) execute(activity string, in, out any) error {
 	entry := s.stepLog.begin(s.ctx, s.Label)
-	err := s.ctx.Err()
-	retry := &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 15 * time.Second, MaximumAttempts: s.tries}
-	switch {
-	case s.write:
-		err = s.seeThrough(out, func(ctx workflow.Context) workflow.Future { return s.offer(ctx, s.options(retry), activity, in) })
-	case err != nil:
-	case s.local:
-		err = s.seeThrough(out, func(ctx workflow.Context) workflow.Future {
-			return workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-				StartToCloseTimeout: localTimeout, ScheduleToCloseTimeout: activityTimeout, RetryPolicy: retry, Summary: s.Label,
-			}), activity, in)
-		})
-	default:
-		err = s.schedule(activity, in, out, s.options(retry))
-	}
+	err := s.runActivity(activity, in, out)
 	s.stepLog.end(s.ctx, entry, err)
 	if err == nil {
 		return nil
@@ -120,78 +121,109 @@ func (s step) execute(activity string, in, out any) error {
 	return failure
 }
 
-// seeThrough runs a quick step that a cancellation does not cut short, since its effect would then
-// be unknown. Only one that is stuck, as on a bucket that is down, is given up.
-func (s step) seeThrough(out any, start func(workflow.Context) workflow.Future) error {
+func (s step) runActivity(activity string, in, out any) error {
+	if s.isCommit {
+		return s.runDespiteCancellation(out, func(ctx workflow.Context) workflow.Future {
+			return s.schedule(ctx, s.options(), activity, in)
+		})
+	}
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	if s.isLocal {
+		return s.runDespiteCancellation(out, func(ctx workflow.Context) workflow.Future {
+			return workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, s.localOptions()), activity, in)
+		})
+	}
+	return s.runOnTaskQueue(activity, in, out)
+}
+
+// runDespiteCancellation runs a quick activity that a cancellation does not cut short, since its effect
+// would then be unknown. Only one that is stuck, as on a bucket that is down, is given up.
+func (s step) runDespiteCancellation(out any, start func(workflow.Context) workflow.Future) error {
 	ctx, giveUp := workflow.NewDisconnectedContext(s.ctx)
 	result := start(ctx)
-	if workflow.Await(s.ctx, result.IsReady) != nil && sinceRelease2(ctx) {
-		if done, _ := workflow.AwaitWithTimeout(ctx, writeGrace, result.IsReady); !done {
+	cancelled := workflow.Await(s.ctx, result.IsReady) != nil
+	if cancelled && sinceRelease2(ctx) {
+		finished, _ := workflow.AwaitWithTimeout(ctx, writeGrace, result.IsReady)
+		if !finished {
 			giveUp()
 		}
 	}
 	return result.Get(ctx, out)
 }
 
-func (s step) options(retry *temporal.RetryPolicy) workflow.ActivityOptions {
+// runOnTaskQueue runs an activity. If it is for a host that does not take it, it is scheduled again
+// and again, until the host takes it, is lost, or has been waited for too long.
+func (s step) runOnTaskQueue(activity string, in, out any) error {
+	options := s.options()
+	var firstMissedAt time.Time
+	for {
+		err := s.schedule(s.ctx, options, activity, in).Get(s.ctx, out)
+		if !wasNotTaken(err) {
+			return err
+		}
+		liveness, err := get(s.local("Checking on the host"), steps.CheckHost, s.host)
+		if err != nil {
+			return err
+		}
+		if liveness.Lost {
+			return codeHostLost.Errorf("host %q is lost", s.host)
+		}
+		now := workflow.Now(s.ctx)
+		if firstMissedAt.IsZero() {
+			firstMissedAt = now
+		}
+		if liveness.MaxWait > 0 && now.Sub(firstMissedAt) > liveness.MaxWait && sinceRelease2(s.ctx) {
+			return sandbox.CodeUnavailable.Errorf("host %q is alive, and has taken no work for %s: restart its worker",
+				s.host, sandbox.Duration(liveness.MaxWait))
+		}
+		options.ScheduleToStartTimeout = min(max(liveness.TimeLeft, hostWait), time.Minute)
+	}
+}
+
+// wasNotTaken reports whether an activity timed out before any worker had started it.
+func wasNotTaken(err error) bool {
+	timeout, ok := errors.AsType[*temporal.TimeoutError](err)
+	return ok && timeout.TimeoutType() == enums.TIMEOUT_TYPE_SCHEDULE_TO_START
+}
+
+func (s step) schedule(
+	ctx workflow.Context, options workflow.ActivityOptions, activity string, in any,
+) workflow.Future {
+	*s.activityCount++
+	options.ActivityID = s.ActivityID(*s.activityCount)
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, in)
+}
+
+func (s step) options() workflow.ActivityOptions {
 	options := workflow.ActivityOptions{
-		StartToCloseTimeout: activityTimeout, HeartbeatTimeout: wire.HeartbeatTimeout, WaitForCancellation: true, RetryPolicy: retry, Summary: s.Label,
+		StartToCloseTimeout: noTimeout,
+		HeartbeatTimeout:    wire.HeartbeatTimeout,
+		WaitForCancellation: true,
+		RetryPolicy:         s.retryPolicy(),
+		Summary:             s.Label,
 	}
 	if s.host != "" {
-		options.TaskQueue, options.ScheduleToStartTimeout = wire.HostQueue(s.host), hostWait
+		options.TaskQueue = wire.HostQueue(s.host)
+		options.ScheduleToStartTimeout = hostWait
 	}
 	return options
 }
 
-func (s step) offer(ctx workflow.Context, options workflow.ActivityOptions, activity string, in any) workflow.Future {
-	*s.count++
-	options.ActivityID = s.ActivityID(*s.count)
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, in)
-}
-
-// schedule offers an activity to its host again and again, until the host takes it or is lost.
-func (s step) schedule(activity string, in, out any, options workflow.ActivityOptions) error {
-	var firstMissed time.Time
-	for {
-		err := s.offer(s.ctx, options, activity, in).Get(s.ctx, out)
-		if timeout, ok := errors.AsType[*temporal.TimeoutError](err); !ok || timeout.TimeoutType() != enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
-			return err
-		}
-		standing, err := get(s.inline("Checking on the host"), steps.CheckHost, s.host)
-		if err != nil {
-			return err
-		}
-		if standing.Lost {
-			return codeHostLost.Errorf("host %q is lost", s.host)
-		}
-		firstMissed = cmp.Or(firstMissed, workflow.Now(s.ctx))
-		if standing.MaxWait > 0 && workflow.Now(s.ctx).Sub(firstMissed) > standing.MaxWait && sinceRelease2(s.ctx) {
-			return sandbox.CodeUnavailable.Errorf("host %q is alive, and has taken no work for %s: restart its worker",
-				s.host, sandbox.Duration(standing.MaxWait))
-		}
-		options.ScheduleToStartTimeout = min(max(standing.TimeLeft, hostWait), time.Minute)
+func (s step) localOptions() workflow.LocalActivityOptions {
+	return workflow.LocalActivityOptions{
+		StartToCloseTimeout:    localTimeout,
+		ScheduleToCloseTimeout: noTimeout,
+		RetryPolicy:            s.retryPolicy(),
+		Summary:                s.Label,
 	}
 }
 
-// verb is one step of an operation, or a few.
-type verb = func() error
-
-// inOrder runs verbs until one fails.
-func inOrder(verbs ...verb) error {
-	for _, v := range verbs {
-		if err := v(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// when returns a verb that runs others if a condition holds by then.
-func when(condition func() bool, verbs ...verb) verb {
-	return func() error {
-		if !condition() {
-			return nil
-		}
-		return inOrder(verbs...)
+func (s step) retryPolicy() *temporal.RetryPolicy {
+	return &temporal.RetryPolicy{
+		InitialInterval: 200 * time.Millisecond,
+		MaximumInterval: 15 * time.Second,
+		MaximumAttempts: s.attempts,
 	}
 }

@@ -10,26 +10,33 @@ import (
 
 // Summarize has a throwaway fork of a conversation's agent write a summary. The conversation stays as it was.
 func Summarize(ctx workflow.Context, in wire.Input) (Outcome, error) {
-	return run(ctx, in, func(o *operation) error {
-		return o.whileAwake(o.needRunning, o.summarize)
+	return runOperation(ctx, in, func(o *operation) error {
+		return o.resumingIfNeeded(o.needRunning, o.summarize)
 	})
 }
 
 func (o *operation) summarize() error {
-	source, err := get(o.inline("Reading the conversation"), steps.LoadSource, wire.Origin{From: o.in.Ref(), At: o.in.Origin.At})
+	origin := wire.Origin{From: o.in.Ref(), At: o.in.Origin.At}
+	source, err := get(o.local("Reading the conversation"), steps.LoadSource, origin)
 	if err != nil {
 		return err
 	}
 	if source.At == 0 {
 		return sandbox.CodeInvalid.Errorf("there is no turn to summarize")
 	}
-	id := o.id().String()
+	forkID := o.uniqueID().String()
+	summary, err := get(o.onHost("Summarizing"), steps.WriteSummary, steps.SummaryInput{Source: source, ID: forkID})
 	o.outcome.Turn = source.At
-	o.outcome.Summary, err = get(o.onHost("Summarizing"), steps.WriteSummary, steps.SummaryInput{Source: source, ID: id})
+	o.outcome.Summary = summary
 	if sandbox.CodeOf(err) != codeHostLost {
-		discarding := o.onHost("Discarding the throwaway fork").optional()
-		discarding.ctx = o.lasting
-		_ = do(discarding, steps.ForgetSession, steps.ItemInput{Record: o.record, ID: id}) // an idle agent ends by itself
+		o.discardFork(forkID)
 	}
 	return err
+}
+
+// discardFork runs even after a cancellation. A failure does no harm, since an idle agent ends by itself.
+func (o *operation) discardFork(forkID string) {
+	discarding := o.onHost("Discarding the throwaway fork").optional()
+	discarding.ctx = o.cleanupCtx
+	_ = do(discarding, steps.ForgetSession, steps.ItemInput{Record: o.record, ID: forkID})
 }

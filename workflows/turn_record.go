@@ -1,0 +1,110 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// checkpointTurn stores the workspace and the agent's session. A turn is recorded even without them,
+// so a failure is returned as part of the result.
+func (t *turn) checkpointTurn() steps.TurnCheckpoint {
+	if !t.hostHasSandbox() {
+		return steps.TurnCheckpoint{Session: t.loaded.Conversation.Session, Failure: "the sandbox is gone"}
+	}
+	checkpointing := t.onHost(api.StepCheckpointing)
+	checkpointing.attempts = defaultAttempts
+	saved, err := get(checkpointing, steps.CheckpointTurn, steps.TurnCheckpointInput{Thread: t.thread(), At: t.now()})
+	if err != nil {
+		return steps.TurnCheckpoint{Session: t.loaded.Conversation.Session, Failure: err.Error()}
+	}
+	return saved
+}
+
+// saveTurn writes the turn and its conversation. The receipt is for the request that sent the prompt,
+// which may be another than this one. A turn that the agent began has none.
+func (t *turn) saveTurn(ended steps.TurnEnd, saved steps.TurnCheckpoint) error {
+	sent := t.loaded.Conversation.Sent
+	turnRecord := ended.Record(*t.loaded.Conversation, saved, t.now())
+	conversation := t.conversationAfter(ended, saved)
+	t.loaded.Conversation = &conversation
+
+	t.outcome.Turn = conversation.Turns
+	t.outcome.Failure = turnFailure(conversation.Turns, ended, saved)
+	t.noteMemory(sent.Loaded)
+	t.noteIfInexact(saved.Checkpoint, saved.Inexact)
+
+	writes := steps.Writes{SandboxID: t.record.ID, Conversation: &conversation, Turn: &turnRecord}
+	if sent.Origin == "" {
+		writes.Request = sent.Request
+		writes.Receipt = &records.Receipt[wire.Result]{Digest: sent.Digest, Result: t.outcome.Result}
+	}
+	return do(t.local("Recording the turn"), steps.Save, writes)
+}
+
+// conversationAfter returns the conversation's next version, in which the turn that was sent is counted.
+func (t *turn) conversationAfter(ended steps.TurnEnd, saved steps.TurnCheckpoint) records.Conversation {
+	next := *t.loaded.Conversation
+	sent := next.Sent
+	next.Stamp = t.nextStamp()
+	next.Turns++
+	next.Sent = nil
+	next.Session = saved.Session
+	next.UpdatedAt = t.now()
+	next.Title = cmp.Or(next.Title, sent.Title)
+	if t.agent == nil {
+		// This workflow only followed the turn, so it does not know what the agent was loaded with or told.
+		return next
+	}
+	next.Last = sent.Loaded
+	next.Boot = t.record.Boot
+	if !ended.Untold {
+		next.Told = t.record.Stamp.Epoch
+		next.Notice = ""
+	}
+	return next
+}
+
+// turnFailure says why a turn did not end well, or returns nil if it did.
+func turnFailure(number int, ended steps.TurnEnd, saved steps.TurnCheckpoint) *sandbox.Error {
+	failure := &sandbox.Error{Code: sandbox.CodeFailed}
+	switch ended.StopReason {
+	case sandbox.EndTurn:
+		if saved.Failure == "" {
+			return nil
+		}
+		failure.Step = api.StepCheckpointing
+		failure.Message = fmt.Sprintf("turn %d is recorded, but its checkpoint failed: %s", number, saved.Failure)
+	case sandbox.Cancelled:
+		failure.Code = sandbox.CodeCancelled
+		failure.Message = fmt.Sprintf("turn %d was cancelled", number)
+	case sandbox.Interrupted:
+		reason := cmp.Or(ended.Error, "the sandbox was stopped")
+		failure.Message = fmt.Sprintf("turn %d was interrupted: %s", number, reason)
+	case sandbox.TimedOut, sandbox.AgentFailed:
+		failure.Message = fmt.Sprintf("turn %d did not end well: %s", number, ended.Error)
+	default:
+		reason := ended.StopReason
+		failure.Message = fmt.Sprintf("turn %d was cut short: %s (%s)", number, describeStopReason(reason), reason)
+	}
+	return failure
+}
+
+// describeStopReason puts one of an agent's own reasons for ending a turn in words.
+func describeStopReason(reason sandbox.StopReason) string {
+	switch reason {
+	case sandbox.Refusal:
+		return "the model declined to go on"
+	case sandbox.MaxTokens:
+		return "the model ran out of tokens"
+	case sandbox.MaxTurnRequests:
+		return "the agent reached its limit of model calls"
+	default:
+		return "the agent stopped"
+	}
+}
