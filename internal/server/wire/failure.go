@@ -23,13 +23,13 @@ func Cause(err error) *sandbox.Error {
 	}
 	if canceled, ok := errors.AsType[*temporal.CanceledError](err); ok {
 		if failure, found := failureInDetails(canceled.Details); found {
-			return failure
+			return &failure
 		}
 		return &sandbox.Error{Code: sandbox.CodeCancelled, Message: "it was cancelled"}
 	}
 	if application, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		if failure, found := failureInDetails(application.Details); found {
-			return failure
+			return &failure
 		}
 		return &sandbox.Error{Code: sandbox.CodeFailed, Message: application.Message()}
 	}
@@ -44,18 +44,18 @@ func Cause(err error) *sandbox.Error {
 
 // failureInDetails returns the failure that respawn put in an error's details, if any. The SDK's own
 // details may be of any type, and reading those as another would panic, so they go through JSON.
-func failureInDetails(readDetails func(...any) error) (*sandbox.Error, bool) {
+func failureInDetails(readDetails func(...any) error) (sandbox.Error, bool) {
 	var value any
 	if err := readDetails(&value); err != nil {
-		return nil, false
+		return sandbox.Error{}, false
 	}
 	encoded, err := json.Marshal(value)
 	if err != nil {
-		return nil, false
+		return sandbox.Error{}, false
 	}
 	var failure sandbox.Error
 	if err := json.Unmarshal(encoded, &failure); err != nil || failure.Code == "" {
-		return nil, false
+		return sandbox.Error{}, false
 	}
-	return &failure, true
+	return failure, true
 }
