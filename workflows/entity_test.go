@@ -61,12 +61,15 @@ func TestTurnsQueueWithinAConversationAndOverlapAcrossConversations(t *testing.T
 	assert.Less(t, h.execution("other").start, h.execution("first").end)
 }
 
-func TestTurnWaitsForALifecycleOperation(t *testing.T) {
+func TestTurnsOfEveryConversationWaitForALifecycleOperation(t *testing.T) {
 	h := withSandbox(t)
+	h.mustRun(wire.Request{Op: wire.New, Conversation: "other", Origin: fromMain})
 	h.submit(0, wire.Request{ID: "restart", Op: wire.Restart})
-	h.submit(0, prompt("turn"))
+	h.submit(0, prompt("main"))
+	h.submit(0, wire.Request{ID: "other", Op: wire.Turn, Conversation: "other"})
 	h.runEntity()
-	h.assertOneAfterAnother("restart", "turn")
+	h.assertOneAfterAnother("restart", "main")
+	h.assertOneAfterAnother("restart", "other")
 }
 
 func TestRestartInterruptsATurnAndWaitsUntilThatIsRecorded(t *testing.T) {
