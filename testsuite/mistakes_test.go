@@ -19,6 +19,9 @@ func TestAMistypedCommandSaysWhatToTypeInstead(t *testing.T) {
 		"stop web api":     `"api" is an argument too many`,
 		"exec web ls -la":  "put -- before",
 		"restart web/main": "restart takes a sandbox",
+		"abort web/main":   "abort takes a sandbox",
+		"restore web/main": "restore takes a sandbox",
+		"restore web api":  `"api" is an argument too many`,
 		"new web":          "as in web/NAME",
 		"diff web":         "no turns yet",
 	} {

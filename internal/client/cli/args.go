@@ -32,17 +32,18 @@ func refuseConversation(command *cobra.Command, args []string) error {
 }
 
 // explainArgErrors has a command say which argument is missing or extra, where cobra would only count them.
-// The arguments' names are the words of the command's Use line.
+// The arguments' names are the words of the command's Use line, up to its first flag.
 func explainArgErrors(command *cobra.Command) {
 	check := command.Args
 	usage := strings.Replace(command.Use, " -- ", " ", 1)
+	usage, _, _ = strings.Cut(usage, " --")
 	names := strings.Fields(usage)[1:]
 	command.Args = func(command *cobra.Command, args []string) error {
 		err := check(command, args)
 		switch {
 		case err == nil:
 			return nil
-		case len(args) < len(names):
+		case len(args) < len(names) && !isOptional(names[len(args)]):
 			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
 		case len(args) > len(names):
 			return fmt.Errorf("%.40q is an argument too many", args[len(names)])
@@ -51,6 +52,8 @@ func explainArgErrors(command *cobra.Command) {
 		}
 	}
 }
+
+func isOptional(name string) bool { return strings.HasPrefix(name, "[") && strings.HasSuffix(name, "]") }
 
 // parsePairs reads the values of a flag that takes NAME=value.
 func parsePairs(flag string, items []string) (map[string]string, error) {
