@@ -75,7 +75,8 @@ func Example_workflow() {
 	defer tickets.Stop()
 
 	ctx := context.Background()
-	run, err := ownTemporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: "tickets"}, Triage, "ticket-17", "!echo It is a duplicate.")
+	options := client.StartWorkflowOptions{TaskQueue: "tickets"}
+	run, err := ownTemporal.ExecuteWorkflow(ctx, options, Triage, "ticket-17", "!echo It is a duplicate.")
 	check(err)
 	var answer string
 	check(run.Get(ctx, &answer))

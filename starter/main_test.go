@@ -19,7 +19,8 @@ func TestMain(m *testing.M) {
 	testenv.WithDev(func(address string) {
 		token, err := home.Default().Read(home.TokenFile)
 		check(err)
-		dialled, err := dispatch.Dial(client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}, token)
+		silent := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+		dialled, err := dispatch.Dial(client.Options{HostPort: address, Logger: silent}, token)
 		check(err)
 		ownTemporal = dialled.Temporal
 		m.Run()

@@ -23,7 +23,8 @@ func (c *Client) Forward(ctx context.Context, name string, port uint16, conn io.
 	if err != nil {
 		return err
 	}
-	output, err := c.open(ctx, httpRequest{method: http.MethodPost, path: api.SandboxPath(name) + "/port-stream", body: body})
+	path := api.SandboxPath(name) + "/port-stream"
+	output, err := c.open(ctx, httpRequest{method: http.MethodPost, path: path, body: body})
 	if err != nil {
 		return err
 	}

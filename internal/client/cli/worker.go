@@ -22,23 +22,38 @@ type workerFlags struct {
 }
 
 func addWorkerFlags(command *cobra.Command) *workerFlags {
-	f, flags := &workerFlags{}, command.Flags()
+	f := &workerFlags{}
 	c := &f.config
+	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&c.Bucket, "bucket", "", "a file://, s3:// or gs:// `URL` (default: a folder in RESPAWN_HOME)")
-	flags.StringVar((*string)(&c.Runtime), "runtime", string(worker.Docker), "docker, or process for a first look with no isolation")
-	flags.StringVar(&c.Host, "host", "", "this host's `name`, the same at every start (default: the machine's, or local for dev)")
-	flags.DurationVar(&c.HostTimeout, "host-timeout", 10*time.Minute, "how long this worker may be away before its sandboxes resume elsewhere")
-	flags.StringVar(&c.Listen, "listen", "", "the HTTP API's `address` (default: a free loopback port, kept across restarts)")
-	flags.StringVar(&c.Advertise, "advertise", "", "the `URL` at which other workers reach this one")
-	flags.IntVar(&c.MaxRunning, "max-running", 0, "limit the sandboxes that have processes; the one idle longest gives way")
-	flags.StringVar(&c.SecretCommand, "secret-command", "", "a shell `line` that is asked for every secret")
-	flags.StringVar(&c.BaseImage, "base-image", "", "the `image` that the default one is built on (default "+worker.DefaultBaseImage+")")
-	flags.StringVar(&c.Guest, "guest", "", "the `path` of respawn-guest (default: beside respawn, or on the PATH)")
-	flags.DurationVar(&c.CheckpointEvery, "checkpoint-every", 5*time.Minute, "the time between periodic checkpoints")
-	flags.IntVar(&c.KeepTurns, "keep-turns", 0, "keep the checkpoints of only this many turns a sandbox (default: all)")
-	flags.DurationVar(&c.SweepEvery, "sweep-every", time.Hour, "the time between sweeps for orphans")
-	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	flags.StringVar(&c.Bucket, "bucket", "",
+		"a file://, s3:// or gs:// `URL` (default: a folder in RESPAWN_HOME)")
+	flags.StringVar((*string)(&c.Runtime), "runtime", string(worker.Docker),
+		"docker, or process for a first look with no isolation")
+	flags.StringVar(&c.Host, "host", "",
+		"this host's `name`, the same at every start (default: the machine's, or local for dev)")
+	flags.DurationVar(&c.HostTimeout, "host-timeout", 10*time.Minute,
+		"how long this worker may be away before its sandboxes resume elsewhere")
+	flags.StringVar(&c.Listen, "listen", "",
+		"the HTTP API's `address` (default: a free loopback port, kept across restarts)")
+	flags.StringVar(&c.Advertise, "advertise", "",
+		"the `URL` at which other workers reach this one")
+	flags.IntVar(&c.MaxRunning, "max-running", 0,
+		"limit the sandboxes that have processes; the one idle longest gives way")
+	flags.StringVar(&c.SecretCommand, "secret-command", "",
+		"a shell `line` that is asked for every secret")
+	flags.StringVar(&c.BaseImage, "base-image", "",
+		"the `image` that the default one is built on (default "+worker.DefaultBaseImage+")")
+	flags.StringVar(&c.Guest, "guest", "",
+		"the `path` of respawn-guest (default: beside respawn, or on the PATH)")
+	flags.DurationVar(&c.CheckpointEvery, "checkpoint-every", 5*time.Minute,
+		"the time between periodic checkpoints")
+	flags.IntVar(&c.KeepTurns, "keep-turns", 0,
+		"keep the checkpoints of only this many turns a sandbox (default: all)")
+	flags.DurationVar(&c.SweepEvery, "sweep-every", time.Hour,
+		"the time between sweeps for orphans")
+	flags.StringVar(&f.logFormat, "log-format", "text",
+		"text or json")
 	return f
 }
 
@@ -66,14 +81,17 @@ const variablesNote = "\n\nEach flag can be set by a variable, as --max-running 
 
 func (a *app) worker() *cobra.Command {
 	command := &cobra.Command{
-		Use: "worker", Short: "Run a worker for an existing Temporal",
+		Use:   "worker",
+		Short: "Run a worker for an existing Temporal",
 		Long: "Run a worker for this machine's Docker engine. Temporal is found through TEMPORAL_ADDRESS and\n" +
 			"Temporal's other variables. All the workers of an installation share a bucket and RESPAWN_TOKEN." + variablesNote,
-		Example: "  TEMPORAL_ADDRESS=temporal:7233 respawn worker --bucket s3://respawn --listen :7280",
-		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Example:           "  TEMPORAL_ADDRESS=temporal:7233 respawn worker --bucket s3://respawn --listen :7280",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := addWorkerFlags(command)
-	command.Flags().StringVar(&flags.config.TemporalUI, "temporal-ui", "", "the `URL` of the Temporal UI, for links to workflows")
+	command.Flags().StringVar(&flags.config.TemporalUI, "temporal-ui", "",
+		"the `URL` of the Temporal UI, for links to workflows")
 	command.RunE = run(func(ctx context.Context, _ []string) error {
 		config, err := flags.read(command)
 		if err != nil {

@@ -1,4 +1,5 @@
 // Package demo runs respawn's three workflows on a throwaway installation, and checks each step.
+// It is part of dev.
 package demo
 
 import (
@@ -72,7 +73,12 @@ func Run(ctx context.Context, options Options) error {
 
 // chooseRuntime also gives the story its own way to the engine, to destroy things behind the worker's back.
 func (s *story) chooseRuntime(ctx context.Context) (worker.Config, error) {
-	config := worker.Config{Home: string(s.home), Host: "local", Bucket: "file://" + s.home.Path("bucket"), Logger: slog.New(slog.DiscardHandler)}
+	config := worker.Config{
+		Home:   string(s.home),
+		Host:   "local",
+		Bucket: "file://" + s.home.Path("bucket"),
+		Logger: slog.New(slog.DiscardHandler),
+	}
 	bucket, err := store.Open(ctx, config.Bucket)
 	if err != nil {
 		return config, err
@@ -82,8 +88,10 @@ func (s *story) chooseRuntime(ctx context.Context) (worker.Config, error) {
 		s.Screen.Printf("The sandbox is a Docker container of %s.\n", s.Image)
 		return config, nil
 	}
-	s.Screen.Printf("Docker cannot be used: %s\nSo the sandbox is a local process in a folder, with no isolation.\n", display.Line(err.Error()))
-	config.Runtime, s.engine = worker.Process, &process.Runtime{Dir: s.home.Path("sandboxes", bucket.Installation())}
+	s.Screen.Printf("Docker cannot be used: %s\n", display.Line(err.Error()))
+	s.Screen.Printf("So the sandbox is a local process in a folder, with no isolation.\n")
+	config.Runtime = worker.Process
+	s.engine = &process.Runtime{Dir: s.home.Path("sandboxes", bucket.Installation())}
 	return config, ctx.Err()
 }
 

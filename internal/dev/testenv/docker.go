@@ -15,6 +15,7 @@ type Engine string
 // user's own engine by accident.
 func Docker(tb testing.TB) Engine {
 	tb.Helper()
+	skipIfQuick(tb)
 	engine := Engine(os.Getenv("DOCKER_HOST"))
 	if engine == "" {
 		Lack(tb, "a Docker engine, named by DOCKER_HOST")

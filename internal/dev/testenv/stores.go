@@ -50,6 +50,7 @@ var s3Keys = []string{
 // S3 starts SeaweedFS on loopback.
 func S3(tb testing.TB) Bucket {
 	tb.Helper()
+	skipIfQuick(tb)
 	endpoint := startSeaweedFS(tb)
 	retryS3Request(tb, endpoint, http.MethodPut, "/"+bucketName, "")
 	// The bucket is ready only once it has stored an object, which takes the volume server.
@@ -116,6 +117,7 @@ func S3At(endpoint string) Bucket {
 // GCS starts fake-gcs-server on loopback.
 func GCS(tb testing.TB) Bucket {
 	tb.Helper()
+	skipIfQuick(tb)
 	port := FreePort(tb)
 	host := fmt.Sprintf("127.0.0.1:%d", port)
 	endpoint := "http://" + host

@@ -20,6 +20,14 @@ func Lack(tb testing.TB, what string) {
 	tb.Skipf("needs %s", what)
 }
 
+// skipIfQuick keeps what needs an engine or an object store out of make test-quick.
+func skipIfQuick(tb testing.TB) {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("not among the quick tests")
+	}
+}
+
 // logSkip adds a line to the file that RESPAWN_TEST_SKIPS names, if it names one.
 func logSkip(tb testing.TB, what string) {
 	log, err := os.OpenFile(os.Getenv("RESPAWN_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
