@@ -8,7 +8,6 @@ import (
 
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 )
@@ -29,11 +28,7 @@ func Dial(options client.Options, token string) (Client, error) {
 	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions,
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}))
 	temporal, err := client.NewLazyClient(options)
-	payloads := options.DataConverter
-	if payloads == nil {
-		payloads = converter.GetDefaultDataConverter()
-	}
-	return Client{Temporal: temporal, payloads: payloads}, err
+	return Client{Temporal: temporal, converter: options.DataConverter}, err
 }
 
 // IsLoopback reports whether an address, with or without a port, names this machine alone.

@@ -19,8 +19,16 @@ import (
 // Client is a Temporal client that knows respawn's workflows by name. [Dial] makes one.
 type Client struct {
 	Temporal client.Client
-	// payloads reads what a history holds, through the client's codec if it has one.
-	payloads converter.DataConverter
+	// converter is nil for a client that has the default one.
+	converter converter.DataConverter
+}
+
+// payloads reads what a history holds, through the client's codec if it has one.
+func (c Client) payloads() converter.DataConverter {
+	if c.converter == nil {
+		return converter.GetDefaultDataConverter()
+	}
+	return c.converter
 }
 
 func entityOptions(name string) client.StartWorkflowOptions {

@@ -132,7 +132,7 @@ func (f *follower) readHistory(ctx context.Context) (wire.Result, error) {
 func (f *follower) resultIn(ctx context.Context, completed *history.HistoryEvent) (wire.Result, error) {
 	var result wire.Result
 	payloads := completed.GetWorkflowExecutionCompletedEventAttributes().GetResult()
-	if f.client.payloads.FromPayloads(payloads, &result) != nil {
+	if f.client.payloads().FromPayloads(payloads, &result) != nil {
 		return f.client.Result(ctx, f.workflowID)
 	}
 	return result, nil
@@ -156,7 +156,7 @@ func (f *follower) checkSameRequest(ctx context.Context, started *history.Histor
 // digestIn returns the digest of the workflow's input. If a codec cannot read that, the workflow is asked.
 func (f *follower) digestIn(ctx context.Context, started *history.HistoryEvent) (string, error) {
 	var in wire.Input
-	if f.client.payloads.FromPayloads(started.GetWorkflowExecutionStartedEventAttributes().GetInput(), &in) == nil {
+	if f.client.payloads().FromPayloads(started.GetWorkflowExecutionStartedEventAttributes().GetInput(), &in) == nil {
 		return in.Digest(), nil
 	}
 	answer, err := f.client.Temporal.QueryWorkflow(ctx, f.workflowID, "", wire.DigestQuery)
@@ -208,7 +208,7 @@ func (f *follower) resumeAskedIn(event *history.HistoryEvent) string {
 		return ""
 	}
 	var ask wire.Ask
-	if f.client.payloads.FromPayloads(signal.GetInput(), &ask) != nil || ask.For != wire.Wake {
+	if f.client.payloads().FromPayloads(signal.GetInput(), &ask) != nil || ask.For != wire.Wake {
 		return ""
 	}
 	return wire.Shorten(signal.GetWorkflowExecution().GetWorkflowId() + "/" + ask.Resume)
