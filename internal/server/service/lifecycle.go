@@ -44,7 +44,7 @@ func (s *Service) changeOf(ctx context.Context, name string, settings api.Settin
 	if settings.SetupScript == "" {
 		return change, nil
 	}
-	script, err := s.UploadFile(ctx, name, strings.NewReader(settings.SetupScript))
+	script, err := s.storeFile(ctx, name, strings.NewReader(settings.SetupScript))
 	change.Spec.Setup = cmp.Or(change.Spec.Setup, "setup.sh")
 	change.Uploads.Setup = script.Checksum
 	return change, err

@@ -12,7 +12,11 @@ import (
 
 // UploadFile stores a script or a tar as it is, for a sandbox that need not exist yet.
 func (s *Service) UploadFile(ctx context.Context, name string, content io.Reader) (api.Uploaded, error) {
-	name = s.nameOf(ctx, name)
+	return s.storeFile(ctx, s.nameOf(ctx, name), content)
+}
+
+// storeFile takes name for a name even if it is another sandbox's id, as that of a new sandbox may be.
+func (s *Service) storeFile(ctx context.Context, name string, content io.Reader) (api.Uploaded, error) {
 	if err := sandbox.ValidateName(name); err != nil {
 		return api.Uploaded{}, err
 	}
