@@ -65,6 +65,13 @@ type summaryInput struct {
 	Body *api.SummaryInputBody
 }
 
+// params ignores detach, so that a summary, which is always waited for, is never answered with 202.
+func (in summaryInput) params() CallParams {
+	params := in.CallParams
+	params.Detach = false
+	return params
+}
+
 func (s *Server) summarize(ctx context.Context, call service.Call, in *summaryInput) (api.Summary, error) {
 	var at *int
 	if in.Body != nil {

@@ -114,7 +114,7 @@ func (s *Server) restore(ctx context.Context, call service.Call, in *restoreInpu
 
 type abortInput struct {
 	SandboxCall
-	Request string `query:"request" doc:"The id of a running or queued request; by default the running operation"`
+	Request string `query:"request" doc:"A running or queued request's id; by default the running lifecycle operation"`
 }
 
 func (s *Server) abort(ctx context.Context, call service.Call, in *abortInput) (api.Aborted, error) {

@@ -133,6 +133,9 @@ func (r routes) clear(ctx context.Context, in *ConversationCall) (appConversatio
 	if err != nil {
 		return appConversation{}, err
 	}
+	if outcome.Made == nil {
+		return appConversation{}, sandbox.CodeNotFound.Errorf("request %s made no conversation", outcome.RequestID)
+	}
 	return r.conversation(ctx, outcome.Made.ID)
 }
 
