@@ -69,7 +69,9 @@ func (f *Fleet) surveyHost(ctx context.Context, host string, placements []record
 	return findings
 }
 
-func (f *Fleet) lookOn(ctx context.Context, host string, placements []records.Placement) ([]records.Observation, error) {
+func (f *Fleet) lookOn(
+	ctx context.Context, host string, placements []records.Placement,
+) ([]records.Observation, error) {
 	if host == f.Host {
 		return f.Engine.LookAll(ctx, placements)
 	}

@@ -20,7 +20,7 @@ import (
 type CallParams struct {
 	Key      string `header:"Idempotency-Key" doc:"The request id. A request that repeats it repeats no effect."`
 	Detach   bool   `query:"detach" doc:"Answer 202 as soon as the request is admitted"`
-	Follow   bool   `query:"follow" doc:"Answer at once, with progress as lines of JSON, of which the last has the outcome"`
+	Follow   bool   `query:"follow" doc:"Answer at once, with progress as lines of JSON, the last of which is the outcome"`
 	Brief    bool   `query:"brief" doc:"Leave out what would need a read after the operation"`
 	FreshKey bool   `query:"fresh_key" doc:"The request id was made up for this call, so no result is an old one"`
 	Rejoin   bool   `query:"rejoin" doc:"This very request was seen admitted, and then the connection was lost"`
@@ -58,6 +58,8 @@ func addOperation[In operationInput, Out any](
 		call := params.call()
 		if params.Follow {
 			progress := startProgress(r.Context(), w)
+			// Nothing may write to w once the handler is over, even if that is by a panic.
+			defer progress.stopKeepAlive()
 			call.Report = progress.write
 			answer, err := serve(r.Context(), call, in)
 			progress.end(endOf(answer, err))
@@ -91,8 +93,8 @@ func endOf[Out any](answer Out, err error) api.End {
 
 // progressWriter writes the answer to an operation that is followed.
 type progressWriter struct {
-	keepAlive     sync.WaitGroup
-	stopKeepAlive context.CancelFunc
+	keepAlive       sync.WaitGroup
+	cancelKeepAlive context.CancelFunc
 
 	mu sync.Mutex
 	w  http.ResponseWriter
@@ -103,8 +105,8 @@ func startProgress(ctx context.Context, w http.ResponseWriter) *progressWriter {
 	w.Header().Set("Cache-Control", "no-store")
 	// This keeps nginx from holding the lines back.
 	w.Header().Set("X-Accel-Buffering", "no")
-	ctx, stop := context.WithCancel(ctx)
-	p := &progressWriter{w: w, stopKeepAlive: stop}
+	ctx, cancel := context.WithCancel(ctx)
+	p := &progressWriter{w: w, cancelKeepAlive: cancel}
 	p.keepAlive.Go(func() {
 		for pace.Sleep(ctx, api.KeepAliveEvery) == nil {
 			p.write(api.Progress{})
@@ -121,8 +123,12 @@ func (p *progressWriter) write(progress api.Progress) {
 	_ = http.NewResponseController(p.w).Flush()
 }
 
+func (p *progressWriter) stopKeepAlive() {
+	p.cancelKeepAlive()
+	p.keepAlive.Wait()
+}
+
 func (p *progressWriter) end(end api.End) {
 	p.stopKeepAlive()
-	p.keepAlive.Wait()
 	p.write(api.Progress{End: &end})
 }

@@ -15,6 +15,7 @@ func (s *Service) NewConversation(
 	ctx context.Context, call Call, name string, in api.NewInputBody,
 ) (api.Outcome, error) {
 	request := s.requestTo(ctx, wire.New, sandbox.Ref{Sandbox: name, Conversation: in.Name})
+	// Released clients leave a parent of "" as it is here, and spell it main in a fork. The digest depends on that.
 	parent := sandbox.Ref{Sandbox: cmp.Or(s.nameOf(ctx, in.ParentSandbox), request.Sandbox), Conversation: in.Parent}
 	request.Origin = wire.Origin{From: parent, Agent: in.Agent.Canonical(), Model: in.Model}
 	return s.operate(ctx, call, request, func(request *wire.Request) (err error) {

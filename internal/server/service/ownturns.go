@@ -44,11 +44,11 @@ func (s *Service) RecordOwnTurns(ctx context.Context, container string, guest *g
 func (s *Service) recordOwnTurn(ctx context.Context, container string, guest *guestapi.Client, turn guestapi.OwnTurn) {
 	for {
 		request, err := s.requestToRecord(ctx, container, turn.Conversation)
-		if err == nil && request == nil {
-			return
-		}
-		if err == nil {
+		if request != nil {
 			_, err = s.Temporal.Run(ctx, *request)
+		} else if err == nil {
+			// The conversation is not this container's, so there is nothing to record.
+			return
 		}
 		if err != nil && ctx.Err() == nil {
 			s.Log.Warn("cannot record a turn that an agent began", "container", container, "error", err)

@@ -78,7 +78,8 @@ func (s *Service) run(
 	var admission wire.Admission
 	var err error
 	if !started {
-		if admission, err = s.submit(ctx, request, call.Patience); err != nil {
+		admission, err = s.submit(ctx, request, call.Patience)
+		if err != nil {
 			return tracker.ticket, wire.Result{}, err
 		}
 	}
@@ -90,6 +91,7 @@ func (s *Service) run(
 	var result wire.Result
 	report := func(event dispatch.Event) { tracker.step(ctx, event) }
 	if started {
+		// The request was not prepared again, so it cannot be compared with the one that the workflow runs.
 		result, err = s.Temporal.FollowWorkflow(ctx, request.WorkflowID(), report)
 	} else {
 		result, err = s.Temporal.Follow(ctx, request, report)
@@ -97,6 +99,7 @@ func (s *Service) run(
 	return tracker.finalTicket(ctx), result, err
 }
 
+// hasStarted reports whether a workflow of the request's kind has its id. If Temporal cannot say soon, none has.
 func (s *Service) hasStarted(ctx context.Context, request wire.Request) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -32,13 +32,13 @@ func (s *Service) WriteSetupLog(ctx context.Context, w io.Writer, name, run stri
 	if run != "" {
 		return s.copySetupRun(ctx, w, record, run)
 	}
-	for i, run := range record.SetupRuns {
+	for i, recordedRun := range record.SetupRuns {
 		if i > 0 {
 			if _, err := io.WriteString(w, "\n--- setup ran again, to bring the sandbox back ---\n"); err != nil {
 				return err
 			}
 		}
-		if err := s.copySetupRun(ctx, w, record, run); err != nil {
+		if err := s.copySetupRun(ctx, w, record, recordedRun); err != nil {
 			return err
 		}
 	}
@@ -58,8 +58,8 @@ func (s *Service) copySetupRun(ctx context.Context, w io.Writer, record records.
 	backoff := pace.Backoff{Longest: time.Second}
 	for {
 		output, err := box.Open(ctx, store.SetupLogs, run)
-		if notStored := errors.Is(err, store.ErrDamaged); notStored {
-			// A run that has ended and is not stored printed nothing.
+		if errors.Is(err, store.ErrDamaged) {
+			// The run is not stored. If it has ended, it printed nothing.
 			if record.Intent == nil || slices.Contains(record.SetupRuns, run) {
 				return nil
 			}

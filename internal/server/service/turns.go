@@ -23,8 +23,8 @@ func (s *Service) withPrompt(ctx context.Context, text string) preparation {
 	}
 }
 
-// Prompt runs one turn, and resumes the sandbox first if it is not running. Once a turn is on record
-// there is no error: the answer has the turn, and why it failed if it did.
+// Prompt runs one turn, and resumes the sandbox first if it is not running. A turn that failed and is on
+// record is no error: the answer has the turn, and why it failed.
 func (s *Service) Prompt(ctx context.Context, call Call, ref sandbox.Ref, text string) (api.PromptAnswer, error) {
 	request := s.requestTo(ctx, wire.Turn, ref)
 	ticket, result, err := s.run(ctx, call, request, s.withPrompt(ctx, text))
@@ -33,17 +33,22 @@ func (s *Service) Prompt(ctx context.Context, call Call, ref sandbox.Ref, text s
 		return api.PromptAnswer{Reply: reply}, err
 	}
 
-	reply.Turn = sandbox.Turn{Turn: result.Turn, Memory: result.Memory}
-	if !call.Brief {
-		var turn sandbox.Turn
-		if turn, err = s.readReply(ctx, request.Ref(), result.Turn); err == nil {
-			reply.Turn = turn
-		}
-	}
+	answer := api.PromptAnswer{Reply: reply}
+	answer.Turn = sandbox.Turn{Turn: result.Turn, Memory: result.Memory}
 	if result.Failure != nil {
-		return api.PromptAnswer{Reply: reply, Failure: sandbox.Public(result.Failure)}, nil
+		answer.Failure = sandbox.Public(result.Failure)
 	}
-	return api.PromptAnswer{Reply: reply}, err
+	if call.Brief {
+		return answer, nil
+	}
+	recorded, err := s.readReply(ctx, request.Ref(), result.Turn)
+	if err == nil {
+		answer.Turn = recorded
+	} else if answer.Failure == nil {
+		// This is not said of a turn that failed, since why it did matters more.
+		return answer, err
+	}
+	return answer, nil
 }
 
 // Steer puts a message into the live turn, where the agent can take one, and otherwise makes it the very next turn.

@@ -133,8 +133,8 @@ func (r routes) startTask(ctx context.Context, id string) (startTask, error) {
 		return startTask{}, sandbox.CodeNotFound.Errorf("there is no such task")
 	}
 	name, conversationName, requestID := parts[0], parts[1], parts[2]
-	operation, err := r.service.Operation(ctx, name, requestID)
-	notStarted := sandbox.CodeOf(err) == sandbox.CodeNotFound
+	operation, operationErr := r.service.Operation(ctx, name, requestID)
+	notStarted := sandbox.CodeOf(operationErr) == sandbox.CodeNotFound
 
 	// The sandbox is read second, so that a task that is ready has its conversation.
 	task := startTask{ID: id}
@@ -147,8 +147,8 @@ func (r routes) startTask(ctx context.Context, id string) (startTask, error) {
 		task.Status = taskWaiting
 	case notStarted && r.service.MayHaveRequests(ctx, name):
 		task.Status = taskWorking
-	case err != nil:
-		return startTask{}, err
+	case operationErr != nil:
+		return startTask{}, operationErr
 	case operation.Phase == api.Failed:
 		task.Status = taskError
 		task.Detail = &operation.Error.Message
