@@ -1,6 +1,6 @@
 # Temporal on PostgreSQL, its UI, an S3 store and one worker, for one machine:
 #
-#   export RESPAWN_TOKEN=$(openssl rand -hex 16) RESPAWN_URL=http://127.0.0.1:7280 TEMPORAL_ADDRESS=127.0.0.1:7233
+#   export RESPAWN_TOKEN=$(openssl rand -hex 16) RESPAWN_URL=http://127.0.0.1:7280
 #   GOOS=linux make build && docker compose up --build --wait
 #
 # Temporal and the store take no login here, so their ports are on loopback or not published at all.
