@@ -45,35 +45,37 @@ type httpRequest struct {
 
 // open makes a request, and returns the body of a response that succeeded.
 func (c *Client) open(ctx context.Context, r httpRequest) (io.ReadCloser, error) {
-	body, _, err := c.openWithType(ctx, r)
+	response, err := c.send(ctx, r) //nolint:bodyclose // ReadResponse closes it, or hands it on
+	if err != nil {
+		return nil, err
+	}
+	body, err := api.ReadResponse(response)
+	if err != nil && sandbox.CodeOf(err) == "" {
+		return nil, c.unreachable(err)
+	}
 	return body, err
 }
 
-// openWithType also returns the body's content type.
-func (c *Client) openWithType(ctx context.Context, r httpRequest) (io.ReadCloser, string, error) {
+// send returns the response, whatever its status.
+func (c *Client) send(ctx context.Context, r httpRequest) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, r.method, c.config.URL+api.Prefix+r.path, r.body)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	request.URL.RawQuery = r.query.Encode()
 	maps.Copy(request.Header, r.header)
 	request.Header.Set("Authorization", "Bearer "+c.config.Token)
-	response, err := httpClient.Do(request) //nolint:bodyclose // ReadResponse closes it, or hands it on
+	response, err := httpClient.Do(request)
 	switch {
 	case err == nil:
+		return response, nil
 	case ctx.Err() != nil:
-		return nil, "", context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	case sandbox.CodeOf(err) != "":
 		// The request's own body could not be read.
-		return nil, "", errors.Unwrap(err)
-	default:
-		return nil, "", c.unreachable(errors.Unwrap(err))
+		return nil, errors.Unwrap(err)
 	}
-	body, err := api.ReadResponse(response)
-	if err != nil && sandbox.CodeOf(err) == "" {
-		err = c.unreachable(err)
-	}
-	return body, response.Header.Get("Content-Type"), err
+	return nil, c.unreachable(errors.Unwrap(err))
 }
 
 var errNoAnswer = errors.New("it does not answer")

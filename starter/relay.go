@@ -40,6 +40,9 @@ type relay struct {
 }
 
 func newRelay(ctx context.Context, c *Client, op operation, o options, giveUp context.CancelCauseFunc) *relay {
+	if o.detach {
+		o.cancelOn = nil
+	}
 	return &relay{
 		client:   c,
 		op:       op,

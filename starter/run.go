@@ -148,9 +148,7 @@ func (c *connection) isPatienceSpent() bool {
 // try makes the call once, and passes its progress on. The error has [sandbox.CodeUnavailable] if
 // the worker did not get to the end.
 func (c *connection) try(ctx context.Context) (api.End, error) {
-	// A worker that is there sends lines all the time, so silence means that it or the connection is dead.
-	longestSilence := min(max(c.client.config.Patience/2, 4*api.KeepAliveEvery), 15*time.Second)
-	ctx, watchdog := pace.Watch(ctx, longestSilence, c.client.unreachable(errNoAnswer))
+	ctx, watchdog := pace.Watch(ctx, c.longestSilence(), c.client.unreachable(errNoAnswer))
 	defer watchdog.Stop()
 
 	request := c.request(map[string]bool{
@@ -163,14 +161,21 @@ func (c *connection) try(ctx context.Context) (api.End, error) {
 	if len(c.body) > 0 {
 		request.body = io.TeeReader(request.body, watchdog)
 	}
-	body, contentType, err := c.client.openWithType(ctx, request)
+	response, err := c.client.send(ctx, request) //nolint:bodyclose // ReadResponse closes it, or hands it on
 	if err != nil {
 		return api.End{}, err
+	}
+	body, err := api.ReadResponse(response)
+	if refusal, isWorkers := errors.AsType[*sandbox.Error](err); isWorkers {
+		return api.End{Answer: json.RawMessage("null"), Error: refusal}, nil
+	}
+	if err != nil {
+		return api.End{}, c.client.unreachable(err)
 	}
 	defer body.Close()
 
 	lines := json.NewDecoder(io.TeeReader(body, watchdog))
-	if contentType != api.ProgressType {
+	if response.Header.Get("Content-Type") != api.ProgressType {
 		// This is a worker of an earlier release, and its answer is the end.
 		var end api.End
 		err := lines.Decode(&end.Answer)
@@ -189,6 +194,13 @@ func (c *connection) try(ctx context.Context) (api.End, error) {
 		}
 		c.relay.pass(progress)
 	}
+}
+
+// longestSilence is when a worker or its connection counts as dead. One that is there sends lines
+// all the time, once it has parsed the body, for which it gets a second a megabyte.
+func (c *connection) longestSilence() time.Duration {
+	usual := min(max(c.client.config.Patience/2, 4*api.KeepAliveEvery), 15*time.Second)
+	return usual + time.Duration(len(c.body)>>20)*time.Second
 }
 
 // asOutage takes an answer that broke off for a worker that went away. One that makes no sense is final.

@@ -136,6 +136,18 @@ func TestAnOperationsOwnFailureIsFinalWhateverItsCode(t *testing.T) {
 	assert.Len(t, worker.tried(), 1)
 }
 
+func TestAWorkersOwnRefusalIsFinalWhateverItsCode(t *testing.T) {
+	t.Parallel()
+	failure := &sandbox.Error{Code: sandbox.CodeUnavailable, Message: "the host takes no work"}
+	refusing := func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		_ = json.NewEncoder(w).Encode(api.Failure{Cause: failure})
+	}
+	worker := &scriptedWorker{handlers: []http.HandlerFunc{sending(admitted), refusing, sending(admitted, done)}}
+	_, err := worker.client(t).Restart(t.Context(), "web")
+	assert.Equal(t, failure, err)
+}
+
 func TestAnAnswerThatIsNoWorkersIsFinal(t *testing.T) {
 	t.Parallel()
 	loginPage := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Sign in</html>") }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
+	"slices"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -54,57 +54,66 @@ func (s *Service) run(
 	if err := request.Validate(); err != nil {
 		return api.Ticket{}, wire.Result{}, err
 	}
-	// A request that has started needs neither the secrets nor the bucket again, and the secrets may
-	// have changed, which would make it look like another request.
-	started := call.Rejoin && s.hasStarted(ctx, request)
-	if prepare != nil && !started {
+	call.Patience = cmp.Or(call.Patience, api.DefaultPatience)
+	tracker := s.newTracker(request, call)
+	ctx, stopWatching := tracker.whileTemporalAnswers(ctx)
+	defer stopWatching()
+	report := func(event dispatch.Event) { tracker.step(ctx, event) }
+
+	if call.Rejoin && !call.Detach {
+		// Preparing it again would need the bucket and the secrets, and secrets that have changed would
+		// make it look like another request.
+		started, err := s.awaitStart(ctx, request)
+		if err != nil {
+			return tracker.ticket, wire.Result{}, err
+		}
+		if started {
+			tracker.admitted(ctx, wire.Admission{})
+			result, err := s.Temporal.FollowWorkflow(ctx, request.WorkflowID(), report)
+			return tracker.finalTicket(ctx), result, err
+		}
+	}
+
+	if prepare != nil {
 		if err := prepare(&request); err != nil {
 			return api.Ticket{}, wire.Result{}, err
 		}
 	}
-
-	call.Patience = cmp.Or(call.Patience, api.DefaultPatience)
-	tracker := s.newTracker(request, call)
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	ctx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	watching.Go(func() {
-		if err := tracker.watchTemporal(ctx); err != nil {
-			giveUp(s.errTemporalUnreachable(request, err))
-		}
-	})
-
-	var admission wire.Admission
-	var err error
-	if !started {
-		admission, err = s.submit(ctx, request, call.Patience)
-		if err != nil {
-			return tracker.ticket, wire.Result{}, err
-		}
+	admission, err := s.submit(ctx, request, call.Patience)
+	if err != nil {
+		return tracker.ticket, wire.Result{}, err
 	}
 	tracker.admitted(ctx, admission)
 	if call.Detach {
 		return tracker.ticket, wire.Result{}, nil
 	}
-
-	var result wire.Result
-	report := func(event dispatch.Event) { tracker.step(ctx, event) }
-	if started {
-		// The request was not prepared again, so it cannot be compared with the one that the workflow runs.
-		result, err = s.Temporal.FollowWorkflow(ctx, request.WorkflowID(), report)
-	} else {
-		result, err = s.Temporal.Follow(ctx, request, report)
-	}
+	result, err := s.Temporal.Follow(ctx, request, report)
 	return tracker.finalTicket(ctx), result, err
 }
 
-// hasStarted reports whether a workflow of the request's kind has its id. If Temporal cannot say soon, none has.
-func (s *Service) hasStarted(ctx context.Context, request wire.Request) bool {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	progress, err := s.Temporal.Describe(ctx, request.WorkflowID())
-	return err == nil && progress.Op == request.Op
+// awaitStart waits while a request that was admitted earlier is queued, and reports whether it has
+// started. If it has not, it was lost with an entity that was terminated, and is to be submitted again.
+func (s *Service) awaitStart(ctx context.Context, request wire.Request) (bool, error) {
+	for {
+		// The queue is read first, so that a request that leaves it in between is seen to have started.
+		mayBeQueued := s.mayBeQueued(ctx, request)
+		progress, err := s.Temporal.Describe(ctx, request.WorkflowID())
+		if err == nil && (progress.Op != "" || !mayBeQueued) {
+			return progress.Op == request.Op, nil
+		}
+		if err := pace.Sleep(ctx, time.Second); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (s *Service) mayBeQueued(ctx context.Context, request wire.Request) bool {
+	if request.Op == wire.Drain {
+		return false
+	}
+	agenda := s.agendaOf(ctx, request.Sandbox)
+	isRequest := func(queued sandbox.Queued) bool { return queued.RequestID == request.ID }
+	return agenda == nil || slices.ContainsFunc(agenda.Queue, isRequest)
 }
 
 // submit waits for the sandbox's entity to admit a request, through a restart of Temporal too.

@@ -132,9 +132,24 @@ func TestRejoiningAStartedRequestNeitherMasksNorSubmits(t *testing.T) {
 	require.Equal(t, []api.Progress{{Admitted: ticketWith("")}, cloningBeganNews}, news)
 }
 
-func TestRejoiningSubmitsAgainUnlessThatOperationHasStarted(t *testing.T) {
+func TestRejoiningAQueuedRequestWaitsForItAndNeedsNoSecrets(t *testing.T) {
 	t.Parallel()
-	for name, progress := range map[string]dispatch.Progress{"queued": {}, "another operation": {Op: wire.Stop}} {
+	synctest.Test(t, func(t *testing.T) {
+		f := servicetest.New(t)
+		f.AddSandbox("web")
+		breakSecrets(t, f)
+		f.Temporal.Agendas["web"] = wire.Agenda{Queue: []sandbox.Queued{{RequestID: "r1"}}}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := f.Prompt(ctx, service.Call{RequestID: "r1", Rejoin: true}, web, withSecret)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Empty(t, f.Temporal.Submitted())
+	})
+}
+
+func TestRejoiningSubmitsAgainWhatIsNeitherQueuedNorStarted(t *testing.T) {
+	t.Parallel()
+	for name, progress := range map[string]dispatch.Progress{"lost": {}, "another operation": {Op: wire.Stop}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := servicetest.New(t)

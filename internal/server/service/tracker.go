@@ -96,6 +96,22 @@ func (t *tracker) finalTicket(ctx context.Context) api.Ticket {
 	return t.ticket
 }
 
+// whileTemporalAnswers returns a context that ends if [tracker.watchTemporal] fails. Once stop has
+// returned, that reports nothing more.
+func (t *tracker) whileTemporalAnswers(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if err := t.watchTemporal(ctx); err != nil {
+			giveUp(t.service.errTemporalUnreachable(t.request, err))
+		}
+	})
+	return ctx, func() {
+		giveUp(nil)
+		watching.Wait()
+	}
+}
+
 // watchTemporal reports the details of slow steps until ctx ends. It fails once Temporal has been
 // silent for longer than the call's patience.
 func (t *tracker) watchTemporal(ctx context.Context) error {
