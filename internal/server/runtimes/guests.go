@@ -20,7 +20,8 @@ type Guests struct {
 	OnStall func(container string)
 
 	dialing singleflight.Group
-	clients sync.Map // *guestapi.Client by container
+	// clients has a *guestapi.Client by its container's name.
+	clients sync.Map
 }
 
 // Guest returns the connection to a container's guest. The error has [guestapi.CodeNotReady] if the
@@ -29,8 +30,10 @@ func (g *Guests) Guest(ctx context.Context, container string) (*guestapi.Client,
 	if client := g.Connected(container); client != nil {
 		return client, nil
 	}
+	// Callers share one dial, so the one that began it must not end it for the others by leaving.
+	connect := func() (any, error) { return g.connect(context.WithoutCancel(ctx), container) }
 	select {
-	case dialled := <-g.dialing.DoChan(container, func() (any, error) { return g.connect(context.WithoutCancel(ctx), container) }):
+	case dialled := <-g.dialing.DoChan(container, connect):
 		client, _ := dialled.Val.(*guestapi.Client)
 		return client, dialled.Err
 	case <-ctx.Done():
@@ -59,7 +62,8 @@ func (g *Guests) connect(ctx context.Context, container string) (*guestapi.Clien
 	}
 	conn, err := g.Dial(ctx, container)
 	if err != nil {
-		if state, inspectErr := g.Inspect(ctx, Containers, container); inspectErr == nil && state != sandbox.Running {
+		state, inspectErr := g.Inspect(ctx, Containers, container)
+		if inspectErr == nil && state != sandbox.Running {
 			return nil, guestapi.CodeNotReady.Errorf("the sandbox's container is not running")
 		}
 		return nil, err
@@ -69,63 +73,71 @@ func (g *Guests) connect(ctx context.Context, container string) (*guestapi.Clien
 		return nil, err
 	}
 	g.clients.Store(container, client)
-	go func() {
-		stalled := g.awaitStall(ctx, container, client)
-		if stalled {
-			client.GiveUp()
-		}
-		g.clients.CompareAndDelete(container, client)
-		if stalled && g.OnStall != nil {
-			g.OnStall(container)
-		}
-	}()
+	go g.monitor(ctx, container, client)
 	if g.OnConnect != nil {
 		go g.OnConnect(container, client)
 	}
 	return client, nil
 }
 
+// monitor forgets a connection once it has ended, and ends one whose guest has stopped answering. So no
+// call to a guest waits for ever, however long it may take while the guest lives.
+func (g *Guests) monitor(ctx context.Context, container string, client *guestapi.Client) {
+	stalled := g.awaitStall(ctx, container, client)
+	if stalled {
+		client.GiveUp()
+	}
+	g.clients.CompareAndDelete(container, client)
+	if stalled && g.OnStall != nil {
+		g.OnStall(container)
+	}
+}
+
 const (
-	pingEvery = 10 * time.Second
-	// silentPings is how many of those periods a guest that is not paused gets to answer.
-	silentPings = 4
+	pingInterval = 10 * time.Second
+	// maxSilentIntervals is how many of those a guest that is not paused gets to answer a ping.
+	maxSilentIntervals = 4
 )
 
-// awaitStall returns true once a guest has stopped answering, and false once its connection has
-// ended. So no call to a guest waits for ever, however long it may take while the guest lives.
+// awaitStall returns true once a guest has stopped answering, and false once its connection has ended.
 func (g *Guests) awaitStall(ctx context.Context, container string, client *guestapi.Client) bool {
-	ticker := time.NewTicker(pingEvery)
+	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
 	answered := make(chan error, 1)
-	for silent := 0; silent <= silentPings; {
+	// ticksUnanswered counts from the tick at which the ping was sent. It is 0 while none is awaited.
+	ticksUnanswered := 0
+	for ticksUnanswered <= maxSilentIntervals {
 		select {
 		case <-client.Gone():
 			return false
 		case <-answered:
-			silent = 0
-			continue
+			ticksUnanswered = 0
 		case <-ticker.C:
-		}
-		if silent == 0 {
-			go func() { answered <- client.Ping() }()
-		}
-		silent++
-		if silent >= silentPings {
-			if state, _ := g.Inspect(ctx, Containers, container); state == sandbox.Paused { // an engine that is down has not paused it
-				silent = 1
+			if ticksUnanswered == 0 {
+				go func() { answered <- client.Ping() }()
+			}
+			ticksUnanswered++
+			if ticksUnanswered >= maxSilentIntervals && g.isPaused(ctx, container) {
+				ticksUnanswered = 1 // A paused guest cannot answer, so the wait for the same ping starts over.
 			}
 		}
 	}
 	return true
 }
 
+// isPaused returns false if the runtime does not answer, so that its outage cannot make a call wait for ever.
+func (g *Guests) isPaused(ctx context.Context, container string) bool {
+	state, _ := g.Inspect(ctx, Containers, container)
+	return state == sandbox.Paused
+}
+
 func (g *Guests) hangUp(container string) {
 	if client := g.Connected(container); client != nil {
-		_ = client.Close() // it is going anyway
+		_ = client.Close() // The connection is of no more use, however it closes.
 	}
 }
 
-// Stop hangs up first, since an open stream can hold up the engine.
+// Stop hangs up first, since an open stream can hold up a container's stop.
 func (g *Guests) Stop(ctx context.Context, container string) error {
 	g.hangUp(container)
 	return g.Runtime.Stop(ctx, container)

@@ -57,7 +57,8 @@ func (e *mockEngine) start(t *testing.T) *docker.Runtime {
 
 func TestAMissingImageIsPulledOnceWithProgressAndItsRegistrysLogin(t *testing.T) {
 	encoded := func(login string) string { return base64.StdEncoding.EncodeToString([]byte(login)) }
-	config := fmt.Appendf(nil, `{"auths":{"registry.invalid":{"auth":%q},"other.invalid":{"auth":%q}}}`, encoded("ada:made-up"), encoded("bob:other"))
+	const auths = `{"auths":{"registry.invalid":{"auth":%q},"other.invalid":{"auth":%q}}}`
+	config := fmt.Appendf(nil, auths, encoded("ada:made-up"), encoded("bob:other"))
 	require.NoError(t, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), config, 0o600))
 	engine := &mockEngine{messages: `
 		{"status":"Downloading","id":"a","progressDetail":{"current":1024,"total":4096}}
@@ -71,12 +72,14 @@ func TestAMissingImageIsPulledOnceWithProgressAndItsRegistrysLogin(t *testing.T)
 		require.Equal(t, "sha256:pulled", id)
 	}
 	require.EqualValues(t, 1, engine.pulls.Load())
-	require.Equal(t, []string{"pulling " + privateImage + ": 1KiB of 4KiB", "pulling " + privateImage + ": 3KiB of 8KiB"}, progress)
+	const pulling = "pulling " + privateImage
+	require.Equal(t, []string{pulling + ": 1KiB of 4KiB", pulling + ": 3KiB of 8KiB"}, progress)
 	require.Equal(t, "ada:made-up", engine.login.Load().Username+":"+engine.login.Load().Password)
 }
 
 func TestARefusedPullIsFinalAndOneThatBrokeOffIsNot(t *testing.T) {
-	for message, code := range map[string]sandbox.Code{"pull access denied": sandbox.CodeFailed, "connection reset by peer": ""} {
+	codes := map[string]sandbox.Code{"pull access denied": sandbox.CodeFailed, "connection reset by peer": ""}
+	for message, code := range codes {
 		engine := &mockEngine{messages: fmt.Sprintf(`{"errorDetail":{"message":%q}}`, message)}
 		_, err := engine.start(t).Prepare(t.Context(), privateImage, func(string) {})
 		require.ErrorContains(t, err, message)

@@ -106,8 +106,11 @@ func readTLS(dir string, skipVerify bool) (*tls.Config, error) {
 		return path
 	}
 	options := tlsconfig.Options{
-		CAFile: optional("ca.pem"), CertFile: optional("cert.pem"), KeyFile: optional("key.pem"),
-		InsecureSkipVerify: skipVerify, ExclusiveRootPools: true,
+		CAFile:             optional("ca.pem"),
+		CertFile:           optional("cert.pem"),
+		KeyFile:            optional("key.pem"),
+		InsecureSkipVerify: skipVerify,
+		ExclusiveRootPools: true,
 	}
 	if options.CAFile == "" && options.CertFile == "" && !skipVerify {
 		return nil, nil

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/sandbox"
 )
 
 // timeouts say how long the engine may take.
@@ -29,17 +27,17 @@ var defaultTimeouts = timeouts{
 	build:  15 * time.Minute,
 }
 
-// within runs call, and fails with an error that is worth another try once limit has passed.
-func within[T any](ctx context.Context, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
+// callWithin runs call, and fails with an error that is worth another try once limit has passed.
+func callWithin[T any](ctx context.Context, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	ctx, watchdog := pace.Watch(ctx, limit, fmt.Errorf("the Docker engine did not answer within %s", limit))
 	defer watchdog.Stop()
-	return await(ctx, call)
+	return awaitCall(ctx, call)
 }
 
-// await returns when call does or ctx ends. Docker's client heeds no context while it attaches to a
+// awaitCall returns when call does or ctx ends. Docker's client heeds no context while it attaches to a
 // container or waits for another call to negotiate the API's version, so call may go on running. A
 // stream that it opens too late is closed.
-func await[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+func awaitCall[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
 	type result struct {
 		value T
 		err   error
@@ -67,24 +65,11 @@ func await[T any](ctx context.Context, call func(context.Context) (T, error)) (T
 	}
 }
 
-// change runs calls that change something, and is not cut short by ctx. The engine carries out such
+// runChange runs calls that change something, and is not cut short by ctx. The engine carries out such
 // a call even when its caller has left, so leaving would only hide the outcome.
-func change(ctx context.Context, limit time.Duration, calls func(context.Context) error) error {
-	_, err := within(context.WithoutCancel(ctx), limit, func(ctx context.Context) (struct{}, error) {
+func runChange(ctx context.Context, limit time.Duration, calls func(context.Context) error) error {
+	_, err := callWithin(context.WithoutCancel(ctx), limit, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, calls(ctx)
 	})
 	return explainFullDisk(err)
-}
-
-func isFullDisk(err error) bool {
-	return err != nil && strings.Contains(strings.ToLower(err.Error()), "no space left on device")
-}
-
-// explainFullDisk makes the error of a full disk final, and returns any other as it is.
-func explainFullDisk(err error) error {
-	if !isFullDisk(err) {
-		return err
-	}
-	return sandbox.CodeFailed.Errorf("the Docker host's disk is full: free some space (see: docker system df): %s",
-		reason(err))
 }

@@ -1,4 +1,5 @@
-// Package docker runs sandboxes as Docker containers.
+// Package docker runs sandboxes as Docker containers. It is part of the server. In this package "the
+// engine" is Docker's.
 package docker
 
 import (
@@ -10,16 +11,14 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/client"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/respawn/respawn/internal/server/runtimes"
-	"github.com/respawn/respawn/sandbox"
 )
 
-// Labels on all that respawn makes. What sandboxes share has no sandbox label.
+// These labels are on all that respawn makes. What sandboxes share has no sandbox label.
 const (
 	labelInstallation = "respawn.installation"
 	labelSandbox      = "respawn.sandbox"
@@ -44,21 +43,21 @@ type Options struct {
 // its context.
 type Runtime struct {
 	Options
-	engine   *client.Client
+	client   *client.Client
 	timeouts timeouts
-	// preparing has, by an image's name, the lock that is held while it is pulled or built.
-	preparing sync.Map
-	// attached has, by container, the stream that was opened at its start and has not been dialled yet.
-	attached sync.Map
+	// imageLocks has, by an image's name, the lock that is held while it is pulled or built.
+	imageLocks sync.Map
+	// firstStreams has, by container, the stream that was opened at its start and has not been dialled yet.
+	firstStreams sync.Map
 
-	// creating keeps Release from removing what a container is about to use. Each Create takes one
+	// createLock keeps Release from removing what a container is about to use. Each Create takes one
 	// unit, and Release takes allCreations.
-	creating *semaphore.Weighted
+	createLock *semaphore.Weighted
 
-	// sharing is held while the guest's volume or the default network is made, and guards filled.
-	sharing *semaphore.Weighted
-	// filled is the volume that this process has seen hold all of the guest.
-	filled string
+	// sharedLock is held while the guest's volume or the default network is made, and guards filledGuestVolume.
+	sharedLock *semaphore.Weighted
+	// filledGuestVolume is the volume that this process has seen hold all of the guest.
+	filledGuestVolume string
 }
 
 const allCreations = math.MaxInt32
@@ -67,14 +66,17 @@ var _ runtimes.Runtime = (*Runtime)(nil)
 
 // New finds the engine as the docker command does. It does not call it.
 func New(options Options) (*Runtime, error) {
-	engine, err := newClient()
+	dockerClient, err := newClient()
 	if err != nil {
 		return nil, err
 	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return &Runtime{
-		Options: options, engine: engine, timeouts: defaultTimeouts,
-		creating: semaphore.NewWeighted(allCreations), sharing: semaphore.NewWeighted(1),
+		Options:    options,
+		client:     dockerClient,
+		timeouts:   defaultTimeouts,
+		createLock: semaphore.NewWeighted(allCreations),
+		sharedLock: semaphore.NewWeighted(1),
 	}, nil
 }
 
@@ -91,9 +93,9 @@ func (r *Runtime) Capabilities() runtimes.Capabilities {
 
 // Ping implements [runtimes.Runtime].
 func (r *Runtime) Ping(ctx context.Context) error {
-	if _, err := within(ctx, r.timeouts.read, r.engine.Ping); err != nil {
+	if _, err := callWithin(ctx, r.timeouts.read, r.client.Ping); err != nil {
 		return fmt.Errorf("the Docker engine does not answer at %s: start it, or set DOCKER_HOST: %w",
-			r.engine.DaemonHost(), err)
+			r.client.DaemonHost(), err)
 	}
 	return nil
 }
@@ -110,27 +112,11 @@ func (r *Runtime) labels(sandboxID string) map[string]string {
 	return map[string]string{labelInstallation: r.Installation, labelSandbox: sandboxID}
 }
 
-func (r *Runtime) mine() filters.Args {
+func (r *Runtime) installationFilter() filters.Args {
 	return filters.NewArgs(filters.Arg("label", labelInstallation+"="+r.Installation))
 }
 
+// owns reports whether this installation made the resource with a name and labels.
 func (r *Runtime) owns(name string, labels map[string]string) bool {
 	return strings.HasPrefix(name, namePrefix) && labels[labelInstallation] == r.Installation
-}
-
-// final marks the engine's refusal of a request that will never succeed.
-func final(err error) error {
-	if errdefs.IsInvalidArgument(err) || errdefs.IsNotFound(err) || errdefs.IsPermissionDenied(err) {
-		return sandbox.CodeFailed.Errorf("Docker refused: %s", reason(err))
-	}
-	return err
-}
-
-func reason(err error) string { return strings.TrimPrefix(err.Error(), "Error response from daemon: ") }
-
-func ignoreMissing(err error) error {
-	if errdefs.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

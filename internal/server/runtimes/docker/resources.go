@@ -27,50 +27,50 @@ func (r *Runtime) Inspect(ctx context.Context, kind runtimes.Kind, name string) 
 	var labels map[string]string
 	switch {
 	case name == "":
-		return "", nil
+		return runtimes.Absent, nil
 	case kind == runtimes.Containers:
-		found, err := r.find(ctx, name)
+		found, err := r.findContainer(ctx, name)
 		if found == nil {
-			return "", err
+			return runtimes.Absent, err
 		}
 		return stateOf(found.State.Status), nil
 	case kind == runtimes.Volumes:
-		found, err := within(ctx, r.timeouts.read, func(ctx context.Context) (volume.Volume, error) {
-			return r.engine.VolumeInspect(ctx, name)
+		found, err := callWithin(ctx, r.timeouts.read, func(ctx context.Context) (volume.Volume, error) {
+			return r.client.VolumeInspect(ctx, name)
 		})
 		if err != nil {
-			return "", ignoreMissing(err)
+			return runtimes.Absent, ignoreMissing(err)
 		}
 		labels = found.Labels
 	default:
 		found, err := r.inspectImage(ctx, name)
 		if err != nil || found.Config == nil {
-			return "", ignoreMissing(err)
+			return runtimes.Absent, ignoreMissing(err)
 		}
 		labels = found.Config.Labels
 	}
 	if !r.owns(name, labels) {
-		return "", nil
+		return runtimes.Absent, nil
 	}
 	return sandbox.Stopped, nil
 }
 
 // Remove implements [runtimes.Runtime].
 func (r *Runtime) Remove(ctx context.Context, kind runtimes.Kind, name string) error {
-	return change(ctx, r.timeouts.bulk, func(ctx context.Context) error { return r.remove(ctx, kind, name) })
+	return runChange(ctx, r.timeouts.bulk, func(ctx context.Context) error { return r.remove(ctx, kind, name) })
 }
 
 func (r *Runtime) remove(ctx context.Context, kind runtimes.Kind, name string) error {
 	if kind == runtimes.Containers {
 		return r.withContainer(ctx, name, nil, r.removeContainer)
 	}
-	if state, err := r.Inspect(ctx, kind, name); state == "" {
+	if state, err := r.Inspect(ctx, kind, name); state == runtimes.Absent {
 		return err
 	}
 	if kind == runtimes.Volumes {
-		return ignoreMissing(r.engine.VolumeRemove(ctx, name, false))
+		return ignoreMissing(r.client.VolumeRemove(ctx, name, false))
 	}
-	_, err := r.engine.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
+	_, err := r.client.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
 	return ignoreMissing(err)
 }
 
@@ -79,17 +79,19 @@ func (r *Runtime) removeContainer(ctx context.Context, c *container.InspectRespo
 	if err := r.thaw(ctx, c); err != nil {
 		return err
 	}
-	return ignoreMissing(r.engine.ContainerRemove(ctx, c.ID, container.RemoveOptions{Force: true, RemoveVolumes: true}))
+	return ignoreMissing(r.client.ContainerRemove(ctx, c.ID, container.RemoveOptions{Force: true, RemoveVolumes: true}))
 }
 
 // List implements [runtimes.Runtime].
 func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) ([]runtimes.Resource, error) {
-	return within(ctx, r.timeouts.read, func(ctx context.Context) ([]runtimes.Resource, error) {
+	return callWithin(ctx, r.timeouts.read, func(ctx context.Context) ([]runtimes.Resource, error) {
 		return r.list(ctx, kind)
 	})
 }
 
 func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []runtimes.Resource, err error) {
+	// The engine puts "/" before a container's name and ":latest" after a snapshot's. What sandboxes share
+	// has no sandbox, and is left out.
 	add := func(labels map[string]string, state sandbox.State, names ...string) {
 		for _, name := range names {
 			name = strings.TrimSuffix(strings.TrimPrefix(name, "/"), ":latest")
@@ -102,22 +104,38 @@ func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []run
 	switch kind {
 	case runtimes.Containers:
 		var all []container.Summary
-		all, err = r.engine.ContainerList(ctx, container.ListOptions{All: true, Filters: r.mine()})
+		all, err = r.client.ContainerList(ctx, container.ListOptions{All: true, Filters: r.installationFilter()})
 		for _, c := range all {
 			add(c.Labels, stateOf(c.State), c.Names...)
 		}
 	case runtimes.Volumes:
 		var all volume.ListResponse
-		all, err = r.engine.VolumeList(ctx, volume.ListOptions{Filters: r.mine()})
+		all, err = r.client.VolumeList(ctx, volume.ListOptions{Filters: r.installationFilter()})
 		for _, v := range all.Volumes {
 			add(v.Labels, sandbox.Stopped, v.Name)
 		}
 	case runtimes.Snapshots:
 		var all []image.Summary
-		all, err = r.engine.ImageList(ctx, image.ListOptions{Filters: r.mine()})
+		all, err = r.client.ImageList(ctx, image.ListOptions{Filters: r.installationFilter()})
 		for _, i := range all {
 			add(i.Labels, sandbox.Stopped, i.RepoTags...)
 		}
 	}
 	return resources, err
+}
+
+// Release implements [runtimes.Runtime].
+func (r *Runtime) Release(ctx context.Context) error {
+	return runChange(ctx, r.timeouts.change, r.release)
+}
+
+func (r *Runtime) release(ctx context.Context) error {
+	if err := r.createLock.Acquire(ctx, allCreations); err != nil {
+		return err
+	}
+	defer r.createLock.Release(allCreations)
+	if err := r.removeUnusedGuestVolumes(ctx); err != nil {
+		return err
+	}
+	return r.removeDefaultNetworkIfUnused(ctx)
 }

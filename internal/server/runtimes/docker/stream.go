@@ -17,6 +17,7 @@ type stream struct {
 	io.WriteCloser
 }
 
+// newStream separates the output from the frames in which the engine sends it, and calls ended at its end.
 func newStream(attached types.HijackedResponse, ended func(*stream)) *stream {
 	reader, writer := io.Pipe()
 	s := &stream{reader, attached.Conn}
@@ -28,32 +29,36 @@ func newStream(attached types.HijackedResponse, ended func(*stream)) *stream {
 	return s
 }
 
-func (s *stream) Close() error { return cmp.Or(s.WriteCloser.Close(), s.PipeReader.Close()) }
+func (s *stream) Close() error {
+	writeErr := s.WriteCloser.Close()
+	readErr := s.PipeReader.Close()
+	return cmp.Or(writeErr, readErr)
+}
 
 // attach opens the stream of a guest that is about to start, which saves the first Dial an exec.
 func (r *Runtime) attach(ctx context.Context, name, id string) (*stream, error) {
-	attached, err := r.engine.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true})
+	attached, err := r.client.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true})
 	if err != nil {
-		return nil, final(err)
+		return nil, finalIfRefused(err)
 	}
 	return newStream(attached, func(s *stream) {
-		if r.attached.CompareAndDelete(name, s) {
-			_ = s.Close() // nobody took it
+		if r.firstStreams.CompareAndDelete(name, s) {
+			_ = s.Close() // No Dial took it, so nothing else will close it.
 		}
 	}), nil
 }
 
 // Dial implements [runtimes.Runtime].
 func (r *Runtime) Dial(ctx context.Context, name string) (io.ReadWriteCloser, error) {
-	first, _ := r.attached.LoadAndDelete(name)
+	first, _ := r.firstStreams.LoadAndDelete(name)
 	if s, ok := first.(*stream); ok {
 		return s, nil
 	}
-	found, err := r.find(ctx, name)
+	found, err := r.findContainer(ctx, name)
 	if found == nil {
 		return nil, cmp.Or(err, errGone)
 	}
-	dialled, err := within(ctx, r.timeouts.read, func(ctx context.Context) (*stream, error) {
+	dialled, err := callWithin(ctx, r.timeouts.read, func(ctx context.Context) (*stream, error) {
 		return r.execDial(ctx, found.ID)
 	})
 	if err != nil {
@@ -64,13 +69,13 @@ func (r *Runtime) Dial(ctx context.Context, name string) (io.ReadWriteCloser, er
 
 // execDial runs a process in a container that joins its own stream to the guest's socket.
 func (r *Runtime) execDial(ctx context.Context, id string) (*stream, error) {
-	exec, err := r.engine.ContainerExecCreate(ctx, id, container.ExecOptions{
-		Cmd: []string{guestPath, "dial", socket}, AttachStdin: true, AttachStdout: true,
+	exec, err := r.client.ContainerExecCreate(ctx, id, container.ExecOptions{
+		Cmd: []string{guestPath, "dial", guestSocket}, AttachStdin: true, AttachStdout: true,
 	})
 	if err != nil {
 		return nil, err
 	}
-	attached, err := r.engine.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
+	attached, err := r.client.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
 	if err != nil {
 		return nil, err
 	}
