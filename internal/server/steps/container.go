@@ -11,8 +11,8 @@ import (
 var (
 	// Inspect returns what the host has of a placement.
 	Inspect = Activity[records.Placement, records.Observation]{"Inspect"}
-	// Prepare finds a sandbox's secrets and, if its placement has no image yet, gets one. So what would
-	// keep it from starting is known before anything is stopped.
+	// Prepare checks a sandbox's network and secrets and, if its placement has no image yet, gets one. So
+	// what would keep it from starting is known before anything is stopped.
 	Prepare = Activity[records.Sandbox, PrepareResult]{"Prepare"}
 	// CreateContainer makes a placement's container and volumes, and returns the container's id.
 	CreateContainer = Activity[records.Sandbox, string]{"CreateContainer"}
@@ -30,7 +30,7 @@ var (
 	Quiesce = Activity[records.Sandbox, guestapi.Quiesced]{"Quiesce"}
 	// RemoveResources removes the container, volumes and image that a placement names.
 	RemoveResources = Action[records.Placement]{"RemoveResources"}
-	// RemoveStrays removes all else that the host has of a sandbox.
+	// RemoveStrays removes all that the host has of a sandbox, but for what is to be kept.
 	RemoveStrays = Action[StraysInput]{"RemoveStrays"}
 	// SnapshotSystem saves a container's own file system as an image.
 	SnapshotSystem = Action[SnapshotInput]{"SnapshotSystem"}
@@ -39,18 +39,20 @@ var (
 // PrepareResult is the image for a new container, and what a user should know before it starts.
 type PrepareResult struct {
 	Image string `json:"image,omitempty"`
-	// System is the placement's, unless that image has been lost.
+	// System is the snapshot that the placement names, or "" if the host no longer has it.
 	System  string   `json:"system,omitempty"`
 	Notices []string `json:"notices,omitempty"`
 }
 
-// StartStopInput is a sandbox that, with HasPlace, counts against the host's limit throughout the operation.
+// StartStopInput is a sandbox whose container is to be started or stopped.
 type StartStopInput struct {
-	Record   records.Sandbox `json:"record"`
-	HasPlace bool            `json:"has_place,omitempty"`
+	Record records.Sandbox `json:"record"`
+	// HasPlace says that the operation stops the sandbox and starts it again, and that it counts against the
+	// host's limit of running sandboxes throughout.
+	HasPlace bool `json:"has_place,omitempty"`
 }
 
-// IdleInput proposes that a sandbox has been idle for a time.
+// IdleInput names a container, and how long it must have been unused to be closed.
 type IdleInput struct {
 	Placement records.Placement `json:"placement"`
 	For       time.Duration     `json:"for"`
@@ -69,5 +71,6 @@ type SnapshotInput struct {
 	SandboxID string `json:"sandbox_id"`
 }
 
-// ErrNotRunning calls for a resume.
+// ErrNotRunning is the error of a step that needs a running container. Its caller resumes the sandbox and
+// tries again.
 var ErrNotRunning = guestapi.CodeNotReady.Errorf("the sandbox is not running")

@@ -20,7 +20,7 @@ var (
 	WriteSummary = Activity[SummaryInput, string]{"WriteSummary"}
 )
 
-// ForkSource is a thread up to turn At.
+// ForkSource is the thread that a fork is made from, and the last of its turns that the fork takes.
 type ForkSource struct {
 	Thread
 	At int `json:"at"`

@@ -17,13 +17,13 @@ var (
 	Load = Activity[wire.Request, LoadResult]{"Load"}
 	// Save writes records.
 	Save = Action[Writes]{"Save"}
-	// Commit is the write that ends a saga.
+	// Commit is [Save] under another name, for the write that ends a saga.
 	Commit = Action[Writes]{"Commit"}
 	// AdoptFiles copies a spec's uploads under the sandbox's prefix.
 	AdoptFiles = Action[AdoptInput]{"AdoptFiles"}
 	// Erase removes all that the bucket has of a sandbox.
 	Erase = Action[EraseInput]{"Erase"}
-	// Glance reads a sandbox for its entity.
+	// Glance reads what a sandbox's entity needs to set its timers and to repair unfinished work.
 	Glance = Activity[string, EntityState]{"Glance"}
 )
 
@@ -32,25 +32,28 @@ type LoadResult struct {
 	// Record and Conversation are nil for what does not exist.
 	Record       *records.Sandbox      `json:"record,omitempty"`
 	Conversation *records.Conversation `json:"conversation,omitempty"`
-	// Conversations counts them, for the removal of one.
+	// Conversations is how many were read. For a conversation's removal, that is all of the sandbox's.
 	Conversations int `json:"conversations,omitempty"`
-	// Receipt is set if the request has been run.
+	// Receipt is the result that the request had, if it has been run before.
 	Receipt *wire.Result `json:"receipt,omitempty"`
-	// Busy says that a workflow whose entity was terminated is still at work here.
-	Busy            bool          `json:"busy,omitempty"`
-	HostLost        bool          `json:"host_lost,omitempty"`
+	// Busy says that the workflow of an earlier request, whose entity was terminated, is still running.
+	Busy bool `json:"busy,omitempty"`
+	// HostLost says that the sandbox's host is lost.
+	HostLost bool `json:"host_lost,omitempty"`
+	// CheckpointEvery is the worker's time between periodic checkpoints.
 	CheckpointEvery time.Duration `json:"checkpoint_every"`
-	// RecordsOutcomes is what [Activities.RecordsOutcomes] returns.
+	// RecordsOutcomes is what the activity [RecordsOutcomes] returns.
 	RecordsOutcomes bool `json:"records_outcomes,omitempty"`
 }
 
-// Writes is records of one sandbox, which are written in this order.
+// Writes holds records of one sandbox. Those that are set are written in the order of the fields.
+// A Turn needs the Conversation that it belongs to.
 type Writes struct {
 	SandboxID    string                `json:"sandbox_id"`
 	Turn         *records.Turn         `json:"turn,omitempty"`
 	Conversation *records.Conversation `json:"conversation,omitempty"`
 	Record       *records.Sandbox      `json:"record,omitempty"`
-	// Receipt is for the request with the id Request.
+	// Request is the id of the request that Receipt is for.
 	Request string                        `json:"request,omitempty"`
 	Receipt *records.Receipt[wire.Result] `json:"receipt,omitempty"`
 }
@@ -62,7 +65,7 @@ type AdoptInput struct {
 	Uploads   sandbox.Uploads `json:"uploads"`
 }
 
-// EraseInput is a sandbox to forget, and the time up to which uploads under its name are its own.
+// EraseInput is a sandbox to erase, and the time up to which uploads under its name are its own.
 type EraseInput struct {
 	Record records.Sandbox `json:"record"`
 	Before time.Time       `json:"before"`
@@ -76,9 +79,10 @@ type TimerState struct {
 	CheckpointEvery time.Duration `json:"checkpoint_every"`
 }
 
-// EntityState is a watch, and what workflows that were cut short left unfinished.
+// EntityState is what an entity sets its timers from, and the work that the records show as unfinished.
 type EntityState struct {
 	TimerState
+	// Intent says that an operation has begun and has not ended.
 	Intent bool `json:"intent,omitempty"`
 	// Sent names the conversations that have a turn under way.
 	Sent []string `json:"sent,omitempty"`

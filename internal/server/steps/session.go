@@ -6,7 +6,8 @@ import "github.com/respawn/respawn/internal/server/records"
 var (
 	// RestoreSession puts the session blob of the conversation used last in its agent's state folder.
 	RestoreSession = Activity[records.Sandbox, SessionRestore]{"RestoreSession"}
-	// LoadSession starts the agent of the conversation used last, by session/load or else for a bootstrap.
+	// LoadSession starts the agent of the conversation used last: on its own session if that can be
+	// loaded, and otherwise on a new one, which the next prompt bootstraps.
 	LoadSession = Activity[LoadSessionInput, records.LoadedAgent]{"LoadSession"}
 	// ForgetSession ends the agent of the conversation with an id and removes its state folder, if
 	// the sandbox is running. Otherwise the folder goes with its volume.
@@ -19,9 +20,10 @@ type LoadSessionInput struct {
 	Seeding SessionRestore  `json:"seeding,omitzero"`
 }
 
-// AttachedAgent is a conversation's running agent. Its own session has the turns up to Knows.
+// AttachedAgent is a conversation's running agent.
 type AttachedAgent struct {
 	records.LoadedAgent
+	// Knows is how many of the conversation's first turns the agent need not be told again.
 	Knows int `json:"knows"`
 	// OwnTurn says that a turn which the agent began must be recorded before the next prompt.
 	OwnTurn bool `json:"own_turn,omitempty"`
@@ -31,6 +33,7 @@ type AttachedAgent struct {
 
 // SessionRestore is the outcome of restoring a session blob.
 type SessionRestore struct {
+	// Tried says that there is no use in restoring the blob again.
 	Tried bool `json:"tried,omitempty"`
 	// Obstacle says why there is no session to load.
 	Obstacle string `json:"obstacle,omitempty"`

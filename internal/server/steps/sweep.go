@@ -18,6 +18,7 @@ var (
 
 // SweepResult is what a sweep has left to do once the bucket's orphans are gone.
 type SweepResult struct {
+	// Hosts names the hosts that are up, each of which is to be swept.
 	Hosts []string `json:"hosts,omitempty"`
 	// Untidy names the sandboxes that may have checkpoints to thin or objects to remove.
 	Untidy []string `json:"untidy,omitempty"`

@@ -14,9 +14,10 @@ var (
 	// AttachAgent gets a conversation's agent running. Meanwhile it checkpoints what has changed since
 	// the last turn, so that this turn's changes can be told apart.
 	AttachAgent = Activity[AttachInput, AttachResult]{"AttachAgent"}
-	// SendPrompt gives the agent the prompt, unless it has had it, follows the turn to its end, and stores its events.
+	// SendPrompt gives the agent the prompt, unless it has had it, follows the turn to its end, and stores
+	// its events.
 	SendPrompt = Activity[SendInput, TurnEnd]{"SendPrompt"}
-	// FindOwnTurn returns the mark for a turn that a thread's agent has begun by itself, or nil.
+	// FindOwnTurn returns the record that marks as sent a turn that a thread's agent has begun by itself, or nil.
 	FindOwnTurn = Activity[Thread, *records.SentTurn]{"FindOwnTurn"}
 	// EndTurn ends a turn, if it is live, and the tools that it started.
 	EndTurn = Action[EndTurnInput]{"EndTurn"}
@@ -24,7 +25,7 @@ var (
 	ProbeGuest = Action[records.Sandbox]{"ProbeGuest"}
 	// CheckpointTurn stores the session blob and the workspace.
 	CheckpointTurn = Activity[TurnCheckpointInput, TurnCheckpoint]{"CheckpointTurn"}
-	// SteerTurn returns the turn that the agent took the message into, or 0.
+	// SteerTurn puts a message into a live turn. It returns that turn's number, or 0 if no turn took the message.
 	SteerTurn = Activity[SteerInput, int]{"SteerTurn"}
 )
 
@@ -34,11 +35,13 @@ type Thread struct {
 	Conversation records.Conversation `json:"conversation"`
 }
 
-// AttachInput is a thread that is about to get the prompt in an upload.
+// AttachInput is a thread that is about to get a prompt.
 type AttachInput struct {
 	Thread
-	Prompt string    `json:"prompt"`
-	At     time.Time `json:"at"`
+	// Prompt is the checksum of the upload that holds the prompt.
+	Prompt string `json:"prompt"`
+	// At gives the checkpoint before the turn its id.
+	At time.Time `json:"at"`
 }
 
 // AttachResult is an agent that waits for a prompt, and the workspace as it is then.
@@ -52,7 +55,7 @@ type SendInput struct {
 	Thread
 	// Agent is nil for a turn that an earlier workflow sent, which is only followed.
 	Agent *AttachedAgent `json:"agent,omitempty"`
-	// HostLost says that there is no journal to be had.
+	// HostLost says that the journal went with the host, so the turn is stored as far as the bucket has it.
 	HostLost bool `json:"host_lost,omitempty"`
 }
 
@@ -62,7 +65,7 @@ type EndTurnInput struct {
 	Reason sandbox.StopReason `json:"reason"`
 }
 
-// TurnCheckpointInput is a thread whose turn ended at a time.
+// TurnCheckpointInput is a thread, and the time at which its turn ended.
 type TurnCheckpointInput struct {
 	Thread
 	At time.Time `json:"at"`
@@ -90,13 +93,25 @@ type TurnEnd struct {
 }
 
 // Record returns the record of the turn that a conversation had under way.
-func (e TurnEnd) Record(c records.Conversation, saved TurnCheckpoint, at time.Time) records.Turn {
-	loaded := c.Sent.Loaded
-	return records.Turn{Transcript: e.Transcript, Session: saved.Session, Turn: sandbox.Turn{
-		Turn: c.Turns + 1, Origin: c.Sent.Origin, StopReason: e.StopReason, Error: e.Error, Usage: e.Usage,
-		Checkpoint: saved.Checkpoint, ACPSessionID: loaded.ACPSessionID, Memory: loaded.Memory, MemoryReason: loaded.Reason,
-		StartedAt: c.Sent.StartedAt, EndedAt: at,
-	}}
+func (e TurnEnd) Record(conversation records.Conversation, saved TurnCheckpoint, endedAt time.Time) records.Turn {
+	sent := conversation.Sent
+	return records.Turn{
+		Turn: sandbox.Turn{
+			Turn:         conversation.Turns + 1,
+			Origin:       sent.Origin,
+			StopReason:   e.StopReason,
+			Error:        e.Error,
+			Usage:        e.Usage,
+			Checkpoint:   saved.Checkpoint,
+			ACPSessionID: sent.Loaded.ACPSessionID,
+			Memory:       sent.Loaded.Memory,
+			MemoryReason: sent.Loaded.Reason,
+			StartedAt:    sent.StartedAt,
+			EndedAt:      endedAt,
+		},
+		Transcript: e.Transcript,
+		Session:    saved.Session,
+	}
 }
 
 // TurnCheckpoint is what the checkpoint at the end of a turn kept.
@@ -104,6 +119,6 @@ type TurnCheckpoint struct {
 	Session    records.SessionBlob `json:"session"`
 	Checkpoint string              `json:"checkpoint"`
 	Inexact    bool                `json:"inexact,omitempty"`
-	// Failure says why not all could be kept.
+	// Failure says why the session or the workspace could not be kept, if either could not.
 	Failure string `json:"failure,omitempty"`
 }
