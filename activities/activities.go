@@ -1,5 +1,6 @@
-// Package activities has the side effects of respawn's workflows. Each is idempotent, so Temporal
-// may run it again at any time. An error with a [sandbox.Code] is final; any other is retried.
+// Package activities has the side effects of respawn's workflows, and is part of the server. Each is
+// idempotent, so Temporal may run it again at any time. An error with a [sandbox.Code] is final; any
+// other is retried.
 //
 // The package is exported for workflows and worker. Programs use starter and worker.
 package activities
@@ -37,6 +38,13 @@ type Policy struct {
 }
 
 // New returns the activities of a host's worker.
-func New(e *engine.Engine, f *fleet.Fleet, d dispatch.Client, policy Policy) *Activities {
-	return &Activities{engine: e, fleet: f, dispatch: d, store: e.Store, secrets: e.Secrets, policy: policy}
+func New(hostEngine *engine.Engine, hosts *fleet.Fleet, dispatcher dispatch.Client, policy Policy) *Activities {
+	return &Activities{
+		engine:   hostEngine,
+		fleet:    hosts,
+		dispatch: dispatcher,
+		store:    hostEngine.Store,
+		secrets:  hostEngine.Secrets,
+		policy:   policy,
+	}
 }

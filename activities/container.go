@@ -13,11 +13,13 @@ import (
 )
 
 // Inspect returns what the host has of a placement.
-func (a *Activities) Inspect(ctx context.Context, p records.Placement) (records.Observation, error) {
-	found, err := a.engine.Look(ctx, p)
+func (a *Activities) Inspect(ctx context.Context, placement records.Placement) (records.Observation, error) {
+	found, err := a.engine.Look(ctx, placement)
 	if found.Container == sandbox.Running {
-		status, _ := engine.Ask(ctx, a.engine, p, guestapi.GetStatus, guestapi.None{}) // one that does not answer is not ready
-		found.Ready, found.Closed = status.Ready, status.Closed
+		// A guest that does not answer has the zero status, which says that it is not ready.
+		status, _ := a.engine.Status(ctx, placement)
+		found.Ready = status.Ready
+		found.Closed = status.Closed
 	}
 	if ctx.Err() != nil {
 		return found, ctx.Err()
@@ -25,15 +27,15 @@ func (a *Activities) Inspect(ctx context.Context, p records.Placement) (records.
 	return found, err
 }
 
-// Prepare finds a sandbox's secrets and, if its placement has no image yet, gets one. So what would
-// keep it from starting is known before anything is stopped.
-func (a *Activities) Prepare(ctx context.Context, r records.Sandbox) (steps.PrepareResult, error) {
-	return a.engine.Prepare(ctx, r)
+// Prepare checks a sandbox's network and secrets and, if its placement has no image yet, gets one. So
+// what would keep it from starting is known before anything is stopped.
+func (a *Activities) Prepare(ctx context.Context, record records.Sandbox) (steps.PrepareResult, error) {
+	return a.engine.Prepare(ctx, record)
 }
 
 // CreateContainer makes a placement's container and volumes, and returns the container's id.
-func (a *Activities) CreateContainer(ctx context.Context, r records.Sandbox) (string, error) {
-	return a.engine.Create(ctx, r)
+func (a *Activities) CreateContainer(ctx context.Context, record records.Sandbox) (string, error) {
+	return a.engine.Create(ctx, record)
 }
 
 // StartContainer runs the container and gives its guest the spec's environment and secrets.
@@ -49,6 +51,7 @@ func (a *Activities) StartContainer(ctx context.Context, in steps.StartStopInput
 		}
 	}
 	err = a.engine.Start(ctx, in.Record)
+	// From here on the container counts against the host's limit by itself, if it has started.
 	a.fleet.Unreserve(in.Record.ID)
 	if err != nil {
 		return guestapi.Status{}, err
@@ -56,7 +59,7 @@ func (a *Activities) StartContainer(ctx context.Context, in steps.StartStopInput
 	return a.engine.Configure(ctx, in.Record, config)
 }
 
-// stopIfIdle asks another sandbox's entity to stop it. That declines if the sandbox is in use or has other work.
+// stopIfIdle asks another sandbox's entity to stop it, which declines if the sandbox is in use or has other work.
 func (a *Activities) stopIfIdle(ctx context.Context, name string) bool {
 	result, err := a.dispatch.Run(ctx, wire.Request{
 		ID:        "make-room-" + records.NewID(),
@@ -72,6 +75,7 @@ func (a *Activities) stopIfIdle(ctx context.Context, name string) bool {
 // StopContainer returns once the container has no processes.
 func (a *Activities) StopContainer(ctx context.Context, in steps.StartStopInput) error {
 	if in.HasPlace {
+		// The operation starts a container again, and no other sandbox may take its place meanwhile.
 		a.fleet.Reserve(in.Record.ID)
 		defer a.fleet.ReportSoon()
 	} else {
@@ -81,20 +85,13 @@ func (a *Activities) StopContainer(ctx context.Context, in steps.StartStopInput)
 }
 
 // PauseContainer freezes the container's processes.
-func (a *Activities) PauseContainer(ctx context.Context, r records.Sandbox) error {
-	return a.engine.Pause(ctx, r)
+func (a *Activities) PauseContainer(ctx context.Context, record records.Sandbox) error {
+	return a.engine.Pause(ctx, record)
 }
 
 // ThawContainer lets the container's processes go on, and its guest admit turns again.
-func (a *Activities) ThawContainer(ctx context.Context, p records.Placement) (guestapi.Status, error) {
-	if err := a.engine.Runtime.Thaw(ctx, p.Container); err != nil {
-		return guestapi.Status{}, err
-	}
-	status, err := engine.Ask(ctx, a.engine, p, guestapi.Open, guestapi.None{})
-	if err != nil {
-		return guestapi.Status{Closed: true}, ctx.Err()
-	}
-	return status, nil
+func (a *Activities) ThawContainer(ctx context.Context, placement records.Placement) (guestapi.Status, error) {
+	return a.engine.Reopen(ctx, placement)
 }
 
 // CloseIfIdle has the guest admit nothing more, unless it has been used lately.
@@ -103,17 +100,17 @@ func (a *Activities) CloseIfIdle(ctx context.Context, in steps.IdleInput) (guest
 }
 
 // Quiesce ends live turns and every process but the guest.
-func (a *Activities) Quiesce(ctx context.Context, r records.Sandbox) (guestapi.Quiesced, error) {
-	return a.engine.Quiesce(ctx, r)
+func (a *Activities) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.Quiesced, error) {
+	return a.engine.Quiesce(ctx, record)
 }
 
 // RemoveResources removes the container, volumes and image that a placement names.
-func (a *Activities) RemoveResources(ctx context.Context, p records.Placement) error {
+func (a *Activities) RemoveResources(ctx context.Context, placement records.Placement) error {
 	defer a.fleet.ReportSoon()
-	return a.engine.Remove(ctx, p)
+	return a.engine.Remove(ctx, placement)
 }
 
-// RemoveStrays removes all else that the host has of a sandbox.
+// RemoveStrays removes all that the host has of a sandbox, but for what is to be kept.
 func (a *Activities) RemoveStrays(ctx context.Context, in steps.StraysInput) error {
 	defer a.fleet.Unreserve(in.SandboxID)
 	return a.engine.RemoveStrays(ctx, in.SandboxID, in.Kept)

@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 
+	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -26,16 +27,28 @@ func (a *Activities) CloseHost(ctx context.Context, request wire.Request) error 
 	return a.fleet.Drain(ctx, request.Host)
 }
 
-// ListTenants lists the sandboxes of a host.
-func (a *Activities) ListTenants(ctx context.Context, name string) (tenants []steps.HostedSandbox, err error) {
-	records, err := a.store.All(ctx)
-	for _, r := range records {
-		arriving := r.Intent != nil && r.Intent.Making.Host == name && r.Intent.Making.Container != r.Current.Container
-		if arriving || (r.Current.Host == name && len(r.Current.Volumes()) > 0) {
-			tenants = append(tenants, steps.HostedSandbox{Name: r.Name, Live: arriving || r.State == sandbox.Running})
+// ListHostedSandboxes lists the sandboxes that have volumes on a host, or are about to get a container there.
+func (a *Activities) ListHostedSandboxes(ctx context.Context, host string) ([]steps.HostedSandbox, error) {
+	sandboxes, err := a.store.All(ctx)
+	var hosted []steps.HostedSandbox
+	for _, record := range sandboxes {
+		switch {
+		case isGettingContainerOn(record, host):
+			hosted = append(hosted, steps.HostedSandbox{Name: record.Name, Live: true})
+		case record.Current.Host == host && len(record.Current.Volumes()) > 0:
+			hosted = append(hosted, steps.HostedSandbox{Name: record.Name, Live: record.State == sandbox.Running})
 		}
 	}
-	return tenants, err
+	return hosted, err
+}
+
+// isGettingContainerOn reports whether an operation in flight gives a sandbox a new container on a host.
+func isGettingContainerOn(record records.Sandbox, host string) bool {
+	if record.Intent == nil {
+		return false
+	}
+	making := record.Intent.Making
+	return making.Host == host && making.Container != record.Current.Container
 }
 
 // Request submits a request to its sandbox's entity and waits for the result.

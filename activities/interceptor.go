@@ -21,43 +21,62 @@ type Interceptor struct {
 }
 
 // InterceptActivity implements [interceptor.WorkerInterceptor].
-func (*Interceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &inbound{interceptor.ActivityInboundInterceptorBase{Next: next}}
+func (*Interceptor) InterceptActivity(
+	_ context.Context, next interceptor.ActivityInboundInterceptor,
+) interceptor.ActivityInboundInterceptor {
+	return &activityInterceptor{interceptor.ActivityInboundInterceptorBase{Next: next}}
 }
 
-type inbound struct {
+type activityInterceptor struct {
 	interceptor.ActivityInboundInterceptorBase
 }
 
-func (i *inbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	ctx, progress := pace.Reporting(ctx)
-	ctx, done := context.WithCancel(ctx)
-	defer done()
+	// Cancelling ends whatever the activity has left running in the background.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	finished := make(chan struct{})
 	defer close(finished)
-	go func() { // it beats on after a cancellation, which the workflow waits out
-		ticker := time.NewTicker(500 * time.Millisecond)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				activity.RecordHeartbeat(context.WithoutCancel(ctx), progress())
-			case <-finished:
-				return
-			}
-		}
-	}()
+	go heartbeatUntil(ctx, finished, progress)
+
 	result, err := i.Next.ExecuteActivity(ctx, in)
-	var failedHeartbeat serviceerror.ServiceError
-	switch {
-	case err == nil:
-		return result, nil
-	case errors.As(context.Cause(ctx), &failedHeartbeat):
-		return nil, fmt.Errorf("the worker lost touch with Temporal during this step: %w", failedHeartbeat)
-	case ctx.Err() != nil: // what it made of being cut short says nothing of the work
-		return nil, ctx.Err()
-	case sandbox.CodeOf(err) != "":
-		return nil, wire.Final(err)
+	if err != nil {
+		return nil, errorForTemporal(ctx, err)
 	}
-	return nil, err
+	return result, nil
+}
+
+const heartbeatInterval = 500 * time.Millisecond
+
+// heartbeatUntil sends an activity's progress to Temporal until it has finished. It goes on after a
+// cancellation, since the workflow waits for a cancelled activity to end.
+func heartbeatUntil(ctx context.Context, finished <-chan struct{}, progress func() string) {
+	ctx = context.WithoutCancel(ctx)
+	ticker := time.NewTicker(heartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			activity.RecordHeartbeat(ctx, progress())
+		case <-finished:
+			return
+		}
+	}
+}
+
+// errorForTemporal returns an activity's error in the form that tells Temporal whether to retry it.
+func errorForTemporal(ctx context.Context, err error) error {
+	// The SDK cancels an activity whose heartbeat fails, with that failure as the cause.
+	var heartbeatErr serviceerror.ServiceError
+	switch {
+	case errors.As(context.Cause(ctx), &heartbeatErr):
+		return fmt.Errorf("the worker lost touch with Temporal during this step: %w", heartbeatErr)
+	case ctx.Err() != nil:
+		// The error of an activity that was cut short says nothing of its work, even if it has a code.
+		return ctx.Err()
+	case sandbox.CodeOf(err) != "":
+		return wire.Final(err)
+	}
+	return err
 }

@@ -27,84 +27,131 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (steps.Load
 		return loaded, err
 	}
 	box := a.store.Box(record.ID)
-	switch receipt, err := store.FindReceipt[wire.Result](ctx, box, request.ID); {
-	case err != nil:
+	loaded.Receipt, err = earlierResult(ctx, box, request)
+	if err != nil {
 		return loaded, err
-	case receipt != nil && receipt.Digest != request.Digest():
-		return loaded, request.ErrReused()
-	case receipt != nil:
-		loaded.Receipt = &receipt.Result
 	}
-	conversations, err := concerned(ctx, box, request)
-	if err != nil && (request.Op != wire.Remove || sandbox.CodeOf(err) == "") { // what is damaged can still be removed
+
+	conversations, err := conversationsFor(ctx, box, request)
+	// A sandbox whose conversations are damaged can still be removed.
+	removesDamaged := request.Op == wire.Remove && sandbox.CodeOf(err) != ""
+	if err != nil && !removesDamaged {
 		return loaded, err
 	}
 	record.ActiveAt = record.LastActive(conversations)
-	loaded.Record, loaded.Conversations = &record, len(conversations)
+	loaded.Record = &record
+	loaded.Conversations = len(conversations)
 	loaded.Conversation = records.FindConversation(conversations, request.Ref())
-	if loaded.Busy, err = a.busy(ctx, request, loaded); err != nil {
+
+	loaded.Busy, err = a.isPredecessorRunning(ctx, request, loaded)
+	if err != nil {
 		return loaded, err
 	}
-	standing, err := a.fleet.Liveness(ctx, record.Current.Host)
-	loaded.HostLost = standing.Lost
+	liveness, err := a.fleet.Liveness(ctx, record.Current.Host)
+	loaded.HostLost = liveness.Lost
 	return loaded, err
 }
 
-// concerned returns the conversations that a request needs: the one that it is about, or else all.
-func concerned(ctx context.Context, box store.Box, request wire.Request) ([]records.Conversation, error) {
+// earlierResult returns the result in a request's receipt, or nil if the request has not been run. It
+// fails if the request's id was used for another request.
+func earlierResult(ctx context.Context, box store.Box, request wire.Request) (*wire.Result, error) {
+	receipt, err := store.FindReceipt[wire.Result](ctx, box, request.ID)
+	if err != nil || receipt == nil {
+		return nil, err
+	}
+	if receipt.Digest != request.Digest() {
+		return nil, request.ErrReused()
+	}
+	return &receipt.Result, nil
+}
+
+// conversationsFor returns the conversations that a request needs: the one that it is about, or else all.
+// A conversation's removal needs all, to know whether it takes the last.
+func conversationsFor(ctx context.Context, box store.Box, request wire.Request) ([]records.Conversation, error) {
 	if request.Conversation == "" || request.Op == wire.RemoveConversation {
 		return box.Conversations(ctx)
 	}
-	c, err := box.Conversation(ctx, request.Ref())
+	conversation, err := box.Conversation(ctx, request.Ref())
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
 		return nil, nil
 	}
-	return []records.Conversation{c}, err
+	return []records.Conversation{conversation}, err
 }
 
-// busy reports whether the workflow that the request has to follow is still running.
-func (a *Activities) busy(ctx context.Context, request wire.Request, loaded steps.LoadResult) (bool, error) {
-	other := wire.Request{Sandbox: request.Sandbox, ID: request.ID}
-	switch lane := request.Op.Lane(); {
-	case lane == wire.LifecycleLane && loaded.Record.Intent != nil:
-		other.ID = loaded.Record.Intent.Request
-	case lane == wire.TurnLane && request.Op != wire.Summarize && loaded.Conversation != nil && loaded.Conversation.Sent != nil:
-		other.ID = loaded.Conversation.Sent.Request
-	}
-	if other.ID == request.ID || other.ID == "" {
+// isPredecessorRunning reports whether the workflow of an earlier request, which this one must not
+// overlap, is still running. That happens when the entity that started it was terminated.
+func (a *Activities) isPredecessorRunning(
+	ctx context.Context, request wire.Request, loaded steps.LoadResult,
+) (bool, error) {
+	predecessor := wire.Request{Sandbox: request.Sandbox, ID: predecessorID(request, loaded)}
+	if predecessor.ID == "" || predecessor.ID == request.ID {
 		return false, nil
 	}
-	progress, err := a.dispatch.Describe(ctx, other.WorkflowID())
+	progress, err := a.dispatch.Describe(ctx, predecessor.WorkflowID())
 	return progress.Running, err
 }
 
-// Save writes records.
-func (a *Activities) Save(ctx context.Context, w steps.Writes) (err error) {
-	box := a.store.Box(w.SandboxID)
-	if w.Turn != nil {
-		err = box.SaveTurn(ctx, *w.Conversation, *w.Turn)
+// predecessorID returns the id of the request that the records show as unfinished in this request's lane, or "".
+func predecessorID(request wire.Request, loaded steps.LoadResult) string {
+	lane := request.Op.Lane()
+	if lane == wire.LifecycleLane && loaded.Record.Intent != nil {
+		return loaded.Record.Intent.Request
 	}
-	if err == nil && w.Conversation != nil {
-		err = box.SaveConversation(ctx, *w.Conversation)
+	// A summary is written in a fork of its own, so it need not wait for the conversation's turn.
+	usesConversation := lane == wire.TurnLane && request.Op != wire.Summarize
+	if usesConversation && loaded.Conversation != nil && loaded.Conversation.Sent != nil {
+		return loaded.Conversation.Sent.Request
 	}
-	if err == nil && w.Record != nil {
-		if err = a.store.Save(ctx, *w.Record); err == nil && !w.Record.WasCreated() {
-			err = a.store.Claim(ctx, *w.Record)
-		}
-	}
-	if err == nil && w.Receipt != nil {
-		err = store.SaveReceipt(ctx, box, w.Request, *w.Receipt)
-	}
-	return err
+	return ""
 }
 
-// Commit is the write that ends a saga.
-func (a *Activities) Commit(ctx context.Context, w steps.Writes) error { return a.Save(ctx, w) }
+// Save writes records. Each goes before the one that refers to it or reports it as done, so a Save
+// that is cut short leaves no record that promises what the bucket lacks.
+func (a *Activities) Save(ctx context.Context, writes steps.Writes) error {
+	box := a.store.Box(writes.SandboxID)
+	if writes.Turn != nil {
+		if err := box.SaveTurn(ctx, *writes.Conversation, *writes.Turn); err != nil {
+			return err
+		}
+	}
+	if writes.Conversation != nil {
+		if err := box.SaveConversation(ctx, *writes.Conversation); err != nil {
+			return err
+		}
+	}
+	if writes.Record != nil {
+		if err := a.saveSandbox(ctx, *writes.Record); err != nil {
+			return err
+		}
+	}
+	if writes.Receipt != nil {
+		return store.SaveReceipt(ctx, box, writes.Request, *writes.Receipt)
+	}
+	return nil
+}
+
+// saveSandbox saves a record and, for a sandbox that is being created, gives it its name.
+func (a *Activities) saveSandbox(ctx context.Context, record records.Sandbox) error {
+	if err := a.store.Save(ctx, record); err != nil {
+		return err
+	}
+	if record.WasCreated() {
+		return nil
+	}
+	return a.store.Claim(ctx, record)
+}
+
+// Commit is [Activities.Save] under another name, for the write that ends a saga.
+func (a *Activities) Commit(ctx context.Context, writes steps.Writes) error {
+	return a.Save(ctx, writes)
+}
 
 // AdoptFiles copies a spec's uploads under the sandbox's prefix.
 func (a *Activities) AdoptFiles(ctx context.Context, in steps.AdoptInput) error {
-	for _, checksum := range (records.Settings{Uploads: in.Uploads}).Files() {
-		if err := a.store.Box(in.SandboxID).Adopt(ctx, in.Name, checksum); err != nil {
+	box := a.store.Box(in.SandboxID)
+	settings := records.Settings{Uploads: in.Uploads}
+	for _, checksum := range settings.Files() {
+		if err := box.Adopt(ctx, in.Name, checksum); err != nil {
 			return err
 		}
 	}
@@ -116,23 +163,38 @@ func (a *Activities) Erase(ctx context.Context, in steps.EraseInput) error {
 	return a.store.Erase(ctx, in.Record, in.Before)
 }
 
-// Glance reads a sandbox for its entity.
-func (a *Activities) Glance(ctx context.Context, name string) (steps.EntityState, error) {
-	record, err := a.store.Find(ctx, name)
-	var conversations []records.Conversation
-	if err == nil {
-		conversations, err = a.store.Box(record.ID).Conversations(ctx)
-	}
-	if sandbox.CodeOf(err) != "" { // what is gone or unreadable has no timers
+// ReadEntityState reads what a sandbox's entity needs to set its timers and to repair unfinished work.
+func (a *Activities) ReadEntityState(ctx context.Context, name string) (steps.EntityState, error) {
+	state, err := a.readEntityState(ctx, name)
+	if sandbox.CodeOf(err) != "" {
+		// A sandbox that is gone or cannot be read has no timers.
 		return steps.EntityState{TimerState: steps.TimerState{State: sandbox.Removed}}, nil
 	}
-	glanced := steps.EntityState{Intent: record.Intent != nil, TimerState: steps.TimerState{
-		State: record.State, ActiveAt: record.LastActive(conversations), Idle: record.Settings.Spec.Idle, CheckpointEvery: a.policy.CheckpointEvery,
-	}}
-	for _, c := range conversations {
-		if c.Sent != nil {
-			glanced.Sent = append(glanced.Sent, c.Name)
+	return state, err
+}
+
+func (a *Activities) readEntityState(ctx context.Context, name string) (steps.EntityState, error) {
+	record, err := a.store.Find(ctx, name)
+	if err != nil {
+		return steps.EntityState{}, err
+	}
+	conversations, err := a.store.Box(record.ID).Conversations(ctx)
+	if err != nil {
+		return steps.EntityState{}, err
+	}
+	state := steps.EntityState{
+		TimerState: steps.TimerState{
+			State:           record.State,
+			ActiveAt:        record.LastActive(conversations),
+			Idle:            record.Settings.Spec.Idle,
+			CheckpointEvery: a.policy.CheckpointEvery,
+		},
+		Intent: record.Intent != nil,
+	}
+	for _, conversation := range conversations {
+		if conversation.Sent != nil {
+			state.Sent = append(state.Sent, conversation.Name)
 		}
 	}
-	return glanced, err
+	return state, nil
 }

@@ -27,28 +27,34 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.RemoveResources, a.RemoveResources)
 	registerAction(registry, steps.RemoveStrays, a.RemoveStrays)
 	registerAction(registry, steps.SnapshotSystem, a.SnapshotSystem)
+
 	register(registry, steps.LoadSource, a.LoadSource)
 	register(registry, steps.WriteFork, a.WriteFork)
 	registerAction(registry, steps.CopyWorkspace, a.CopyWorkspace)
+	register(registry, steps.WriteSummary, a.WriteSummary)
+
 	register(registry, steps.PickHost, a.PickHost)
 	register(registry, steps.CheckHost, a.CheckHost)
 	registerAction(registry, steps.CloseHost, a.CloseHost)
-	register(registry, steps.ListTenants, a.ListTenants)
+	register(registry, steps.ListTenants, a.ListHostedSandboxes)
 	register(registry, steps.Request, a.Request)
+
 	register(registry, steps.RecordsOutcomes, a.RecordsOutcomes)
 	register(registry, steps.Load, a.Load)
 	registerAction(registry, steps.Save, a.Save)
 	registerAction(registry, steps.Commit, a.Commit)
 	registerAction(registry, steps.AdoptFiles, a.AdoptFiles)
 	registerAction(registry, steps.Erase, a.Erase)
-	register(registry, steps.Glance, a.Glance)
+	register(registry, steps.Glance, a.ReadEntityState)
+
 	register(registry, steps.RestoreSession, a.RestoreSession)
 	register(registry, steps.LoadSession, a.LoadSession)
 	registerAction(registry, steps.ForgetSession, a.ForgetSession)
-	register(registry, steps.WriteSummary, a.WriteSummary)
+
 	register(registry, steps.SweepBucket, a.SweepBucket)
 	registerAction(registry, steps.SweepHost, a.SweepHost)
 	registerAction(registry, steps.TidyBucket, a.TidyBucket)
+
 	register(registry, steps.AttachAgent, a.AttachAgent)
 	register(registry, steps.SendPrompt, a.SendPrompt)
 	register(registry, steps.FindOwnTurn, a.FindOwnTurn)
@@ -56,6 +62,7 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.ProbeGuest, a.ProbeGuest)
 	register(registry, steps.CheckpointTurn, a.CheckpointTurn)
 	register(registry, steps.SteerTurn, a.SteerTurn)
+
 	registerAction(registry, steps.Clone, a.Clone)
 	register(registry, steps.RestoreWorkspace, a.RestoreWorkspace)
 	registerAction(registry, steps.OverwriteWorkspace, a.OverwriteWorkspace)

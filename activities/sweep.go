@@ -10,47 +10,73 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// maxUntidy bounds one sweep's history. The next takes the rest.
+// maxUntidy is how many sandboxes one sweep has tidied, which bounds its history. The next takes the rest.
 const maxUntidy = 2000
 
-// SweepBucket removes the objects of sandboxes that do not exist, and old uploads.
-func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (chores steps.SweepResult, err error) {
+// SweepBucket removes the objects of sandboxes that do not exist, and old uploads. It returns the hosts
+// and the sandboxes that the sweep goes on to.
+func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (steps.SweepResult, error) {
 	if err := a.store.SweepOrphans(ctx, a.policy.Grace); err != nil {
-		return chores, err
+		return steps.SweepResult{}, err
 	}
-	hosts, err := a.store.Hosts(ctx)
+	hosts, err := a.hostsThatAreUp(ctx)
 	if err != nil {
-		return chores, err
+		return steps.SweepResult{}, err
 	}
-	for _, h := range hosts {
-		if h.Up(time.Now()) {
-			chores.Hosts = append(chores.Hosts, h.Name)
-		}
-	}
-	records, err := a.store.All(ctx)
-	for _, r := range records {
-		switch untidy, err := a.untidy(ctx, r); {
-		case err != nil && sandbox.CodeOf(err) == "":
-			return chores, err
-		case untidy && len(chores.Untidy) < maxUntidy:
-			chores.Untidy = append(chores.Untidy, r.Name)
-		}
-	}
-	return chores, err
+	untidy, err := a.untidySandboxes(ctx)
+	return steps.SweepResult{Hosts: hosts, Untidy: untidy}, err
 }
 
-func (a *Activities) untidy(ctx context.Context, r records.Sandbox) (bool, error) {
-	box := a.store.Box(r.ID)
+func (a *Activities) hostsThatAreUp(ctx context.Context) ([]string, error) {
+	hosts, err := a.store.Hosts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, host := range hosts {
+		if host.Up(time.Now()) {
+			names = append(names, host.Name)
+		}
+	}
+	return names, nil
+}
+
+func (a *Activities) untidySandboxes(ctx context.Context) ([]string, error) {
+	sandboxes, err := a.store.All(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, record := range sandboxes {
+		untidy, err := a.needsTidying(ctx, record)
+		// A final error is that sandbox's own, and must not keep the others from being tidied.
+		if err != nil && sandbox.CodeOf(err) == "" {
+			return nil, err
+		}
+		if untidy && len(names) < maxUntidy {
+			names = append(names, record.Name)
+		}
+	}
+	return names, nil
+}
+
+func (a *Activities) needsTidying(ctx context.Context, record records.Sandbox) (bool, error) {
+	box := a.store.Box(record.ID)
 	conversations, err := box.Conversations(ctx)
-	if err != nil || r.Stamp == (records.Stamp{}) {
+	if err != nil {
 		return false, err
 	}
-	changed := r.LastActive(conversations)
-	if r.State == sandbox.Running || r.Intent != nil { // periodic checkpoints leave no trace in the record
-		changed = time.Now()
+	// A listing has a stand-in with no stamp for a record that cannot be read, and what that refers to is unknown.
+	if record.Stamp == (records.Stamp{}) {
+		return false, nil
+	}
+	changedAt := record.LastActive(conversations)
+	// Periodic checkpoints leave no trace in the record.
+	if record.State == sandbox.Running || record.Intent != nil {
+		changedAt = time.Now()
 	}
 	// What was too young to remove at the last tidying calls for one more.
-	return box.NeedsTidying(ctx, changed.Add(a.policy.Grace), a.policy.KeepTurns)
+	return box.NeedsTidying(ctx, changedAt.Add(a.policy.Grace), a.policy.KeepTurns)
 }
 
 // SweepHost removes the host's containers, volumes and images that no record names.
@@ -58,11 +84,14 @@ func (a *Activities) SweepHost(ctx context.Context, _ struct{}) error { return a
 
 // TidyBucket thins a sandbox's checkpoints and removes the objects that nothing refers to.
 func (a *Activities) TidyBucket(ctx context.Context, in steps.TidyInput) error {
+	// What a live turn has stored is referred to only once the turn is recorded.
 	spareSince := in.LiveSince
 	if spareSince.IsZero() {
 		spareSince = time.Now()
 	}
 	return a.store.Box(in.Record.ID).Tidy(ctx, in.Record, store.Tidying{
-		Keep: a.policy.KeepTurns, SpareSince: spareSince.Add(-a.policy.Grace), Grace: a.policy.Grace,
+		Keep:       a.policy.KeepTurns,
+		SpareSince: spareSince.Add(-a.policy.Grace),
+		Grace:      a.policy.Grace,
 	})
 }

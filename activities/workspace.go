@@ -11,23 +11,23 @@ import (
 )
 
 // Clone fills a new workspace from the spec's repository.
-func (a *Activities) Clone(ctx context.Context, r records.Sandbox) error {
-	return a.engine.Clone(ctx, r)
+func (a *Activities) Clone(ctx context.Context, record records.Sandbox) error {
+	return a.engine.Clone(ctx, record)
 }
 
-// RestoreWorkspace fills a new workspace from the newest checkpoint that is whole.
-func (a *Activities) RestoreWorkspace(ctx context.Context, r records.Sandbox) (steps.RestoreResult, error) {
-	return a.engine.RestoreNewest(ctx, r)
+// RestoreWorkspace fills a new workspace from the newest checkpoint that is not damaged.
+func (a *Activities) RestoreWorkspace(ctx context.Context, record records.Sandbox) (steps.RestoreResult, error) {
+	return a.engine.RestoreWorkspace(ctx, record)
 }
 
 // OverwriteWorkspace makes the workspace equal to the checkpoint with an id.
 func (a *Activities) OverwriteWorkspace(ctx context.Context, in steps.ItemInput) error {
-	return a.engine.Overwrite(ctx, in.Record, in.ID)
+	return a.engine.OverwriteWorkspace(ctx, in.Record, in.ID)
 }
 
 // RunSetup runs setup.sh, or attaches to the run with an id.
 func (a *Activities) RunSetup(ctx context.Context, in steps.ItemInput) error {
-	return a.engine.Setup(ctx, in.Record, in.ID)
+	return a.engine.RunSetup(ctx, in.Record, in.ID)
 }
 
 // TakeCheckpoint stores the workspace. The result has no id if there is none to store.
@@ -39,18 +39,25 @@ func (a *Activities) TakeCheckpoint(ctx context.Context, in steps.CheckpointInpu
 // VerifyCheckpoint reads the checkpoint with an id against its checksums.
 func (a *Activities) VerifyCheckpoint(ctx context.Context, in steps.ItemInput) (steps.VerifyResult, error) {
 	box := a.store.Box(in.Record.ID)
-	c, err := box.Checkpoint(ctx, in.ID)
-	if err == nil {
-		_, err = box.Verify(ctx, store.Workspace, c.Layers)
+	stored, err := box.Checkpoint(ctx, in.ID)
+	if err != nil {
+		return steps.VerifyResult{}, explainUnusableCheckpoint(err, in)
 	}
-	switch {
-	case errors.Is(err, store.ErrDamaged):
-		return steps.VerifyResult{}, sandbox.CodeFailed.Errorf("checkpoint %s is damaged; choose another from: respawn checkpoints %s", in.ID, in.Record.Name)
-	case sandbox.CodeOf(err) == sandbox.CodeNotFound:
-		return steps.VerifyResult{}, sandbox.CodeNotFound.Errorf("%v; see: respawn checkpoints %s", err, in.Record.Name)
-	case err != nil:
-		return steps.VerifyResult{}, err
+	if _, err := box.Verify(ctx, store.Workspace, stored.Layers); err != nil {
+		return steps.VerifyResult{}, explainUnusableCheckpoint(err, in)
 	}
 	newest, err := box.Newest(ctx, in.Record)
-	return steps.VerifyResult{Checkpoint: c.Checkpoint, Newest: newest.ID}, err
+	return steps.VerifyResult{Checkpoint: stored.Checkpoint, Newest: newest.ID}, err
+}
+
+// explainUnusableCheckpoint tells the user how to find another checkpoint, if this one is damaged or missing.
+func explainUnusableCheckpoint(err error, in steps.ItemInput) error {
+	switch {
+	case errors.Is(err, store.ErrDamaged):
+		return sandbox.CodeFailed.Errorf("checkpoint %s is damaged; choose another from: respawn checkpoints %s",
+			in.ID, in.Record.Name)
+	case sandbox.CodeOf(err) == sandbox.CodeNotFound:
+		return sandbox.CodeNotFound.Errorf("%v; see: respawn checkpoints %s", err, in.Record.Name)
+	}
+	return err
 }

@@ -15,87 +15,138 @@ import (
 )
 
 // RestoreSession puts a conversation's session blob in its agent's state folder. A bucket that
-// cannot be reached is an error, and a blob that cannot be used is an obstacle.
-func (e *Engine) RestoreSession(ctx context.Context, r records.Sandbox, c records.Conversation) (steps.SessionRestore, error) {
-	agent, _ := c.AgentAndModel(r.Settings.Spec)
-	seeding := steps.SessionRestore{Tried: true, Obstacle: c.Session.WhyNotNative(agent, 0)}
-	if seeding.Obstacle != "" {
-		return seeding, nil
+// cannot be reached is an error. A blob that cannot be used is not, and the result says why it cannot.
+func (e *Engine) RestoreSession(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation,
+) (steps.SessionRestore, error) {
+	agent, _ := conversation.AgentAndModel(record.Settings.Spec)
+	blob := conversation.Session
+	if obstacle := blob.WhyNotNative(agent, 0); obstacle != "" {
+		return steps.SessionRestore{Tried: true, Obstacle: obstacle}, nil
 	}
-	guest, err := e.Runtime.Guest(ctx, r.Current.Container)
+	guest, err := e.Runtime.Guest(ctx, record.Current.Container)
 	if err != nil {
-		return seeding, err
+		return steps.SessionRestore{}, err
 	}
-	_, err = unpack(ctx, guest, e.Store.Box(r.ID), store.Sessions, guestapi.UnpackInput{
-		Tree: guestapi.Tree{Conversation: c.ID, SessionFiles: agents.SessionFiles(agent)}, Layers: c.Session.Layers, Session: c.Session.Session,
-	})
+	in := guestapi.UnpackInput{Tree: sessionTree(conversation, agent), Layers: blob.Layers, Session: blob.Session}
+	_, err = unpack(ctx, guest, e.Store.Box(record.ID), store.Sessions, in)
 	if errors.Is(err, store.ErrDamaged) {
-		seeding.Obstacle, err = "the session blob is missing or damaged", nil
+		return steps.SessionRestore{Tried: true, Obstacle: "the session blob is missing or damaged"}, nil
 	}
-	return seeding, err
+	return steps.SessionRestore{Tried: true}, err
 }
 
-// Attach gets a conversation's agent running with as much of its own memory as can be had: from
-// its state folder, then from the session blob unless that has been tried, and then with none.
-func (e *Engine) Attach(ctx context.Context, r records.Sandbox, c records.Conversation, seeding steps.SessionRestore) (steps.AttachedAgent, error) {
-	guest, err := e.Guest(ctx, r.Current)
+// AttachAgent gets a conversation's agent running with as much of its own memory as can be had: from
+// its state folder, then from the session blob unless restore says that this has been tried, and then with none.
+func (e *Engine) AttachAgent(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, restore steps.SessionRestore,
+) (steps.AttachedAgent, error) {
+	guest, err := e.Guest(ctx, record.Current)
 	if err != nil {
 		return steps.AttachedAgent{}, err
 	}
-	agent, model := c.AgentAndModel(r.Settings.Spec)
-	credentials, err := e.Secrets.Credentials(ctx, secretsSubject(r), agent)
+	in, err := e.agentInput(ctx, record, conversation)
 	if err != nil {
 		return steps.AttachedAgent{}, err
 	}
-	in := guestapi.AgentInput{Conversation: c.ID, Launch: agents.For(agent, model, r.Settings.Spec.Env, credentials), Timeout: r.Settings.Spec.LoadTimeout}
-	if agent.String() == r.Settings.Spec.Agent.String() { // one agent's configuration means nothing to another
-		in.Config = r.Settings.AgentConfig
+	box := e.Store.Box(record.ID)
+
+	attachment, err := startAgent(ctx, guest, box, guestapi.Load, in)
+	if err != nil {
+		return steps.AttachedAgent{}, err
 	}
-	session, err := e.open(ctx, guest, r, guestapi.Load, in)
-	if err == nil && session.Session.ID == "" && c.Turns > 0 && !seeding.Tried {
-		if seeding, err = e.RestoreSession(ctx, r, c); err == nil && seeding.Obstacle == "" {
-			session, err = e.open(ctx, guest, r, guestapi.Load, in)
+	if !hasSession(attachment) && conversation.Turns > 0 && !restore.Tried {
+		restore, err = e.RestoreSession(ctx, record, conversation)
+		if err != nil {
+			return steps.AttachedAgent{}, err
+		}
+		if restore.Obstacle == "" {
+			attachment, err = startAgent(ctx, guest, box, guestapi.Load, in)
+			if err != nil {
+				return steps.AttachedAgent{}, err
+			}
 		}
 	}
-	if err == nil && session.Session.ID == "" {
-		in.Reason = cmp.Or(session.Reason, seeding.Obstacle)
-		session, err = e.open(ctx, guest, r, guestapi.StartSession, in)
+	if !hasSession(attachment) {
+		in.Reason = cmp.Or(attachment.Reason, restore.Obstacle)
+		attachment, err = startAgent(ctx, guest, box, guestapi.StartSession, in)
+		if err != nil {
+			return steps.AttachedAgent{}, err
+		}
 	}
-	return describe(c, session), err
+	return attachedAgent(conversation, attachment), nil
 }
 
-// open makes a call that starts an agent, and hands over the user's configuration if it is asked for.
-func (e *Engine) open(ctx context.Context, guest *guestapi.Client, r records.Sandbox, call guestapi.Call[guestapi.AgentInput, guestapi.Attachment], in guestapi.AgentInput) (guestapi.Attachment, error) {
-	session, err := call.Do(ctx, guest, in)
-	if sandbox.CodeOf(err) != guestapi.CodeNeedsConfig {
-		return session, err
-	}
-	config, err := e.Store.Box(r.ID).Open(ctx, store.Files, in.Config)
+func hasSession(attachment guestapi.Attachment) bool { return attachment.Session.ID != "" }
+
+// agentInput says how to start a conversation's agent, with its login as it is now.
+func (e *Engine) agentInput(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation,
+) (guestapi.AgentInput, error) {
+	spec := record.Settings.Spec
+	agent, model := conversation.AgentAndModel(spec)
+	credentials, err := e.Secrets.Credentials(ctx, secretsSubject(record), agent)
 	if err != nil {
-		return session, err
+		return guestapi.AgentInput{}, err
+	}
+	in := guestapi.AgentInput{
+		Conversation: conversation.ID,
+		Launch:       agents.For(agent, model, spec.Env, credentials),
+		Timeout:      spec.LoadTimeout,
+	}
+	// The user's configuration is for the spec's agent, and means nothing to another.
+	if agent.String() == spec.Agent.String() {
+		in.Config = record.Settings.AgentConfig
+	}
+	return in, nil
+}
+
+// startAgent makes a call that starts an agent, and hands over the user's configuration if the guest asks for it.
+func startAgent(
+	ctx context.Context, guest *guestapi.Client, box store.Box,
+	call guestapi.Call[guestapi.AgentInput, guestapi.Attachment], in guestapi.AgentInput,
+) (guestapi.Attachment, error) {
+	attachment, err := call.Do(ctx, guest, in)
+	if sandbox.CodeOf(err) != guestapi.CodeNeedsConfig {
+		return attachment, err
+	}
+	config, err := box.Open(ctx, store.Files, in.Config)
+	if err != nil {
+		return guestapi.Attachment{}, err
 	}
 	defer config.Close()
 	if _, err := guestapi.PutAgentConfig.Send(ctx, guest, in.Config, config); err != nil {
-		return session, err
+		return guestapi.Attachment{}, err
 	}
 	return call.Do(ctx, guest, in)
 }
 
-func describe(c records.Conversation, session guestapi.Attachment) steps.AttachedAgent {
-	// What the user had the agent forget is not told again.
-	knows := min(max(session.Session.Turn, c.Session.ClearedAt, 0), c.Turns)
-	attached := steps.AttachedAgent{Knows: knows, OwnTurn: session.OwnTurn, LoadedAgent: records.LoadedAgent{
-		Conversation: c.ID, Name: c.Name,
-		ACPSessionID: fmt.Sprintf("%.200s", session.Session.ID), CWD: fmt.Sprintf("%.1000s", session.CWD), Memory: sandbox.Native,
-	}}
-	if len(session.EndedJobs) > 0 {
-		attached.Notice = guestapi.DescribeEndedJobs(session.EndedJobs)
+// attachedAgent works out how much of a conversation an agent remembers, from what its guest says of
+// its session. The guest's texts are cut, since they go into records and Temporal's history.
+func attachedAgent(conversation records.Conversation, attachment guestapi.Attachment) steps.AttachedAgent {
+	// Turns that the user had the agent forget count as known, so that they are not told again.
+	knownTurns := max(attachment.Session.Turn, conversation.Session.ClearedAt, 0)
+	knownTurns = min(knownTurns, conversation.Turns)
+
+	loaded := records.LoadedAgent{
+		Conversation: conversation.ID,
+		Name:         conversation.Name,
+		ACPSessionID: fmt.Sprintf("%.200s", attachment.Session.ID),
+		CWD:          fmt.Sprintf("%.1000s", attachment.CWD),
 	}
 	switch {
-	case c.Turns == 0:
-		attached.Memory = sandbox.Fresh
-	case attached.Knows < c.Turns:
-		attached.Memory, attached.Reason = sandbox.Bootstrap, fmt.Sprintf("%.2000s", cmp.Or(session.Reason, records.BehindReason(attached.Knows)))
+	case conversation.Turns == 0:
+		loaded.Memory = sandbox.Fresh
+	case knownTurns < conversation.Turns:
+		loaded.Memory = sandbox.Bootstrap
+		loaded.Reason = fmt.Sprintf("%.2000s", cmp.Or(attachment.Reason, records.BehindReason(knownTurns)))
+	default:
+		loaded.Memory = sandbox.Native
+	}
+
+	attached := steps.AttachedAgent{LoadedAgent: loaded, Knows: knownTurns, OwnTurn: attachment.OwnTurn}
+	if len(attachment.EndedJobs) > 0 {
+		attached.Notice = guestapi.DescribeEndedJobs(attachment.EndedJobs)
 	}
 	return attached
 }

@@ -165,7 +165,7 @@ func TestACheckpointOfAStoppedSandboxRestoresItsFilesAndLeavesNoHelper(t *testin
 			_, err = h.Create(ctx, h.record)
 			require.NoError(t, err)
 			h.start()
-			restored, err := h.RestoreNewest(ctx, h.record)
+			restored, err := h.RestoreWorkspace(ctx, h.record)
 			require.NoError(t, err)
 			require.Equal(t, taken.ID, restored.From.ID)
 			require.FileExists(t, h.workFile())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
@@ -13,21 +14,14 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Checkpoint stores the workspace. If there is no whole volume, there is nothing to store and the
-// result has no id.
-func (e *Engine) Checkpoint(ctx context.Context, r records.Sandbox, order steps.CheckpointOrder) (taken records.Checkpoint, err error) {
-	err = e.reading(ctx, r, func(guest *guestapi.Client) error {
-		taken, err = e.checkpoint(ctx, guest, r, order, records.Checkpoint{})
-		noWorkspace := sandbox.CodeOf(err) == sandbox.CodeNotFound
-		switch {
-		case order.Thorough && noWorkspace:
-			taken = records.Checkpoint{}
-			return e.saveConversations(ctx, guest, r, "")
-		case order.Thorough && err == nil:
-			return e.saveConversations(ctx, guest, r, taken.ID)
-		case err == nil && order.Cause != sandbox.CauseBeforeTurn:
-			return e.saveLiveSessions(ctx, guest, r)
-		}
+// Checkpoint stores the workspace, and those sessions that the order calls for. If the workspace's
+// volume is gone or was never filled, there is nothing to store and the result has no id.
+func (e *Engine) Checkpoint(
+	ctx context.Context, record records.Sandbox, order steps.CheckpointOrder,
+) (records.Checkpoint, error) {
+	var taken records.Checkpoint
+	err := e.readVolumes(ctx, record, func(guest *guestapi.Client) (err error) {
+		taken, err = e.saveWorkspaceAndSessions(ctx, guest, record, order)
 		return err
 	})
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
@@ -36,66 +30,99 @@ func (e *Engine) Checkpoint(ctx context.Context, r records.Sandbox, order steps.
 	return taken, err
 }
 
-// checkpoint fills in and saves a checkpoint of which some fields may be set.
-func (e *Engine) checkpoint(ctx context.Context, guest *guestapi.Client, r records.Sandbox, order steps.CheckpointOrder, c records.Checkpoint) (records.Checkpoint, error) {
-	box := e.Store.Box(r.ID)
-	c.ID, c.CreatedAt, c.Cause, c.Generation = records.CheckpointID(order.At), order.At, order.Cause, r.Current.Generation
-	if done, err := box.Checkpoint(ctx, c.ID); err == nil {
-		return done, nil
+func (e *Engine) saveWorkspaceAndSessions(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox, order steps.CheckpointOrder,
+) (records.Checkpoint, error) {
+	taken, err := e.saveWorkspace(ctx, guest, record, order, records.Checkpoint{})
+	neverFilled := sandbox.CodeOf(err) == sandbox.CodeNotFound
+	switch {
+	case neverFilled && order.Thorough:
+		// The state volume is about to go too, and may have sessions all the same.
+		return records.Checkpoint{}, e.saveConversations(ctx, guest, record, "")
+	case err != nil:
+		return taken, err
+	case order.Thorough:
+		return taken, e.saveConversations(ctx, guest, record, taken.ID)
+	case order.Cause == sandbox.CauseBeforeTurn:
+		// A prompt waits for this checkpoint, and needs only the workspace.
+		return taken, nil
 	}
-	newest, err := box.Newest(ctx, r)
+	return taken, e.saveLiveSessions(ctx, guest, record)
+}
+
+// saveWorkspace takes a checkpoint of the workspace. The caller sets the fields of draft that say
+// which turn it belongs to, if any, and this fills in the rest.
+func (e *Engine) saveWorkspace(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox,
+	order steps.CheckpointOrder, draft records.Checkpoint,
+) (records.Checkpoint, error) {
+	draft.ID = records.CheckpointID(order.At)
+	draft.CreatedAt = order.At
+	draft.Cause = order.Cause
+	draft.Generation = record.Current.Generation
+
+	box := e.Store.Box(record.ID)
+	if fromEarlierTry, err := box.Checkpoint(ctx, draft.ID); err == nil {
+		return fromEarlierTry, nil
+	}
+	newest, err := box.Newest(ctx, record)
+	if err != nil {
+		return draft, err
+	}
 	base := newest.Layers
-	if err == nil && order.Thorough {
-		base, err = sound(ctx, box, store.Workspace, base)
+	if order.Thorough {
+		base, err = intactLayers(ctx, box, store.Workspace, base)
+		if err != nil {
+			return draft, err
+		}
 	}
+	packed, err := pack(ctx, guest, box, workspaceTree(record), base)
 	if err != nil {
-		return c, err
+		return draft, err
 	}
-	tree, err := pack(ctx, guest, box, guestapi.Tree{Exclude: r.Settings.Spec.Checkpoint.Exclude}, base)
-	if err != nil {
-		return c, err
-	}
-	if order.IfChanged && slices.Equal(tree.layers, newest.Layers) {
+	if order.IfChanged && slices.Equal(packed.layers, newest.Layers) {
 		return newest, nil
 	}
-	if err := e.fence(ctx, r); err != nil {
-		return c, err
+
+	// An old generation's checkpoint must not become the newest, which the next resume would restore.
+	if err := e.checkStillCurrent(ctx, record); err != nil {
+		return draft, err
 	}
-	c.Layers, c.Bytes, c.Inexact = tree.layers, tree.added, tree.inexact
-	return c, box.SaveCheckpoint(ctx, c)
+	draft.Layers = packed.layers
+	draft.Bytes = packed.addedBytes
+	draft.Inexact = packed.inexact
+	return draft, box.SaveCheckpoint(ctx, draft)
 }
 
-// fence fails if the sandbox has moved on from this placement, as it has for a host that was lost.
-func (e *Engine) fence(ctx context.Context, r records.Sandbox) error {
-	now, err := e.Store.Box(r.ID).Record(ctx)
-	if err != nil {
-		return err
-	}
-	if now != nil && (now.Current.Has(r.Current.Workspace) || (now.Intent != nil && now.Intent.Making.Has(r.Current.Workspace))) {
-		return nil
-	}
-	return sandbox.CodeConflict.Errorf("generation %d is no longer the sandbox's own", r.Current.Generation)
-}
+// CheckpointTurn stores the session and the workspace at the end of the turn that was sent. A final
+// error goes into the result, since the turn must be recorded with whatever could be kept.
+func (e *Engine) CheckpointTurn(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, endedAt time.Time,
+) (steps.TurnCheckpoint, error) {
+	result := steps.TurnCheckpoint{Session: conversation.Session}
+	err := e.readVolumes(ctx, record, func(guest *guestapi.Client) error {
+		var sessionErr error
+		var exporting sync.WaitGroup
+		exporting.Go(func() {
+			result.Session, sessionErr = e.exportSession(ctx, guest, record, conversation, conversation.Session.Layers)
+		})
 
-// CheckpointTurn stores the session and the workspace at the end of the turn that was sent.
-func (e *Engine) CheckpointTurn(ctx context.Context, r records.Sandbox, c records.Conversation, at time.Time) (steps.TurnCheckpoint, error) {
-	saved := steps.TurnCheckpoint{Session: c.Session}
-	err := e.reading(ctx, r, func(guest *guestapi.Client) error {
-		exported := make(chan error, 1)
-		go func() {
-			var err error
-			saved.Session, err = e.exportSession(ctx, guest, r, c, c.Session.Layers)
-			exported <- err
-		}()
-		taken, err := e.checkpoint(ctx, guest, r, steps.CheckpointOrder{At: at, Cause: sandbox.CauseTurn},
-			records.Checkpoint{Checkpoint: sandbox.Checkpoint{Conversation: c.Name, Turn: c.Turns + 1}, Before: c.Sent.Before})
-		if err == nil {
-			saved.Checkpoint, saved.Inexact = taken.ID, taken.Inexact
+		order := steps.CheckpointOrder{At: endedAt, Cause: sandbox.CauseTurn}
+		draft := records.Checkpoint{
+			Checkpoint: sandbox.Checkpoint{Conversation: conversation.Name, Turn: conversation.Turns + 1},
+			Before:     conversation.Sent.Before,
 		}
-		return errors.Join(err, <-exported)
+		taken, workspaceErr := e.saveWorkspace(ctx, guest, record, order, draft)
+		exporting.Wait()
+		if workspaceErr == nil {
+			result.Checkpoint = taken.ID
+			result.Inexact = taken.Inexact
+		}
+		return errors.Join(workspaceErr, sessionErr)
 	})
 	if sandbox.CodeOf(err) != "" {
-		saved.Failure, err = err.Error(), nil
+		result.Failure = err.Error()
+		return result, nil
 	}
-	return saved, err
+	return result, err
 }

@@ -36,54 +36,62 @@ func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
 }
 
 // Configure gives the guest of a container that has just started its environment.
-func (e *Engine) Configure(ctx context.Context, r records.Sandbox, config guestapi.Config) (guestapi.Status, error) {
-	status, err := Ask(ctx, e, r.Current, guestapi.Configure, config)
-	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
-		err = sandbox.CodeFailed.Errorf("the container stopped as soon as it started: check that the image is for this machine's architecture, that its user exists, and that memory is enough")
+func (e *Engine) Configure(
+	ctx context.Context, record records.Sandbox, config guestapi.Config,
+) (guestapi.Status, error) {
+	status, err := Ask(ctx, e, record.Current, guestapi.Configure, config)
+	if isNotRunning(err) {
+		return status, sandbox.CodeFailed.Errorf("the container stopped as soon as it started: " +
+			"check that the image is for this machine's architecture, that its user exists, and that memory is enough")
 	}
 	return status, err
 }
 
 // Stop returns once a container has no processes.
-func (e *Engine) Stop(ctx context.Context, r records.Sandbox) error {
-	return e.Runtime.Stop(ctx, r.Current.Container)
+func (e *Engine) Stop(ctx context.Context, record records.Sandbox) error {
+	return e.Runtime.Stop(ctx, record.Current.Container)
+}
+
+// Reopen thaws a container, and has its guest admit turns again. A guest that does not answer is
+// reported as closed and not ready, so that the workflow starts the container afresh.
+func (e *Engine) Reopen(ctx context.Context, placement records.Placement) (guestapi.Status, error) {
+	if err := e.Runtime.Thaw(ctx, placement.Container); err != nil {
+		return guestapi.Status{}, err
+	}
+	status, err := Ask(ctx, e, placement, guestapi.Open, guestapi.None{})
+	if err != nil {
+		return guestapi.Status{Closed: true}, ctx.Err()
+	}
+	return status, nil
 }
 
 // Quiesce thaws a container and ends its turns and every process but the guest. If the guest does
 // not do that, the container is stopped.
-func (e *Engine) Quiesce(ctx context.Context, r records.Sandbox) (guestapi.Quiesced, error) {
-	if err := e.Runtime.Thaw(ctx, r.Current.Container); err != nil {
+func (e *Engine) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.Quiesced, error) {
+	if err := e.Runtime.Thaw(ctx, record.Current.Container); err != nil {
 		return guestapi.Quiesced{}, err
 	}
-	quiesced, err := Ask(ctx, e, r.Current, guestapi.Quiesce, guestapi.None{})
+	quiesced, err := Ask(ctx, e, record.Current, guestapi.Quiesce, guestapi.None{})
 	if err == nil || ctx.Err() != nil {
 		return quiesced, err
 	}
-	e.Log.Warn("stopping a container whose guest did not quiesce", "sandbox", r.Name, "error", err)
-	return quiesced, e.Runtime.Stop(ctx, r.Current.Container)
-}
-
-// StopStalled stops a running container whose guest does not answer on a new connection either.
-// That ends its turns, and a helper can read its volumes.
-func (e *Engine) StopStalled(ctx context.Context, container string) {
-	if err := e.Probe(ctx, records.Sandbox{Name: container, Current: records.Placement{Container: container}}); err != nil {
-		e.Log.Warn("cannot check on a guest that does not answer", "container", container, "error", err)
-	}
+	e.Log.Warn("stopping a container whose guest did not quiesce", "sandbox", record.Name, "error", err)
+	return quiesced, e.Stop(ctx, record)
 }
 
 // Remove removes all that a placement names.
-func (e *Engine) Remove(ctx context.Context, p records.Placement) error {
-	if p.Workspace != "" {
-		if err := e.removeHelper(ctx, p); err != nil {
+func (e *Engine) Remove(ctx context.Context, placement records.Placement) error {
+	if placement.Workspace != "" {
+		if err := e.removeHelper(ctx, placement); err != nil {
 			return err
 		}
 	}
-	if err := e.Runtime.Remove(ctx, runtimes.Containers, p.Container); err != nil {
+	if err := e.Runtime.Remove(ctx, runtimes.Containers, placement.Container); err != nil {
 		return err
 	}
-	return errors.Join(
-		e.Runtime.Remove(ctx, runtimes.Volumes, p.Workspace),
-		e.Runtime.Remove(ctx, runtimes.Volumes, p.State),
-		e.Runtime.Remove(ctx, runtimes.Snapshots, p.System),
-	)
+	// None of these depends on another, so each is tried even if an earlier one has failed.
+	workspaceErr := e.Runtime.Remove(ctx, runtimes.Volumes, placement.Workspace)
+	stateErr := e.Runtime.Remove(ctx, runtimes.Volumes, placement.State)
+	snapshotErr := e.Runtime.Remove(ctx, runtimes.Snapshots, placement.System)
+	return errors.Join(workspaceErr, stateErr, snapshotErr)
 }

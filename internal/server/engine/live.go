@@ -11,77 +11,94 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
+// The events of a turn are copied to the bucket in batches while it runs, so that they survive the
+// loss of its host.
 const (
-	// liveEvery is how long the events of a live turn may wait to be stored, and livePiece how many
-	// bytes of them.
-	liveEvery = 2 * time.Second
-	livePiece = 4 << 20
+	// liveBatchInterval is how long an event may wait to be stored.
+	liveBatchInterval = 2 * time.Second
+	// liveBatchBytes is the size at which a batch is stored without waiting.
+	liveBatchBytes = 4 << 20
+	// shortTurn is the length below which nothing is stored of a turn until it has ended.
+	shortTurn = liveBatchInterval / 2
 )
 
-// keepEvents stores a turn's events in pieces as they come, and returns once the journal has ended
-// or broken off. It goes on from those that are stored.
-func (e *Engine) keepEvents(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) error {
-	box := e.Store.Box(r.ID)
-	stored, err := box.LastLiveEvent(ctx, c)
+// saveLiveEventsOfLongTurn is [Engine.saveLiveEvents] at no cost to a short turn. It tries again until
+// it succeeds, and so outlasts an outage of the bucket.
+func (e *Engine) saveLiveEventsOfLongTurn(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox, conversation records.Conversation,
+) {
+	for pace.Sleep(ctx, shortTurn) == nil {
+		if err := e.saveLiveEvents(ctx, guest, record, conversation); err == nil {
+			return
+		}
+	}
+}
+
+// saveLiveEvents stores a turn's events as they come, from the first that the bucket lacks. It returns
+// once the journal has ended or broken off.
+func (e *Engine) saveLiveEvents(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox, conversation records.Conversation,
+) error {
+	box := e.Store.Box(record.ID)
+	lastStored, err := box.LastLiveEvent(ctx, conversation)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	events := eventsAfter(ctx, guest, c, stored)
-	ticker := time.NewTicker(liveEvery)
+	events := eventsAfter(ctx, guest, conversation, lastStored)
+	ticker := time.NewTicker(liveBatchInterval)
 	defer ticker.Stop()
-	for more := true; more; {
-		var piece []sandbox.Event
-		if piece, more = nextPiece(events, ticker.C); len(piece) == 0 {
-			continue
+	for {
+		batch, more := nextBatch(events, ticker.C)
+		if len(batch) > 0 {
+			if err := box.SaveLiveEvents(ctx, conversation, batch); err != nil {
+				return err
+			}
 		}
-		if err := box.SaveLiveEvents(ctx, c, piece); err != nil {
-			return err
+		if !more {
+			return nil
 		}
 	}
-	return nil
 }
 
-func eventsAfter(ctx context.Context, guest *guestapi.Client, c records.Conversation, seq int) <-chan sandbox.Event {
+// eventsAfter sends the events of a live turn that come after the one numbered seq.
+func eventsAfter(
+	ctx context.Context, guest *guestapi.Client, conversation records.Conversation, seq int,
+) <-chan sandbox.Event {
 	events := make(chan sandbox.Event)
+	send := func(event sandbox.Event) error {
+		if event.Seq > seq {
+			select {
+			case events <- event:
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err()
+	}
 	go func() {
 		defer close(events)
-		_ = FollowJournal(ctx, guest, c, func(event sandbox.Event) error { // what came before a break is kept
-			if event.Seq > seq {
-				select {
-				case events <- event:
-				case <-ctx.Done():
-				}
-			}
-			return ctx.Err()
-		})
+		// A journal that breaks off is no failure here: the events before the break are still worth storing.
+		_ = FollowJournal(ctx, guest, conversation, send)
 	}()
 	return events
 }
 
-// nextPiece gathers events until they are due or many, and reports whether more may come.
-func nextPiece(events <-chan sandbox.Event, due <-chan time.Time) (piece []sandbox.Event, more bool) {
-	for size := 0; size < livePiece; {
+// nextBatch gathers events until the batch is due or full, and reports whether more may come.
+func nextBatch(events <-chan sandbox.Event, due <-chan time.Time) (batch []sandbox.Event, more bool) {
+	size := 0
+	for size < liveBatchBytes {
 		select {
 		case event, open := <-events:
 			if !open {
-				return piece, false
+				return batch, false
 			}
-			line, _ := json.Marshal(event) // it was just parsed
-			piece, size = append(piece, event), size+len(line)
+			encoded, _ := json.Marshal(event) // It was just decoded, so it can be encoded.
+			batch = append(batch, event)
+			size += len(encoded)
 		case <-due:
-			return piece, true
+			return batch, true
 		}
 	}
-	return piece, true
-}
-
-// keepEventsOfLongTurn is [Engine.keepEvents] at no cost to a turn that soon ends. It outlasts an outage of the bucket.
-func (e *Engine) keepEventsOfLongTurn(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) {
-	for pace.Sleep(ctx, liveEvery/2) == nil {
-		if e.keepEvents(ctx, guest, r, c) == nil {
-			return
-		}
-	}
+	return batch, true
 }

@@ -7,98 +7,114 @@ import (
 
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// OwnTurns returns, by conversation id, the turns that agents began and that have no number yet.
-func OwnTurns(ctx context.Context, guest *guestapi.Client) (map[string]guestapi.OwnTurn, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	listed, err := guestapi.AwaitOwnTurns.Do(ctx, guest, -1)
-	if errors.Is(err, guestapi.ErrUnknownCall) {
-		return nil, nil
-	}
-	turns := map[string]guestapi.OwnTurn{}
-	for _, turn := range listed.Waiting {
-		turns[turn.Conversation] = turn
-	}
-	return turns, err
-}
+// An own turn is one that an agent began by itself, with no prompt, as when a background job woke it.
 
-// FindOwnTurn returns the mark for a turn that a conversation's agent has begun, or nil if it has
-// begun none or its container is not running.
-func (e *Engine) FindOwnTurn(ctx context.Context, r records.Sandbox, c records.Conversation) (*records.SentTurn, error) {
-	guest, err := e.Guest(ctx, r.Current)
-	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
+// OwnTurns returns, by conversation id, the own turns that have no number yet. A guest that is too old
+// to notice such turns has none.
+func OwnTurns(ctx context.Context, guest *guestapi.Client) (map[string]guestapi.OwnTurn, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickCallTimeout)
+	defer cancel()
+	const answerAtOnce = -1
+	listed, err := guestapi.AwaitOwnTurns.Do(ctx, guest, answerAtOnce)
+	if errors.Is(err, guestapi.ErrUnknownCall) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	own, err := OwnTurns(ctx, guest)
-	turn, waits := own[c.ID]
-	if err != nil || !waits {
-		return nil, err
+	turns := map[string]guestapi.OwnTurn{}
+	for _, turn := range listed.Waiting {
+		turns[turn.Conversation] = turn
 	}
-	return e.markOf(ctx, r, c, turn)
+	return turns, nil
 }
 
-// markOf counts a turn's changes from the last checkpoint before it, so they include those of the
-// job that woke the agent.
-func (e *Engine) markOf(ctx context.Context, r records.Sandbox, c records.Conversation, turn guestapi.OwnTurn) (*records.SentTurn, error) {
-	sent := &records.SentTurn{
-		Origin: sandbox.OriginAgent, Title: guestapi.OwnTurnPrompt, StartedAt: turn.StartedAt,
-		Loaded: describe(c, guestapi.Attachment{Session: turn.Session, CWD: turn.CWD}).LoadedAgent,
+// FindOwnTurn returns the record that marks a conversation's own turn as under way, or nil if its agent
+// has begun none or its container is not running.
+func (e *Engine) FindOwnTurn(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation,
+) (*records.SentTurn, error) {
+	guest, err := e.Guest(ctx, record.Current)
+	if isNotRunning(err) {
+		return nil, nil
 	}
-	err := e.Store.Box(r.ID).Resumable(ctx, r, func(earlier records.Checkpoint) (bool, error) {
-		if earlier.CreatedAt.Before(turn.StartedAt) {
-			sent.Before = earlier.Layers
+	if err != nil {
+		return nil, err
+	}
+	ownTurns, err := OwnTurns(ctx, guest)
+	if err != nil {
+		return nil, err
+	}
+	ownTurn, found := ownTurns[conversation.ID]
+	if !found {
+		return nil, nil
+	}
+	return e.asSentTurn(ctx, record, conversation, ownTurn)
+}
+
+// asSentTurn describes an own turn as if it had been sent. Its changes to files count from the last
+// checkpoint before it, so they include those of the job that woke the agent.
+func (e *Engine) asSentTurn(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, ownTurn guestapi.OwnTurn,
+) (*records.SentTurn, error) {
+	agent := attachedAgent(conversation, guestapi.Attachment{Session: ownTurn.Session, CWD: ownTurn.CWD})
+	sent := &records.SentTurn{
+		Origin:    sandbox.OriginAgent,
+		Title:     guestapi.OwnTurnPrompt,
+		StartedAt: ownTurn.StartedAt,
+		Loaded:    agent.LoadedAgent,
+	}
+	err := e.Store.Box(record.ID).Resumable(ctx, record, func(candidate records.Checkpoint) (tryOlder bool, err error) {
+		if candidate.CreatedAt.Before(ownTurn.StartedAt) {
+			sent.Before = candidate.Layers
 		}
 		return sent.Before == nil, nil
 	})
 	return sent, err
 }
 
-// recordOwnTurn records a turn that has ended before a workflow came for it, and cannot wait for one.
+// recordOwnTurn records an own turn that has ended before a workflow came for it. It cannot wait for
+// one, since the volume with its journal is about to go.
 func (e *Engine) recordOwnTurn(
-	ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation, own guestapi.OwnTurn, checkpointID string,
-) (err error) {
-	box := e.Store.Box(r.ID)
-	if c.Sent, err = e.markOf(ctx, r, c, own); err != nil {
-		return err
-	}
-	c.Stamp = records.Stamp{Epoch: c.Stamp.Epoch + 1}
-	if err := box.SaveConversation(ctx, c); err != nil {
-		return err
-	}
-	ended, err := e.transcribe(ctx, r, c, guestapi.OwnTurnPrompt, func(events *recorder) error { return readTurn(ctx, guest, r, c, events) })
+	ctx context.Context, guest *guestapi.Client,
+	record records.Sandbox, conversation records.Conversation, ownTurn guestapi.OwnTurn, checkpointID string,
+) error {
+	box := e.Store.Box(record.ID)
+	sent, err := e.asSentTurn(ctx, record, conversation, ownTurn)
 	if err != nil {
 		return err
 	}
-	session, err := e.exportSession(ctx, guest, r, c, nil)
+	// The turn is marked before the guest numbers it, so that it can still be found if this is cut short.
+	conversation.Stamp = records.Stamp{Epoch: conversation.Stamp.Epoch + 1}
+	conversation.Sent = sent
+	if err := box.SaveConversation(ctx, conversation); err != nil {
+		return err
+	}
+
+	end, err := saveTranscript(ctx, box, conversation, guestapi.OwnTurnPrompt, func(events *eventWriter) error {
+		return copyJournal(ctx, guest, record, conversation, events)
+	})
+	if err != nil {
+		return err
+	}
+	session, err := e.exportSession(ctx, guest, record, conversation, nil)
 	if err != nil {
 		return err
 	}
 	now := time.Now().UTC()
-	if err := box.SaveTurn(ctx, c, ended.Record(c, steps.TurnCheckpoint{Session: session, Checkpoint: checkpointID}, now)); err != nil {
+	turn := end.Record(conversation, steps.TurnCheckpoint{Session: session, Checkpoint: checkpointID}, now)
+	if err := box.SaveTurn(ctx, conversation, turn); err != nil {
 		return err
 	}
-	c.Stamp.Seq++
-	c.Turns, c.Sent, c.Session, c.UpdatedAt = c.Turns+1, nil, session, now
-	return box.SaveConversation(ctx, c)
-}
 
-// ConnectAll connects to the guests that an earlier worker left running, so that their agents are heard.
-func (e *Engine) ConnectAll(ctx context.Context) {
-	containers, err := e.Runtime.List(ctx, runtimes.Containers)
-	if err != nil && ctx.Err() == nil {
-		e.Log.Warn("cannot list the containers", "error", err)
-	}
-	for _, c := range containers {
-		if c.State == sandbox.Running {
-			_, _ = e.Runtime.Guest(ctx, c.Name) // the next periodic checkpoint tries again
-		}
-	}
+	conversation.Stamp.Seq++
+	conversation.Turns++
+	conversation.Sent = nil
+	conversation.Session = session
+	conversation.UpdatedAt = now
+	return box.SaveConversation(ctx, conversation)
 }

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bufio"
 	"context"
-	"errors"
 	"io"
 	"path"
 	"slices"
@@ -17,114 +16,115 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// perFile is what the headers and padding of one entry may take in a layer.
-const perFile = 4 << 10
+// A guest runs beside the agent, so nothing that it sends is trusted. These bound what it may send.
+const (
+	// entryOverhead is what the headers and padding of one entry may take in a layer.
+	entryOverhead = 4 << 10
 
-// packed is a tree as the bucket has it now.
-type packed struct {
-	layers  checkpoint.Snapshot
-	added   int64
+	maxWorkspaceLayer = sandbox.MaxWorkspaceBytes + sandbox.MaxWorkspaceFiles*entryOverhead
+	maxSessionLayer   = sandbox.MaxSessionBytes + sandbox.MaxSessionFiles*entryOverhead
+	// maxPackHeader is the longest line that may come before a layer.
+	maxPackHeader = 4 << 10
+)
+
+// packResult is a tree of files as the bucket has it now.
+type packResult struct {
+	layers checkpoint.Snapshot
+	// addedBytes is the size of the layers that are new.
+	addedBytes int64
+	// session says which session a tree of session files holds.
 	session guestapi.Session
+	// inexact says that files kept changing, so the layers are not one instant of the disk.
 	inexact bool
+	// canSettle says that a layer was added, and that the guest can follow it with [guestapi.Settle].
+	canSettle bool
 }
 
 // pack stores what a guest says has changed in a tree since base. If files changed while they were
 // read, a second layer makes the result one instant of the disk.
-func pack(ctx context.Context, guest *guestapi.Client, box store.Box, tree guestapi.Tree, base checkpoint.Snapshot) (packed, error) {
-	first, head, err := packLayer(ctx, guest, guestapi.Pack, box, tree, base)
-	if err != nil || head.Empty || !head.CanSettle {
+func pack(
+	ctx context.Context, guest *guestapi.Client, box store.Box, tree guestapi.Tree, base checkpoint.Snapshot,
+) (packResult, error) {
+	first, err := packLayer(ctx, guest, guestapi.Pack, box, tree, base)
+	if err != nil || !first.canSettle {
 		return first, err
 	}
-	second, _, err := packLayer(ctx, guest, guestapi.Settle, box, tree, first.layers)
-	second.added += first.added
+	second, err := packLayer(ctx, guest, guestapi.Settle, box, tree, first.layers)
+	second.addedBytes += first.addedBytes
 	return second, err
 }
 
+// packLayer makes one call to the guest, and stores the layer that it sends, if it sends one.
 func packLayer(
 	ctx context.Context, guest *guestapi.Client, call guestapi.Stream[guestapi.PackInput],
 	box store.Box, tree guestapi.Tree, base checkpoint.Snapshot,
-) (result packed, head guestapi.Packed, err error) {
-	ctx, moving := watchTransfer(ctx, guest, "stored")
-	defer moving.Stop()
-	id := records.NewID()
-	stream, err := call.Open(ctx, guest, guestapi.PackInput{Tree: tree, Base: base, ID: id}, nil)
+) (packResult, error) {
+	ctx, progress := watchTransfer(ctx, guest, "stored")
+	defer progress.Stop()
+	layerID := records.NewID()
+	stream, err := call.Open(ctx, guest, guestapi.PackInput{Tree: tree, Base: base, ID: layerID}, nil)
 	if err != nil {
-		return result, head, err
+		return packResult{}, err
 	}
 	defer stream.Close()
-	body := bufio.NewReader(io.TeeReader(stream, moving))
-	if head, err = guestapi.ReadLine[guestapi.Packed](body, 4<<10); err != nil {
-		return result, head, err
+	body := bufio.NewReader(io.TeeReader(stream, progress))
+
+	header, err := readPackHeader(body, base)
+	if err != nil {
+		return packResult{}, err
 	}
-	if head.Keep < 0 || head.Keep > len(base) || (!head.Empty && head.Keep >= checkpoint.MaxLayers) {
-		return result, head, sandbox.CodeFailed.Errorf("the sandbox's guest described its files wrongly")
+	result := packResult{layers: slices.Clone(base[:header.Keep]), session: header.Session, inexact: header.Inexact}
+	if header.Empty {
+		return result, nil
 	}
-	result = packed{layers: slices.Clone(base[:head.Keep]), session: head.Session, inexact: head.Inexact}
-	if head.Empty {
-		return result, head, nil
-	}
-	kind, content := store.Workspace, bounded(body, sandbox.MaxWorkspaceBytes+sandbox.MaxWorkspaceFiles*perFile)
-	if tree.Conversation != "" {
-		checked := allowlisted(body, tree.SessionFiles)
-		defer checked.Close()
-		kind, content = store.Sessions, checked
-	}
-	layer, err := box.SaveLayer(ctx, kind, id, content)
-	result.layers, result.added = append(result.layers, layer), layer.Size
-	return result, head, err
+	layer, err := saveLayer(ctx, box, tree, layerID, body)
+	result.layers = append(result.layers, layer)
+	result.addedBytes = layer.Size
+	result.canSettle = header.CanSettle
+	return result, err
 }
 
-// allowlisted passes a layer on, and fails it if it holds anything but session files.
-func allowlisted(layer io.Reader, sessionFiles []string) io.ReadCloser {
-	const limit = sandbox.MaxSessionBytes + sandbox.MaxSessionFiles*perFile
-	checked, w := io.Pipe()
+func readPackHeader(body *bufio.Reader, base checkpoint.Snapshot) (guestapi.Packed, error) {
+	header, err := guestapi.ReadLine[guestapi.Packed](body, maxPackHeader)
+	if err != nil {
+		return header, err
+	}
+	keepsUnknownLayers := header.Keep < 0 || header.Keep > len(base)
+	addsTooManyLayers := !header.Empty && header.Keep >= checkpoint.MaxLayers
+	if keepsUnknownLayers || addsTooManyLayers {
+		return header, sandbox.CodeFailed.Errorf("the sandbox's guest described its files wrongly")
+	}
+	return header, nil
+}
+
+// saveLayer stores a guest's layer, within the limits for its kind of tree.
+func saveLayer(
+	ctx context.Context, box store.Box, tree guestapi.Tree, layerID string, content io.Reader,
+) (checkpoint.Layer, error) {
+	if tree.Conversation == "" {
+		return box.SaveLayer(ctx, store.Workspace, layerID, failAfter(content, maxWorkspaceLayer))
+	}
+	checked := onlySessionFiles(content, tree.SessionFiles)
+	defer checked.Close()
+	return box.SaveLayer(ctx, store.Sessions, layerID, checked)
+}
+
+// onlySessionFiles passes a layer on, and fails the read if it holds anything but session files. That
+// keeps an agent's login, which lies beside them, out of the bucket.
+func onlySessionFiles(layer io.Reader, sessionFiles []string) io.ReadCloser {
+	checkEntry := func(entry *tar.Header) error {
+		isDir := entry.Typeflag == tar.TypeDir
+		isFileOrDir := isDir || entry.Typeflag == tar.TypeReg
+		if isFileOrDir && path.Clean(entry.Name) == entry.Name && agents.Allows(sessionFiles, entry.Name, isDir) {
+			return nil
+		}
+		return sandbox.CodeFailed.Errorf("the sandbox's guest sent %.100q, which is no session file", entry.Name)
+	}
+	reader, writer := io.Pipe()
 	go func() {
-		_ = w.CloseWithError(checkpoint.Inspect(io.TeeReader(bounded(layer, limit), w), limit, func(entry *tar.Header) error {
-			isDir := entry.Typeflag == tar.TypeDir
-			if (isDir || entry.Typeflag == tar.TypeReg) && path.Clean(entry.Name) == entry.Name && agents.Allows(sessionFiles, entry.Name, isDir) {
-				return nil
-			}
-			return sandbox.CodeFailed.Errorf("the sandbox's guest sent %.100q, which is no session file", entry.Name)
-		}))
+		passedOn := io.TeeReader(failAfter(layer, maxSessionLayer), writer)
+		err := checkpoint.Inspect(passedOn, maxSessionLayer, checkEntry)
+		_ = writer.CloseWithError(err)
 	}()
-	return checked
-}
-
-// bounded fails, where [io.LimitReader] would end, once r has given limit bytes.
-func bounded(r io.Reader, limit int64) io.Reader {
-	return &boundedReader{io.LimitedReader{R: r, N: limit}}
-}
-
-type boundedReader struct{ within io.LimitedReader }
-
-func (b *boundedReader) Read(p []byte) (int, error) {
-	if b.within.N == 0 {
-		return 0, sandbox.CodeFailed.Errorf("the sandbox's guest sent more than the limits allow")
-	}
-	return b.within.Read(p)
-}
-
-// unpack restores a snapshot. Its error has [store.ErrDamaged] if a layer is, and then whole says
-// how many of the lowest are not.
-func unpack(ctx context.Context, guest *guestapi.Client, box store.Box, kind store.Kind, in guestapi.UnpackInput) (whole int, err error) {
-	reading, moving := watchTransfer(ctx, guest, "of "+sandbox.Size(in.Layers.Size()).String()+" restored")
-	defer moving.Stop()
-	layers := io.MultiReader(box.OpenLayers(reading, kind, in.Layers)...)
-	if _, err = guestapi.Unpack.Send(reading, guest, in, io.TeeReader(layers, moving)); err == nil {
-		return len(in.Layers), nil
-	}
-	// The guest may stumble over damage before the checksum shows it.
-	if whole, damage := box.Verify(ctx, kind, in.Layers); errors.Is(damage, store.ErrDamaged) {
-		return whole, damage
-	}
-	return len(in.Layers), err
-}
-
-// sound returns the lowest layers of a snapshot, as far up as they are whole.
-func sound(ctx context.Context, box store.Box, kind store.Kind, snapshot checkpoint.Snapshot) (checkpoint.Snapshot, error) {
-	whole, err := box.Verify(ctx, kind, snapshot)
-	if errors.Is(err, store.ErrDamaged) {
-		err = nil
-	}
-	return snapshot[:whole], err
+	return reader
 }

@@ -13,77 +13,99 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// exportSession returns a conversation's blob with what its agent has written since base. A session
-// that knows fewer turns than the blob does not take its place.
+// sessionTree names the files of a conversation's session. It has none for an agent that keeps no session.
+func sessionTree(conversation records.Conversation, agent sandbox.Agent) guestapi.Tree {
+	return guestapi.Tree{Conversation: conversation.ID, SessionFiles: agents.SessionFiles(agent)}
+}
+
+// exportSession stores what a conversation's agent has written since base, and returns the new session
+// blob. If there is no better one, and also with an error, it returns the blob that the conversation has.
 func (e *Engine) exportSession(
-	ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation, base checkpoint.Snapshot,
+	ctx context.Context, guest *guestapi.Client,
+	record records.Sandbox, conversation records.Conversation, base checkpoint.Snapshot,
 ) (records.SessionBlob, error) {
-	agent, _ := c.AgentAndModel(r.Settings.Spec)
-	tree := guestapi.Tree{Conversation: c.ID, SessionFiles: agents.SessionFiles(agent)}
+	current := conversation.Session
+	agent, _ := conversation.AgentAndModel(record.Settings.Spec)
+	tree := sessionTree(conversation, agent)
 	if len(tree.SessionFiles) == 0 {
-		return c.Session, nil
+		return current, nil
 	}
-	exported, err := pack(ctx, guest, e.Store.Box(r.ID), tree, base)
-	switch {
-	case sandbox.CodeOf(err) == sandbox.CodeNotFound:
-		return c.Session, nil
-	case err != nil:
-		return c.Session, err
-	case exported.session.Agent != agent.String() || exported.session.Turn < c.Session.Turn:
-		return c.Session, nil
+	packed, err := pack(ctx, guest, e.Store.Box(record.ID), tree, base)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		return current, nil
 	}
-	exported.session.ClearedAt = max(exported.session.ClearedAt, c.Session.ClearedAt)
-	return records.SessionBlob{Session: exported.session, Layers: exported.layers}, nil
+	if err != nil {
+		return current, err
+	}
+	session := packed.session
+	// Another agent's session, or one that knows fewer turns, does not take the blob's place.
+	if session.Agent != agent.String() || session.Turn < current.Turn {
+		return current, nil
+	}
+	session.ClearedAt = max(session.ClearedAt, current.ClearedAt)
+	return records.SessionBlob{Session: session, Layers: packed.layers}, nil
 }
 
 // saveLiveSessions stores the session of each conversation that has a turn under way.
-func (e *Engine) saveLiveSessions(ctx context.Context, guest *guestapi.Client, r records.Sandbox) error {
-	conversations, err := e.Store.Box(r.ID).Conversations(ctx)
+func (e *Engine) saveLiveSessions(ctx context.Context, guest *guestapi.Client, record records.Sandbox) error {
+	conversations, err := e.Store.Box(record.ID).Conversations(ctx)
 	if err != nil {
 		return err
 	}
-	for _, c := range conversations {
-		if c.Sent == nil {
+	for _, conversation := range conversations {
+		if conversation.Sent == nil {
 			continue
 		}
-		if err := e.saveLiveSession(ctx, guest, r, c); err != nil {
+		if err := e.saveLiveSession(ctx, guest, record, conversation); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *Engine) saveLiveSession(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) (err error) {
-	box := e.Store.Box(r.ID)
-	if c.Session, err = box.LiveSession(ctx, c); err != nil {
+func (e *Engine) saveLiveSession(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox, conversation records.Conversation,
+) error {
+	box := e.Store.Box(record.ID)
+	stored, err := box.LiveSession(ctx, conversation)
+	if err != nil {
 		return err
 	}
-	session, err := e.exportSession(ctx, guest, r, c, c.Session.Layers)
-	if err != nil || slices.Equal(session.Layers, c.Session.Layers) {
+	conversation.Session = stored
+	exported, err := e.exportSession(ctx, guest, record, conversation, stored.Layers)
+	if err != nil {
 		return err
 	}
-	session.Turn = min(session.Turn, c.Turns) // it has only a part of this turn
-	return box.SaveLiveSession(ctx, c, session)
+	if slices.Equal(exported.Layers, stored.Layers) {
+		return nil
+	}
+	// The session has only a part of the live turn, so it does not count as knowing that turn.
+	exported.Turn = min(exported.Turn, conversation.Turns)
+	return box.SaveLiveSession(ctx, conversation, exported)
 }
 
 // saveConversations stores all that the state volume has and the bucket lacks, as the volume is about
 // to go. The sandbox is quiesced, and the checkpoint with the given id has its files.
-func (e *Engine) saveConversations(ctx context.Context, guest *guestapi.Client, r records.Sandbox, checkpointID string) error {
-	conversations, err := e.Store.Box(r.ID).Conversations(ctx)
+func (e *Engine) saveConversations(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox, checkpointID string,
+) error {
+	conversations, err := e.Store.Box(record.ID).Conversations(ctx)
 	if err != nil {
 		return err
 	}
-	own, err := OwnTurns(ctx, guest)
+	ownTurns, err := OwnTurns(ctx, guest)
 	if err != nil {
 		return err
 	}
-	for _, c := range conversations {
-		if c.Sent != nil { // its workflow has given up, and a later one records it from these
-			err = errors.Join(e.keepEvents(ctx, guest, r, c), e.saveLiveSession(ctx, guest, r, c))
-		} else if turn, waits := own[c.ID]; waits {
-			err = e.recordOwnTurn(ctx, guest, r, c, turn, checkpointID)
-		} else {
-			err = e.saveSession(ctx, guest, r, c)
+	for _, conversation := range conversations {
+		ownTurn, hasOwnTurn := ownTurns[conversation.ID]
+		switch {
+		case conversation.Sent != nil:
+			err = e.saveUnrecordedTurn(ctx, guest, record, conversation)
+		case hasOwnTurn:
+			err = e.recordOwnTurn(ctx, guest, record, conversation, ownTurn, checkpointID)
+		default:
+			err = e.saveSession(ctx, guest, record, conversation)
 		}
 		if err != nil {
 			return err
@@ -92,17 +114,34 @@ func (e *Engine) saveConversations(ctx context.Context, guest *guestapi.Client, 
 	return nil
 }
 
-// saveSession stores a session as it is now, and relies on no layer without reading it.
-func (e *Engine) saveSession(ctx context.Context, guest *guestapi.Client, r records.Sandbox, c records.Conversation) error {
-	box := e.Store.Box(r.ID)
-	base, err := sound(ctx, box, store.Sessions, c.Session.Layers)
+// saveUnrecordedTurn stores the events and the session of a turn whose workflow has given up, so that a
+// later workflow can record it from them. Each is stored even if the other cannot be.
+func (e *Engine) saveUnrecordedTurn(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox, conversation records.Conversation,
+) error {
+	eventsErr := e.saveLiveEvents(ctx, guest, record, conversation)
+	sessionErr := e.saveLiveSession(ctx, guest, record, conversation)
+	return errors.Join(eventsErr, sessionErr)
+}
+
+// saveSession stores a session as it is now, and relies on no stored layer without reading it.
+func (e *Engine) saveSession(
+	ctx context.Context, guest *guestapi.Client, record records.Sandbox, conversation records.Conversation,
+) error {
+	box := e.Store.Box(record.ID)
+	base, err := intactLayers(ctx, box, store.Sessions, conversation.Session.Layers)
 	if err != nil {
 		return err
 	}
-	session, err := e.exportSession(ctx, guest, r, c, base)
-	if err != nil || session.Turn > c.Turns || slices.Equal(session.Layers, c.Session.Layers) {
+	exported, err := e.exportSession(ctx, guest, record, conversation, base)
+	if err != nil {
 		return err
 	}
-	c.Stamp, c.Session = records.Stamp{Epoch: c.Stamp.Epoch + 1}, session
-	return box.SaveConversation(ctx, c)
+	knowsUnrecordedTurn := exported.Turn > conversation.Turns
+	if knowsUnrecordedTurn || slices.Equal(exported.Layers, conversation.Session.Layers) {
+		return nil
+	}
+	conversation.Stamp = records.Stamp{Epoch: conversation.Stamp.Epoch + 1}
+	conversation.Session = exported
+	return box.SaveConversation(ctx, conversation)
 }

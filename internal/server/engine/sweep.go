@@ -15,9 +15,13 @@ func (e *Engine) RemoveStrays(ctx context.Context, sandboxID string, kept record
 	err := e.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
 		return resource.SandboxID == sandboxID && !kept.Has(resource.Name), nil
 	})
-	if err != nil || !kept.IsEmpty() {
+	if err != nil {
 		return err
 	}
+	if !kept.IsEmpty() {
+		return nil
+	}
+	// The sandbox has left this host, and may have been the last to use what sandboxes share.
 	e.locks.Delete(sandboxID)
 	return e.Runtime.Release(ctx)
 }
@@ -26,50 +30,59 @@ func (e *Engine) RemoveStrays(ctx context.Context, sandboxID string, kept record
 // intent before it makes anything, and each record is read after the listing, so nothing in
 // flight is taken for an orphan. What belongs to a sandbox with no record goes at a later sweep.
 func (e *Engine) Sweep(ctx context.Context) error {
-	var unknown []string
+	var idsWithoutRecord []string
 	err := e.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
-		r, err := e.Store.Box(resource.SandboxID).Record(ctx)
+		record, err := e.Store.Box(resource.SandboxID).Record(ctx)
 		switch {
-		case sandbox.CodeOf(err) != "": // a record that cannot be understood may well name it
-			return false, nil
+		case sandbox.CodeOf(err) != "":
+			return false, nil // A record that cannot be understood may well name the resource.
 		case err != nil:
 			return false, err
-		case r == nil:
-			unknown = append(unknown, resource.SandboxID)
+		case record == nil:
+			idsWithoutRecord = append(idsWithoutRecord, resource.SandboxID)
 			return false, nil
-		case r.Intent != nil || r.Current.Has(resource.Name):
+		case record.Intent != nil || record.Current.Has(resource.Name):
 			return false, nil
-		case resource.Name != r.Current.Helper():
-			return true, nil
+		case resource.Name == record.Current.Helper():
+			return false, e.removeHelperWhenUnused(ctx, *record)
 		}
-		unlock, err := e.lock(ctx, r.ID)
-		if err != nil {
-			return false, err
-		}
-		defer unlock()
-		return false, e.removeHelper(ctx, r.Current)
+		return true, nil
 	})
 	if err != nil {
 		return err
 	}
-	gone, err := e.Store.ConfirmGone(ctx, e.Host, unknown, e.Grace)
-	if err != nil || len(gone) == 0 {
+
+	goneIDs, err := e.Store.ConfirmGone(ctx, e.Host, idsWithoutRecord, e.Grace)
+	if err != nil || len(goneIDs) == 0 {
 		return err
 	}
 	return e.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
-		return slices.Contains(gone, resource.SandboxID), nil
+		return slices.Contains(goneIDs, resource.SandboxID), nil
 	})
 }
 
-func (e *Engine) removeWhere(ctx context.Context, unwanted func(runtimes.Resource) (bool, error)) (failures error) {
+// removeHelperWhenUnused waits for the sandbox's lock, since a helper that is in use is no orphan.
+func (e *Engine) removeHelperWhenUnused(ctx context.Context, record records.Sandbox) error {
+	unlock, err := e.lock(ctx, record.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return e.removeHelper(ctx, record.Current)
+}
+
+// removeWhere removes the host's resources that are unwanted. It goes on past one that cannot be
+// judged or removed, and returns all such errors.
+func (e *Engine) removeWhere(ctx context.Context, isUnwanted func(runtimes.Resource) (bool, error)) error {
+	var failures error
 	for _, kind := range runtimes.Kinds {
 		resources, err := e.Runtime.List(ctx, kind)
 		if err != nil {
 			return err
 		}
 		for _, resource := range resources {
-			remove, err := unwanted(resource)
-			if remove {
+			unwanted, err := isUnwanted(resource)
+			if unwanted {
 				err = e.Runtime.Remove(ctx, kind, resource.Name)
 			}
 			failures = errors.Join(failures, err)

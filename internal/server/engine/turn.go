@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/internal/transcript"
@@ -17,105 +14,99 @@ import (
 )
 
 // NextTurn names the turn that a conversation has under way, or will have next.
-func NextTurn(c records.Conversation) guestapi.TurnID {
-	return guestapi.TurnID{Conversation: c.ID, Turn: c.Turns + 1}
+func NextTurn(conversation records.Conversation) guestapi.TurnID {
+	return guestapi.TurnID{Conversation: conversation.ID, Turn: conversation.Turns + 1}
 }
 
-// Thawed returns a container's guest, or [ErrNotRunning]. While the container is paused either this
-// waits, or a call to the guest does.
-func (e *Engine) Thawed(ctx context.Context, p records.Placement) (*guestapi.Client, error) {
-	if guest := e.Runtime.Connected(p.Container); guest != nil {
-		return guest, nil
-	}
-	for {
-		state, err := e.Runtime.Inspect(ctx, runtimes.Containers, p.Container)
-		switch {
-		case err != nil:
-			return nil, err
-		case state == sandbox.Running:
-			return e.Runtime.Guest(ctx, p.Container)
-		case state != sandbox.Paused:
-			return nil, steps.ErrNotRunning
-		}
-		if err := pace.Sleep(ctx, 250*time.Millisecond); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// Send gives a prompt to an agent that knows the turns up to knows, unless it has had that turn's.
-// If the container is not running, nobody can say whether it had, and it is not sent.
-func (e *Engine) Send(ctx context.Context, r records.Sandbox, c records.Conversation, knows int, prompt string) (started guestapi.Started, err error) {
-	guest, err := e.Thawed(ctx, r.Current)
-	if sandbox.CodeOf(err) == guestapi.CodeNotReady {
-		return started, nil
+// SendPrompt gives a prompt to an agent that knows the conversation's first knownTurns turns, unless it
+// has had this turn's prompt already. If the container is not running, nobody can say whether it had,
+// so nothing is sent.
+func (e *Engine) SendPrompt(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, knownTurns int, prompt string,
+) (guestapi.Started, error) {
+	guest, err := e.Thawed(ctx, record.Current)
+	if isNotRunning(err) {
+		return guestapi.Started{}, nil
 	}
 	if err != nil {
-		return started, err
+		return guestapi.Started{}, err
 	}
-	in := guestapi.TurnInput{TurnID: NextTurn(c), Prompt: prompt, Timeout: r.Settings.Spec.TurnTimeout}
-	if in.Preamble, err = e.preamble(ctx, r, c, knows); err != nil {
-		return started, err
+	preamble, err := e.preamble(ctx, record, conversation, knownTurns)
+	if err != nil {
+		return guestapi.Started{}, err
 	}
-	if in.GitToken, err = e.Secrets.GitToken(ctx, secretsSubject(r)); err != nil {
-		e.Log.Warn("the turn keeps the earlier git token", "sandbox", r.Name, "error", err)
+	gitToken, err := e.Secrets.GitToken(ctx, secretsSubject(record))
+	if err != nil {
+		e.Log.Warn("the turn keeps the earlier git token", "sandbox", record.Name, "error", err)
 	}
-	started, err = guestapi.StartTurn.Do(ctx, guest, in)
-	if _, refused := errors.AsType[guestapi.Refusal](err); refused || sandbox.CodeOf(err) == sandbox.CodeFailed {
+
+	started, err := guestapi.StartTurn.Do(ctx, guest, guestapi.TurnInput{
+		TurnID:   NextTurn(conversation),
+		Prompt:   prompt,
+		Preamble: preamble,
+		Timeout:  record.Settings.Spec.TurnTimeout,
+		GitToken: gitToken,
+	})
+	// Only the guest's own answer shows that the prompt did not reach the agent. A broken connection does not.
+	_, refused := errors.AsType[guestapi.Refusal](err)
+	if refused || sandbox.CodeOf(err) == sandbox.CodeFailed {
 		return started, steps.CodeNotSent.Errorf("the sandbox did not take the prompt: %v", err)
 	}
 	return started, err
 }
 
-// preamble has the turns that the agent lacks, and what has changed around it since its last.
-func (e *Engine) preamble(ctx context.Context, r records.Sandbox, c records.Conversation, knows int) (text string, err error) {
-	if knows < c.Turns {
-		box := e.Store.Box(r.ID)
-		text, err = transcript.Bootstrap(knows+1, c.Turns, c.Edited, func(n int) (whole sandbox.Turn, err error) {
-			turn, err := box.Turn(ctx, c, n)
-			if err == nil {
-				whole, err = box.Whole(ctx, turn)
-			}
-			if errors.Is(err, store.ErrDamaged) {
-				return sandbox.Turn{Events: []sandbox.Event{{Kind: sandbox.EventEnd, StopReason: "its record is lost"}}}, nil
-			}
-			return whole, err
-		})
+// preamble returns what goes in front of a prompt: the turns that the agent does not know, and what has
+// changed in the sandbox since its last turn.
+func (e *Engine) preamble(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, knownTurns int,
+) (string, error) {
+	var text string
+	if knownTurns < conversation.Turns {
+		box := e.Store.Box(record.ID)
+		readTurn := func(number int) (sandbox.Turn, error) { return turnOrPlaceholder(ctx, box, conversation, number) }
+		bootstrap, err := transcript.Bootstrap(knownTurns+1, conversation.Turns, conversation.Edited, readTurn)
+		if err != nil {
+			return "", err
+		}
+		text = bootstrap
 	}
-	if news := r.UntoldNotices(c); len(news) > 0 {
-		text += guestapi.SystemNote(strings.Join(news, " "))
+	if notices := record.UntoldNotices(conversation); len(notices) > 0 {
+		text += guestapi.SystemNote(strings.Join(notices, " "))
 	}
-	return text, err
+	return text, nil
 }
 
-// EndTurn ends a live turn, thawing it if need be. A guest that does not answer loses its container.
-func (e *Engine) EndTurn(ctx context.Context, r records.Sandbox, in guestapi.EndTurnInput) error {
-	if err := e.Runtime.Thaw(ctx, r.Current.Container); err != nil {
-		return err
+// turnOrPlaceholder returns a turn with its events. For one that is damaged it returns a placeholder
+// that says so, since one lost turn must not block every later prompt.
+func turnOrPlaceholder(
+	ctx context.Context, box store.Box, conversation records.Conversation, number int,
+) (sandbox.Turn, error) {
+	turn, err := turnWithEvents(ctx, box, conversation, number)
+	if errors.Is(err, store.ErrDamaged) {
+		return sandbox.Turn{Events: []sandbox.Event{{Kind: sandbox.EventEnd, StopReason: "its record is lost"}}}, nil
 	}
-	_, err := Ask(ctx, e, r.Current, guestapi.EndTurn, in)
-	return e.stopIfStalled(ctx, r, err)
+	return turn, err
 }
 
-// Probe stops a running container whose guest does not answer, and so keeps no deadline.
-func (e *Engine) Probe(ctx context.Context, r records.Sandbox) error {
-	if state, err := e.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
-		return err
+func turnWithEvents(
+	ctx context.Context, box store.Box, conversation records.Conversation, number int,
+) (sandbox.Turn, error) {
+	turn, err := box.Turn(ctx, conversation, number)
+	if err != nil {
+		return sandbox.Turn{}, err
 	}
-	_, err := Ask(ctx, e, r.Current, guestapi.GetStatus, guestapi.None{})
-	return e.stopIfStalled(ctx, r, err)
+	return box.Whole(ctx, turn)
 }
 
-func (e *Engine) stopIfStalled(ctx context.Context, r records.Sandbox, err error) error {
-	switch {
-	case sandbox.CodeOf(err) != "":
-		return nil
-	case ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded):
+// EndTurn ends a conversation's live turn, and thaws the container if need be. If the guest does not
+// answer, the container is stopped.
+func (e *Engine) EndTurn(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, reason sandbox.StopReason,
+) error {
+	if err := e.Runtime.Thaw(ctx, record.Current.Container); err != nil {
 		return err
 	}
-	if state, err := e.Runtime.Inspect(ctx, runtimes.Containers, r.Current.Container); state != sandbox.Running {
-		return err // it was paused meanwhile
-	}
-	e.Log.Warn("stopping a container whose guest does not answer", "sandbox", r.Name)
-	return e.Stop(ctx, r)
+	in := guestapi.EndTurnInput{TurnID: NextTurn(conversation), Reason: reason}
+	_, err := Ask(ctx, e, record.Current, guestapi.EndTurn, in)
+	return e.stopIfTimedOut(ctx, record, err)
 }

@@ -28,7 +28,8 @@ func packFrom(t *testing.T, head guestapi.Packed, entry tar.Header) (store.Box, 
 		_ = json.NewEncoder(output).Encode(head)
 		layer, _ := zstd.NewWriter(output)
 		archive := tar.NewWriter(layer)
-		_, _ = archive.WriteHeader(&entry), archive.Close()
+		_ = archive.WriteHeader(&entry)
+		_ = archive.Close()
 		return layer.Close()
 	})
 	near, far := net.Pipe()
@@ -38,8 +39,9 @@ func packFrom(t *testing.T, head guestapi.Packed, entry tar.Header) (store.Box, 
 	defer guest.Close()
 	bucket, err := store.Open(t.Context(), "file://"+t.TempDir())
 	require.NoError(t, err)
-	tree, err := pack(t.Context(), guest, bucket.Box("box"), guestapi.Tree{Conversation: "c", SessionFiles: []string{"projects/**"}}, nil)
-	return bucket.Box("box"), tree.layers, err
+	tree := guestapi.Tree{Conversation: "c", SessionFiles: []string{"projects/**"}}
+	packed, err := pack(t.Context(), guest, bucket.Box("box"), tree, nil)
+	return bucket.Box("box"), packed.layers, err
 }
 
 func TestTheWorkerStoresOnlySessionFilesWhateverAGuestSends(t *testing.T) {
@@ -73,7 +75,9 @@ func (e *endless) Read(p []byte) (int, error) {
 }
 
 func TestAJournalThatFloodsIsCutOff(t *testing.T) {
-	for _, flood := range []string{strings.Repeat("x", 4096), `{"kind":"message","text":"` + strings.Repeat("x", 1<<20) + `"}` + "\n"} {
+	partOfALine := strings.Repeat("x", 4096)
+	largeEvent := `{"kind":"message","text":"` + strings.Repeat("x", 1<<20) + `"}` + "\n"
+	for _, flood := range []string{partOfALine, largeEvent} {
 		err := ReadEvents(&endless{text: flood}, func(sandbox.Event) error { return nil })
 		require.NotEmpty(t, sandbox.CodeOf(err))
 	}

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/pace"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/sandbox"
+)
+
+const (
+	// quickCallTimeout is how long a guest gets for a call that it answers at once.
+	quickCallTimeout = 15 * time.Second
+	// pausedPollInterval is how often a paused container is inspected by a caller that waits for it to run.
+	pausedPollInterval = 250 * time.Millisecond
+)
+
+// Guest returns the guest of a container that is running, and otherwise [steps.ErrNotRunning].
+func (e *Engine) Guest(ctx context.Context, placement records.Placement) (*guestapi.Client, error) {
+	state, err := e.containerState(ctx, placement.Container)
+	if err != nil {
+		return nil, err
+	}
+	if state != sandbox.Running {
+		return nil, steps.ErrNotRunning
+	}
+	return e.Runtime.Guest(ctx, placement.Container)
+}
+
+// Thawed is [Engine.Guest] for a caller that can wait out a pause. While the container is paused,
+// either this waits or the first call to the guest does.
+func (e *Engine) Thawed(ctx context.Context, placement records.Placement) (*guestapi.Client, error) {
+	if guest := e.Runtime.Connected(placement.Container); guest != nil {
+		return guest, nil
+	}
+	for {
+		state, err := e.containerState(ctx, placement.Container)
+		switch {
+		case err != nil:
+			return nil, err
+		case state == sandbox.Running:
+			return e.Runtime.Guest(ctx, placement.Container)
+		case state != sandbox.Paused:
+			return nil, steps.ErrNotRunning
+		}
+		if err := pace.Sleep(ctx, pausedPollInterval); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// isNotRunning reports whether a call failed because the container is not running, or its guest admits nothing.
+func isNotRunning(err error) bool { return sandbox.CodeOf(err) == guestapi.CodeNotReady }
+
+// Ask makes a call that a guest answers at once, and gives up on one that does not.
+func Ask[In, Out any](
+	ctx context.Context, e *Engine, placement records.Placement, call guestapi.Call[In, Out], in In,
+) (Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickCallTimeout)
+	defer cancel()
+	guest, err := e.Runtime.Guest(ctx, placement.Container)
+	if err != nil {
+		var none Out
+		return none, err
+	}
+	return call.Do(ctx, guest, in)
+}
+
+// Status returns the state of a running container's guest.
+func (e *Engine) Status(ctx context.Context, placement records.Placement) (guestapi.Status, error) {
+	return Ask(ctx, e, placement, guestapi.GetStatus, guestapi.None{})
+}
+
+// IdleFor returns how long a running sandbox has been unused, or 0 while it is in use.
+func (e *Engine) IdleFor(ctx context.Context, placement records.Placement) (time.Duration, error) {
+	status, err := e.Status(ctx, placement)
+	return status.IdleFor, err
+}
+
+// ConnectAll connects to the guests that an earlier worker left running, so that this one learns of
+// the turns that their agents begin.
+func (e *Engine) ConnectAll(ctx context.Context) {
+	containers, err := e.Runtime.List(ctx, runtimes.Containers)
+	if err != nil && ctx.Err() == nil {
+		e.Log.Warn("cannot list the containers", "error", err)
+	}
+	for _, container := range containers {
+		if container.State == sandbox.Running {
+			// If this fails, the next periodic checkpoint connects.
+			_, _ = e.Runtime.Guest(ctx, container.Name)
+		}
+	}
+}

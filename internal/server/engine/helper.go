@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// A helper is a short-lived container that mounts a sandbox's volumes, so that they can be read while
+// the sandbox's own container is not running. It has no network and no secrets.
+
+var errNoWorkspace = sandbox.CodeNotFound.Errorf("the sandbox's workspace volume is gone")
+
+func isHelper(container string) bool {
+	return strings.HasSuffix(container, records.Placement{}.Helper())
+}
+
+// readVolumes calls read with a guest that has the sandbox's volumes: its own if that is running, and
+// otherwise a helper's. It holds the sandbox's lock meanwhile.
+func (e *Engine) readVolumes(ctx context.Context, record records.Sandbox, read func(*guestapi.Client) error) error {
+	unlock, err := e.lock(ctx, record.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	found, err := e.Look(ctx, record.Current)
+	switch {
+	case err != nil:
+		return err
+	case !found.Workspace:
+		return errNoWorkspace
+	case found.Container == sandbox.Running:
+		return e.readThrough(ctx, record.Current.Container, read)
+	}
+	return e.readThroughHelper(ctx, record, found, read)
+}
+
+func (e *Engine) readThroughHelper(
+	ctx context.Context, record records.Sandbox, found records.Observation, read func(*guestapi.Client) error,
+) (err error) {
+	// The volumes of an old placement are being swept, and creating a helper would make them anew.
+	if err := e.checkStillCurrent(ctx, record); err != nil {
+		return err
+	}
+	placement := record.Current
+	helper := runtimes.Container{
+		Name:      placement.Helper(),
+		SandboxID: record.ID,
+		Image:     placement.Image,
+		Network:   sandbox.NetworkNone,
+		Workspace: placement.Workspace,
+		State:     placement.State,
+	}
+	if !found.State {
+		// An empty volume under the lost one's name would later be taken for the sandbox's own.
+		helper.State = placement.Helper()
+	}
+	defer func() { err = errors.Join(err, e.removeHelper(ctx, placement)) }()
+	if err := e.startHelper(ctx, helper, record.Settings.Spec.Image); err != nil {
+		return err
+	}
+	return e.readThrough(ctx, helper.Name, read)
+}
+
+func (e *Engine) readThrough(ctx context.Context, container string, read func(*guestapi.Client) error) error {
+	guest, err := e.Runtime.Guest(ctx, container)
+	if err != nil {
+		// The container may just have stopped. Without its code the error is retried, and then a helper is used.
+		return errors.New(err.Error())
+	}
+	return read(guest)
+}
+
+// startHelper falls back on the spec's image, since the one that the sandbox ran on can be pruned once
+// its container is gone.
+func (e *Engine) startHelper(ctx context.Context, helper runtimes.Container, specImage string) error {
+	_, err := e.Runtime.Create(ctx, helper)
+	if sandbox.CodeOf(err) != "" {
+		helper.Image, err = e.getImage(ctx, specImage, func(string) {})
+		if err != nil {
+			return err
+		}
+		_, err = e.Runtime.Create(ctx, helper)
+	}
+	if err != nil {
+		return err
+	}
+	return e.Runtime.Start(ctx, helper)
+}
+
+// removeHelper removes a placement's helper, and the volume that stood in for a lost state volume.
+func (e *Engine) removeHelper(ctx context.Context, placement records.Placement) error {
+	if err := e.Runtime.Remove(ctx, runtimes.Containers, placement.Helper()); err != nil {
+		return err
+	}
+	return e.Runtime.Remove(ctx, runtimes.Volumes, placement.Helper())
+}

@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Look returns what the host has of a placement. It does not call the guest.
+func (e *Engine) Look(ctx context.Context, placement records.Placement) (records.Observation, error) {
+	containerState, err := e.containerState(ctx, placement.Container)
+	if err != nil {
+		return records.Observation{}, err
+	}
+	if containerState != runtimes.Absent {
+		// A volume cannot be removed while a container has it, so there is no need to ask.
+		return records.Observation{Container: containerState, Workspace: true, State: true}, nil
+	}
+	workspaceVolume, workspaceErr := e.Runtime.Inspect(ctx, runtimes.Volumes, placement.Workspace)
+	stateVolume, stateErr := e.Runtime.Inspect(ctx, runtimes.Volumes, placement.State)
+	if err := errors.Join(workspaceErr, stateErr); err != nil {
+		return records.Observation{}, err
+	}
+	return e.withImpliedContainer(placement, records.Observation{
+		Workspace: workspaceVolume != runtimes.Absent,
+		State:     stateVolume != runtimes.Absent,
+	}), nil
+}
+
+// LookAll is [Engine.Look] for any number of placements, at the cost of two listings.
+func (e *Engine) LookAll(ctx context.Context, placements []records.Placement) ([]records.Observation, error) {
+	if len(placements) == 1 {
+		found, err := e.Look(ctx, placements[0])
+		return []records.Observation{found}, err
+	}
+	stateByName := map[string]sandbox.State{}
+	for _, kind := range []runtimes.Kind{runtimes.Containers, runtimes.Volumes} {
+		resources, err := e.Runtime.List(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		for _, resource := range resources {
+			stateByName[resource.Name] = resource.State
+		}
+	}
+	found := make([]records.Observation, len(placements))
+	for i, placement := range placements {
+		found[i] = e.withImpliedContainer(placement, records.Observation{
+			Container: stateByName[placement.Container],
+			Workspace: stateByName[placement.Workspace] != runtimes.Absent,
+			State:     stateByName[placement.State] != runtimes.Absent,
+		})
+	}
+	return found, nil
+}
+
+// Occupants returns the ids of the sandboxes that have processes. A paused one counts, as it keeps its memory.
+func (e *Engine) Occupants(ctx context.Context) ([]string, error) {
+	containers, err := e.Runtime.List(ctx, runtimes.Containers)
+	var ids []string
+	for _, container := range containers {
+		if container.State != sandbox.Stopped && !isHelper(container.Name) {
+			ids = append(ids, container.SandboxID)
+		}
+	}
+	return ids, err
+}
+
+// containerState returns the state of a container as the runtime has it, which may be [runtimes.Absent].
+func (e *Engine) containerState(ctx context.Context, container string) (sandbox.State, error) {
+	return e.Runtime.Inspect(ctx, runtimes.Containers, container)
+}
