@@ -14,7 +14,7 @@ import (
 
 // Inspect returns what the host has of a placement.
 func (a *Activities) Inspect(ctx context.Context, placement records.Placement) (records.Observation, error) {
-	found, err := a.engine.Look(ctx, placement)
+	found, err := a.engine.Observe(ctx, placement)
 	if found.Container == sandbox.Running {
 		// A guest that does not answer has the zero status, which says that it is not ready.
 		status, _ := a.engine.Status(ctx, placement)
@@ -96,7 +96,7 @@ func (a *Activities) ThawContainer(ctx context.Context, placement records.Placem
 
 // CloseIfIdle has the guest admit nothing more, unless it has been used lately.
 func (a *Activities) CloseIfIdle(ctx context.Context, in steps.IdleInput) (guestapi.Status, error) {
-	return engine.Ask(ctx, a.engine, in.Placement, guestapi.CloseIfIdle, in.For)
+	return engine.QuickCall(ctx, a.engine, in.Placement, guestapi.CloseIfIdle, in.For)
 }
 
 // Quiesce ends live turns and every process but the guest.

@@ -17,7 +17,7 @@ import (
 // LoadSource reads the thread that a conversation is made from. With none named, that is the main
 // one or, if that has been removed, the one used last.
 func (a *Activities) LoadSource(ctx context.Context, origin wire.Origin) (steps.ForkSource, error) {
-	record, err := a.store.Find(ctx, origin.From.Sandbox)
+	record, err := a.store.FindSandbox(ctx, origin.From.Sandbox)
 	if err != nil {
 		return steps.ForkSource{}, err
 	}
@@ -95,7 +95,7 @@ func (a *Activities) CopyWorkspace(ctx context.Context, in steps.ForkInput) erro
 // checkpointToFork returns the checkpoint with a source's files, or one with no id if it has none yet.
 func checkpointToFork(ctx context.Context, box store.Box, source steps.ForkSource) (records.Checkpoint, error) {
 	if source.At == 0 {
-		return box.Newest(ctx, source.Record)
+		return box.NewestCheckpoint(ctx, source.Record)
 	}
 	turn, err := box.Turn(ctx, source.Conversation, source.At)
 	if err != nil {
@@ -124,7 +124,7 @@ func (a *Activities) WriteSummary(ctx context.Context, in steps.SummaryInput) (s
 	if err != nil {
 		return "", err
 	}
-	if _, err := a.engine.SendPrompt(ctx, record, fork, agent.Knows, transcript.SummaryPrompt); err != nil {
+	if _, err := a.engine.SendPrompt(ctx, record, fork, agent.KnownTurns, transcript.SummaryPrompt); err != nil {
 		return "", err
 	}
 	guest, err := a.engine.Guest(ctx, record.Current)

@@ -36,7 +36,7 @@ func (f *fixture) turns(record records.Sandbox, conversation records.Conversatio
 	require.NoError(f.t, err)
 	var turns []sandbox.Turn
 	for i, turn := range stored {
-		whole, err := box.Whole(f.t.Context(), turn)
+		whole, err := box.TurnWithEvents(f.t.Context(), turn)
 		require.NoError(f.t, err)
 		require.Equal(f.t, i+1, whole.Turn)
 		turns = append(turns, whole)

@@ -29,7 +29,7 @@ func (a *Activities) CloseHost(ctx context.Context, request wire.Request) error 
 
 // ListHostedSandboxes lists the sandboxes that have volumes on a host, or are about to get a container there.
 func (a *Activities) ListHostedSandboxes(ctx context.Context, host string) ([]steps.HostedSandbox, error) {
-	sandboxes, err := a.store.All(ctx)
+	sandboxes, err := a.store.Sandboxes(ctx)
 	var hosted []steps.HostedSandbox
 	for _, record := range sandboxes {
 		switch {

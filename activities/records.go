@@ -19,7 +19,7 @@ func (a *Activities) RecordsOutcomes(context.Context, struct{}) (bool, error) {
 // Load reads the records that a request acts on.
 func (a *Activities) Load(ctx context.Context, request wire.Request) (steps.LoadResult, error) {
 	loaded := steps.LoadResult{CheckpointEvery: a.policy.CheckpointEvery, RecordsOutcomes: a.policy.RecordsOutcomes}
-	record, err := a.store.Find(ctx, request.Sandbox)
+	record, err := a.store.FindSandbox(ctx, request.Sandbox)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
 		return loaded, nil
 	}
@@ -132,7 +132,7 @@ func (a *Activities) Save(ctx context.Context, writes steps.Writes) error {
 
 // saveSandbox saves a record and, for a sandbox that is being created, gives it its name.
 func (a *Activities) saveSandbox(ctx context.Context, record records.Sandbox) error {
-	if err := a.store.Save(ctx, record); err != nil {
+	if err := a.store.SaveSandbox(ctx, record); err != nil {
 		return err
 	}
 	if record.WasCreated() {
@@ -151,7 +151,7 @@ func (a *Activities) AdoptFiles(ctx context.Context, in steps.AdoptInput) error 
 	box := a.store.Box(in.SandboxID)
 	settings := records.Settings{Uploads: in.Uploads}
 	for _, checksum := range settings.Files() {
-		if err := box.Adopt(ctx, in.Name, checksum); err != nil {
+		if err := box.CopyUpload(ctx, in.Name, checksum); err != nil {
 			return err
 		}
 	}
@@ -174,7 +174,7 @@ func (a *Activities) ReadEntityState(ctx context.Context, name string) (steps.En
 }
 
 func (a *Activities) readEntityState(ctx context.Context, name string) (steps.EntityState, error) {
-	record, err := a.store.Find(ctx, name)
+	record, err := a.store.FindSandbox(ctx, name)
 	if err != nil {
 		return steps.EntityState{}, err
 	}

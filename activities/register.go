@@ -36,7 +36,7 @@ func Register(registry Registry, a *Activities) {
 	register(registry, steps.PickHost, a.PickHost)
 	register(registry, steps.CheckHost, a.CheckHost)
 	registerAction(registry, steps.CloseHost, a.CloseHost)
-	register(registry, steps.ListTenants, a.ListHostedSandboxes)
+	register(registry, steps.ListHostedSandboxes, a.ListHostedSandboxes)
 	register(registry, steps.Request, a.Request)
 
 	register(registry, steps.RecordsOutcomes, a.RecordsOutcomes)
@@ -45,7 +45,7 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.Commit, a.Commit)
 	registerAction(registry, steps.AdoptFiles, a.AdoptFiles)
 	registerAction(registry, steps.Erase, a.Erase)
-	register(registry, steps.Glance, a.ReadEntityState)
+	register(registry, steps.ReadEntityState, a.ReadEntityState)
 
 	register(registry, steps.RestoreSession, a.RestoreSession)
 	register(registry, steps.LoadSession, a.LoadSession)

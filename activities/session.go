@@ -37,7 +37,7 @@ func (a *Activities) ForgetSession(ctx context.Context, in steps.ItemInput) erro
 	if _, err := a.engine.Guest(ctx, in.Record.Current); err != nil {
 		return ignoreNotRunning(err)
 	}
-	_, err := engine.Ask(ctx, a.engine, in.Record.Current, guestapi.Forget, in.ID)
+	_, err := engine.QuickCall(ctx, a.engine, in.Record.Current, guestapi.Forget, in.ID)
 	return ignoreNotRunning(err)
 }
 

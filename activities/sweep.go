@@ -42,7 +42,7 @@ func (a *Activities) hostsThatAreUp(ctx context.Context) ([]string, error) {
 }
 
 func (a *Activities) untidySandboxes(ctx context.Context) ([]string, error) {
-	sandboxes, err := a.store.All(ctx)
+	sandboxes, err := a.store.Sandboxes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (a *Activities) TidyBucket(ctx context.Context, in steps.TidyInput) error {
 	if spareSince.IsZero() {
 		spareSince = time.Now()
 	}
-	return a.store.Box(in.Record.ID).Tidy(ctx, in.Record, store.Tidying{
+	return a.store.Box(in.Record.ID).Tidy(ctx, in.Record, store.TidyOptions{
 		Keep:       a.policy.KeepTurns,
 		SpareSince: spareSince.Add(-a.policy.Grace),
 		Grace:      a.policy.Grace,

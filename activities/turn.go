@@ -46,13 +46,13 @@ func (a *Activities) SendPrompt(ctx context.Context, in steps.SendInput) (steps.
 	case err != nil:
 		return steps.TurnEnd{}, err
 	case in.Agent != nil && !in.HostLost:
-		started, err = a.engine.SendPrompt(ctx, in.Record, in.Conversation, in.Agent.Knows, prompt)
+		started, err = a.engine.SendPrompt(ctx, in.Record, in.Conversation, in.Agent.KnownTurns, prompt)
 		if err != nil {
 			return steps.TurnEnd{}, err
 		}
 	}
 	end, err := a.engine.CollectTurn(ctx, in.Record, in.Conversation, prompt, in.HostLost)
-	end.Untold = started.Withheld
+	end.NoticesWithheld = started.Withheld
 	return end, err
 }
 

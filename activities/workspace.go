@@ -46,7 +46,7 @@ func (a *Activities) VerifyCheckpoint(ctx context.Context, in steps.ItemInput) (
 	if _, err := box.Verify(ctx, store.Workspace, stored.Layers); err != nil {
 		return steps.VerifyResult{}, explainUnusableCheckpoint(err, in)
 	}
-	newest, err := box.Newest(ctx, in.Record)
+	newest, err := box.NewestCheckpoint(ctx, in.Record)
 	return steps.VerifyResult{Checkpoint: stored.Checkpoint, Newest: newest.ID}, err
 }
 

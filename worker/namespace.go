@@ -97,7 +97,7 @@ func (w *worker) updateSweepSchedule(ctx context.Context, spec client.ScheduleSp
 
 // wakeEntities brings back the timers of sandboxes whose entities were lost or terminated.
 func (w *worker) wakeEntities(ctx context.Context) {
-	sandboxes, err := w.store.All(ctx)
+	sandboxes, err := w.store.Sandboxes(ctx)
 	for _, record := range sandboxes {
 		if needsEntity(record) {
 			err = errors.Join(err, w.dispatch.WakeEntity(ctx, record.Name))

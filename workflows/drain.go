@@ -28,7 +28,7 @@ func drain(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	if in.Undo {
 		return Outcome{}, nil
 	}
-	all, err := get(r.anywhere("Listing its sandboxes"), steps.ListTenants, in.Host)
+	all, err := get(r.anywhere("Listing its sandboxes"), steps.ListHostedSandboxes, in.Host)
 	if err != nil {
 		return Outcome{}, wire.Final(sandbox.Public(err))
 	}

@@ -27,7 +27,7 @@ func Sandbox(ctx workflow.Context, in EntityInput) error {
 	}
 	events := workflow.NewSelector(ctx).
 		AddReceive(workflow.GetSignalChannel(ctx, wire.AskSignal), e.onAsk).
-		AddReceive(workflow.GetSignalChannel(ctx, wire.GlanceSignal), e.onRereadSignal).
+		AddReceive(workflow.GetSignalChannel(ctx, wire.RereadSignal), e.onRereadSignal).
 		AddReceive(e.changes, func(changes workflow.ReceiveChannel, _ bool) { changes.Receive(ctx, nil) })
 
 	// An event only changes the entity's state. What to do next is decided here, from that state.

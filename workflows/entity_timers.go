@@ -121,7 +121,7 @@ func (e *entity) readRecord(ctx workflow.Context, versionAtStart int) {
 	reading := e.runner.anywhere("Reading the record")
 	reading.ctx = ctx
 	reading.attempts = persistentAttempts
-	state, err := get(reading, steps.Glance, e.Name)
+	state, err := get(reading, steps.ReadEntityState, e.Name)
 	if err != nil {
 		_ = workflow.Sleep(ctx, rereadAfter)
 		return

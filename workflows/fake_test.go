@@ -103,7 +103,7 @@ func (f *fake) registerRecords() {
 		delete(f.conversations, in.Record.ID)
 		delete(f.checkpoints, in.Record.ID)
 	})
-	register(f, steps.Glance, f.readForEntity)
+	register(f, steps.ReadEntityState, f.readForEntity)
 	register(f, steps.LoadSource, func(origin wire.Origin) steps.ForkSource {
 		record := f.sandboxes[origin.From.Sandbox]
 		parent := f.conversations[record.ID][origin.From.Name()]
@@ -215,7 +215,7 @@ func (f *fake) registerContainers() {
 	})
 	register(f, steps.StartContainer, func(in steps.StartStopInput) guestapi.Status {
 		f.change(in.Record.Current, func(c *container) { *c = container{state: sandbox.Running} })
-		return guestapi.Status{WorkspaceWhole: f.volumes[in.Record.Current.Workspace]}
+		return guestapi.Status{WorkspaceIntact: f.volumes[in.Record.Current.Workspace]}
 	})
 	registerAction(f, steps.StopContainer, func(in steps.StartStopInput) {
 		f.change(in.Record.Current, func(c *container) { *c = container{state: sandbox.Stopped} })

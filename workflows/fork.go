@@ -128,11 +128,11 @@ func (f *fork) writeTurns() error {
 	notice := f.workspaceNotice()
 	if notice == "" && f.conversation.Turns > 0 {
 		// The fork goes on just where its parent is, so its agent has the same notices still to come.
-		f.conversation.Told = f.source.Conversation.Told
+		f.conversation.ToldThrough = f.source.Conversation.ToldThrough
 		f.conversation.Notice = f.source.Conversation.Notice
 		return nil
 	}
-	f.conversation.Told = f.stamp.Epoch
+	f.conversation.ToldThrough = f.stamp.Epoch
 	f.conversation.Notice = notice
 	if notice != "" {
 		f.tellUser(notice)

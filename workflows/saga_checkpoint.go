@@ -49,7 +49,7 @@ func (s *saga) requireCheckpoint(cause sandbox.Cause) stepFunc {
 		if s.in.Force {
 			taking = taking.optional()
 		}
-		taken, err := s.takeCheckpoint(taking, s.before, steps.CheckpointOrder{Cause: cause, Thorough: true})
+		taken, err := s.takeCheckpoint(taking, s.before, steps.CheckpointOrder{Cause: cause, BeforeRemoval: true})
 		if taken.ID != "" {
 			s.outcome.Checkpoint = &taken
 		}

@@ -49,7 +49,7 @@ func (s *saga) start() error {
 	s.record.Loaded = records.LoadedAgent{}
 	in := steps.StartStopInput{Record: s.record, HasPlace: s.hadProcesses()}
 	status, err := get(s.onHost(api.StepStarting), steps.StartContainer, in)
-	s.workspaceIntact = status.WorkspaceWhole
+	s.workspaceIntact = status.WorkspaceIntact
 	return err
 }
 

@@ -102,7 +102,7 @@ func (t *turn) noteUnseenChanges() {
 		t.tellUser(t.agent.Notice)
 	}
 	for _, notice := range t.record.Notices {
-		if notice.Unseen && notice.Epoch > t.loaded.Conversation.Told {
+		if notice.Unseen && notice.Epoch > t.loaded.Conversation.ToldThrough {
 			t.tellUser(notice.Text)
 		}
 	}

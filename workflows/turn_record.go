@@ -61,10 +61,10 @@ func (t *turn) conversationAfter(ended steps.TurnEnd, saved steps.TurnCheckpoint
 		// This workflow only followed the turn, so it does not know what the agent was loaded with or told.
 		return next
 	}
-	next.Last = sent.Loaded
+	next.LastLoaded = sent.Loaded
 	next.Boot = t.record.Boot
-	if !ended.Untold {
-		next.Told = t.record.Stamp.Epoch
+	if !ended.NoticesWithheld {
+		next.ToldThrough = t.record.Stamp.Epoch
 		next.Notice = ""
 	}
 	return next

@@ -150,8 +150,8 @@ func Credentials(agent sandbox.Agent) []string { return profileOf(agent).credent
 // SessionFiles returns the allowlist of an agent's session files.
 func SessionFiles(agent sandbox.Agent) []string { return profileOf(agent).SessionFiles }
 
-// For says how to run an agent on a model, given the spec's variables and the values of its [Credentials].
-func For(agent sandbox.Agent, model string, env, credentials map[string]string) Launch {
+// LaunchFor says how to run an agent on a model, given the spec's variables and the values of its [Credentials].
+func LaunchFor(agent sandbox.Agent, model string, env, credentials map[string]string) Launch {
 	profile := profileOf(agent)
 	launch := profile.Launch
 	launch.Name = agent.String()

@@ -51,7 +51,7 @@ func TestOnlySessionFilesAndTheFoldersToThemAreAllowed(t *testing.T) {
 		for want, names := range map[bool][]string{true: c.allowed, false: c.refused} {
 			for _, name := range names {
 				path, isDir := strings.CutSuffix(name, "/")
-				assert.Equal(t, want, agents.Allows(agents.SessionFiles(c.agent), path, isDir), "%s: %s", c.agent, name)
+				assert.Equal(t, want, agents.IsSessionPath(agents.SessionFiles(c.agent), path, isDir), "%s: %s", c.agent, name)
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func TestACredentialIsASecretAndNeverAPlainVariable(t *testing.T) {
 		agent := sandbox.Agent{Name: name}
 		require.NotEmpty(t, agents.Credentials(agent))
 		for _, credential := range agents.Credentials(agent) {
-			launch := agents.For(agent, "model", nil, map[string]string{credential: value})
+			launch := agents.LaunchFor(agent, "model", nil, map[string]string{credential: value})
 			variableAndFile := []string{launch.Secrets[credential], launch.SecretFiles["auth.json"]}
 			require.ElementsMatch(t, []string{value, ""}, variableAndFile)
 			for variable, plain := range launch.Env {
@@ -75,13 +75,13 @@ func TestACredentialIsASecretAndNeverAPlainVariable(t *testing.T) {
 
 func TestTheSpecMayChooseAProviderOfTheUsers(t *testing.T) {
 	codex, key := sandbox.Agent{Name: sandbox.Codex}, map[string]string{"OPENAI_API_KEY": "made-up"}
-	require.Contains(t, agents.For(codex, "", nil, key).Env["CODEX_CONFIG"], `"model_provider":"respawn"`)
-	azure := agents.For(codex, "", map[string]string{"MODEL_PROVIDER": "azure"}, key)
+	require.Contains(t, agents.LaunchFor(codex, "", nil, key).Env["CODEX_CONFIG"], `"model_provider":"respawn"`)
+	azure := agents.LaunchFor(codex, "", map[string]string{"MODEL_PROVIDER": "azure"}, key)
 	require.Contains(t, azure.Env["CODEX_CONFIG"], `"model_provider":"azure"`)
 	require.Equal(t, "azure", azure.Env["MODEL_PROVIDER"])
 
 	gemini := sandbox.Agent{Name: sandbox.Gemini}
-	require.Contains(t, string(agents.For(gemini, "", nil, nil).Settings["settings.json"]), `"gemini-api-key"`)
-	vertex := agents.For(gemini, "", map[string]string{"GOOGLE_GENAI_USE_VERTEXAI": "true"}, nil)
+	require.Contains(t, string(agents.LaunchFor(gemini, "", nil, nil).Settings["settings.json"]), `"gemini-api-key"`)
+	vertex := agents.LaunchFor(gemini, "", map[string]string{"GOOGLE_GENAI_USE_VERTEXAI": "true"}, nil)
 	require.Contains(t, string(vertex.Settings["settings.json"]), `"vertex-ai"`)
 }

@@ -22,8 +22,8 @@ func IsPrivate(name string) bool {
 	})
 }
 
-// Allows reports whether a path in a state folder is a session file, or a folder that may hold one.
-func Allows(sessionFiles []string, name string, isDir bool) bool {
+// IsSessionPath reports whether a path in a state folder is a session file, or a folder that may hold one.
+func IsSessionPath(sessionFiles []string, name string, isDir bool) bool {
 	if name == "." {
 		return isDir
 	}

@@ -16,8 +16,8 @@ import (
 // Prefix starts the path of every route.
 const Prefix = "/api/v1"
 
-// LookPath is the route, outside [Prefix], at which a worker tells another what its host has of some sandboxes.
-const LookPath = "/internal/look"
+// ObservePath is the route, outside [Prefix], at which a worker tells another what its host has of some sandboxes.
+const ObservePath = "/internal/look"
 
 // SandboxPath is the start of a sandbox's routes, after [Prefix].
 func SandboxPath(name string) string { return "/sandboxes/" + url.PathEscape(name) }

@@ -21,7 +21,7 @@ func ValidateRequestID(id string) error {
 // Settings is a spec and its files.
 type Settings struct {
 	Spec        sandbox.Spec    `json:"spec,omitzero"`
-	SetupScript string          `json:"setup_script,omitempty" maxLength:"1048576" doc:"Run in place of the repository's own"`
+	SetupScript string          `json:"setup_script,omitempty" maxLength:"1048576" doc:"Replaces the repository's own"`
 	Uploads     sandbox.Uploads `json:"uploads,omitzero" doc:"Checksums from the uploads route, for each path in the spec"`
 }
 

@@ -15,7 +15,7 @@ import (
 
 func (s *server) status() guestapi.Status {
 	status := s.gate.status()
-	status.WorkspaceWhole = s.workspaceIsWhole()
+	status.WorkspaceIntact = s.workspaceIsWhole()
 	status.Work = s.progress.Load()
 	return status
 }

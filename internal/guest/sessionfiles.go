@@ -64,7 +64,7 @@ func (c *conversation) sessionTree(sessionFiles []string) checkpoint.Tree {
 		Owner:    &c.server.account.Owner,
 		MaxBytes: sandbox.MaxSessionBytes,
 		MaxFiles: sandbox.MaxSessionFiles,
-		Skip:     func(path string, isDir bool) bool { return !agents.Allows(sessionFiles, path, isDir) },
+		Skip:     func(path string, isDir bool) bool { return !agents.IsSessionPath(sessionFiles, path, isDir) },
 		Filter:   c.server.secrets.masks().Reader,
 	}
 }

@@ -27,7 +27,7 @@ type testConversation struct {
 // all of the machine's.
 func (g *testGuest) newConversation() *testConversation {
 	id := uuid.NewString()
-	launch := agents.For(sandbox.Agent{Name: sandbox.Scripted}, "", nil, nil)
+	launch := agents.LaunchFor(sandbox.Agent{Name: sandbox.Scripted}, "", nil, nil)
 	agent := guestapi.AgentInput{Conversation: id, Launch: launch, Timeout: patience}
 	return &testConversation{testGuest: g, id: id, agent: agent}
 }

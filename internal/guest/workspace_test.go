@@ -71,7 +71,7 @@ func TestAWorkspaceIsPackedInLayersAndUnpackedInAnotherGuest(t *testing.T) {
 
 	target := newGuest(t)
 	require.NoError(t, saved.unpack(target, false))
-	require.True(t, target.configure().WorkspaceWhole)
+	require.True(t, target.configure().WorkspaceIntact)
 	require.Equal(t, "added\nkept\nfour\none", target.sh("ls; cat added kept"))
 }
 
@@ -93,18 +93,18 @@ func TestAWholeWorkspaceIsReplacedOnlyWhenTheWorkerSaysSo(t *testing.T) {
 func TestTheMarkerSaysWhetherAWorkspaceIsWhole(t *testing.T) {
 	t.Parallel()
 	g := newGuest(t)
-	require.False(t, g.configure().WorkspaceWhole)
+	require.False(t, g.configure().WorkspaceIntact)
 	g.write("workspace/stray", "text")
-	require.False(t, g.status().WorkspaceWhole, "a file that is written to a new volume does not make it whole")
+	require.False(t, g.status().WorkspaceIntact, "a file that is written to a new volume does not make it whole")
 	_, err := guestapi.Pack.Open(g.ctx, g.client, guestapi.PackInput{ID: "layer"}, nil)
 	requireCode(t, sandbox.CodeNotFound, err)
 
 	call(g, guestapi.Clone, guestapi.CloneInput{})
 	require.Equal(t, "volume-1", g.read(markerFile))
 	require.NoError(t, os.Remove(g.path(markerFile)))
-	require.True(t, g.status().WorkspaceWhole, "its user removed the marker")
+	require.True(t, g.status().WorkspaceIntact, "its user removed the marker")
 	g.write(markerFile, "volume-2")
-	require.False(t, g.status().WorkspaceWhole)
+	require.False(t, g.status().WorkspaceIntact)
 }
 
 func TestAWorkspaceIsNotWholeAfterAnUnpackThatBrokeOff(t *testing.T) {
@@ -114,7 +114,7 @@ func TestAWorkspaceIsNotWholeAfterAnUnpackThatBrokeOff(t *testing.T) {
 	saved.pack(g)
 	saved.contents[0] = saved.contents[0][:10]
 	require.Error(t, saved.unpack(g, true))
-	require.False(t, g.status().WorkspaceWhole)
+	require.False(t, g.status().WorkspaceIntact)
 }
 
 func TestQuiesceMarksAWorkspaceThatItsUserHasEmptied(t *testing.T) {
@@ -122,9 +122,9 @@ func TestQuiesceMarksAWorkspaceThatItsUserHasEmptied(t *testing.T) {
 	g := readyGuest(t)
 	require.NoError(t, os.Remove(g.path(markerFile)))
 	require.NoError(t, os.Remove(g.path("workspace/project")))
-	require.False(t, g.status().WorkspaceWhole)
+	require.False(t, g.status().WorkspaceIntact)
 	call(g, guestapi.Quiesce, none)
-	require.True(t, g.status().WorkspaceWhole)
+	require.True(t, g.status().WorkspaceIntact)
 }
 
 func TestSettleAddsWhatChangedDuringAPackAndLetsProcessesGoOn(t *testing.T) {
@@ -187,7 +187,7 @@ func TestCloneChecksOutABranchOrSaysWhyItCannot(t *testing.T) {
 	_, err := guestapi.Clone.Do(g.ctx, g.client, in)
 	requireCode(t, sandbox.CodeFailed, err)
 	require.ErrorContains(t, err, "git clone failed")
-	require.False(t, g.status().WorkspaceWhole)
+	require.False(t, g.status().WorkspaceIntact)
 
 	in.Branch = "feature"
 	call(g, guestapi.Clone, in)

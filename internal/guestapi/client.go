@@ -61,8 +61,8 @@ func newHTTPClient(session *yamux.Session) *http.Client {
 // Close ends every call in flight.
 func (c *Client) Close() error { return c.session.Close() }
 
-// GiveUp is [Client.Close], with [ErrStalled] as the error of the calls in flight.
-func (c *Client) GiveUp() {
+// CloseStalled is [Client.Close], with [ErrStalled] as the error of the calls in flight.
+func (c *Client) CloseStalled() {
 	c.stalled.Store(true)
 	_ = c.Close()
 }

@@ -34,10 +34,10 @@ func IsDiskFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
-// Refusal is a guest's answer that a call failed, for a reason with no code. It may be worth another try.
-type Refusal string
+// RetryableError is a guest's answer that a call failed, for a reason with no code. It may be worth another try.
+type RetryableError string
 
-func (r Refusal) Error() string { return string(r) }
+func (r RetryableError) Error() string { return string(r) }
 
 // formatError returns an error as the JSON that parseError reads.
 func formatError(err error) string {
@@ -46,15 +46,15 @@ func formatError(err error) string {
 	return string(data)
 }
 
-// parseError returns a [sandbox.Error] for a failure with a code, and a [Refusal] for one without.
+// parseError returns a [sandbox.Error] for a failure with a code, and a [RetryableError] for one without.
 func parseError(data []byte) error {
 	var failure sandbox.Error
 	if err := json.Unmarshal(data, &failure); err != nil {
-		return Refusal(fmt.Sprintf("the guest answered %.200q", data))
+		return RetryableError(fmt.Sprintf("the guest answered %.200q", data))
 	}
 	message := fmt.Sprintf("%.2000s", failure.Message) // a guest is not trusted to have kept it short
 	if failure.Code == "" {
-		return Refusal(message)
+		return RetryableError(message)
 	}
 	return &sandbox.Error{Code: failure.Code, Message: message}
 }

@@ -15,8 +15,8 @@ type Status struct {
 	Closed bool `json:"closed"`
 	// IdleFor is the time since a turn, a command or a connection was live; 0 while one is.
 	IdleFor time.Duration `json:"idle_for"`
-	// WorkspaceWhole says that a clone or a restore has filled the workspace volume, to the end.
-	WorkspaceWhole bool `json:"workspace_whole"`
+	// WorkspaceIntact says that a clone or a restore has filled the workspace volume, to the end.
+	WorkspaceIntact bool `json:"workspace_whole"`
 	// Work grows while the guest packs or unpacks. It is 0 for a guest that does not count.
 	Work int64 `json:"work,omitempty"`
 }

@@ -59,14 +59,14 @@ type toolContent struct {
 	NewText *string `json:"newText,omitempty"`
 }
 
-// Say returns a message or a thought.
-func Say(kind UpdateKind, text string) Update {
+// TextUpdate returns a message or a thought.
+func TextUpdate(kind UpdateKind, text string) Update {
 	content, _ := json.Marshal(Text(text)) // strings always encode
 	return Update{Kind: kind, Content: content}
 }
 
-// ToolNews returns a tool call, or an update of one.
-func ToolNews(kind UpdateKind, call sandbox.ToolCall) Update {
+// ToolCallUpdate returns a tool call, or an update of one.
+func ToolCallUpdate(kind UpdateKind, call sandbox.ToolCall) Update {
 	update := Update{Kind: kind, ToolID: call.ID, Title: call.Title, ToolKind: call.Kind, Status: call.Status}
 	if json.Valid([]byte(call.Input)) {
 		update.RawInput = json.RawMessage(call.Input)

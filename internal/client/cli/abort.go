@@ -36,7 +36,7 @@ func describeAbort(name string, aborted starter.Aborted) string {
 	if aborted.Request == nil {
 		return name + " has no operation running"
 	}
-	request := display.Line(aborted.Request.Name + " " + aborted.Request.RequestID)
+	request := display.SafeLine(aborted.Request.Name + " " + aborted.Request.RequestID)
 	if !aborted.Stopped {
 		return request + " was too far on, and is done"
 	}

@@ -53,7 +53,9 @@ func explainArgErrors(command *cobra.Command) {
 	}
 }
 
-func isOptional(name string) bool { return strings.HasPrefix(name, "[") && strings.HasSuffix(name, "]") }
+func isOptional(name string) bool {
+	return strings.HasPrefix(name, "[") && strings.HasSuffix(name, "]")
+}
 
 // parsePairs reads the values of a flag that takes NAME=value.
 func parsePairs(flag string, items []string) (map[string]string, error) {

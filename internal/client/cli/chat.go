@@ -21,10 +21,10 @@ func (a *app) chat() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(conversationNames),
 		RunE: withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
-			if a.json || !a.out.IsTerminal() || !isTerminal(os.Stdin) {
+			if a.json || !a.stdout.IsTerminal() || !isTerminal(os.Stdin) {
 				return sandbox.CodeInvalid.Errorf("chat needs a terminal; in a script, use: respawn prompt")
 			}
-			return chat.Run(ctx, client, ref, a.out)
+			return chat.Run(ctx, client, ref, a.stdout)
 		}),
 	}
 }

@@ -19,8 +19,8 @@ import (
 
 // app is what the commands share.
 type app struct {
-	// out gets results, and err gets progress and errors.
-	out, err display.Screen
+	// stdout gets results, and err gets progress and errors.
+	stdout, stderr display.Screen
 	// json is the --json flag.
 	json     bool
 	temporal dev.Starter
@@ -32,7 +32,7 @@ func Main(ctx context.Context, args []string, temporal dev.Starter) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // After the first signal, a second one ends the program at once.
 
-	a := &app{out: display.NewScreen(os.Stdout), err: display.NewScreen(os.Stderr), temporal: temporal}
+	a := &app{stdout: display.NewScreen(os.Stdout), stderr: display.NewScreen(os.Stderr), temporal: temporal}
 	root := a.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -50,7 +50,7 @@ func Main(ctx context.Context, args []string, temporal dev.Starter) int {
 	failure := sandbox.Public(err)
 	a.printError(failure)
 	if a.json {
-		_ = display.JSON(a.out, api.Failure{Cause: failure}, "  ") // If this fails, the exit code still tells.
+		_ = display.JSON(a.stdout, api.Failure{Cause: failure}, "  ") // If this fails, the exit code still tells.
 	}
 	return exitCode(failure)
 }

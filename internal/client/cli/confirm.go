@@ -29,7 +29,7 @@ func (op *operation) confirm(ctx context.Context, client *starter.Client, name, 
 	if !isTerminal(os.Stdin) {
 		return sandbox.CodeInvalid.Errorf("%s There is no terminal to ask on; add --yes to go ahead.", warning)
 	}
-	op.err.Printf("%s\nGo ahead? [y/N] ", warning)
+	op.stderr.Printf("%s\nGo ahead? [y/N] ", warning)
 	if !op.readYes(ctx) {
 		return sandbox.CodeCancelled.Errorf("nothing was changed")
 	}
@@ -48,7 +48,7 @@ func (op *operation) readYes(ctx context.Context) bool {
 		answer := strings.ToLower(strings.TrimSpace(line))
 		return answer == "y" || answer == "yes"
 	case <-ctx.Done():
-		op.err.Printf("\n")
+		op.stderr.Printf("\n")
 		return false
 	}
 }

@@ -41,11 +41,11 @@ func (a *app) dev() *cobra.Command {
 		return a.temporal.Serve(ctx, options, func(server *dev.Server, token string) error {
 			ready := fmt.Sprintf("ready: Temporal at %s, its UI at %s", server.Address, server.UI)
 			if *noWorker {
-				a.out.Printf("%s\n", ready)
+				a.stdout.Printf("%s\n", ready)
 				<-ctx.Done()
 				return nil
 			}
-			config.Ready = func(api string) { a.out.Printf("%s and the API at %s\n", ready, api) }
+			config.Ready = func(api string) { a.stdout.Printf("%s and the API at %s\n", ready, api) }
 			config.Temporal.HostPort = server.Address
 			config.Temporal.Namespace = dev.Namespace
 			config.TemporalUI = server.UI
@@ -69,13 +69,13 @@ func (a *app) demo() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	options := demo.Options{Screen: a.out, Temporal: a.temporal}
+	options := demo.Options{Screen: a.stdout, Temporal: a.temporal}
 	image := cmp.Or(os.Getenv("RESPAWN_DEMO_IMAGE"), "busybox:1.37")
 	command.Flags().StringVar(&options.Image, "image", image, "any Linux image with sh")
 	command.Flags().BoolVar(&options.Stay, "stay", false, "keep the Temporal UI up afterwards, until Ctrl-C")
 	command.RunE = run(func(ctx context.Context, _ []string) error {
 		if a.json {
-			options.Screen = a.err
+			options.Screen = a.stderr
 		}
 		gc.Set(gc.Server)
 		if err := demo.Run(ctx, options); err != nil {

@@ -74,10 +74,10 @@ func checksWithoutWorker(ctx context.Context, workerErr error) ([]sandbox.Check,
 
 func (a *app) printChecks(checks []sandbox.Check) {
 	for _, check := range checks {
-		verdict := a.out.Paint(display.Green, "ok  ")
+		verdict := a.stdout.Paint(display.Green, "ok  ")
 		if !check.OK {
-			verdict = a.out.Paint(display.Red, "FAIL")
+			verdict = a.stdout.Paint(display.Red, "FAIL")
 		}
-		a.out.Printf("%s %-9s %s\n", verdict, check.Name, display.Safe(check.Detail))
+		a.stdout.Printf("%s %-9s %s\n", verdict, check.Name, display.Safe(check.Detail))
 	}
 }

@@ -258,7 +258,7 @@ func describeMemory(made *sandbox.Conversation) string {
 	case sandbox.Unloaded:
 		return fmt.Sprintf("the agent will load it natively, up to turn %d", made.Turns)
 	case sandbox.Bootstrap:
-		return "the agent will get a bootstrap from the transcript, as " + display.Line(made.MemoryReason)
+		return "the agent will get a bootstrap from the transcript, as " + display.SafeLine(made.MemoryReason)
 	default:
 		return ""
 	}

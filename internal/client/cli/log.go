@@ -80,10 +80,10 @@ func (a *app) logAsJSON(ctx context.Context, client *starter.Client, ref sandbox
 		return err
 	}
 	if items.Size() == 0 {
-		return display.JSON(a.out, []sandbox.Turn{}, "  ")
+		return display.JSON(a.stdout, []sandbox.Turn{}, "  ")
 	}
 	list := io.MultiReader(strings.NewReader(listStart), items.Reader(), strings.NewReader(listEnd))
-	_, err = io.Copy(a.out, list)
+	_, err = io.Copy(a.stdout, list)
 	return err
 }
 
@@ -113,8 +113,8 @@ func (a *app) newLogPrinter(showThoughts bool) *logPrinter {
 	return &logPrinter{
 		app: a,
 		events: display.EventPrinter{
-			Messages:       a.out,
-			Activity:       a.out,
+			Messages:       a.stdout,
+			Activity:       a.stdout,
 			ShowPrompts:    true,
 			ShowThoughts:   showThoughts,
 			ShowToolOutput: true,
@@ -155,7 +155,7 @@ func (p *logPrinter) follow(ctx context.Context, client *starter.Client, ref san
 func (p *logPrinter) printEvent(turn sandbox.Turn, event sandbox.Event, startsTurn bool) {
 	if p.json {
 		// If the reader has left, the write itself ends the program with SIGPIPE.
-		_ = display.JSON(p.out, eventLine{Turn: turn.Turn, Event: event}, "")
+		_ = display.JSON(p.stdout, eventLine{Turn: turn.Turn, Event: event}, "")
 		return
 	}
 	if startsTurn {
@@ -166,11 +166,11 @@ func (p *logPrinter) printEvent(turn sandbox.Turn, event sandbox.Event, startsTu
 
 func (p *logPrinter) printHeading(turn sandbox.Turn) {
 	if turn.Turn > 1 {
-		p.out.Printf("\n")
+		p.stdout.Printf("\n")
 	}
 	heading := fmt.Sprintf("── turn %d", turn.Turn)
 	if turn.Memory != "" {
 		heading += fmt.Sprintf(", %s, memory %s", turn.StartedAt.Local().Format(time.DateTime), turn.Memory)
 	}
-	p.out.Printf("%s\n", p.out.Paint(display.Dim, heading))
+	p.stdout.Printf("%s\n", p.stdout.Paint(display.Dim, heading))
 }

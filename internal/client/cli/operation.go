@@ -25,7 +25,7 @@ type operation struct {
 
 // newOperation adds the flags that every operation has to a command.
 func (a *app) newOperation(command *cobra.Command) *operation {
-	op := &operation{app: a, progress: display.Progress{Screen: a.err}}
+	op := &operation{app: a, progress: display.Progress{Screen: a.stderr}}
 	command.Flags().BoolVarP(&op.detach, "detach", "d", false, "return as soon as the request is admitted")
 	command.Flags().StringVar(&op.requestID, "request-id", "",
 		"name the request, so that repeating it repeats no effect")
@@ -68,7 +68,7 @@ func (op *operation) endProgress(ctx context.Context, notices []string, err erro
 		return sandbox.CodeCancelled.Errorf("stopped waiting, and the operation goes on; "+
 			"to wait again, repeat the command with --request-id %s", admittedID)
 	}
-	op.err.Notices(notices)
+	op.stderr.Notices(notices)
 	failure, ok := errors.AsType[*sandbox.Error](err)
 	if ok && failure.Step == api.StepRunningSetup && op.progress.ShowedSetup && !op.json {
 		// After its first line, the message quotes the output of setup, which is just above on the screen.
@@ -87,9 +87,9 @@ func report[T any](
 	}
 	return show(op.app, result, func() {
 		if op.detach {
-			op.out.Printf("request %s is admitted\n", op.progress.Ticket.RequestID)
+			op.stdout.Printf("request %s is admitted\n", op.progress.Ticket.RequestID)
 		} else {
-			op.out.Printf("%s\n", describe())
+			op.stdout.Printf("%s\n", describe())
 		}
 	})
 }
@@ -118,13 +118,13 @@ func stateInWords(state sandbox.State) string {
 // wake resumes a sandbox that a command is about to use. It shows the steps only on a terminal, where they cannot be
 // taken for the command's own output. Notices, such as that changes were lost, are always shown.
 func (a *app) wake(ctx context.Context, client *starter.Client, name string) error {
-	progress := display.Progress{Screen: a.err}
+	progress := display.Progress{Screen: a.stderr}
 	var observer starter.Observer
-	if a.err.IsTerminal() {
+	if a.stderr.IsTerminal() {
 		observer = progress.Observer()
 	}
 	notices, err := client.Wake(ctx, name, starter.Observe(observer))
 	progress.Clear()
-	a.err.Notices(notices)
+	a.stderr.Notices(notices)
 	return err
 }

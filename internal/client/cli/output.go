@@ -17,7 +17,7 @@ import (
 // show prints a result as JSON if that was asked for, and otherwise calls printPlain.
 func show[T any](a *app, result T, printPlain func()) error {
 	if a.json {
-		return display.JSON(a.out, result, "  ")
+		return display.JSON(a.stdout, result, "  ")
 	}
 	printPlain()
 	return nil
@@ -34,9 +34,9 @@ func (a *app) showText(field string, write func(io.Writer) error) error {
 		if err := write(&text); err != nil {
 			return err
 		}
-		return display.JSON(a.out, map[string]string{field: text.String()}, "  ")
+		return display.JSON(a.stdout, map[string]string{field: text.String()}, "  ")
 	}
-	lines := &display.Lines{Each: func(line string) { a.out.Printf("%s\n", line) }}
+	lines := &display.Lines{Each: func(line string) { a.stdout.Printf("%s\n", line) }}
 	defer lines.Flush()
 	return write(lines)
 }
@@ -47,13 +47,13 @@ func (a *app) showExactText(field string, write func(io.Writer) error) error {
 	if a.json || isTerminal(os.Stdout) {
 		return a.showText(field, write)
 	}
-	return write(a.out)
+	return write(a.stdout)
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func (a *app) printError(err error) {
-	a.err.Printf("%s %s\n", a.err.Paint(display.Red, "Error:"), display.Safe(err.Error()))
+	a.stderr.Printf("%s %s\n", a.stderr.Paint(display.Red, "Error:"), display.Safe(err.Error()))
 }
 
 // printTable prints rows in aligned columns. It makes the cells safe, in place.
@@ -70,7 +70,7 @@ func (a *app) printTable(rows [][]string) {
 	}
 	_ = table.Flush()
 	for line := range strings.Lines(text.String()) {
-		a.out.Printf("%s\n", strings.TrimRight(line, " \n"))
+		a.stdout.Printf("%s\n", strings.TrimRight(line, " \n"))
 	}
 }
 

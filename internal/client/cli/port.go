@@ -59,7 +59,7 @@ func (a *app) forwardPort(ctx context.Context, client *starter.Client, name stri
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 
 	url := "http://" + listener.Addr().String()
-	printPlain := func() { a.out.Printf("%s is port %d of %s\n", url, remote, name) }
+	printPlain := func() { a.stdout.Printf("%s is port %d of %s\n", url, remote, name) }
 	if err := show(a, map[string]string{"url": url}, printPlain); err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func (a *app) prompt() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		printer := &display.EventPrinter{Messages: a.out, Activity: a.err, ShowThoughts: *thoughts}
+		printer := &display.EventPrinter{Messages: a.stdout, Activity: a.stderr, ShowThoughts: *thoughts}
 		return op.runTurn(ctx, client, ref, text, printer)
 	})
 	return command
@@ -49,7 +49,7 @@ func (op *operation) runTurn(
 	}
 	_ = op.endProgress(waitCtx, reply.Notices, nil) // Given no error, it returns none.
 	footer := fmt.Sprintf("Turn %d of %s, memory %s", reply.Turn.Turn, ref, reply.Memory)
-	op.err.Printf("%s\n", op.err.Paint(display.Dim, footer))
+	op.stderr.Printf("%s\n", op.stderr.Paint(display.Dim, footer))
 	return op.showReply(reply, err)
 }
 
@@ -66,7 +66,7 @@ func (op *operation) turnObserver(printer *display.EventPrinter) starter.Observe
 	showStep := observer.Step
 	observer.Step = func(step starter.Step) {
 		// On a terminal, a step would be drawn into the line that the agent is writing.
-		if op.err.IsTerminal() && printer.MidLine() {
+		if op.stderr.IsTerminal() && printer.MidLine() {
 			return
 		}
 		showStep(step)

@@ -44,9 +44,9 @@ func (a *app) pull() *cobra.Command {
 func (a *app) showPulled(result pull.Result) error {
 	if result.Replaced != "" {
 		notice := fmt.Sprintf("%.10s is no longer on the branch; to keep it: git branch NAME %.10[1]s", result.Replaced)
-		a.err.Notices([]string{notice})
+		a.stderr.Notices([]string{notice})
 	}
 	return show(a, result, func() {
-		a.out.Printf("%s is at %.10s %s\n", result.Branch, result.Commit, display.Line(result.Subject))
+		a.stdout.Printf("%s is at %.10s %s\n", result.Branch, result.Commit, display.SafeLine(result.Subject))
 	})
 }

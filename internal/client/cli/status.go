@@ -30,11 +30,11 @@ func (a *app) status() *cobra.Command {
 
 func (a *app) printStatus(box sandbox.Sandbox) {
 	a.printTable(statusRows(box))
-	a.out.Printf("\n")
+	a.stdout.Printf("\n")
 	a.printTable(conversationRows(box.Conversations))
 	for _, conversation := range box.Conversations {
 		if conversation.MemoryReason != "" {
-			a.out.Printf("%s has a bootstrap, as %s\n", conversation.Name, display.Line(conversation.MemoryReason))
+			a.stdout.Printf("%s has a bootstrap, as %s\n", conversation.Name, display.SafeLine(conversation.MemoryReason))
 		}
 	}
 }

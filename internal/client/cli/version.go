@@ -17,7 +17,7 @@ func (a *app) version() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: run(func(context.Context, []string) error {
 			version := api.Version()
-			return show(a, map[string]string{"version": version}, func() { a.out.Printf("respawn %s\n", version) })
+			return show(a, map[string]string{"version": version}, func() { a.stdout.Printf("respawn %s\n", version) })
 		}),
 	}
 }

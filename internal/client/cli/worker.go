@@ -98,7 +98,7 @@ func (a *app) worker() *cobra.Command {
 			return err
 		}
 		gc.Set(gc.Worker)
-		config.Ready = func(api string) { a.out.Printf("ready: API at %s\n", api) }
+		config.Ready = func(api string) { a.stdout.Printf("ready: API at %s\n", api) }
 		return worker.Run(ctx, config)
 	})
 	return command

@@ -27,7 +27,7 @@ func TestNoControlSequenceGetsThrough(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		text := hostile.Draw(t, "text")
 		requireInert(t, display.Safe(text))
-		require.NotContains(t, display.Line(text), "\n")
+		require.NotContains(t, display.SafeLine(text), "\n")
 
 		var shown strings.Builder
 		screen := display.Screen{Writer: &shown}

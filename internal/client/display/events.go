@@ -52,7 +52,7 @@ func (p *EventPrinter) Show(event sandbox.Event) {
 		p.showToolCall(event.Tool)
 	case sandbox.EventPlan:
 		for _, item := range event.Plan {
-			p.printActivity(Dim, checkbox(item.Status), Line(item.Content))
+			p.printActivity(Dim, checkbox(item.Status), SafeLine(item.Content))
 		}
 	case sandbox.EventEnd:
 		p.showEnd(event)
@@ -145,7 +145,7 @@ func (p *EventPrinter) showToolCall(update sandbox.ToolCall) {
 	begun := ended || call.Input != "" || call.Status == sandbox.InProgress
 	if !p.titleShown[call.ID] && (begun || p.ShowToolOutput) {
 		p.titleShown[call.ID] = true
-		p.printActivity(Dim, "● ", Line(cmp.Or(call.Title, call.Kind, "tool call")))
+		p.printActivity(Dim, "● ", SafeLine(cmp.Or(call.Title, call.Kind, "tool call")))
 	}
 	if failed || (ended && p.ShowToolOutput) {
 		p.printActivity(Dim, "  │ ", firstLines(withoutCodeFence(call.Output)))

@@ -81,7 +81,7 @@ func (p *Progress) showPlainStep(step starter.Step) {
 	case step.Detail != "":
 		if time.Since(p.lastDetailAt) > detailInterval {
 			p.lastDetailAt = time.Now()
-			p.Printf("  %s\n", Line(step.Detail))
+			p.Printf("  %s\n", SafeLine(step.Detail))
 		}
 	case !step.Ended:
 		p.Printf("%s\n", step.Label)
@@ -93,7 +93,7 @@ func (p *Progress) showRunningStep(step starter.Step) {
 		p.startedAt[step.Label] = time.Now()
 	}
 	p.eraseStatus()
-	p.statusLine = strings.TrimSuffix("… "+step.Label+": "+Line(step.Detail), ": ")
+	p.statusLine = strings.TrimSuffix("… "+step.Label+": "+SafeLine(step.Detail), ": ")
 	p.drawStatus()
 }
 

@@ -30,8 +30,8 @@ func safeRune(r rune) rune {
 	return r
 }
 
-// Line is [Safe] for text that must stay on one line.
-func Line(text string) string { return strings.Join(strings.Fields(Safe(text)), " ") }
+// SafeLine is [Safe] for text that must stay on one line.
+func SafeLine(text string) string { return strings.Join(strings.Fields(Safe(text)), " ") }
 
 // unescapedControls matches the control characters that encoding/json writes as they are.
 var unescapedControls = regexp.MustCompile(`[\x7f-\x9f]`)

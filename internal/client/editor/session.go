@@ -70,7 +70,7 @@ func (s *session) prompt(ctx context.Context, conn *acp.Conn, text string) (acp.
 	}
 	reply, err := thread.Client.Prompt(ctx, thread.Ref, text, starter.CancelOn(turnCtx.Done()), starter.Observe(observer))
 	for _, notice := range reply.Notices {
-		updates.send(ctx, acp.Say(acp.AgentMessage, "\n\n> respawn: "+notice))
+		updates.send(ctx, acp.TextUpdate(acp.AgentMessage, "\n\n> respawn: "+notice))
 	}
 	if sandbox.CodeOf(err) == sandbox.CodeCancelled {
 		return acp.PromptResult{StopReason: string(sandbox.Cancelled)}, nil
@@ -96,7 +96,7 @@ func (s *session) runCommand(
 	if err != nil {
 		return "", err
 	}
-	updates.send(ctx, acp.Say(acp.AgentMessage, message))
+	updates.send(ctx, acp.TextUpdate(acp.AgentMessage, message))
 	if thread.Ref == refBefore {
 		return "", nil
 	}

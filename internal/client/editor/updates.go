@@ -33,11 +33,11 @@ func (u updater) sendEvent(ctx context.Context, event sandbox.Event) {
 	text := u.folder.toEditor(event.Text)
 	switch event.Kind {
 	case sandbox.EventPrompt, sandbox.EventSteer:
-		u.send(ctx, acp.Say(acp.UserMessage, text))
+		u.send(ctx, acp.TextUpdate(acp.UserMessage, text))
 	case sandbox.EventMessage:
-		u.send(ctx, acp.Say(acp.AgentMessage, text))
+		u.send(ctx, acp.TextUpdate(acp.AgentMessage, text))
 	case sandbox.EventThought:
-		u.send(ctx, acp.Say(acp.AgentThought, text))
+		u.send(ctx, acp.TextUpdate(acp.AgentThought, text))
 	case sandbox.EventTool:
 		u.sendToolCall(ctx, event.Tool)
 	case sandbox.EventPlan:
@@ -61,7 +61,7 @@ func (u updater) sendToolCall(ctx context.Context, call sandbox.ToolCall) {
 	call.Title = u.folder.toEditor(call.Title)
 	call.Output = u.folder.toEditor(call.Output)
 	call.Edit.Path = u.folder.toEditor(call.Edit.Path)
-	u.send(ctx, acp.ToolNews(kind, call))
+	u.send(ctx, acp.ToolCallUpdate(kind, call))
 }
 
 // stepObserver returns a function that shows the steps of respawn's own work, such as a resume, as tool calls.

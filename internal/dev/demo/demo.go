@@ -88,7 +88,7 @@ func (s *story) chooseRuntime(ctx context.Context) (worker.Config, error) {
 		s.Screen.Printf("The sandbox is a Docker container of %s.\n", s.Image)
 		return config, nil
 	}
-	s.Screen.Printf("Docker cannot be used: %s\n", display.Line(err.Error()))
+	s.Screen.Printf("Docker cannot be used: %s\n", display.SafeLine(err.Error()))
 	s.Screen.Printf("So the sandbox is a local process in a folder, with no isolation.\n")
 	config.Runtime = worker.Process
 	s.engine = &process.Runtime{Dir: s.home.Path("sandboxes", bucket.Installation())}

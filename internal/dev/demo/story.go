@@ -176,7 +176,7 @@ func (s *story) say(ctx context.Context, prompt string) (reply starter.Reply) {
 	}
 	s.Screen.Printf("  you:   %s\n", strings.ReplaceAll(prompt, "\n", "\n         "))
 	reply, s.err = s.client.Prompt(ctx, sandbox.Ref{Sandbox: name}, prompt)
-	s.Screen.Printf("  agent: %s\n", display.Line(reply.Reply))
+	s.Screen.Printf("  agent: %s\n", display.SafeLine(reply.Reply))
 	return reply
 }
 

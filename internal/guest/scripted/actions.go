@@ -57,7 +57,7 @@ func (a *agent) listCodewords(opening, separator string) string {
 // runTool releases mu while the command runs, so that the turn can be steered and cancelled.
 func (a *agent) runTool(ctx context.Context, conn *acp.Conn, command string) (string, error) {
 	call := sandbox.ToolCall{ID: uuid.NewString(), Title: command, Kind: "execute", Status: sandbox.InProgress}
-	if err := conn.Update(ctx, a.sessionID, acp.ToolNews(acp.ToolCall, call)); err != nil {
+	if err := conn.Update(ctx, a.sessionID, acp.ToolCallUpdate(acp.ToolCall, call)); err != nil {
 		return "", err
 	}
 	cmd := exec.CommandContext(ctx, "sh", "-c", command)
@@ -73,7 +73,7 @@ func (a *agent) runTool(ctx context.Context, conn *acp.Conn, command string) (st
 		result.Status = sandbox.Failed
 		result.Output += err.Error()
 	}
-	err = conn.Update(ctx, a.sessionID, acp.ToolNews(acp.ToolUpdate, result))
+	err = conn.Update(ctx, a.sessionID, acp.ToolCallUpdate(acp.ToolUpdate, result))
 	return strings.TrimSpace(result.Output), err
 }
 

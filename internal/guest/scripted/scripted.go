@@ -109,7 +109,7 @@ func (a *agent) say(ctx context.Context, conn *acp.Conn, text string) error {
 	if err := a.addToSession(acp.AgentMessage, text); err != nil {
 		return err
 	}
-	return conn.Update(ctx, a.sessionID, acp.Say(acp.AgentMessage, text))
+	return conn.Update(ctx, a.sessionID, acp.TextUpdate(acp.AgentMessage, text))
 }
 
 func (a *agent) cancel(context.Context, *acp.Conn, acp.SessionParams) (acp.Empty, error) {

@@ -41,7 +41,7 @@ func (a *agent) loadSession(ctx context.Context, conn *acp.Conn, in acp.SessionP
 			return acp.Empty{}, fmt.Errorf("the session file is damaged: %w", err)
 		}
 		a.history = append(a.history, stored)
-		if err := conn.Update(ctx, a.sessionID, acp.Say(stored.Kind, stored.Text)); err != nil {
+		if err := conn.Update(ctx, a.sessionID, acp.TextUpdate(stored.Kind, stored.Text)); err != nil {
 			return acp.Empty{}, err
 		}
 	}

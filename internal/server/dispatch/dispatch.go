@@ -105,7 +105,7 @@ func (c Client) Run(ctx context.Context, request wire.Request) (wire.Result, err
 
 // WakeEntity makes a sandbox's entity, which it starts if need be, read the record and set its timers.
 func (c Client) WakeEntity(ctx context.Context, name string) error {
-	_, err := c.Temporal.SignalWithStartWorkflow(ctx, wire.EntityID(name), wire.GlanceSignal, nil,
+	_, err := c.Temporal.SignalWithStartWorkflow(ctx, wire.EntityID(name), wire.RereadSignal, nil,
 		entityOptions(name), wire.EntityWorkflow, wire.Entity{Name: name})
 	return err
 }

@@ -91,7 +91,7 @@ func (e *Engine) agentInput(
 	}
 	in := guestapi.AgentInput{
 		Conversation: conversation.ID,
-		Launch:       agents.For(agent, model, spec.Env, credentials),
+		Launch:       agents.LaunchFor(agent, model, spec.Env, credentials),
 		Timeout:      spec.LoadTimeout,
 	}
 	// The user's configuration is for the spec's agent, and means nothing to another.
@@ -144,7 +144,7 @@ func attachedAgent(conversation records.Conversation, attachment guestapi.Attach
 		loaded.Memory = sandbox.Native
 	}
 
-	attached := steps.AttachedAgent{LoadedAgent: loaded, Knows: knownTurns, OwnTurn: attachment.OwnTurn}
+	attached := steps.AttachedAgent{LoadedAgent: loaded, KnownTurns: knownTurns, OwnTurn: attachment.OwnTurn}
 	if len(attachment.EndedJobs) > 0 {
 		attached.Notice = guestapi.DescribeEndedJobs(attachment.EndedJobs)
 	}

@@ -54,7 +54,7 @@ func newHost(t *testing.T, dir string, runtime runtimes.Runtime) *host {
 	record := records.Sandbox{ID: records.NewID(), Name: "web", Stamp: records.Stamp{Epoch: 1}}
 	record.Settings.Spec = sandbox.Spec{Image: "any", Agent: sandbox.Agent{Name: sandbox.Scripted}}.WithDefaults()
 	record.Current = record.NextPlacement(e.Host, 1)
-	require.NoError(t, bucket.Save(t.Context(), record))
+	require.NoError(t, bucket.SaveSandbox(t.Context(), record))
 	t.Cleanup(func() { assert.NoError(t, e.RemoveStrays(context.Background(), record.ID, records.Placement{})) })
 	return &host{Engine: e, t: t, dir: dir, record: record}
 }
@@ -67,7 +67,7 @@ func (h *host) create() {
 	h.record.Current.Image = prepared.Image
 	_, err = h.Create(ctx, h.record)
 	require.NoError(h.t, err)
-	require.False(h.t, h.start().WorkspaceWhole)
+	require.False(h.t, h.start().WorkspaceIntact)
 	require.NoError(h.t, h.Clone(ctx, h.record))
 	require.NoError(h.t, os.WriteFile(h.workFile(), []byte("work"), 0o600))
 }
@@ -85,9 +85,9 @@ func (h *host) start() guestapi.Status {
 
 // look returns what Look says of a placement, and checks that LookAll agrees.
 func (h *host) look(placement records.Placement) records.Observation {
-	found, err := h.Look(h.t.Context(), placement)
+	found, err := h.Observe(h.t.Context(), placement)
 	require.NoError(h.t, err)
-	all, err := h.LookAll(h.t.Context(), []records.Placement{placement, {}})
+	all, err := h.ObserveAll(h.t.Context(), []records.Placement{placement, {}})
 	require.NoError(h.t, err)
 	require.Equal(h.t, []records.Observation{found, {}}, all)
 	return found
@@ -116,7 +116,7 @@ func TestAStoppedPodCountsAsStoppedAndStartsAgainWithItsWorkspace(t *testing.T) 
 	_, err := h.Guest(t.Context(), h.record.Current)
 	require.ErrorIs(t, err, steps.ErrNotRunning)
 
-	require.True(t, h.start().WorkspaceWhole)
+	require.True(t, h.start().WorkspaceIntact)
 	require.Equal(t, sandbox.Running, h.look(h.record.Current).Container)
 	require.FileExists(t, h.workFile())
 }
@@ -154,7 +154,7 @@ func TestACheckpointOfAStoppedSandboxRestoresItsFilesAndLeavesNoHelper(t *testin
 			require.NoError(t, h.Stop(ctx, h.record))
 			before := h.containers()
 
-			order := steps.CheckpointOrder{At: time.Now(), Cause: sandbox.CauseRecycle, Thorough: true}
+			order := steps.CheckpointOrder{At: time.Now(), Cause: sandbox.CauseRecycle, BeforeRemoval: true}
 			taken, err := h.Checkpoint(ctx, h.record, order)
 			require.NoError(t, err)
 			require.NotEmpty(t, taken.ID)

@@ -36,12 +36,12 @@ func (e *Engine) saveWorkspaceAndSessions(
 	taken, err := e.saveWorkspace(ctx, guest, record, order, records.Checkpoint{})
 	neverFilled := sandbox.CodeOf(err) == sandbox.CodeNotFound
 	switch {
-	case neverFilled && order.Thorough:
+	case neverFilled && order.BeforeRemoval:
 		// The state volume is about to go too, and may have sessions all the same.
 		return records.Checkpoint{}, e.saveConversations(ctx, guest, record, "")
 	case err != nil:
 		return taken, err
-	case order.Thorough:
+	case order.BeforeRemoval:
 		return taken, e.saveConversations(ctx, guest, record, taken.ID)
 	case order.Cause == sandbox.CauseBeforeTurn:
 		// A prompt waits for this checkpoint, and needs only the workspace.
@@ -65,12 +65,12 @@ func (e *Engine) saveWorkspace(
 	if fromEarlierTry, err := box.Checkpoint(ctx, draft.ID); err == nil {
 		return fromEarlierTry, nil
 	}
-	newest, err := box.Newest(ctx, record)
+	newest, err := box.NewestCheckpoint(ctx, record)
 	if err != nil {
 		return draft, err
 	}
 	base := newest.Layers
-	if order.Thorough {
+	if order.BeforeRemoval {
 		base, err = intactLayers(ctx, box, store.Workspace, base)
 		if err != nil {
 			return draft, err

@@ -51,7 +51,7 @@ func (e *Engine) CollectTurn(
 func (e *Engine) followTurn(
 	ctx context.Context, record records.Sandbox, conversation records.Conversation, events *eventWriter,
 ) error {
-	guest, err := e.Thawed(ctx, record.Current)
+	guest, err := e.AwaitGuest(ctx, record.Current)
 	if isNotRunning(err) {
 		return e.readVolumes(ctx, record, func(helper *guestapi.Client) error {
 			return copyJournal(ctx, helper, record, conversation, events)

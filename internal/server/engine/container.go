@@ -39,7 +39,7 @@ func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
 func (e *Engine) Configure(
 	ctx context.Context, record records.Sandbox, config guestapi.Config,
 ) (guestapi.Status, error) {
-	status, err := Ask(ctx, e, record.Current, guestapi.Configure, config)
+	status, err := QuickCall(ctx, e, record.Current, guestapi.Configure, config)
 	if isNotRunning(err) {
 		return status, sandbox.CodeFailed.Errorf("the container stopped as soon as it started: " +
 			"check that the image is for this machine's architecture, that its user exists, and that memory is enough")
@@ -58,7 +58,7 @@ func (e *Engine) Reopen(ctx context.Context, placement records.Placement) (guest
 	if err := e.Runtime.Thaw(ctx, placement.Container); err != nil {
 		return guestapi.Status{}, err
 	}
-	status, err := Ask(ctx, e, placement, guestapi.Open, guestapi.None{})
+	status, err := QuickCall(ctx, e, placement, guestapi.Open, guestapi.None{})
 	if err != nil {
 		return guestapi.Status{Closed: true}, ctx.Err()
 	}
@@ -71,7 +71,7 @@ func (e *Engine) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.
 	if err := e.Runtime.Thaw(ctx, record.Current.Container); err != nil {
 		return guestapi.Quiesced{}, err
 	}
-	quiesced, err := Ask(ctx, e, record.Current, guestapi.Quiesce, guestapi.None{})
+	quiesced, err := QuickCall(ctx, e, record.Current, guestapi.Quiesce, guestapi.None{})
 	if err == nil || ctx.Err() != nil {
 		return quiesced, err
 	}

@@ -31,9 +31,9 @@ func (e *Engine) Guest(ctx context.Context, placement records.Placement) (*guest
 	return e.Runtime.Guest(ctx, placement.Container)
 }
 
-// Thawed is [Engine.Guest] for a caller that can wait out a pause. While the container is paused,
+// AwaitGuest is [Engine.Guest] for a caller that can wait out a pause. While the container is paused,
 // either this waits or the first call to the guest does.
-func (e *Engine) Thawed(ctx context.Context, placement records.Placement) (*guestapi.Client, error) {
+func (e *Engine) AwaitGuest(ctx context.Context, placement records.Placement) (*guestapi.Client, error) {
 	if guest := e.Runtime.Connected(placement.Container); guest != nil {
 		return guest, nil
 	}
@@ -56,8 +56,8 @@ func (e *Engine) Thawed(ctx context.Context, placement records.Placement) (*gues
 // isNotRunning reports whether a call failed because the container is not running, or its guest admits nothing.
 func isNotRunning(err error) bool { return sandbox.CodeOf(err) == guestapi.CodeNotReady }
 
-// Ask makes a call that a guest answers at once, and gives up on one that does not.
-func Ask[In, Out any](
+// QuickCall makes a call that a guest answers at once, and gives up on one that does not.
+func QuickCall[In, Out any](
 	ctx context.Context, e *Engine, placement records.Placement, call guestapi.Call[In, Out], in In,
 ) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, quickCallTimeout)
@@ -72,7 +72,7 @@ func Ask[In, Out any](
 
 // Status returns the state of a running container's guest.
 func (e *Engine) Status(ctx context.Context, placement records.Placement) (guestapi.Status, error) {
-	return Ask(ctx, e, placement, guestapi.GetStatus, guestapi.None{})
+	return QuickCall(ctx, e, placement, guestapi.GetStatus, guestapi.None{})
 }
 
 // IdleFor returns how long a running sandbox has been unused, or 0 while it is in use.

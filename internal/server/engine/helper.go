@@ -29,7 +29,7 @@ func (e *Engine) readVolumes(ctx context.Context, record records.Sandbox, read f
 	}
 	defer unlock()
 
-	found, err := e.Look(ctx, record.Current)
+	found, err := e.Observe(ctx, record.Current)
 	switch {
 	case err != nil:
 		return err

@@ -9,8 +9,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Look returns what the host has of a placement. It does not call the guest.
-func (e *Engine) Look(ctx context.Context, placement records.Placement) (records.Observation, error) {
+// Observe returns what the host has of a placement. It does not call the guest.
+func (e *Engine) Observe(ctx context.Context, placement records.Placement) (records.Observation, error) {
 	containerState, err := e.containerState(ctx, placement.Container)
 	if err != nil {
 		return records.Observation{}, err
@@ -30,10 +30,10 @@ func (e *Engine) Look(ctx context.Context, placement records.Placement) (records
 	}), nil
 }
 
-// LookAll is [Engine.Look] for any number of placements, at the cost of two listings.
-func (e *Engine) LookAll(ctx context.Context, placements []records.Placement) ([]records.Observation, error) {
+// ObserveAll is [Engine.Observe] for any number of placements, at the cost of two listings.
+func (e *Engine) ObserveAll(ctx context.Context, placements []records.Placement) ([]records.Observation, error) {
 	if len(placements) == 1 {
-		found, err := e.Look(ctx, placements[0])
+		found, err := e.Observe(ctx, placements[0])
 		return []records.Observation{found}, err
 	}
 	stateByName := map[string]sandbox.State{}

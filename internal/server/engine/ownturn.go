@@ -68,7 +68,8 @@ func (e *Engine) asSentTurn(
 		StartedAt: ownTurn.StartedAt,
 		Loaded:    agent.LoadedAgent,
 	}
-	err := e.Store.Box(record.ID).Resumable(ctx, record, func(candidate records.Checkpoint) (tryOlder bool, err error) {
+	box := e.Store.Box(record.ID)
+	err := box.EachResumableCheckpoint(ctx, record, func(candidate records.Checkpoint) (tryOlder bool, err error) {
 		if candidate.CreatedAt.Before(ownTurn.StartedAt) {
 			sent.Before = candidate.Layers
 		}

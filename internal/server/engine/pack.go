@@ -115,7 +115,7 @@ func onlySessionFiles(layer io.Reader, sessionFiles []string) io.ReadCloser {
 	checkEntry := func(entry *tar.Header) error {
 		isDir := entry.Typeflag == tar.TypeDir
 		isFileOrDir := isDir || entry.Typeflag == tar.TypeReg
-		if isFileOrDir && path.Clean(entry.Name) == entry.Name && agents.Allows(sessionFiles, entry.Name, isDir) {
+		if isFileOrDir && path.Clean(entry.Name) == entry.Name && agents.IsSessionPath(sessionFiles, entry.Name, isDir) {
 			return nil
 		}
 		return sandbox.CodeFailed.Errorf("the sandbox's guest sent %.100q, which is no session file", entry.Name)

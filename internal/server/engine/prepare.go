@@ -62,7 +62,7 @@ func (e *Engine) loginNotices(ctx context.Context, record records.Sandbox) ([]st
 
 // GuestConfig returns the environment of a sandbox, with its secrets as they are now.
 func (e *Engine) GuestConfig(ctx context.Context, record records.Sandbox) (guestapi.Config, error) {
-	named, err := e.Secrets.Named(ctx, secretsSubject(record))
+	named, err := e.Secrets.Variables(ctx, secretsSubject(record))
 	if err != nil {
 		return guestapi.Config{}, err
 	}

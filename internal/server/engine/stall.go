@@ -29,7 +29,7 @@ func (e *Engine) ProbeGuest(ctx context.Context, record records.Sandbox) error {
 	return e.stopIfTimedOut(ctx, record, err)
 }
 
-// stopIfTimedOut takes the error of an [Ask], and stops the container if its guest did not answer in time.
+// stopIfTimedOut takes the error of a [QuickCall], and stops the container if its guest did not answer in time.
 func (e *Engine) stopIfTimedOut(ctx context.Context, record records.Sandbox, askErr error) error {
 	if sandbox.CodeOf(askErr) != "" {
 		return nil // Either the guest has answered, or it is not running.

@@ -24,7 +24,7 @@ func NextTurn(conversation records.Conversation) guestapi.TurnID {
 func (e *Engine) SendPrompt(
 	ctx context.Context, record records.Sandbox, conversation records.Conversation, knownTurns int, prompt string,
 ) (guestapi.Started, error) {
-	guest, err := e.Thawed(ctx, record.Current)
+	guest, err := e.AwaitGuest(ctx, record.Current)
 	if isNotRunning(err) {
 		return guestapi.Started{}, nil
 	}
@@ -48,7 +48,7 @@ func (e *Engine) SendPrompt(
 		GitToken: gitToken,
 	})
 	// Only the guest's own answer shows that the prompt did not reach the agent. A broken connection does not.
-	_, refused := errors.AsType[guestapi.Refusal](err)
+	_, refused := errors.AsType[guestapi.RetryableError](err)
 	if refused || sandbox.CodeOf(err) == sandbox.CodeFailed {
 		return started, steps.CodeNotSent.Errorf("the sandbox did not take the prompt: %v", err)
 	}
@@ -95,7 +95,7 @@ func turnWithEvents(
 	if err != nil {
 		return sandbox.Turn{}, err
 	}
-	return box.Whole(ctx, turn)
+	return box.TurnWithEvents(ctx, turn)
 }
 
 // EndTurn ends a conversation's live turn, and thaws the container if need be. If the guest does not
@@ -107,6 +107,6 @@ func (e *Engine) EndTurn(
 		return err
 	}
 	in := guestapi.EndTurnInput{TurnID: NextTurn(conversation), Reason: reason}
-	_, err := Ask(ctx, e, record.Current, guestapi.EndTurn, in)
+	_, err := QuickCall(ctx, e, record.Current, guestapi.EndTurn, in)
 	return e.stopIfTimedOut(ctx, record, err)
 }

@@ -30,7 +30,7 @@ func (h *host) send(conversation *records.Conversation, prompt string) sandbox.M
 	agent, err := h.AttachAgent(h.t.Context(), h.record, *conversation, steps.SessionRestore{})
 	require.NoError(h.t, err)
 	conversation.Sent = &records.SentTurn{Loaded: agent.LoadedAgent, StartedAt: time.Now()}
-	_, err = h.SendPrompt(h.t.Context(), h.record, *conversation, agent.Knows, prompt)
+	_, err = h.SendPrompt(h.t.Context(), h.record, *conversation, agent.KnownTurns, prompt)
 	require.NoError(h.t, err)
 	return agent.Memory
 }
@@ -48,7 +48,7 @@ func (h *host) finish(conversation *records.Conversation) sandbox.Turn {
 	conversation.Turns++
 	conversation.Sent = nil
 	conversation.Session = saved.Session
-	whole, err := box.Whole(ctx, turn)
+	whole, err := box.TurnWithEvents(ctx, turn)
 	require.NoError(h.t, err)
 	return whole
 }

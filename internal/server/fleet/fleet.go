@@ -35,8 +35,8 @@ type Engine interface {
 	Occupants(ctx context.Context) ([]string, error)
 	// IdleFor returns how long a running sandbox has been unused, or 0 while it is in use.
 	IdleFor(ctx context.Context, placement records.Placement) (time.Duration, error)
-	// LookAll returns what exists of each placement.
-	LookAll(ctx context.Context, placements []records.Placement) ([]records.Observation, error)
+	// ObserveAll returns what exists of each placement.
+	ObserveAll(ctx context.Context, placements []records.Placement) ([]records.Observation, error)
 	// Sweep removes what no record names.
 	Sweep(ctx context.Context) error
 }

@@ -37,7 +37,7 @@ func (e *fakeEngine) IdleFor(_ context.Context, placement records.Placement) (ti
 	return e.idleFor[placement.Container], e.err
 }
 
-func (e *fakeEngine) LookAll(_ context.Context, placements []records.Placement) ([]records.Observation, error) {
+func (e *fakeEngine) ObserveAll(_ context.Context, placements []records.Placement) ([]records.Observation, error) {
 	e.looks.Add(1)
 	observations := make([]records.Observation, len(placements))
 	for i := range observations {

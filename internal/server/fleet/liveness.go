@@ -57,7 +57,7 @@ func (f *Fleet) judge(ctx context.Context, other records.Host) (steps.HostLivene
 }
 
 func livenessSince(host records.Host, lastSign time.Time) steps.HostLiveness {
-	left := time.Until(lastSign.Add(host.Patience()))
+	left := time.Until(lastSign.Add(host.LostAfter()))
 	return steps.HostLiveness{Lost: left <= 0, TimeLeft: left, MaxWait: maxWait(host.Timeout)}
 }
 

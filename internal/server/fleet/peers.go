@@ -53,8 +53,8 @@ func (f *Fleet) answers(ctx context.Context, other records.Host) bool {
 	return true
 }
 
-// lookOnPeer asks another host's worker what it has of some placements.
-func (f *Fleet) lookOnPeer(
+// observeOnPeer asks another host's worker what it has of some placements.
+func (f *Fleet) observeOnPeer(
 	ctx context.Context, name string, placements []records.Placement,
 ) ([]records.Observation, error) {
 	other, err := f.Store.Host(ctx, name)
@@ -65,7 +65,7 @@ func (f *Fleet) lookOnPeer(
 	if err != nil {
 		return nil, err
 	}
-	return callPeer[[]records.Observation](ctx, f, http.MethodPost, other.URL+api.LookPath, bytes.NewReader(body))
+	return callPeer[[]records.Observation](ctx, f, http.MethodPost, other.URL+api.ObservePath, bytes.NewReader(body))
 }
 
 // PostToPeer calls a route of another host's worker, and returns the answer as it comes.

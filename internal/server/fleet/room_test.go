@@ -29,7 +29,7 @@ func (f *fixture) addOccupant(name string, idleFor time.Duration, edits ...func(
 	for _, edit := range edits {
 		edit(&record)
 	}
-	require.NoError(f.t, f.Store.Save(f.t.Context(), record))
+	require.NoError(f.t, f.Store.SaveSandbox(f.t.Context(), record))
 	f.engine.occupants = append(f.engine.occupants, name)
 	f.engine.idleFor[name] = idleFor
 }

@@ -57,7 +57,7 @@ func (f *Fleet) surveyHost(ctx context.Context, host string, placements []record
 		}
 		return slices.Repeat([]Finding{lost}, len(placements))
 	}
-	observations, err := f.lookOn(ctx, host, placements)
+	observations, err := f.observeOn(ctx, host, placements)
 	if err != nil || len(observations) != len(placements) {
 		silent := Finding{Warning: "host " + host + " or its engine does not answer, so this is the state last recorded"}
 		return slices.Repeat([]Finding{silent}, len(placements))
@@ -69,11 +69,11 @@ func (f *Fleet) surveyHost(ctx context.Context, host string, placements []record
 	return findings
 }
 
-func (f *Fleet) lookOn(
+func (f *Fleet) observeOn(
 	ctx context.Context, host string, placements []records.Placement,
 ) ([]records.Observation, error) {
 	if host == f.Host {
-		return f.Engine.LookAll(ctx, placements)
+		return f.Engine.ObserveAll(ctx, placements)
 	}
-	return f.lookOnPeer(ctx, host, placements)
+	return f.observeOnPeer(ctx, host, placements)
 }

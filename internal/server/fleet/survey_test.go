@@ -24,7 +24,7 @@ func found(state sandbox.State) fleet.Finding {
 func TestASurveyAsksEachHostOnceAndKeepsTheOrder(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	worker := newPeer(t, api.LookPath, []records.Observation{{Container: sandbox.Paused}, {Container: sandbox.Stopped}})
+	worker := newPeer(t, api.ObservePath, []records.Observation{{Container: sandbox.Paused}, {Container: sandbox.Stopped}})
 	f.addHost(records.Host{Name: "there", URL: worker.url})
 	recycled := records.Sandbox{Current: records.Placement{Host: "there"}}
 
@@ -51,8 +51,8 @@ func TestNothingIsKnownOfAHostThatGivesNoGoodAnswer(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	f.engine.err = errors.New("the engine is down")
-	f.addHost(records.Host{Name: "short", URL: newPeer(t, api.LookPath, []records.Observation{}).url})
-	f.addHost(records.Host{Name: "garbled", URL: newPeer(t, api.LookPath, "nonsense").url})
+	f.addHost(records.Host{Name: "short", URL: newPeer(t, api.ObservePath, []records.Observation{}).url})
+	f.addHost(records.Host{Name: "garbled", URL: newPeer(t, api.ObservePath, "nonsense").url})
 
 	for _, host := range []string{"here", "short", "garbled"} {
 		finding := f.Survey(t.Context(), []records.Sandbox{sandboxOn(host)})[0]

@@ -43,7 +43,7 @@ func (s *Server) Handler() http.Handler {
 	s.addStreams()
 	openhands.AddRoutes(s.router, s.Service)
 	mux.Handle("GET /metrics", s.Metrics)
-	mux.HandleFunc("POST "+api.LookPath, s.serveLook)
+	mux.HandleFunc("POST "+api.ObservePath, s.serveObserve)
 	mux.HandleFunc("/", serveNotFound)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -91,14 +91,14 @@ func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	route.Respond(w, status, health)
 }
 
-// serveLook answers another worker, which asks what this host has of some sandboxes.
-func (s *Server) serveLook(w http.ResponseWriter, r *http.Request) {
+// serveObserve answers another worker, which asks what this host has of some sandboxes.
+func (s *Server) serveObserve(w http.ResponseWriter, r *http.Request) {
 	var placements []records.Placement
 	if err := json.NewDecoder(r.Body).Decode(&placements); err != nil {
 		route.Fail(w, err)
 		return
 	}
-	observations, err := s.Service.Look(r.Context(), placements)
+	observations, err := s.Service.Observe(r.Context(), placements)
 	if err != nil {
 		route.Fail(w, err)
 		return

@@ -97,7 +97,7 @@ func (w *worker) document() document {
 func TestEveryRouteNeedsTheToken(t *testing.T) {
 	t.Parallel()
 	w := newWorker(t)
-	requests := []string{"GET /metrics", "POST " + api.LookPath, "GET " + api.Prefix + "/openapi.json", "GET /unknown"}
+	requests := []string{"GET /metrics", "POST " + api.ObservePath, "GET " + api.Prefix + "/openapi.json", "GET /unknown"}
 	parameter := regexp.MustCompile(`\{\w+\}`)
 	for path, methods := range w.document().Paths {
 		for method := range methods {

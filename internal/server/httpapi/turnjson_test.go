@@ -49,7 +49,7 @@ func TestAStreamedTurnIsTheSameAsOneThatIsHeldWhole(t *testing.T) {
 		id, err := box.SaveEvents(ctx, rapid.SliceOfN(anyEvent, 0, 8).Draw(t, "events"))
 		require.NoError(t, err)
 		turn := records.Turn{Turn: sandbox.Turn{Turn: 1, StopReason: sandbox.EndTurn}, Transcript: id}
-		whole, err := box.Whole(ctx, turn)
+		whole, err := box.TurnWithEvents(ctx, turn)
 		require.NoError(t, err)
 		want, err := json.Marshal(whole)
 		require.NoError(t, err)

@@ -30,12 +30,12 @@ type Conversation struct {
 	// Sent is the turn that may have reached the agent and is not recorded yet.
 	Sent *SentTurn `json:"sent,omitempty"`
 
-	// Last is how the agent was loaded for the last turn.
-	Last LoadedAgent `json:"last,omitzero"`
+	// LastLoaded is how the agent was loaded for the last turn.
+	LastLoaded LoadedAgent `json:"last,omitzero"`
 	// Boot is what [Sandbox.Boot] was in the last turn. While the two are equal, Last still holds.
 	Boot int64 `json:"boot,omitempty"`
-	// Told is the epoch up to which the agent has had the sandbox's notices.
-	Told int64 `json:"told,omitempty"`
+	// ToldThrough is the epoch up to which the agent has had the sandbox's notices.
+	ToldThrough int64 `json:"told,omitempty"`
 	// Notice is a notice for this conversation's agent alone.
 	Notice string `json:"notice,omitempty"`
 	// Removed marks a version that only keeps a late write from bringing the conversation back.
@@ -69,8 +69,8 @@ func (c Conversation) OwnerOfTurn(n int) string {
 	return c.ID
 }
 
-// Through returns the lineage of a fork that shares the first n turns.
-func (c Conversation) Through(n int) []Span {
+// LineageThrough returns the lineage of a fork that shares the first n turns.
+func (c Conversation) LineageThrough(n int) []Span {
 	spans := append(slices.Clip(c.Lineage), Span{Owner: c.ID, Through: c.Turns})
 	var lineage []Span
 	covered := 0

@@ -34,7 +34,7 @@ func TestAForksLineageNamesOnlyTheOwnersOfTheTurnsItShares(t *testing.T) {
 		5: {{Owner: "root", Through: 2}, {Owner: "parent", Through: 4}, {Owner: "self", Through: 5}},
 	} {
 		parent := forkOfAFork()
-		assert.Equal(t, want, parent.Through(shared), "sharing %d turns", shared)
+		assert.Equal(t, want, parent.LineageThrough(shared), "sharing %d turns", shared)
 		assert.Equal(t, forkOfAFork(), parent)
 	}
 }

@@ -29,8 +29,8 @@ const missedReports = 3
 // Up reports whether the host's worker seems to be running.
 func (h Host) Up(now time.Time) bool { return !h.Left && now.Sub(h.SeenAt) < missedReports*h.Interval }
 
-// Patience is how long the host may show no sign of life before its sandboxes resume elsewhere.
-func (h Host) Patience() time.Duration {
+// LostAfter is how long the host may show no sign of life before its sandboxes resume elsewhere.
+func (h Host) LostAfter() time.Duration {
 	switch {
 	case h.Draining && h.Left:
 		return 0

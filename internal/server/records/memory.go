@@ -31,8 +31,8 @@ func (r Sandbox) memoryOf(c Conversation, agent sandbox.Agent) LoadedAgent {
 	switch {
 	case c.Sent != nil:
 		return c.Sent.Loaded
-	case hasProcesses && c.Boot == r.Boot && c.Last.Memory != "":
-		return c.Last
+	case hasProcesses && c.Boot == r.Boot && c.LastLoaded.Memory != "":
+		return c.LastLoaded
 	case hasProcesses && r.Loaded.Conversation == c.ID:
 		return r.Loaded
 	case c.Turns == 0:
@@ -40,7 +40,7 @@ func (r Sandbox) memoryOf(c Conversation, agent sandbox.Agent) LoadedAgent {
 	}
 	expected := LoadedAgent{
 		ACPSessionID: c.Session.ID,
-		CWD:          c.Last.CWD,
+		CWD:          c.LastLoaded.CWD,
 		Memory:       sandbox.Unloaded,
 		Reason:       c.Session.WhyNotNative(agent, c.Turns),
 	}

@@ -71,11 +71,11 @@ func TestAViewShowsTheMemoryThatAnAgentHasOrWillGet(t *testing.T) {
 		record := records.Sandbox{State: sandbox.Stopped, Boot: 7}
 		record.Settings.Spec.Agent.Name = sandbox.Claude
 		conversation := records.Conversation{
-			ID:      "main",
-			Turns:   2,
-			Boot:    7,
-			Last:    records.LoadedAgent{Memory: sandbox.Native},
-			Session: records.SessionBlob{Session: guestapi.Session{Agent: "claude", ID: "session", Turn: 2}},
+			ID:         "main",
+			Turns:      2,
+			Boot:       7,
+			LastLoaded: records.LoadedAgent{Memory: sandbox.Native},
+			Session:    records.SessionBlob{Session: guestapi.Session{Agent: "claude", ID: "session", Turn: 2}},
 		}
 		test.change(&record, &conversation)
 

@@ -23,7 +23,7 @@ func (r Sandbox) UntoldNotices(c Conversation) []string {
 		return untold
 	}
 	for _, notice := range r.Notices {
-		if notice.Epoch > c.Told && !slices.Contains(untold, notice.Text) {
+		if notice.Epoch > c.ToldThrough && !slices.Contains(untold, notice.Text) {
 			untold = append(untold, notice.Text)
 		}
 	}

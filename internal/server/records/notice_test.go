@@ -20,9 +20,9 @@ func TestAnAgentIsToldEachNewNoticeOnce(t *testing.T) {
 		want         []string
 	}{
 		"told nothing yet": {records.Conversation{Turns: 1}, []string{"reset", "restarted"}},
-		"told the first":   {records.Conversation{Turns: 1, Told: 1}, []string{"restarted"}},
-		"told all":         {records.Conversation{Turns: 1, Told: 3}, nil},
-		"its own first":    {records.Conversation{Turns: 1, Told: 2, Notice: "own"}, []string{"own", "restarted"}},
+		"told the first":   {records.Conversation{Turns: 1, ToldThrough: 1}, []string{"restarted"}},
+		"told all":         {records.Conversation{Turns: 1, ToldThrough: 3}, nil},
+		"its own first":    {records.Conversation{Turns: 1, ToldThrough: 2, Notice: "own"}, []string{"own", "restarted"}},
 		"before any turn":  {records.Conversation{Notice: "own"}, []string{"own"}},
 	} {
 		assert.Equal(t, c.want, record.UntoldNotices(c.conversation), name)

@@ -85,7 +85,7 @@ func (g *Guests) connect(ctx context.Context, container string) (*guestapi.Clien
 func (g *Guests) monitor(ctx context.Context, container string, client *guestapi.Client) {
 	stalled := g.awaitStall(ctx, container, client)
 	if stalled {
-		client.GiveUp()
+		client.CloseStalled()
 	}
 	g.clients.CompareAndDelete(container, client)
 	if stalled && g.OnStall != nil {

@@ -36,7 +36,7 @@ func TestQuotesAndEscapesGiveTheValueMeant(t *testing.T) {
 		"B=“other”\nC=\"\\p\"\nA=x":   "x",
 		"A=“given up”\nA=replacement": "replacement",
 	} {
-		values, err := resolver(t, text).Named(t.Context(), naming(sandbox.Scripted, "A"))
+		values, err := resolver(t, text).Variables(t.Context(), naming(sandbox.Scripted, "A"))
 		if assert.NoError(t, err, text) {
 			assert.Equal(t, want, values["A"], text)
 		}
@@ -62,7 +62,7 @@ func TestAValueInDoubtIsRefusedByItsLine(t *testing.T) {
 		"A=\"hunter2\xe9\"":     "UTF-8",
 		"A=\x93hunter2\x94":     "UTF-8",
 	} {
-		_, err := resolver(t, "B='one\ntwo'\n"+line).Named(t.Context(), naming(sandbox.Scripted, "A"))
+		_, err := resolver(t, "B='one\ntwo'\n"+line).Variables(t.Context(), naming(sandbox.Scripted, "A"))
 		if assert.ErrorContains(t, err, want, line) {
 			assert.ErrorContains(t, err, "line 3 ", line)
 			assert.NotContains(t, err.Error(), "hunter2")

@@ -19,7 +19,7 @@ func (r Resolver) Masks(ctx context.Context, subject Subject, agent sandbox.Agen
 	if err != nil {
 		return mask.Set{}, err
 	}
-	logins, err := r.OtherLogins(ctx, subject, agent.Name)
+	logins, err := r.OtherCredentials(ctx, subject, agent.Name)
 	return mask.Set{}.With(slices.Concat(values, logins)...), err
 }
 
@@ -32,9 +32,11 @@ func (r Resolver) Values(ctx context.Context, subject Subject) ([]string, error)
 	return append(values, workerVariables(credentials)...), err
 }
 
-// OtherLogins returns the credentials of those of the agents that are not the spec's own. With an
+// OtherCredentials returns the credentials of those of the agents that are not the spec's own. With an
 // error, it returns those that it found.
-func (r Resolver) OtherLogins(ctx context.Context, subject Subject, others ...sandbox.AgentName) ([]string, error) {
+func (r Resolver) OtherCredentials(
+	ctx context.Context, subject Subject, others ...sandbox.AgentName,
+) ([]string, error) {
 	var credentials []string
 	for _, name := range others {
 		if name != subject.Spec.Agent.Name {
@@ -45,9 +47,9 @@ func (r Resolver) OtherLogins(ctx context.Context, subject Subject, others ...sa
 	return append(values, workerVariables(credentials)...), err
 }
 
-// Offered returns the value of every secret that the worker can list, for text whose spec is not
+// AllValues returns the value of every secret that the worker can list, for text whose spec is not
 // known. A secret command has no list.
-func (r Resolver) Offered() []string {
+func (r Resolver) AllValues() []string {
 	if r.Command != "" {
 		return nil
 	}

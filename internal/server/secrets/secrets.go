@@ -33,14 +33,14 @@ type Subject struct {
 	Spec    sandbox.Spec
 }
 
-// Named returns the secrets that a sandbox gets as variables: those that its spec names, and those
+// Variables returns the secrets that a sandbox gets as variables: those that its spec names, and those
 // of its agent's credentials that the agent reads from variables.
-func (r Resolver) Named(ctx context.Context, subject Subject) (map[string]string, error) {
+func (r Resolver) Variables(ctx context.Context, subject Subject) (map[string]string, error) {
 	credentials, err := r.Credentials(ctx, subject, subject.Spec.Agent)
 	if err != nil {
 		return nil, err
 	}
-	values := agents.For(subject.Spec.Agent, "", nil, credentials).Secrets
+	values := agents.LaunchFor(subject.Spec.Agent, "", nil, credentials).Secrets
 	for _, name := range subject.Spec.Secrets {
 		if credentials[name] != "" {
 			continue // It is among the values already, or the agent reads it from a file.

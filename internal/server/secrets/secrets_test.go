@@ -32,7 +32,7 @@ func TestASpecGetsWhatItNamesAndItsOwnAgentsCredential(t *testing.T) {
 	t.Setenv("RESPAWN_SECRET_BOTH", "wins")
 	t.Setenv("ANTHROPIC_API_KEY", "claude's")
 	t.Setenv("OPENAI_API_KEY", "codex's")
-	values, err := r.Named(t.Context(), naming(sandbox.Claude, "FILED", "BOTH", "PREFIXED"))
+	values, err := r.Variables(t.Context(), naming(sandbox.Claude, "FILED", "BOTH", "PREFIXED"))
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{
 		"FILED":             "from the file",
@@ -53,7 +53,7 @@ func TestNoOtherVariableOfTheWorkerCanBeReached(t *testing.T) {
 	} {
 		subject := naming(sandbox.Claude, name)
 		subject.Spec.Git.TokenSecret = name
-		_, err := r.Named(t.Context(), subject)
+		_, err := r.Variables(t.Context(), subject)
 		require.ErrorContains(t, err, "the secret "+name+" is not set")
 		require.Equal(t, sandbox.CodeInvalid, sandbox.CodeOf(err))
 		_, err = r.GitToken(t.Context(), subject)
@@ -82,11 +82,11 @@ func TestAWorkerOffersItsFileAndItsPrefixedVariablesAndNothingElse(t *testing.T)
 	t.Setenv("RESPAWN_SECRET_SET", "from a variable")
 	t.Setenv("RESPAWN_SECRET_COMMAND", "the flag's")
 	t.Setenv("PRIVATE", "the worker's")
-	require.Subset(t, r.Offered(), []string{"from the file", "from a variable"})
-	require.NotContains(t, r.Offered(), "the flag's")
-	require.NotContains(t, r.Offered(), "the worker's")
+	require.Subset(t, r.AllValues(), []string{"from the file", "from a variable"})
+	require.NotContains(t, r.AllValues(), "the flag's")
+	require.NotContains(t, r.AllValues(), "the worker's")
 	r.Command = "exit 1"
-	require.Empty(t, r.Offered())
+	require.Empty(t, r.AllValues())
 }
 
 func TestTheFileIsReadAnewEachTime(t *testing.T) {
@@ -109,16 +109,16 @@ func TestTheSecretCommandIsToldWhoAsksAndIsTheOnlySource(t *testing.T) {
 	esac`
 	subject := naming(sandbox.Claude, "ASKED")
 	subject.Spec.Labels = map[string]string{"team": "$(exit 3)"}
-	values, err := r.Named(t.Context(), subject)
+	values, err := r.Variables(t.Context(), subject)
 	require.NoError(t, err)
 	const echoed = `web {"secret":"ASKED","sandbox":"web","labels":{"team":"$(exit 3)"}}`
 	require.Equal(t, map[string]string{"ASKED": echoed}, values)
 
-	_, err = r.Named(t.Context(), naming(sandbox.Claude, "FILED"))
+	_, err = r.Variables(t.Context(), naming(sandbox.Claude, "FILED"))
 	require.ErrorContains(t, err, `has no secret FILED for sandbox "web"`)
 	require.Equal(t, sandbox.CodeInvalid, sandbox.CodeOf(err))
 
-	_, err = r.Named(t.Context(), naming(sandbox.Claude, "BROKEN"))
+	_, err = r.Variables(t.Context(), naming(sandbox.Claude, "BROKEN"))
 	require.EqualError(t, err, "the secret command failed for BROKEN: exit status 2")
 	require.Empty(t, sandbox.CodeOf(err), "it is worth another try")
 }

@@ -69,7 +69,7 @@ func (f *EventFeed) followJournal(ctx context.Context, visit func(sandbox.Event)
 	if f.thread.conversation.Sent == nil || placement.Host != f.service.Engine.Host {
 		return false
 	}
-	guest, err := f.service.Engine.Thawed(ctx, placement)
+	guest, err := f.service.Engine.AwaitGuest(ctx, placement)
 	if err != nil {
 		return false
 	}

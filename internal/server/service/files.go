@@ -66,7 +66,7 @@ func (s *Service) copyFromCheckpoint(ctx context.Context, w io.Writer, record re
 			"sandbox %q is not running, and a checkpoint has only %s", record.Name, sandbox.WorkspaceDir)
 	}
 	box := s.Store.Box(record.ID)
-	newest, err := box.Newest(ctx, record)
+	newest, err := box.NewestCheckpoint(ctx, record)
 	if err != nil {
 		return err
 	}

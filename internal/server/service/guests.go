@@ -111,7 +111,7 @@ func (s *Service) Commands(ctx context.Context, ref sandbox.Ref) ([]sandbox.Comm
 	commands := []sandbox.Command{}
 	if _, err := s.openGuest(ctx, t.record); err == nil {
 		agent, _ := t.conversation.AgentAndModel(t.record.Settings.Spec)
-		offered, _ := engine.Ask(ctx, s.Engine, t.record.Current, guestapi.Commands, agent.String())
+		offered, _ := engine.QuickCall(ctx, s.Engine, t.record.Current, guestapi.Commands, agent.String())
 		commands = append(commands, offered...)
 	}
 	return commands, nil

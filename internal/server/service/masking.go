@@ -65,7 +65,7 @@ func (s *Service) masksFor(ctx context.Context, name string, to destination) (ma
 	}
 	if record == nil && len(announced) == 0 {
 		// Nothing says which secrets the sandbox will get, so all that the worker can list are masked.
-		values = append(s.Secrets.Offered(), s.anyLogin(ctx, secrets.Subject{Sandbox: name})...)
+		values = append(s.Secrets.AllValues(), s.anyLogin(ctx, secrets.Subject{Sandbox: name})...)
 	}
 	for _, subject := range announced {
 		named, err := s.Secrets.Values(ctx, subject)
@@ -180,7 +180,7 @@ func (s *Service) conversationLogins(ctx context.Context, record records.Sandbox
 		agent, _ := c.AgentAndModel(record.Settings.Spec.WithDefaults())
 		running = append(running, agent.Name)
 	}
-	return s.Secrets.OtherLogins(ctx, subject, running...)
+	return s.Secrets.OtherCredentials(ctx, subject, running...)
 }
 
 // conversationsNamed returns one conversation, or all for "".
@@ -198,6 +198,6 @@ func (s *Service) conversationsNamed(
 // anyLogin returns the credentials of every agent that is not the spec's. One that cannot be looked
 // up is passed over, since nothing says that the sandbox will ever need it.
 func (s *Service) anyLogin(ctx context.Context, subject secrets.Subject) []string {
-	logins, _ := s.Secrets.OtherLogins(ctx, subject, sandbox.BuiltInAgents()...)
+	logins, _ := s.Secrets.OtherCredentials(ctx, subject, sandbox.BuiltInAgents()...)
 	return logins
 }

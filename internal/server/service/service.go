@@ -52,7 +52,7 @@ var sandboxIDPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
 // find returns the record of the sandbox with a name or an id.
 func (s *Service) find(ctx context.Context, nameOrID string) (records.Sandbox, error) {
-	record, err := s.Store.Find(ctx, nameOrID)
+	record, err := s.Store.FindSandbox(ctx, nameOrID)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
 		if byID, idErr := s.Store.Box(nameOrID).Record(ctx); idErr == nil && byID != nil {
 			return *byID, nil

@@ -36,7 +36,7 @@ func (s *Service) Status(ctx context.Context, name string) (sandbox.Sandbox, err
 
 // List returns, by name, the sandboxes that have all of the labels, each given as KEY=VALUE.
 func (s *Service) List(ctx context.Context, labels []string) ([]sandbox.Sandbox, error) {
-	all, err := s.Store.All(ctx)
+	all, err := s.Store.Sandboxes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,9 @@ func hasLabels(record records.Sandbox, labels []string) bool {
 }
 
 // Records returns every sandbox's record. A caller that shows a page passes only those to [Service.Views].
-func (s *Service) Records(ctx context.Context) ([]records.Sandbox, error) { return s.Store.All(ctx) }
+func (s *Service) Records(ctx context.Context) ([]records.Sandbox, error) {
+	return s.Store.Sandboxes(ctx)
+}
 
 // Views returns sandboxes as their hosts show them to be.
 func (s *Service) Views(ctx context.Context, sandboxes []records.Sandbox) ([]sandbox.Sandbox, error) {
@@ -195,7 +197,7 @@ func (s *Service) Checkpoints(ctx context.Context, name string) ([]sandbox.Check
 // Hosts returns, by name, every host that has had a worker.
 func (s *Service) Hosts(ctx context.Context) ([]sandbox.Host, error) { return s.Fleet.Hosts(ctx) }
 
-// Look tells another worker what this host has of some placements.
-func (s *Service) Look(ctx context.Context, placements []records.Placement) ([]records.Observation, error) {
-	return s.Engine.LookAll(ctx, placements)
+// Observe tells another worker what this host has of some placements.
+func (s *Service) Observe(ctx context.Context, placements []records.Placement) ([]records.Observation, error) {
+	return s.Engine.ObserveAll(ctx, placements)
 }

@@ -71,7 +71,7 @@ func TestAWakeThatFailsIsOnlyANoticeIfItLeavesASandboxToMend(t *testing.T) {
 	f.Temporal.Workflow = func(ctx context.Context, _ func(dispatch.Event)) (wire.Result, error) {
 		record.State = sandbox.Errored
 		record.Stamp.Seq++
-		require.NoError(t, f.Store.Save(ctx, record))
+		require.NoError(t, f.Store.SaveSandbox(ctx, record))
 		return wire.Result{}, sandbox.CodeFailed.Errorf("setup failed")
 	}
 	woken, err := f.Wake(t.Context(), service.Call{}, "web")

@@ -14,8 +14,8 @@ var (
 	CheckHost = Activity[string, HostLiveness]{"CheckHost"}
 	// CloseHost keeps new sandboxes off a host or, with Undo, lets them on again.
 	CloseHost = Action[wire.Request]{"CloseHost"}
-	// ListTenants lists the sandboxes that have volumes on a host, or are about to get a container there.
-	ListTenants = Activity[string, []HostedSandbox]{"ListTenants"}
+	// ListHostedSandboxes lists the sandboxes that have volumes on a host, or are about to get a container there.
+	ListHostedSandboxes = Activity[string, []HostedSandbox]{"ListTenants"}
 	// Request submits a request to its sandbox's entity and waits for the result.
 	Request = Activity[wire.Request, wire.Result]{"Request"}
 )

@@ -23,8 +23,8 @@ var (
 	AdoptFiles = Action[AdoptInput]{"AdoptFiles"}
 	// Erase removes all that the bucket has of a sandbox.
 	Erase = Action[EraseInput]{"Erase"}
-	// Glance reads what a sandbox's entity needs to set its timers and to repair unfinished work.
-	Glance = Activity[string, EntityState]{"Glance"}
+	// ReadEntityState reads what a sandbox's entity needs to set its timers and to repair unfinished work.
+	ReadEntityState = Activity[string, EntityState]{"Glance"}
 )
 
 // LoadResult is what the bucket says of a request's sandbox.

@@ -23,8 +23,8 @@ type LoadSessionInput struct {
 // AttachedAgent is a conversation's running agent.
 type AttachedAgent struct {
 	records.LoadedAgent
-	// Knows is how many of the conversation's first turns the agent need not be told again.
-	Knows int `json:"knows"`
+	// KnownTurns is how many of the conversation's first turns the agent need not be told again.
+	KnownTurns int `json:"knows"`
 	// OwnTurn says that a turn which the agent began must be recorded before the next prompt.
 	OwnTurn bool `json:"own_turn,omitempty"`
 	// Notice tells of the jobs that went with an earlier process of the agent.

@@ -88,8 +88,8 @@ type TurnEnd struct {
 	Usage      sandbox.Usage      `json:"usage,omitzero"`
 	// Session, if set, is newer than the conversation's: a checkpoint during the turn stored it.
 	Session *records.SessionBlob `json:"session,omitempty"`
-	// Untold says that the agent was not given its notices, since the prompt was a slash command.
-	Untold bool `json:"untold,omitempty"`
+	// NoticesWithheld says that the agent was not given its notices, since the prompt was a slash command.
+	NoticesWithheld bool `json:"untold,omitempty"`
 }
 
 // Record returns the record of the turn that a conversation had under way.

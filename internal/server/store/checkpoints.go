@@ -53,9 +53,9 @@ func damagedCheckpoint(key string) records.Checkpoint {
 	}
 }
 
-// Resumable visits the checkpoints that a resume may restore, newest first, until visit returns
+// EachResumableCheckpoint visits the checkpoints that a resume may restore, newest first, until visit returns
 // false. One whose record is damaged has no layers.
-func (b Box) Resumable(
+func (b Box) EachResumableCheckpoint(
 	ctx context.Context, record records.Sandbox, visit func(records.Checkpoint) (bool, error),
 ) error {
 	const firstPageSize = 2 // The newest checkpoint is usually all that is wanted.
@@ -80,10 +80,10 @@ func (b Box) Resumable(
 	return nil
 }
 
-// Newest returns the checkpoint that a resume would try first, or one with no id if there is none.
-func (b Box) Newest(ctx context.Context, record records.Sandbox) (records.Checkpoint, error) {
+// NewestCheckpoint returns the checkpoint that a resume would try first, or one with no id if there is none.
+func (b Box) NewestCheckpoint(ctx context.Context, record records.Sandbox) (records.Checkpoint, error) {
 	var newest records.Checkpoint
-	err := b.Resumable(ctx, record, func(c records.Checkpoint) (more bool, err error) {
+	err := b.EachResumableCheckpoint(ctx, record, func(c records.Checkpoint) (more bool, err error) {
 		if c.Layers == nil {
 			return true, nil
 		}

@@ -7,13 +7,13 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// WholeTurns is [Box.Whole] for the turns from first to last. Only tests may hold that much.
+// WholeTurns is [Box.TurnWithEvents] for the turns from first to last. Only tests may hold that much.
 func (b Box) WholeTurns(ctx context.Context, c records.Conversation, first, last int) ([]sandbox.Turn, error) {
 	turns, err := b.Turns(ctx, c, first, last)
 	if err != nil {
 		return nil, err
 	}
-	return mapInParallel(turns, func(turn records.Turn) (sandbox.Turn, error) { return b.Whole(ctx, turn) })
+	return mapInParallel(turns, func(turn records.Turn) (sandbox.Turn, error) { return b.TurnWithEvents(ctx, turn) })
 }
 
 // OpenWithLimit is [Open] with another limit on how long the bucket may stall.

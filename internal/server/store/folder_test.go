@@ -52,11 +52,11 @@ func TestAFolderThatCannotBeReadFailsItsListingAndNothingIsRemoved(t *testing.T)
 		{"a sweep without records", "sandboxes/id-web/records", sweep},
 		{"a sweep without uploads", "uploads", sweep},
 		{"the list of sandboxes", "sandboxes", func(f fixture) error {
-			_, err := f.All(f.t.Context())
+			_, err := f.Sandboxes(f.t.Context())
 			return err
 		}},
 		{"the newest checkpoint", "sandboxes/id-web/checkpoints", func(f fixture) error {
-			_, err := f.Box("id-web").Newest(f.t.Context(), records.Sandbox{})
+			_, err := f.Box("id-web").NewestCheckpoint(f.t.Context(), records.Sandbox{})
 			return err
 		}},
 	} {

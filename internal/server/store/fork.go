@@ -16,7 +16,7 @@ func (b Box) Branch(ctx context.Context, c, parent records.Conversation, turns i
 	}
 	lastShared, err := b.Turn(ctx, parent, turns)
 	c.Turns = turns
-	c.Lineage = parent.Through(turns)
+	c.Lineage = parent.LineageThrough(turns)
 	c.Edited = slices.DeleteFunc(slices.Clone(parent.Edited), func(n int) bool { return n > turns })
 	c.Session = lastShared.Session
 	if turns == parent.Turns {

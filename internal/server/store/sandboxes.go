@@ -11,8 +11,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Save writes a version of the sandbox's record.
-func (s *Store) Save(ctx context.Context, record records.Sandbox) error {
+// SaveSandbox writes a version of the sandbox's record.
+func (s *Store) SaveSandbox(ctx context.Context, record records.Sandbox) error {
 	return saveVersion(ctx, s, s.Box(record.ID).prefix(kindRecords), record.Stamp, record)
 }
 
@@ -36,8 +36,8 @@ func (s *Store) Claim(ctx context.Context, record records.Sandbox) error {
 // claimHolder returns the id of the sandbox that a claim gives its name to.
 func claimHolder(claim object) string { return path.Base(claim.key) }
 
-// Find returns the record of the sandbox of that name.
-func (s *Store) Find(ctx context.Context, name string) (records.Sandbox, error) {
+// FindSandbox returns the record of the sandbox of that name.
+func (s *Store) FindSandbox(ctx context.Context, name string) (records.Sandbox, error) {
 	claims, err := s.list(ctx, namePrefix(name))
 	if err != nil {
 		return records.Sandbox{}, err
@@ -54,8 +54,8 @@ func (s *Store) Find(ctx context.Context, name string) (records.Sandbox, error) 
 	return records.Sandbox{}, sandbox.CodeNotFound.Errorf("there is no sandbox %q; see: respawn ls", name)
 }
 
-// All returns every sandbox's record, sorted by name. With an error, it returns those that it could read.
-func (s *Store) All(ctx context.Context) ([]records.Sandbox, error) {
+// Sandboxes returns every sandbox's record, sorted by name. With an error, it returns those that it could read.
+func (s *Store) Sandboxes(ctx context.Context) ([]records.Sandbox, error) {
 	claims, err := s.list(ctx, namesPrefix)
 	if err != nil {
 		return nil, err

@@ -37,14 +37,14 @@ func highestStampWins(t *testing.T, f fixture) {
 		{Epoch: 9, Seq: 9}, {Epoch: 9, Seq: 10}, {Epoch: 9, Seq: 2}, {Epoch: 10}, {Epoch: 9, Seq: 999}, {Epoch: 1},
 	} {
 		record.Stamp = stamp
-		require.NoError(t, f.Save(t.Context(), record))
+		require.NoError(t, f.SaveSandbox(t.Context(), record))
 		highest = slices.MaxFunc([]records.Stamp{highest, stamp}, records.Stamp.Compare)
-		found, err := f.Find(t.Context(), "web")
+		found, err := f.FindSandbox(t.Context(), "web")
 		require.NoError(t, err)
 		require.Equal(t, highest, found.Stamp)
 	}
 	record.Stamp = records.Stamp{Epoch: 11}
-	require.NoError(t, f.Save(t.Context(), record))
+	require.NoError(t, f.SaveSandbox(t.Context(), record))
 	require.Len(t, f.keys("sandboxes/"), 1, "superseded versions are removed")
 }
 
@@ -87,7 +87,7 @@ func listingsArePaged(t *testing.T, f fixture) {
 	require.NoError(t, err)
 	require.Equal(t, want, all)
 	var newest []records.Checkpoint
-	require.NoError(t, box.Resumable(t.Context(), record, func(c records.Checkpoint) (bool, error) {
+	require.NoError(t, box.EachResumableCheckpoint(t.Context(), record, func(c records.Checkpoint) (bool, error) {
 		newest = slices.Insert(newest, 0, c)
 		return len(newest) < 30, nil
 	}))
@@ -149,7 +149,7 @@ func damageIsFound(t *testing.T, f fixture) {
 		id, err := box.SaveEvents(t.Context(), []sandbox.Event{{Kind: sandbox.EventPrompt, Text: "hello"}})
 		require.NoError(t, err)
 		f.overwrite("sandboxes/box/transcripts/"+id, content)
-		_, err = box.Whole(t.Context(), records.Turn{Transcript: id})
+		_, err = box.TurnWithEvents(t.Context(), records.Turn{Transcript: id})
 		require.ErrorIs(t, err, store.ErrDamaged, "a transcript that holds %q", content)
 	}
 }
@@ -160,7 +160,7 @@ func damagedRecordGivesWay(t *testing.T, f fixture) {
 	require.NoError(t, box.SaveCheckpoint(t.Context(), older))
 	require.NoError(t, box.SaveCheckpoint(t.Context(), checkpointAt(time.Unix(2, 0), sandbox.CauseTurn, older.Layers)))
 	f.overwrite(f.keys("sandboxes/id-web/checkpoints/")[0], `{"format":1,"id":`)
-	newest, err := box.Newest(t.Context(), record)
+	newest, err := box.NewestCheckpoint(t.Context(), record)
 	require.NoError(t, err)
 	require.Equal(t, older, newest)
 }
@@ -171,11 +171,11 @@ func newerFormatIsRefused(t *testing.T, f fixture) {
 	f.create("old")
 	f.create("web")
 	f.overwrite(f.keys("sandboxes/id-web/records/")[0], newer)
-	_, err := f.Find(t.Context(), "web")
+	_, err := f.FindSandbox(t.Context(), "web")
 	require.ErrorContains(t, err, refusal)
 	require.NotErrorIs(t, err, store.ErrDamaged)
 
-	all, err := f.All(t.Context())
+	all, err := f.Sandboxes(t.Context())
 	require.NoError(t, err)
 	require.Len(t, all, 2)
 	require.Equal(t, sandbox.Running, all[0].State, "one record hides no other")
@@ -191,7 +191,7 @@ func typedTextStaysOutOfKeys(t *testing.T, f fixture) {
 	ctx, box := t.Context(), f.Box("box")
 	for _, typed := range []string{"typed", "../typed", "/typed/..", "TYPED\n\x00?#%2f", strings.Repeat("typed", 300)} {
 		record := records.Sandbox{ID: records.NewID(), Name: typed}
-		require.NoError(t, f.Save(ctx, record))
+		require.NoError(t, f.SaveSandbox(ctx, record))
 		require.NoError(t, f.Claim(ctx, record))
 		require.NoError(t, f.SaveHost(ctx, records.Host{Name: typed}))
 		require.NoError(t, f.SetDraining(ctx, typed, true))
@@ -199,7 +199,7 @@ func typedTextStaysOutOfKeys(t *testing.T, f fixture) {
 		_, err := f.Upload(ctx, typed, strings.NewReader("content"))
 		require.NoError(t, err)
 
-		found, err := f.Find(ctx, typed)
+		found, err := f.FindSandbox(ctx, typed)
 		require.NoError(t, err)
 		require.Equal(t, record.ID, found.ID)
 		receipt, err := store.FindReceipt[string](ctx, box, typed)
@@ -219,17 +219,17 @@ func requireUnreachable(t *testing.T, s *store.Store) {
 	ctx, box := t.Context(), s.Box("id-web")
 	for name, err := range map[string]error{
 		"Ping":          s.Ping(ctx),
-		"Save":          s.Save(ctx, records.Sandbox{ID: "id-web"}),
+		"Save":          s.SaveSandbox(ctx, records.Sandbox{ID: "id-web"}),
 		"Erase":         s.Erase(ctx, records.Sandbox{ID: "id-web"}, time.Now()),
 		"SweepOrphans":  s.SweepOrphans(ctx, 0),
-		"Find":          errorOf(s.Find(ctx, "web")),
-		"All":           errorOf(s.All(ctx)),
+		"Find":          errorOf(s.FindSandbox(ctx, "web")),
+		"All":           errorOf(s.Sandboxes(ctx)),
 		"Host":          errorOf(s.Host(ctx, "host")),
 		"OpenUpload":    errorOf(s.OpenUpload(ctx, "web", "sum")),
 		"Record":        errorOf(box.Record(ctx)),
 		"Conversations": errorOf(box.Conversations(ctx)),
 		"Checkpoint":    errorOf(box.Checkpoint(ctx, "id")),
-		"Newest":        errorOf(box.Newest(ctx, records.Sandbox{})),
+		"Newest":        errorOf(box.NewestCheckpoint(ctx, records.Sandbox{})),
 		"Verify":        errorOf(box.Verify(ctx, store.Sessions, checkpoint.Snapshot{{ID: "layer", Size: 1}})),
 		"FindReceipt":   errorOf(store.FindReceipt[string](ctx, box, "request")),
 	} {

@@ -103,7 +103,7 @@ func (f fixture) overwrite(key, content string) {
 // create makes a sandbox, whose id is "id-" and its name.
 func (f fixture) create(name string) (records.Sandbox, store.Box) {
 	record := records.Sandbox{ID: "id-" + name, Name: name, State: sandbox.Running, Stamp: records.Stamp{Epoch: 1}}
-	require.NoError(f.t, f.Save(f.t.Context(), record))
+	require.NoError(f.t, f.SaveSandbox(f.t.Context(), record))
 	require.NoError(f.t, f.Claim(f.t.Context(), record))
 	return record, f.Box(record.ID)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 )
 
-// Tidying says what a sandbox keeps.
-type Tidying struct {
+// TidyOptions says what a sandbox keeps.
+type TidyOptions struct {
 	// Keep is how many checkpoints of each cause are kept, or 0 for all.
 	Keep int
 	// SpareSince is the time from which whatever was written stays, since a live turn may be about to refer to it.
@@ -32,7 +32,7 @@ func (b Box) ledgerKey() string     { return b.root() + "orphans.json" }
 
 // Tidy thins a sandbox's checkpoints and removes the objects that nothing refers to. No other
 // operation may run meanwhile.
-func (b Box) Tidy(ctx context.Context, record records.Sandbox, t Tidying) error {
+func (b Box) Tidy(ctx context.Context, record records.Sandbox, t TidyOptions) error {
 	now := time.Now()
 	kept, err := b.thinCheckpoints(ctx, t, now)
 	if err != nil {
@@ -62,7 +62,7 @@ func (b Box) Tidy(ctx context.Context, record records.Sandbox, t Tidying) error 
 }
 
 // thinCheckpoints removes the records of the checkpoints that are not worth keeping, and returns the others.
-func (b Box) thinCheckpoints(ctx context.Context, t Tidying, now time.Time) ([]records.Checkpoint, error) {
+func (b Box) thinCheckpoints(ctx context.Context, t TidyOptions, now time.Time) ([]records.Checkpoint, error) {
 	all, err := b.Checkpoints(ctx)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ var referencedKinds = []Kind{
 }
 
 // unreferencedKeys returns the objects that nothing refers to, less those that are too new to judge.
-func (b Box) unreferencedKeys(ctx context.Context, refs references, t Tidying, now time.Time) ([]string, error) {
+func (b Box) unreferencedKeys(ctx context.Context, refs references, t TidyOptions, now time.Time) ([]string, error) {
 	var keys []string
 	for _, kind := range referencedKinds {
 		spareSince := t.SpareSince

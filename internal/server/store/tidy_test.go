@@ -31,7 +31,7 @@ func (f fixture) addTurn(box store.Box, c *records.Conversation, prompt string) 
 func (f fixture) addFile(record records.Sandbox, content string) string {
 	sum, err := f.Upload(f.t.Context(), record.Name, strings.NewReader(content))
 	require.NoError(f.t, err)
-	require.NoError(f.t, f.Box(record.ID).Adopt(f.t.Context(), record.Name, sum))
+	require.NoError(f.t, f.Box(record.ID).CopyUpload(f.t.Context(), record.Name, sum))
 	return sum
 }
 
@@ -69,7 +69,7 @@ func eraseLeavesNothing(t *testing.T, f fixture) {
 		require.NoError(t, f.Erase(t.Context(), record, later()))
 		require.Equal(t, want, f.keys(""))
 	}
-	_, err := f.Find(t.Context(), "web")
+	_, err := f.FindSandbox(t.Context(), "web")
 	require.Equal(t, sandbox.CodeNotFound, sandbox.CodeOf(err))
 }
 
@@ -89,17 +89,17 @@ func tidyKeepsWhatIsNeeded(t *testing.T, f fixture) {
 	all := append(f.keys(root), root+"tidied.json")
 
 	for range 2 {
-		require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: time.Now().Add(-time.Hour)}))
+		require.NoError(t, box.Tidy(ctx, record, store.TidyOptions{SpareSince: time.Now().Add(-time.Hour)}))
 	}
 	require.ElementsMatch(t, all, f.keys(root), "what was just written is spared")
 	for range 2 {
-		require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: later(), Grace: time.Hour}))
+		require.NoError(t, box.Tidy(ctx, record, store.TidyOptions{SpareSince: later(), Grace: time.Hour}))
 	}
 	require.Contains(t, f.keys(root), root+"sessions/abandoned", "what was found unneeded just now is spared")
 	again, err := box.NeedsTidying(ctx, time.Time{}, 0)
 	require.NoError(t, err)
 	require.True(t, again)
-	require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: later()}))
+	require.NoError(t, box.Tidy(ctx, record, store.TidyOptions{SpareSince: later()}))
 	require.ElementsMatch(t, needed, f.keys(root))
 }
 
@@ -117,7 +117,7 @@ func tidyKeepsSharedTurns(t *testing.T, f fixture) {
 	require.NoError(t, box.SaveConversation(ctx, parent))
 
 	for range 2 {
-		require.NoError(t, box.Tidy(ctx, record, store.Tidying{SpareSince: later()}))
+		require.NoError(t, box.Tidy(ctx, record, store.TidyOptions{SpareSince: later()}))
 	}
 	turns, err := box.WholeTurns(ctx, fork, 1, 2)
 	require.NoError(t, err)
@@ -130,7 +130,7 @@ func sweepRemovesOnlyOrphans(t *testing.T, f fixture) {
 	f.populate("web")
 	needed := f.keys("")
 	f.layer(f.Box("removed"), store.Workspace, "late")
-	require.NoError(t, f.Save(t.Context(), records.Sandbox{ID: "never-named"}))
+	require.NoError(t, f.SaveSandbox(t.Context(), records.Sandbox{ID: "never-named"}))
 	require.NoError(t, f.Claim(t.Context(), records.Sandbox{ID: "no-record", Name: "ghost"}))
 	all := f.keys("")
 

@@ -39,8 +39,9 @@ func (b Box) OpenTranscript(ctx context.Context, id string) (io.ReadCloser, erro
 	return b.store.openBlob(ctx, b.key(kindTranscripts, id))
 }
 
-// Whole returns a turn with its prompt, reply and events, all in memory. [Box.ReadTranscript] holds none of them.
-func (b Box) Whole(ctx context.Context, turn records.Turn) (sandbox.Turn, error) {
+// TurnWithEvents returns a turn with its prompt, reply and events, all in memory.
+// [Box.ReadTranscript] holds none of them.
+func (b Box) TurnWithEvents(ctx context.Context, turn records.Turn) (sandbox.Turn, error) {
 	r, err := b.OpenTranscript(ctx, turn.Transcript)
 	if err != nil {
 		return sandbox.Turn{}, err

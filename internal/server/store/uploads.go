@@ -27,7 +27,7 @@ func (s *Store) ReplaceUpload(ctx context.Context, name, checksum string, r io.R
 	return s.saveBlob(ctx, uploadKey(name, checksum), r)
 }
 
-// Adopt copies an upload to the sandbox's own files.
-func (b Box) Adopt(ctx context.Context, name, checksum string) error {
+// CopyUpload copies an upload to the sandbox's own files.
+func (b Box) CopyUpload(ctx context.Context, name, checksum string) error {
 	return b.store.copy(ctx, b.key(Files, checksum), uploadKey(name, checksum))
 }

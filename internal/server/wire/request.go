@@ -18,8 +18,8 @@ const (
 	TaskQueue      = "respawn"
 	EntityWorkflow = "Sandbox"
 	SubmitUpdate   = "submit"
-	// GlanceSignal makes an entity read its sandbox's record, and set its timers from it.
-	GlanceSignal = "glance"
+	// RereadSignal makes an entity read its sandbox's record, and set its timers from it.
+	RereadSignal = "glance"
 	// SandboxAttribute is the search attribute that has the sandbox's name.
 	SandboxAttribute = "RespawnSandbox"
 	// OutcomeAttribute is the search attribute that has an operation's [Ending].

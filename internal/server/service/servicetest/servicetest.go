@@ -101,7 +101,7 @@ func (f *Fixture) AddSandbox(name string, edits ...func(*records.Sandbox)) recor
 	for _, edit := range edits {
 		edit(&record)
 	}
-	require.NoError(f.t, f.Store.Save(f.t.Context(), record))
+	require.NoError(f.t, f.Store.SaveSandbox(f.t.Context(), record))
 	require.NoError(f.t, f.Store.Claim(f.t.Context(), record))
 	f.AddConversation(record, sandbox.MainConversation)
 	f.Runtime.States[record.Current.Container] = record.State
