@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
 )
@@ -48,6 +49,21 @@ func TestASessionThatCannotBeLoadedGivesAReasonAndNoError(t *testing.T) {
 	attachment := c.load()
 	require.Empty(t, attachment.Session.ID)
 	require.Contains(t, attachment.Reason, "scripted could not load its session: there is no session")
+}
+
+// A worker gives up on a blob that is missing and starts a new session, which may overtake the call that it gave up.
+func TestAnUnpackWhoseLayersNeverComeLeavesTheSessionAlone(t *testing.T) {
+	t.Parallel()
+	g := readyGuest(t)
+	c := g.startConversation()
+	c.ask(1, "The codeword is PLUM")
+	in := guestapi.UnpackInput{
+		Tree:   guestapi.Tree{Conversation: c.id, SessionFiles: c.agent.Launch.SessionFiles},
+		Layers: checkpoint.Snapshot{{ID: "missing", Size: 100}},
+	}
+	_, err := guestapi.Unpack.Do(g.ctx, g.client, in)
+	require.Error(t, err)
+	require.Equal(t, "I remember PLUM.", c.ask(2, "Which codeword?"))
 }
 
 func TestAnAgentIsKeptUntilItsLaunchChanges(t *testing.T) {

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -102,6 +103,14 @@ func (c *conversation) packSession(ctx context.Context, in guestapi.PackInput, o
 }
 
 func (c *conversation) unpackSession(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {
+	// Nothing is cleared until the layers begin. A worker that finds them missing abandons this call and
+	// starts a new session, which may get here first.
+	buffered := bufio.NewReader(layers)
+	if len(in.Layers) > 0 {
+		if _, err := buffered.Peek(1); err != nil {
+			return err
+		}
+	}
 	c.callMu.Lock()
 	defer c.callMu.Unlock()
 	if c.turn.Load().live() {
@@ -111,7 +120,7 @@ func (c *conversation) unpackSession(ctx context.Context, in guestapi.UnpackInpu
 		return err
 	}
 	tree := c.server.withProgress(ctx, c.sessionTree(in.Tree.SessionFiles))
-	if err := tree.Restore(in.Layers, layers); err != nil {
+	if err := tree.Restore(in.Layers, buffered); err != nil {
 		return err
 	}
 	return c.storeSession(in.Session)
