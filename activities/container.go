@@ -45,7 +45,7 @@ func (a *Activities) StartContainer(ctx context.Context, in steps.StartStopInput
 	if err != nil {
 		return guestapi.Status{}, err
 	}
-	if !in.HasPlace {
+	if !in.KeepsSlot {
 		if err := a.fleet.MakeRoom(ctx, in.Record.ID, a.stopIfIdle); err != nil {
 			return guestapi.Status{}, err
 		}
@@ -74,8 +74,8 @@ func (a *Activities) stopIfIdle(ctx context.Context, name string) bool {
 
 // StopContainer returns once the container has no processes.
 func (a *Activities) StopContainer(ctx context.Context, in steps.StartStopInput) error {
-	if in.HasPlace {
-		// The operation starts a container again, and no other sandbox may take its place meanwhile.
+	if in.KeepsSlot {
+		// The operation starts a container again, and no other sandbox may take its slot meanwhile.
 		a.fleet.Reserve(in.Record.ID)
 		defer a.fleet.ReportSoon()
 	} else {

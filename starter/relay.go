@@ -25,9 +25,10 @@ type relay struct {
 	tasks  sync.WaitGroup
 
 	// These belong to the goroutine that reads the progress.
-	ticket     Ticket
-	isAdmitted bool
-	hasStarted bool
+	ticket             Ticket
+	isAdmitted         bool
+	hasStarted         bool
+	isWaitingForWorker bool
 	// lastSeq has, by workflow id, the last beginning or end of a step that was passed on.
 	lastSeq map[string]int64
 	// current is the last news of the step that began last.
@@ -157,7 +158,24 @@ func (r *relay) detail(detail string) {
 	notify(r, r.observer.Step, Step{Label: step.Label, Detail: detail})
 }
 
-func (r *relay) workerAway() { r.detail("waiting for the worker at " + r.client.config.URL) }
+// waitingForWorker is the label of a step of the client's own, which lasts as long as an outage.
+const waitingForWorker = "Waiting for the worker"
+
+// workerAway says why nothing happens. During a turn it does not, since that would break into the reply.
+func (r *relay) workerAway() {
+	if r.isWaitingForWorker || r.turn.wasStarted() {
+		return
+	}
+	r.isWaitingForWorker = true
+	notify(r, r.observer.Step, Step{Label: waitingForWorker})
+}
+
+func (r *relay) workerHeard() {
+	if r.isWaitingForWorker {
+		r.isWaitingForWorker = false
+		notify(r, r.observer.Step, Step{Label: waitingForWorker, Ended: true})
+	}
+}
 
 // copySetup copies the output of a run of setup, and picks up where it was after a worker has restarted.
 func (r *relay) copySetup(ctx context.Context, run string) {

@@ -123,7 +123,9 @@ func (c *connection) awaitEnd(ctx context.Context) (api.End, error) {
 			if c.isPatienceSpent() {
 				return end, sandbox.CodeUnavailable.Errorf("%v\n%s", err, api.HowToRejoin(c.options.id))
 			}
-			c.relay.workerAway()
+			if c.worker.Follows {
+				c.relay.workerAway()
+			}
 		}
 		if err := pace.Sleep(ctx, 200*time.Millisecond); err != nil {
 			return end, err
@@ -187,6 +189,7 @@ func (c *connection) try(ctx context.Context) (api.End, error) {
 			return api.End{}, c.asOutage(err)
 		}
 		c.lastHeard = time.Now()
+		c.relay.workerHeard()
 		if progress.End != nil {
 			// Reading to the end lets the connection be used again.
 			_, _ = io.Copy(io.Discard, body)

@@ -87,13 +87,16 @@ func TestAnAnswerThatBreaksOffIsAskedForAgainAndNothingIsShownTwice(t *testing.T
 	outcome, err := worker.client(t).Restart(t.Context(), "web", starter.Observe(starter.Observer{
 		Admitted: func(starter.Ticket) { seen = append(seen, "admitted") },
 		Step: func(step starter.Step) {
-			detail, _, _ := strings.Cut(step.Detail, " at ")
-			seen = append(seen, strings.TrimSpace(step.Label+" "+detail))
+			if step.Ended {
+				step.Label += " ended"
+			}
+			seen = append(seen, step.Label)
 		},
 	}))
 	require.NoError(t, err)
 	assert.Equal(t, sandbox.Running, outcome.State)
-	assert.Equal(t, []string{"admitted", "Stopping", "Stopping waiting for the worker", "Starting"}, seen)
+	want := []string{"admitted", "Stopping", "Waiting for the worker", "Waiting for the worker ended", "Starting"}
+	assert.Equal(t, want, seen)
 
 	first, last := worker.tried()[0], worker.tried()[5]
 	assert.NotEmpty(t, first.Header.Get("Idempotency-Key"))

@@ -151,7 +151,7 @@ func TestAnAdmittedRequestIsWaitedForThroughALongOutageOfTheWorker(t *testing.T)
 	w.startWorker()
 
 	require.Zero(t, restart().code, restart().stderr)
-	for _, once := range []string{"Workflow: ", "Starting\n", "Running setup\n", "before\n"} {
+	for _, once := range []string{"Workflow: ", "Starting\n", "Running setup\n", "Waiting for the worker", "before\n"} {
 		require.Equal(t, 1, strings.Count(restart().stderr, once), restart().stderr)
 	}
 	require.Equal(t, "after", queued().stdout, queued().stderr)

@@ -50,7 +50,7 @@ type Config struct {
 
 	// Runtime is [Docker] by default.
 	Runtime Runtime
-	// Host names the engine, and must stay the same across restarts. The default is the machine's name.
+	// Host names this worker's host, and must stay the same across restarts. The default is the machine's name.
 	Host string
 	// HostTimeout is how long this worker may be away before its sandboxes resume elsewhere: 10 minutes.
 	HostTimeout time.Duration

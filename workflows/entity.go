@@ -14,8 +14,9 @@ type EntityInput struct {
 	// Queue has the jobs that have not started, in the order in which they will.
 	Queue []*job `json:"queue,omitempty"`
 	// Admitted counts the jobs that were ever queued.
-	Admitted int       `json:"admitted,omitempty"`
-	Clock    deadlines `json:"clock,omitzero"`
+	Admitted int `json:"admitted,omitempty"`
+	// Clock has the deadlines from which the timer is set.
+	Clock deadlines `json:"clock,omitzero"`
 }
 
 // Sandbox is the entity of one sandbox. It admits requests, runs each as a child workflow when its

@@ -11,7 +11,8 @@ import (
 const (
 	// retryFailedAfter is how long the entity waits after a request of its own has failed.
 	retryFailedAfter = 5 * time.Minute
-	// retryDeclinedAfter keeps a sandbox with a very short idle time and a live command from being asked in a loop.
+	// retryDeclinedAfter is the least time before the next proposal, which normally comes a whole idle
+	// time later. It keeps a sandbox with a very short idle time and a live command from being asked in a loop.
 	retryDeclinedAfter = time.Second
 	// rereadAfter is how long the entity waits after it could not read the record.
 	rereadAfter = time.Minute

@@ -198,7 +198,7 @@ func (f *fake) registerContainers() {
 		c := f.containers[p.Container]
 		found := records.Observation{Container: c.state, Ready: c.ready && c.state == sandbox.Running, Closed: c.closed}
 		_, found.Workspace = f.volumes[p.Workspace]
-		_, found.State = f.volumes[p.State]
+		_, found.StateVolume = f.volumes[p.StateVolume]
 		return found
 	})
 	register(f, steps.Prepare, func(r records.Sandbox) steps.PrepareResult {

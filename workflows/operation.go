@@ -114,7 +114,7 @@ func (o *operation) uniqueID() uuid.UUID {
 	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(workflow.GetInfo(o.ctx).OriginalRunID))
 }
 
-// onHost returns a step for work on the engine that has the sandbox.
+// onHost returns a step for work on the host that has the sandbox.
 func (o *operation) onHost(label string) step { return o.on(o.record.Current.Host, label) }
 
 // askEntity has the entity do something, and waits for its answer.

@@ -33,7 +33,7 @@ func (s *saga) setOldContainerAside() error {
 	if err := inOrder(s.quiesce, s.requireCheckpoint(sandbox.CauseReset)); err != nil {
 		return err
 	}
-	return s.stopForRestartAs("Setting the old container aside")
+	return s.stopKeepingSlotAs("Setting the old container aside")
 }
 
 func (s *saga) fillNewWorkspace() error {

@@ -18,7 +18,7 @@ func Restart(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.onFailure(s.bringBack),
 			s.quiesce,
 			s.tryCheckpoint(sandbox.CauseRestart),
-			s.stopForRestart,
+			s.stopKeepingSlot,
 
 			s.onFailure(s.removeMade),
 			s.create, // only for a new image or network, or if the container is gone

@@ -19,18 +19,20 @@ import (
 //  3. It does its work, and registers each undo ahead of the steps that it undoes.
 //  4. It commits, with one write. Only after that may it destroy anything.
 //
+// A saga that makes and destroys nothing, such as Set, needs no intent and no undos.
 // A failure or a cancellation between the intent and the commit runs the undos; see [saga.compensate].
 type saga struct {
 	*operation
 	// before is the sandbox as it was found. Steps that take things down act on it, and steps that
-	// bring things up act on record.
+	// bring things up act on record. A compensation writes it back, so an undo notes in it whatever
+	// it could not put back as it was.
 	before records.Sandbox
 	// found is what the host had of the sandbox when the saga began.
 	found records.Observation
 
 	undos          []stepFunc
 	intentRecorded bool // From here on, a failure must be compensated.
-	committed      bool // From here on, nothing may be undone.
+	pastUndoing    bool // The commit has been written, or may have been, so nothing may be undone.
 
 	oldContainerRestarted bool // The old container was started again, perhaps on other settings.
 	workspaceIntact       bool // The container that was started needs no restore.
@@ -56,7 +58,7 @@ func runSaga(ctx workflow.Context, in wire.Input, body func(*saga) error) (Outco
 			s.reportTimerState()
 			return nil
 		}
-		if s.intentRecorded && !s.committed && !s.abandoned() {
+		if s.intentRecorded && !s.pastUndoing && !s.abandoned() {
 			return s.compensate(sandbox.AsError(err))
 		}
 		return err
@@ -186,14 +188,14 @@ func (s *saga) commitAs(state sandbox.State) error {
 	}
 	err := s.writeRecord(labelRecordingOutcome, writes)
 	if err == nil {
-		s.committed = true
+		s.pastUndoing = true
 		return nil
 	}
 	if s.abandoned() || !sinceRelease2(s.ctx) {
 		return err
 	}
 	// The write may have landed, so only a repair, which reads the record, can tell what to undo.
-	s.committed = true
+	s.pastUndoing = true
 	return withAftermath(sandbox.AsError(err),
 		"the outcome could not be recorded, and respawn repairs the sandbox once the bucket works")
 }

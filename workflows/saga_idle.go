@@ -11,9 +11,10 @@ import (
 
 func (s *saga) isIdleProposal() bool { return s.in.IfIdleFor != 0 }
 
-// declineIfUsedLately ends a proposal that comes during a turn, or too soon after a turn or an operation.
+// declineIfUsedLately ends a proposal that comes too soon after a turn or an operation. The entity
+// makes none during a turn, so the check for live turns is only a backstop.
 func (s *saga) declineIfUsedLately() error {
-	if s.in.IfIdleFor <= 0 {
+	if !s.isIdleProposal() {
 		return nil
 	}
 	if s.hadLiveTurns() || s.now().Sub(s.record.ActiveAt) < s.in.IfIdleFor {

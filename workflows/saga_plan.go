@@ -51,7 +51,7 @@ func (s *saga) plan() error {
 	}
 	next := &s.record.Current
 	next.Workspace = cmp.Or(old.Workspace, next.Workspace)
-	next.State = cmp.Or(old.State, next.State)
+	next.StateVolume = cmp.Or(old.StateVolume, next.StateVolume)
 	if next.Host == old.Host && sameImage {
 		next.System = old.System
 	}

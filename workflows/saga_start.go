@@ -47,7 +47,7 @@ func (s *saga) start() error {
 	s.oldContainerRestarted = !s.hasNewContainer()
 	s.record.Boot = s.stamp.Epoch
 	s.record.Loaded = records.LoadedAgent{}
-	in := steps.StartStopInput{Record: s.record, HasPlace: s.hadProcesses()}
+	in := steps.StartStopInput{Record: s.record, KeepsSlot: s.hadProcesses()}
 	status, err := get(s.onHost(api.StepStarting), steps.StartContainer, in)
 	s.workspaceIntact = status.WorkspaceIntact
 	return err
@@ -135,7 +135,7 @@ func (s *saga) setup() error {
 
 // restoreSession fills the state volume, if that is new.
 func (s *saga) restoreSession() error {
-	if s.record.Current.State == s.before.Current.State {
+	if s.record.Current.StateVolume == s.before.Current.StateVolume {
 		return nil
 	}
 	s.outcome.Seeded = true

@@ -38,16 +38,16 @@ func (s *saga) quiesce() error {
 // hadLiveTurns reports whether any turn was under way when the entity started the saga.
 func (s *saga) hadLiveTurns() bool { return !s.in.LiveSince.IsZero() }
 
-// stop stops the container, which frees its place under the host's limit.
+// stop stops the container, which frees its slot under the host's limit.
 func (s *saga) stop() error {
 	return s.stopContainer("Stopping", steps.StartStopInput{Record: s.before})
 }
 
-// stopForRestart stops the container, and keeps its place for the one that the saga starts next.
-func (s *saga) stopForRestart() error { return s.stopForRestartAs("Stopping") }
+// stopKeepingSlot stops the container, and keeps its slot for the one that the saga starts next.
+func (s *saga) stopKeepingSlot() error { return s.stopKeepingSlotAs("Stopping") }
 
-func (s *saga) stopForRestartAs(label string) error {
-	return s.stopContainer(label, steps.StartStopInput{Record: s.before, HasPlace: true})
+func (s *saga) stopKeepingSlotAs(label string) error {
+	return s.stopContainer(label, steps.StartStopInput{Record: s.before, KeepsSlot: true})
 }
 
 func (s *saga) stopContainer(label string, in steps.StartStopInput) error {

@@ -67,7 +67,7 @@ func (s *saga) reopenOrReboot(current records.Observation) error {
 func (s *saga) reboot() error {
 	// Any session that the saga restored went into the new state volume, and not into this one.
 	s.sessionRestore.Tried = false
-	if err := inOrder(s.stopForRestart, s.start, s.restoreWorkspace); err != nil {
+	if err := inOrder(s.stopKeepingSlot, s.start, s.restoreWorkspace); err != nil {
 		return err
 	}
 	if s.before.State == sandbox.Errored {

@@ -77,7 +77,7 @@ func (r runner) anywhere(label string) step {
 	return step{runner: r, Step: wire.Step{Label: r.labelPrefix + label}}
 }
 
-// on returns a step for work on a host's engine.
+// on returns a step for work on a host's containers and volumes.
 func (r runner) on(host, label string) step {
 	s := r.anywhere(label)
 	s.host = host

@@ -9,8 +9,8 @@
 //   - turn*.go takes a prompt to its record.
 //   - entity*.go has the queue and the timers of [Sandbox], which runs the operations as its children.
 //
-// Programs start these by name, through package starter. Workflows in flight must replay on new
-// code, so a change to the steps of one, or to their labels, needs [workflow.GetVersion].
+// Package dispatch starts these by name, which is that of the Go function. Workflows in flight must replay
+// on new code, so a change to the steps of one, or to their labels, needs a guard; see version.go.
 package workflows
 
 import (

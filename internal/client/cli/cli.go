@@ -19,7 +19,7 @@ import (
 
 // app is what the commands share.
 type app struct {
-	// stdout gets results, and err gets progress and errors.
+	// stdout gets results, and stderr gets progress and errors.
 	stdout, stderr display.Screen
 	// json is the --json flag.
 	json     bool

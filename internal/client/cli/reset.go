@@ -40,7 +40,7 @@ func (a *app) reset() *cobra.Command {
 		}
 		outcome, err := client.Reset(ctx, name, options...)
 		if !*keepWorkspace {
-			outcome.Notices = slices.Concat(outcome.Notices, undoNotice(outcome), cleanSetupNotice(outcome, err))
+			outcome.Notices = slices.Concat(outcome.Notices, restoreHint(outcome), cleanSetupNotice(outcome, err))
 		}
 		return op.reportState(ctx, outcome, err)
 	})

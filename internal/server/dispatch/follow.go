@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -70,6 +71,9 @@ type follower struct {
 	lastSeq int64
 	// steps has each step that has begun, by the id of the event that scheduled it.
 	steps map[int64]wire.Step
+	// untaken has the ends of steps that their host did not take in time. Those are held back, since
+	// the workflow offers such a step again unless the host is lost.
+	untaken []Event
 	// stopNested ends the following of the resume that this workflow waits for.
 	stopNested func()
 }
@@ -77,7 +81,10 @@ type follower struct {
 func (f *follower) follow(ctx context.Context) (wire.Result, error) {
 	f.steps = map[int64]wire.Step{}
 	f.stopNested = func() {}
-	defer func() { f.stopNested() }()
+	defer func() {
+		f.stopNested()
+		f.reportUntaken()
+	}()
 
 	resubmitAt := time.Now().Add(startGrace)
 	backoff := pace.Backoff{Longest: 250 * time.Millisecond}
@@ -177,28 +184,52 @@ func (f *follower) handle(ctx context.Context, event *history.HistoryEvent) {
 		return
 	}
 	f.lastSeq = seq
-	reportEnd := func(scheduledSeq int64, failed bool) {
-		f.report(Event{WorkflowID: f.workflowID, Seq: seq, Step: f.steps[scheduledSeq], Ended: true, Failed: failed})
+	endOf := func(scheduledSeq int64, failed bool) Event {
+		return Event{WorkflowID: f.workflowID, Seq: seq, Step: f.steps[scheduledSeq], Ended: true, Failed: failed}
 	}
 	switch event.GetEventType() {
 	case enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED:
-		f.stopNested()
-		f.steps[seq] = wire.ParseStep(event.GetActivityTaskScheduledEventAttributes().GetActivityId())
-		f.report(Event{WorkflowID: f.workflowID, Seq: seq, Step: f.steps[seq]})
+		f.begin(seq, wire.ParseStep(event.GetActivityTaskScheduledEventAttributes().GetActivityId()))
 	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
-		reportEnd(event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), false)
+		f.report(endOf(event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), false))
 	case enums.EVENT_TYPE_ACTIVITY_TASK_FAILED:
-		reportEnd(event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), true)
+		f.report(endOf(event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), true))
 	case enums.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT:
-		reportEnd(event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId(), true)
+		timedOut := event.GetActivityTaskTimedOutEventAttributes()
+		end := endOf(timedOut.GetScheduledEventId(), true)
+		if timedOut.GetFailure().GetTimeoutFailureInfo().GetTimeoutType() == enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
+			f.untaken = append(f.untaken, end)
+		} else {
+			f.report(end)
+		}
 	case enums.EVENT_TYPE_ACTIVITY_TASK_CANCELED:
-		reportEnd(event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), true)
+		f.report(endOf(event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), true))
 	case enums.EVENT_TYPE_SIGNAL_EXTERNAL_WORKFLOW_EXECUTION_INITIATED:
 		if resume := f.resumeAskedIn(event); resume != "" {
 			f.followNested(ctx, resume)
 		}
 	default:
 	}
+}
+
+// begin reports a step that is scheduled, unless it is an untaken one that is being offered again.
+func (f *follower) begin(seq int64, step wire.Step) {
+	f.stopNested()
+	f.steps[seq] = step
+	if i := slices.IndexFunc(f.untaken, func(end Event) bool { return end.Step == step }); i >= 0 {
+		f.untaken = slices.Delete(f.untaken, i, i+1)
+		return
+	}
+	f.reportUntaken()
+	f.report(Event{WorkflowID: f.workflowID, Seq: seq, Step: step})
+}
+
+// reportUntaken reports as failed the steps that the workflow has gone on without.
+func (f *follower) reportUntaken() {
+	for _, end := range f.untaken {
+		f.report(end)
+	}
+	f.untaken = nil
 }
 
 // resumeAskedIn returns the workflow id of the resume that a signal asks the entity for, or "" for another signal.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/failure/v1"
 	"go.temporal.io/api/history/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
@@ -112,6 +113,39 @@ func TestEachStepIsReportedOnceThoughTheHistoryIsReadAgain(t *testing.T) {
 	require.Equal(t, []Event{
 		{WorkflowID: "respawn/web/r1", Seq: 2, Step: stopping},
 		{WorkflowID: "respawn/web/r1", Seq: 3, Step: stopping, Ended: true, Failed: true},
+	}, reported)
+}
+
+func TestAStepThatItsHostDoesNotTakeFailsOnlyIfItIsNotOfferedAgain(t *testing.T) {
+	t.Parallel()
+	events := historyOf(t, stop)
+	started, offer, completed := events[0], events[1], events[3]
+	offeredAt := func(seq int64) *history.HistoryEvent {
+		return &history.HistoryEvent{EventId: seq, EventType: offer.GetEventType(), Attributes: offer.GetAttributes()}
+	}
+	notTakenAt := func(seq int64) *history.HistoryEvent {
+		timeout := &failure.TimeoutFailureInfo{TimeoutType: enums.TIMEOUT_TYPE_SCHEDULE_TO_START}
+		info := &failure.Failure_TimeoutFailureInfo{TimeoutFailureInfo: timeout}
+		return &history.HistoryEvent{
+			EventId:   seq,
+			EventType: enums.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT,
+			Attributes: &history.HistoryEvent_ActivityTaskTimedOutEventAttributes{
+				ActivityTaskTimedOutEventAttributes: &history.ActivityTaskTimedOutEventAttributes{
+					ScheduledEventId: seq - 1,
+					Failure:          &failure.Failure{FailureInfo: info},
+				},
+			},
+		}
+	}
+	read := []*history.HistoryEvent{started, offeredAt(2), notTakenAt(3), offeredAt(4), notTakenAt(5), completed}
+	c := Client{Temporal: &fakeTemporal{reads: [][]*history.HistoryEvent{read}}}
+
+	var reported []Event
+	_, err := c.Follow(t.Context(), stop, func(event Event) { reported = append(reported, event) })
+	require.NoError(t, err)
+	require.Equal(t, []Event{
+		{WorkflowID: "respawn/web/r1", Seq: 2, Step: stopping},
+		{WorkflowID: "respawn/web/r1", Seq: 5, Step: stopping, Ended: true, Failed: true},
 	}, reported)
 }
 

@@ -57,7 +57,7 @@ func (e *Engine) checkNetwork(network string) error {
 // does not bring it back. A runtime that keeps no stopped containers can start one whenever both of its
 // volumes exist, so there such a container counts as Stopped.
 func (e *Engine) withImpliedContainer(placement records.Placement, found records.Observation) records.Observation {
-	onlyContainerIsAbsent := found.Container == runtimes.Absent && found.Workspace && found.State
+	onlyContainerIsAbsent := found.Container == runtimes.Absent && found.Workspace && found.StateVolume
 	if placement.Container != "" && onlyContainerIsAbsent && !e.Runtime.Capabilities().KeepsStoppedContainers {
 		found.Container = sandbox.Stopped
 	}

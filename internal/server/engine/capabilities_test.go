@@ -129,9 +129,9 @@ func TestAPodThatCannotBeStartedAgainCountsAsGone(t *testing.T) {
 
 	unnamed := h.record.Current
 	unnamed.Container = ""
-	require.Equal(t, records.Observation{Workspace: true, State: true}, h.look(unnamed))
+	require.Equal(t, records.Observation{Workspace: true, StateVolume: true}, h.look(unnamed))
 
-	require.NoError(t, h.Runtime.Remove(t.Context(), runtimes.Volumes, h.record.Current.State))
+	require.NoError(t, h.Runtime.Remove(t.Context(), runtimes.Volumes, h.record.Current.StateVolume))
 	require.Equal(t, records.Observation{Workspace: true}, h.look(h.record.Current))
 }
 
@@ -141,7 +141,7 @@ func TestWhereStoppedContainersAreKeptAMissingOneIsGone(t *testing.T) {
 	_, err := h.Create(t.Context(), h.record)
 	require.NoError(t, err)
 	require.NoError(t, h.Runtime.Remove(t.Context(), runtimes.Containers, h.record.Current.Container))
-	require.Equal(t, records.Observation{Workspace: true, State: true}, h.look(h.record.Current))
+	require.Equal(t, records.Observation{Workspace: true, StateVolume: true}, h.look(h.record.Current))
 }
 
 func TestACheckpointOfAStoppedSandboxRestoresItsFilesAndLeavesNoHelper(t *testing.T) {

@@ -20,7 +20,7 @@ func containerOf(record records.Sandbox) runtimes.Container {
 		Image:     placement.Image,
 		Network:   spec.Network,
 		Workspace: placement.Workspace,
-		State:     placement.State,
+		State:     placement.StateVolume,
 		Limits:    runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory},
 	}
 }
@@ -91,7 +91,7 @@ func (e *Engine) Remove(ctx context.Context, placement records.Placement) error 
 	}
 	// None of these depends on another, so each is tried even if an earlier one has failed.
 	workspaceErr := e.Runtime.Remove(ctx, runtimes.Volumes, placement.Workspace)
-	stateErr := e.Runtime.Remove(ctx, runtimes.Volumes, placement.State)
+	stateErr := e.Runtime.Remove(ctx, runtimes.Volumes, placement.StateVolume)
 	snapshotErr := e.Runtime.Remove(ctx, runtimes.Snapshots, placement.System)
 	return errors.Join(workspaceErr, stateErr, snapshotErr)
 }

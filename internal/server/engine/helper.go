@@ -55,9 +55,9 @@ func (e *Engine) readThroughHelper(
 		Image:     placement.Image,
 		Network:   sandbox.NetworkNone,
 		Workspace: placement.Workspace,
-		State:     placement.State,
+		State:     placement.StateVolume,
 	}
-	if !found.State {
+	if !found.StateVolume {
 		// An empty volume under the lost one's name would later be taken for the sandbox's own.
 		helper.State = placement.Helper()
 	}

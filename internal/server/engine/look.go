@@ -17,16 +17,16 @@ func (e *Engine) Observe(ctx context.Context, placement records.Placement) (reco
 	}
 	if containerState != runtimes.Absent {
 		// A volume cannot be removed while a container has it, so there is no need to ask.
-		return records.Observation{Container: containerState, Workspace: true, State: true}, nil
+		return records.Observation{Container: containerState, Workspace: true, StateVolume: true}, nil
 	}
 	workspaceVolume, workspaceErr := e.Runtime.Inspect(ctx, runtimes.Volumes, placement.Workspace)
-	stateVolume, stateErr := e.Runtime.Inspect(ctx, runtimes.Volumes, placement.State)
+	stateVolume, stateErr := e.Runtime.Inspect(ctx, runtimes.Volumes, placement.StateVolume)
 	if err := errors.Join(workspaceErr, stateErr); err != nil {
 		return records.Observation{}, err
 	}
 	return e.withImpliedContainer(placement, records.Observation{
-		Workspace: workspaceVolume != runtimes.Absent,
-		State:     stateVolume != runtimes.Absent,
+		Workspace:   workspaceVolume != runtimes.Absent,
+		StateVolume: stateVolume != runtimes.Absent,
 	}), nil
 }
 
@@ -49,9 +49,9 @@ func (e *Engine) ObserveAll(ctx context.Context, placements []records.Placement)
 	found := make([]records.Observation, len(placements))
 	for i, placement := range placements {
 		found[i] = e.withImpliedContainer(placement, records.Observation{
-			Container: stateByName[placement.Container],
-			Workspace: stateByName[placement.Workspace] != runtimes.Absent,
-			State:     stateByName[placement.State] != runtimes.Absent,
+			Container:   stateByName[placement.Container],
+			Workspace:   stateByName[placement.Workspace] != runtimes.Absent,
+			StateVolume: stateByName[placement.StateVolume] != runtimes.Absent,
 		})
 	}
 	return found, nil

@@ -10,13 +10,13 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// reservationTime is how long a reservation lasts, so that an operation that was cut short frees its place.
+// reservationTime is how long a reservation lasts, so that an operation that was cut short frees its slot.
 const reservationTime = time.Minute
 
 // room has the reservations: the sandboxes that count against this host's limit although they have
 // no processes. Those are about to start, or between the stop and the start of a restart.
 type room struct {
-	// searching has a token while a sandbox looks for a place, so that two never take the same one.
+	// searching has a token while a sandbox looks for a slot, so that two never take the same one.
 	searching chan struct{}
 	// changed gets a token when the number of running sandboxes may have changed.
 	changed chan struct{}
@@ -40,7 +40,7 @@ func (r *room) reservations() []string {
 	return slices.Collect(maps.Keys(r.reservedAt))
 }
 
-// Reserve keeps a sandbox's place on this host while it has no processes.
+// Reserve keeps a sandbox's slot on this host while it has no processes.
 func (f *Fleet) Reserve(sandboxID string) {
 	f.room.mu.Lock()
 	defer f.room.mu.Unlock()
@@ -77,7 +77,7 @@ func (f *Fleet) occupants(ctx context.Context) ([]string, error) {
 // StopIfIdle tries to stop the sandbox of that name, and reports whether it did.
 type StopIfIdle func(ctx context.Context, name string) bool
 
-// MakeRoom reserves a place for a sandbox. If the host is full, it has those stopped that have been idle longest.
+// MakeRoom reserves a slot for a sandbox. If the host is full, it has those stopped that have been idle longest.
 func (f *Fleet) MakeRoom(ctx context.Context, sandboxID string, stop StopIfIdle) error {
 	if f.MaxRunning == 0 {
 		return nil

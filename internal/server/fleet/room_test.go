@@ -59,7 +59,7 @@ func TestRoomIsMadeByStoppingTheLongestIdleFirst(t *testing.T) {
 		declining, want []string
 	}{
 		"no limit":          {limit: 0},
-		"a place is free":   {limit: 4},
+		"a slot is free":    {limit: 4},
 		"full":              {limit: 3, want: []string{"oldest"}},
 		"over the limit":    {limit: 2, want: []string{"oldest", "older"}},
 		"the first is busy": {limit: 3, declining: []string{"oldest"}, want: []string{"oldest", "older"}},
@@ -104,7 +104,7 @@ func TestThereIsNoRoomIfAllAreBusy(t *testing.T) {
 	asked, err := f.makeRoom("new", "declining")
 	require.Equal(t, sandbox.CodeCapacity, sandbox.CodeOf(err))
 	require.Equal(t, []string{"declining"}, asked)
-	require.True(t, f.hasRoomFor("in-use"), "a sandbox keeps the place that it has")
+	require.True(t, f.hasRoomFor("in-use"), "a sandbox keeps the slot that it has")
 }
 
 func TestAReservationHoldsAPlaceUntilItEndsOrExpires(t *testing.T) {

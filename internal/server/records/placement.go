@@ -15,8 +15,8 @@ type Placement struct {
 	Container   string `json:"container,omitempty"`
 	ContainerID string `json:"container_id,omitempty"`
 	// Workspace and State are the volumes.
-	Workspace string `json:"workspace,omitempty"`
-	State     string `json:"state,omitempty"`
+	Workspace   string `json:"workspace,omitempty"`
+	StateVolume string `json:"state,omitempty"`
 	// Image is the id of the container's image.
 	Image string `json:"image,omitempty"`
 	// System is the image that a fork made of its parent's container, used in place of the spec's.
@@ -28,17 +28,17 @@ func (p Placement) Helper() string { return p.Workspace + "-helper" }
 
 // Volumes lists the volumes.
 func (p Placement) Volumes() []string {
-	return slices.DeleteFunc([]string{p.Workspace, p.State}, func(name string) bool { return name == "" })
+	return slices.DeleteFunc([]string{p.Workspace, p.StateVolume}, func(name string) bool { return name == "" })
 }
 
 // Has reports whether a container, a volume or an image is the placement's.
 func (p Placement) Has(name string) bool {
-	return name != "" && slices.Contains([]string{p.Container, p.Workspace, p.State, p.System}, name)
+	return name != "" && slices.Contains([]string{p.Container, p.Workspace, p.StateVolume, p.System}, name)
 }
 
 // Without returns the parts of p that kept does not have.
 func (p Placement) Without(kept Placement) Placement {
-	for _, name := range []*string{&p.Container, &p.Workspace, &p.State, &p.System} {
+	for _, name := range []*string{&p.Container, &p.Workspace, &p.StateVolume, &p.System} {
 		if kept.Has(*name) {
 			*name = ""
 		}
@@ -48,7 +48,7 @@ func (p Placement) Without(kept Placement) Placement {
 
 // IsEmpty reports whether there is nothing on the host.
 func (p Placement) IsEmpty() bool {
-	return p.Container == "" && p.Workspace == "" && p.State == "" && p.System == ""
+	return p.Container == "" && p.Workspace == "" && p.StateVolume == "" && p.System == ""
 }
 
 // NextPlacement names the next generation. The names have the epoch in them, so what a failed operation
@@ -57,11 +57,11 @@ func (r Sandbox) NextPlacement(host string, epoch int64) Placement {
 	generation := r.Current.Generation + 1
 	name := fmt.Sprintf("respawn-%s-%d-%s", r.Name, generation, strconv.FormatInt(epoch, 36))
 	return Placement{
-		Host:       host,
-		Generation: generation,
-		Container:  name,
-		Workspace:  name + "-workspace",
-		State:      name + "-state",
+		Host:        host,
+		Generation:  generation,
+		Container:   name,
+		Workspace:   name + "-workspace",
+		StateVolume: name + "-state",
 	}
 }
 
@@ -70,8 +70,8 @@ type Observation struct {
 	// Container is Running, Paused or Stopped, or "" if there is none.
 	Container sandbox.State `json:"container"`
 	// Workspace and State say that the host has those volumes.
-	Workspace bool `json:"workspace"`
-	State     bool `json:"state"`
+	Workspace   bool `json:"workspace"`
+	StateVolume bool `json:"state"`
 	// Ready says that the guest answers and is set up, and Closed that it admits nothing.
 	Ready  bool `json:"ready"`
 	Closed bool `json:"closed"`
@@ -85,8 +85,8 @@ func (r Sandbox) Observed(found Observation) Sandbox {
 		if !found.Workspace {
 			r.Current.Workspace = ""
 		}
-		if !found.State {
-			r.Current.State = ""
+		if !found.StateVolume {
+			r.Current.StateVolume = ""
 		}
 	}
 	switch {

@@ -10,7 +10,9 @@ import (
 )
 
 func wholePlacement() records.Placement {
-	return records.Placement{Host: "host", Container: "box", ContainerID: "id", Workspace: "workspace", State: "state"}
+	return records.Placement{
+		Host: "host", Container: "box", ContainerID: "id", Workspace: "workspace", StateVolume: "state",
+	}
 }
 
 func TestARecordFollowsWhatItsHostHas(t *testing.T) {
@@ -21,14 +23,14 @@ func TestARecordFollowsWhatItsHostHas(t *testing.T) {
 		placement records.Placement
 	}{
 		"a paused container": {
-			found:     records.Observation{Container: sandbox.Paused, Workspace: true, State: true},
+			found:     records.Observation{Container: sandbox.Paused, Workspace: true, StateVolume: true},
 			state:     sandbox.Paused,
 			placement: wholePlacement(),
 		},
 		"both volumes and no container": {
-			found:     records.Observation{Workspace: true, State: true},
+			found:     records.Observation{Workspace: true, StateVolume: true},
 			state:     sandbox.Stopped,
-			placement: records.Placement{Host: "host", Workspace: "workspace", State: "state"},
+			placement: records.Placement{Host: "host", Workspace: "workspace", StateVolume: "state"},
 		},
 		"the workspace alone": {
 			found:     records.Observation{Workspace: true},
@@ -36,9 +38,9 @@ func TestARecordFollowsWhatItsHostHas(t *testing.T) {
 			placement: records.Placement{Host: "host", Workspace: "workspace"},
 		},
 		"the state volume alone": {
-			found:     records.Observation{State: true},
+			found:     records.Observation{StateVolume: true},
 			state:     sandbox.Recycled,
-			placement: records.Placement{Host: "host", State: "state"},
+			placement: records.Placement{Host: "host", StateVolume: "state"},
 		},
 		"nothing": {
 			state:     sandbox.Recycled,

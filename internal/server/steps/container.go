@@ -47,9 +47,9 @@ type PrepareResult struct {
 // StartStopInput is a sandbox whose container is to be started or stopped.
 type StartStopInput struct {
 	Record records.Sandbox `json:"record"`
-	// HasPlace says that the operation stops the sandbox and starts it again, and that it counts against the
+	// KeepsSlot says that the operation stops the sandbox and starts it again, and that it counts against the
 	// host's limit of running sandboxes throughout.
-	HasPlace bool `json:"has_place,omitempty"`
+	KeepsSlot bool `json:"has_place,omitempty"`
 }
 
 // IdleInput names a container, and how long it must have been unused to be closed.

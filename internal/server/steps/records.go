@@ -17,7 +17,7 @@ var (
 	Load = Activity[wire.Request, LoadResult]{"Load"}
 	// Save writes records.
 	Save = Action[Writes]{"Save"}
-	// Commit is [Save] under another name, for the write that ends a saga.
+	// Commit is [Save] under another name, for a saga's last write, whether it has succeeded or been undone.
 	Commit = Action[Writes]{"Commit"}
 	// AdoptFiles copies a spec's uploads under the sandbox's prefix.
 	AdoptFiles = Action[AdoptInput]{"AdoptFiles"}

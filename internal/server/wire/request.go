@@ -35,7 +35,7 @@ func HostQueue(host string) string { return TaskQueue + "@" + host }
 // EntityID is the workflow id of a sandbox's entity.
 func EntityID(name string) string { return "respawn/" + name }
 
-// Op is an operation, by the name of its workflow.
+// Op is an operation, by the name of its workflow. Resume is called RecycleResume even when it only thaws.
 type Op string
 
 // The operations that clients ask for.
@@ -82,7 +82,7 @@ const (
 	LifecycleLane Lane = iota
 	// TurnLane runs one at a time for each conversation, and starts none during a lifecycle operation.
 	TurnLane
-	// SideLane acts on what is running, so it does not wait for that.
+	// SideLane acts on what is running. Each of its operations has its own rule, in the entity's job.blocks.
 	SideLane
 )
 
@@ -110,11 +110,14 @@ type Request struct {
 	Origin     Origin  `json:"origin,omitzero"`
 	Checkpoint string  `json:"checkpoint,omitempty"`
 	// Target is the id of the request to cancel or abort. With none, the one that is running is.
-	Target        string `json:"target,omitempty"`
-	Force         bool   `json:"force,omitempty"`
-	KeepWorkspace bool   `json:"keep_workspace,omitempty"`
-	Undo          bool   `json:"undo,omitempty"`
-	OnlyIntoTurn  bool   `json:"only_into_turn,omitempty"`
+	Target string `json:"target,omitempty"`
+	// Force goes on without a checkpoint, or removes a sandbox with its last conversation.
+	Force         bool `json:"force,omitempty"`
+	KeepWorkspace bool `json:"keep_workspace,omitempty"`
+	// Undo makes a drain open its host again.
+	Undo bool `json:"undo,omitempty"`
+	// OnlyIntoTurn drops a steering message that the live turn does not take.
+	OnlyIntoTurn bool `json:"only_into_turn,omitempty"`
 
 	// Auto marks a request of respawn's own, which is no use of the sandbox and gets no receipt.
 	Auto bool `json:"auto,omitempty"`
