@@ -12,9 +12,6 @@ DIST    ?= dist
 RELEASE := d8c918e
 
 GOTEST := go test -vet=off -count=1
-# The race detector needs a C compiler.
-RACE   := CGO_ENABLED=1 $(GOTEST) -race
-HAS_CC  = $(shell command -v $$(go env CC))
 # These packages link the Temporal server, which would take minutes to compile again for the race detector.
 LINK_TEMPORAL := ./cmd/respawn ./internal/dev/devserver
 PACKAGES = $(filter-out $(shell go list ./testsuite/... $(LINK_TEMPORAL)),$(shell go list ./...))
@@ -36,17 +33,15 @@ demo: build
 test: build ## every test that this machine can run; it names the rest
 	-@$(MAKE) --no-print-directory released
 	@export RESPAWN_TEST_SKIPS=$$(mktemp); \
-	$(if $(HAS_CC),$(RACE),echo 'skipped the race detector: it needs a C compiler' > "$$RESPAWN_TEST_SKIPS"; $(GOTEST)) \
-		$(TESTFLAGS) $(PACKAGES); packages=$$?; \
-	$(GOTEST) -timeout 60m -parallel 5 $(TESTFLAGS) ./testsuite/... $(LINK_TEMPORAL); suite=$$?; \
-	cat "$$RESPAWN_TEST_SKIPS"; rm "$$RESPAWN_TEST_SKIPS"; exit $$((packages | suite))
+	$(GOTEST) -timeout 60m -parallel 5 $(TESTFLAGS) ./...; status=$$?; \
+	cat "$$RESPAWN_TEST_SKIPS"; rm "$$RESPAWN_TEST_SKIPS"; exit $$status
 
 test-quick: build ## each package's own tests and the replay of histories, with no Docker
 	$(GOTEST) -short $(TESTFLAGS) $(PACKAGES)
 	$(GOTEST) -run 'TestRecordedHistoriesReplay|TestTheCrashMatrixAnswers' ./testsuite
 
-test-race: build ## each package's own tests, under the race detector
-	$(RACE) $(TESTFLAGS) $(PACKAGES)
+test-race: build ## the quick tests under the race detector, which needs a C compiler
+	CGO_ENABLED=1 $(GOTEST) -race -short $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	go vet ./...

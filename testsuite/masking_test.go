@@ -105,6 +105,6 @@ func TestAPromptAsksTheSecretCommandOnlyForItsOwnSecrets(t *testing.T) {
 	w.create("web")
 	w.prompt("web", "hello")
 	w.ok("new", "web/other", "--agent", "gemini")
-	w.api(200, "POST /sandboxes/web/uploads?kind=prompt&conversation=main", "hello")
+	w.prompt("web", "hello again")
 	require.Empty(t, w.file("asked"))
 }

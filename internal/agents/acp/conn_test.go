@@ -31,6 +31,9 @@ func answeredWith(t *testing.T, lines string, handlers map[string]acp.Handler) (
 func answer(result string) string { return `{"jsonrpc":"2.0","id":0,"result":"` + result + `"}` }
 
 func TestAMessageMayBe64MiBAndNoMore(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it parses 64 MiB")
+	}
 	fits := strings.Repeat("x", sandbox.MaxACPMessageBytes-len(answer("")))
 	result, err := answeredWith(t, answer(fits)+"\n", nil)
 	require.NoError(t, err)

@@ -75,6 +75,9 @@ func (e *endless) Read(p []byte) (int, error) {
 }
 
 func TestAJournalThatFloodsIsCutOff(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it parses 128 MiB")
+	}
 	partOfALine := strings.Repeat("x", 4096)
 	largeEvent := `{"kind":"message","text":"` + strings.Repeat("x", 1<<20) + `"}` + "\n"
 	for _, flood := range []string{partOfALine, largeEvent} {
