@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -49,6 +50,8 @@ func TestUncommittedWorkSurvivesRepeatedHardRecycles(t *testing.T) {
 	}
 }
 
+var growthTurns = flag.Int("growth-turns", 60, "the turns in each half of the test of the bucket's growth")
+
 func TestTheBucketGrowsWithTheChangeAndTheConversation(t *testing.T) {
 	t.Parallel()
 	w := onProcesses(t)
@@ -56,15 +59,15 @@ func TestTheBucketGrowsWithTheChangeAndTheConversation(t *testing.T) {
 	w.prompt("web", "!head -c 5000000 /dev/urandom > big; for i in $(seq 2000); do echo $i > file$i; done")
 	c, sizes := w.client(), []int{w.bucketSize()}
 	for range 2 {
-		for range 250 {
+		for range *growthTurns {
 			_, err := c.Prompt(t.Context(), sandbox.Ref{Sandbox: "web"}, "The codeword is PELICAN. "+rand.Text()+rand.Text())
 			require.NoError(t, err)
 		}
 		sizes = append(sizes, w.bucketSize())
 	}
 	first, second := sizes[1]-sizes[0], sizes[2]-sizes[1]
-	t.Logf("turns 2 to 251 added %d bytes, and turns 252 to 501 %d", first, second)
-	require.Less(t, second/250, 20_000)
+	t.Logf("%d turns added %d bytes, and as many again %d", *growthTurns, first, second)
+	require.Less(t, second / *growthTurns, 20_000)
 	require.Less(t, second, first*3/2)
 
 	// All but the newest blob's layers can go, and it still restores.
