@@ -41,7 +41,7 @@ linters:
             - {pkg: github.com/respawn/respawn, desc: sandbox depends on no other part}
             - {pkg: os, desc: sandbox does no I/O}
         shared:
-          files: ["**/internal/{agents,api,checkpoint,guestapi,home,pace,transcript}/**", "!$test"]
+          files: ["**/internal/{agents,api,checkpoint,git,guestapi,home,pace,transcript}/**", "!$test"]
           deny:
             - {pkg: github.com/respawn/respawn/internal/client, desc: a shared package depends on no program}
             - {pkg: github.com/respawn/respawn/internal/server, desc: a shared package depends on no program}
