@@ -38,6 +38,7 @@ func gitCredential(tokenFile, action string) error {
 
 // addGitConfig configures git through variables, so that nothing is written to a file. The caller holds mu.
 func (s *server) addGitConfig(env map[string]string) {
+	env["RESPAWN_GUEST"] = s.executable // Hooks, filters and the credential helper run it.
 	addGitSetting(env, "user.name", cmp.Or(s.config.Git.Name, "respawn"))
 	addGitSetting(env, "user.email", cmp.Or(s.config.Git.Email, "respawn@localhost"))
 
@@ -45,7 +46,6 @@ func (s *server) addGitConfig(env map[string]string) {
 	if err != nil || repo.Host == "" || s.config.GitToken == "" {
 		return
 	}
-	env["RESPAWN_GUEST"] = s.executable
 	env["RESPAWN_GIT_TOKEN_FILE"] = filepath.Join(s.runDir, gitTokenFile)
 	const helper = `!"$RESPAWN_GUEST" git-credential "$RESPAWN_GIT_TOKEN_FILE"`
 	addGitSetting(env, "credential."+repo.Scheme+"://"+repo.Host+".helper", helper)
