@@ -63,7 +63,7 @@ func Register(registry Registry, a *Activities) {
 	register(registry, steps.CheckpointTurn, a.CheckpointTurn)
 	register(registry, steps.SteerTurn, a.SteerTurn)
 
-	registerAction(registry, steps.Clone, a.Clone)
+	register(registry, steps.Clone, a.Clone)
 	register(registry, steps.RestoreWorkspace, a.RestoreWorkspace)
 	registerAction(registry, steps.OverwriteWorkspace, a.OverwriteWorkspace)
 	registerAction(registry, steps.RunSetup, a.RunSetup)

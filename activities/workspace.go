@@ -11,7 +11,7 @@ import (
 )
 
 // Clone fills a new workspace from the spec's repository.
-func (a *Activities) Clone(ctx context.Context, record records.Sandbox) error {
+func (a *Activities) Clone(ctx context.Context, record records.Sandbox) (steps.CloneResult, error) {
 	return a.engine.Clone(ctx, record)
 }
 

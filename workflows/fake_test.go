@@ -266,7 +266,10 @@ func (f *fake) removeFromHost(matches func(name string) bool) {
 }
 
 func (f *fake) registerWorkspaces() {
-	registerAction(f, steps.Clone, func(r records.Sandbox) { f.volumes[r.Current.Workspace] = true })
+	register(f, steps.Clone, func(r records.Sandbox) steps.CloneResult {
+		f.volumes[r.Current.Workspace] = true
+		return steps.CloneResult{}
+	})
 	registerAction(f, steps.OverwriteWorkspace, func(in steps.ItemInput) {
 		f.volumes[in.Record.Current.Workspace] = true
 	})

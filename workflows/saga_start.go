@@ -60,7 +60,11 @@ func (s *saga) clone() error {
 		label = api.StepCloning
 	}
 	s.record.WorkspaceSince = s.record.Current.Generation
-	return do(s.onHost(label), steps.Clone, s.record)
+	cloned, err := get(s.onHost(label), steps.Clone, s.record)
+	for _, notice := range cloned.Notices {
+		s.tellUser(notice)
+	}
+	return err
 }
 
 // restoreWorkspace fills a workspace that is not intact from its newest checkpoint, or clones it if it has none.

@@ -17,9 +17,9 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Reader) (guestapi.None, error) {
+func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Reader) (guestapi.Cloned, error) {
 	const overwrite = false
-	return guestapi.None{}, s.fillWorkspace(overwrite, func() error { return s.createProject(ctx, in, upload) })
+	return guestapi.Cloned{}, s.fillWorkspace(overwrite, func() error { return s.createProject(ctx, in, upload) })
 }
 
 // createProject empties the workspace, and makes the project folder from a URL, an upload or nothing.

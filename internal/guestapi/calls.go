@@ -39,7 +39,7 @@ var (
 // These calls are about the workspace.
 var (
 	// Clone fills a workspace that is not whole from a URL, or from the tar that follows.
-	Clone = Call[CloneInput, None]{"/v1/clone"}
+	Clone = Call[CloneInput, Cloned]{"/v1/clone"}
 	// Setup starts a run of setup.sh, or attaches to the run with that ID, and waits for it.
 	Setup = Call[SetupInput, SetupResult]{"/v1/setup"}
 	// SetupOutput follows the output of the run with this ID to its end.

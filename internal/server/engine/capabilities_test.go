@@ -68,7 +68,8 @@ func (h *host) create() {
 	_, err = h.Create(ctx, h.record)
 	require.NoError(h.t, err)
 	require.False(h.t, h.start().WorkspaceIntact)
-	require.NoError(h.t, h.Clone(ctx, h.record))
+	_, err = h.Clone(ctx, h.record)
+	require.NoError(h.t, err)
 	require.NoError(h.t, os.WriteFile(h.workFile(), []byte("work"), 0o600))
 }
 

@@ -1,0 +1,24 @@
+package guestapi
+
+import "fmt"
+
+// Cloned is the result of a Clone. That of an older guest is empty.
+type Cloned struct {
+	// Notices tell the user what the project folder lacks.
+	Notices []string `json:"notices,omitempty"`
+}
+
+// These limits keep an answer within maxAnswerBytes, even if JSON escapes each of its characters.
+const (
+	maxCloneNotices     = 10
+	maxCloneNoticeRunes = 600
+)
+
+// Bounded cuts the notices down to what may go into Temporal's history.
+func (c Cloned) Bounded() Cloned {
+	var bounded Cloned
+	for _, notice := range c.Notices[:min(len(c.Notices), maxCloneNotices)] {
+		bounded.Notices = append(bounded.Notices, fmt.Sprintf("%.*s", maxCloneNoticeRunes, notice))
+	}
+	return bounded
+}
