@@ -33,6 +33,7 @@ func (s Spec) Merge(change Spec) Spec {
 	override(&s.Idle.Archive, change.Idle.Archive)
 	s.Labels = mergeMaps(s.Labels, change.Labels)
 	s.Env = mergeMaps(s.Env, change.Env)
+	s.Include = mergeLists(s.Include, change.Include)
 	s.Secrets = mergeLists(s.Secrets, change.Secrets)
 	s.Checkpoint.Exclude = mergeLists(s.Checkpoint.Exclude, change.Checkpoint.Exclude)
 	return s
@@ -89,6 +90,8 @@ func (s *Spec) unsetItem(collection, key string) bool {
 		delete(s.Env, key)
 	case "labels":
 		delete(s.Labels, key)
+	case "include":
+		s.Include = slices.DeleteFunc(slices.Clone(s.Include), func(pattern string) bool { return pattern == key })
 	case "secrets":
 		s.Secrets = slices.DeleteFunc(slices.Clone(s.Secrets), func(name string) bool { return name == key })
 	default:
@@ -109,6 +112,8 @@ func (s *Spec) unsetField(field string) bool {
 		s.Repo = ""
 	case "branch":
 		s.Branch = ""
+	case "include":
+		s.Include = nil
 	case "git":
 		s.Git = Git{}
 	case "git.token_secret":

@@ -16,6 +16,7 @@ type Spec struct {
 	Model        string            `json:"model,omitempty"`
 	Repo         string            `json:"repo,omitempty"`
 	Branch       string            `json:"branch,omitempty"`
+	Include      []string          `json:"include,omitempty" doc:"Globs of ignored files to upload with repo."`
 	Git          Git               `json:"git,omitzero"`
 	Setup        string            `json:"setup,omitempty"`
 	Labels       map[string]string `json:"labels,omitempty"`

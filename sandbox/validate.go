@@ -26,6 +26,7 @@ func (s Spec) Validate() error {
 		s.validateSize,
 		s.Agent.Validate,
 		s.validateRepo,
+		s.validateInclude,
 		s.validateEnv,
 		s.validateSecrets,
 		s.validateNetwork,
@@ -91,6 +92,15 @@ func (s Spec) validateRepo() error {
 			"repo has a login in its URL, which would be stored: remove it, and name the token in git.token_secret")
 	}
 	return nil
+}
+
+func (s Spec) validateInclude() error {
+	for _, pattern := range s.Include {
+		if strings.HasPrefix(pattern, "/") || slices.Contains(strings.Split(pattern, "/"), "..") {
+			return CodeInvalid.Errorf("include: %q must be a path inside the repo folder, such as .env", pattern)
+		}
+	}
+	return validateGlobs("include", s.Include)
 }
 
 func (s Spec) validateEnv() error {

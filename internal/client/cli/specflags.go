@@ -45,6 +45,7 @@ func addSpecFlags(command *cobra.Command) *specFlags {
 
 	flags.StringVar(&spec.Repo, "repo", "", "a git URL to clone, or a local folder to upload")
 	flags.StringVar(&spec.Branch, "branch", "", "the branch to check out")
+	flags.StringArrayVar(&spec.Include, "include", nil, "upload the files that match a `glob`, though git ignores them")
 	flags.StringVar(&spec.Git.Name, "git-name", "", "the name that commits get (default: yours)")
 	flags.StringVar(&spec.Git.Email, "git-email", "", "the address that commits get (default: yours)")
 	flags.StringVar(&spec.Git.TokenSecret, "git-token-secret", "",

@@ -70,11 +70,6 @@ func ignoredIn(ctx context.Context, dir string) (map[string]bool, error) {
 	return ignored, nil
 }
 
-func hasGitEntry(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, ".git"))
-	return err == nil
-}
-
 // listIgnored returns git's list of what it ignores in dir, in which each path ends in a NUL.
 func listIgnored(ctx context.Context, dir string, gitOptions ...string) ([]byte, error) {
 	list := []string{"-C", dir, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"}
