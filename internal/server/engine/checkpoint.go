@@ -69,7 +69,10 @@ func (e *Engine) saveWorkspace(
 	if err != nil {
 		return draft, err
 	}
-	base := newest.Layers
+	base, lineage, err := parentOfNext(ctx, box, record, newest)
+	if err != nil {
+		return draft, err
+	}
 	if order.BeforeRemoval {
 		base, err = intactLayers(ctx, box, store.Workspace, base)
 		if err != nil {
@@ -89,6 +92,7 @@ func (e *Engine) saveWorkspace(
 		return draft, err
 	}
 	draft.Layers = packed.layers
+	draft.Lineage = lineage
 	draft.Bytes = packed.addedBytes
 	draft.Inexact = packed.inexact
 	return draft, box.SaveCheckpoint(ctx, draft)

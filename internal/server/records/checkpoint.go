@@ -14,7 +14,8 @@ type Checkpoint struct {
 	Generation int                 `json:"generation"`
 	Layers     checkpoint.Snapshot `json:"layers"`
 	// Before is the workspace when the turn began, for a checkpoint at the end of one.
-	Before checkpoint.Snapshot `json:"before,omitempty"`
+	Before  checkpoint.Snapshot `json:"before,omitempty"`
+	Lineage Lineage             `json:"lineage,omitzero"`
 }
 
 // CheckpointID is the id of a checkpoint asked for at a time. A retry asks for the same one.

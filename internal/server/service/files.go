@@ -8,12 +8,10 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -46,9 +44,8 @@ func (s *Service) CopyOut(ctx context.Context, w io.Writer, name, source string)
 		return err
 	}
 	// A container that was killed, or paused from outside, has files that no checkpoint has.
-	if record.Current.Host == s.Engine.Host && record.Intent == nil {
-		order := steps.CheckpointOrder{At: time.Now().UTC(), Cause: sandbox.CausePeriodic, IfChanged: true}
-		if _, err := s.Engine.Checkpoint(ctx, record, order); err != nil {
+	if record.Intent == nil {
+		if err := s.checkpointIfChanged(ctx, record); err != nil {
 			return err
 		}
 	}

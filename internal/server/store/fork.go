@@ -69,21 +69,35 @@ func objectsOfTurns(turns []records.Turn) []objectRef {
 	return refs
 }
 
-// CopyCheckpoint brings a checkpoint over from another sandbox.
-func (b Box) CopyCheckpoint(ctx context.Context, from Box, c records.Checkpoint) error {
-	layers := slices.Clone(c.Layers)
-	for _, layer := range c.Before {
-		if !slices.Contains(layers, layer) {
-			layers = append(layers, layer)
-		}
+// CopyCheckpoint brings a checkpoint over from another sandbox, as the first of a line of its own. Each working tree
+// keeps the base that it has for that checkpoint.
+func (b Box) CopyCheckpoint(ctx context.Context, from Box, source records.Checkpoint) error {
+	trees, err := from.WorkingTrees(ctx)
+	if err != nil {
+		return err
 	}
-	for _, layer := range layers {
-		if err := b.Copy(ctx, from, Workspace, layer.ID); err != nil {
+	copied := source
+	copied.Lineage = records.Lineage{Start: source.Lineage.Start, Line: b.id}
+	bases := source.Lineage.Start
+	for i, tree := range trees {
+		base := tree.BaseFor(source)
+		bases = bases.Union(base.Snapshot())
+		trees[i] = records.WorkingTree{ID: tree.ID}.WithBase(copied, base)
+	}
+
+	needed := source.Layers.Union(source.Before)
+	for _, layer := range needed.Union(bases) {
+		err := b.Copy(ctx, from, Workspace, layer.ID)
+		// The fork works without its bases, and a command that reads a damaged one says so.
+		if err != nil && (slices.Contains(needed, layer) || !errors.Is(err, ErrDamaged)) {
 			return err
 		}
 	}
-	c.Bytes = layers.Size()
-	return b.SaveCheckpoint(ctx, c)
+	if err := doInParallel(trees, func(tree records.WorkingTree) error { return b.SaveWorkingTree(ctx, tree) }); err != nil {
+		return err
+	}
+	copied.Bytes = needed.Union(bases).Size()
+	return b.SaveCheckpoint(ctx, copied)
 }
 
 // Copy brings an object over from another sandbox.

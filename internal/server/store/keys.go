@@ -60,6 +60,8 @@ const (
 	kindReceipts      Kind = "receipts"
 	kindTranscripts   Kind = "transcripts"
 	kindLive          Kind = "live"
+	kindFillings      Kind = "fillings"
+	kindWorkingTrees  Kind = "working-trees"
 
 	Workspace Kind = "workspace" // the layers of checkpoints
 	Sessions  Kind = "sessions"  // the layers of session blobs

@@ -26,6 +26,10 @@ func (b Box) findReferences(
 	for _, c := range checkpoints {
 		refs.addLayers(Workspace, c.Layers)
 		refs.addLayers(Workspace, c.Before)
+		refs.addLineage(c.Lineage)
+	}
+	if err := refs.addBases(ctx, record); err != nil {
+		return references{}, err
 	}
 	for _, id := range slices.Concat(record.Settings.Files(), record.Wanted().Files()) {
 		refs.add(b.key(Files, id))
@@ -53,6 +57,32 @@ func (r references) addLayers(kind Kind, snapshot checkpoint.Snapshot) {
 	for _, layer := range snapshot {
 		r.add(r.box.key(kind, layer.ID))
 	}
+}
+
+func (r references) addLineage(lineage records.Lineage) {
+	r.addLayers(Workspace, lineage.Start)
+	for _, point := range lineage.Branchings {
+		r.addLayers(Workspace, point.Layers)
+	}
+}
+
+// addBases adds what the next checkpoint, and the next apply or sync of each working tree, start from.
+func (r references) addBases(ctx context.Context, record records.Sandbox) error {
+	filling, err := r.box.Filling(ctx, record)
+	if err != nil {
+		return err
+	}
+	r.add(r.box.fillingKey(record))
+	r.addLayers(Workspace, filling.Layers)
+	r.addLineage(filling.Lineage)
+
+	trees, err := r.box.WorkingTrees(ctx)
+	for _, tree := range trees {
+		for _, mark := range tree.Marks {
+			r.addLayers(Workspace, mark.Base.Snapshot())
+		}
+	}
+	return err
 }
 
 func (r references) addConversation(ctx context.Context, c records.Conversation) error {
