@@ -14,12 +14,13 @@ const (
 // The programs of the user's filters are not in the sandbox, so an uploaded repository names the guest in their place.
 const (
 	// LFSClean and LFSSmudge do what git-lfs does with no server. Where that is installed, it takes their place.
-	LFSClean  = guestProgram + " lfs-clean"
-	LFSSmudge = guestProgram + " lfs-smudge"
+	LFSClean  = GuestProgram + " lfs-clean"
+	LFSSmudge = GuestProgram + " lfs-smudge"
 	// RecordedClean gives an uploaded file the content that the user's filter gave it, and passes any other on as it is.
-	RecordedClean = guestProgram + " recorded-clean"
+	RecordedClean = GuestProgram + " recorded-clean"
 	// RecordedDir, in the repository's own folder, has those contents. Each is named by the SHA-256 of the file.
 	RecordedDir = "respawn/cleaned"
 
-	guestProgram = `"${RESPAWN_GUEST:-/respawn/bin/respawn-guest}"`
+	// GuestProgram is how a shell in a sandbox names the guest.
+	GuestProgram = `"${RESPAWN_GUEST:-/respawn/bin/respawn-guest}"`
 )

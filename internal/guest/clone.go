@@ -1,29 +1,44 @@
 package guest
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os/exec"
-	"regexp"
-	"strings"
-	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
-	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/sandbox"
 )
+
+// checkout is the making of a project folder.
+type checkout struct {
+	guestapi.CloneInput
+	server *server
+	// notices tell the user what the folder lacks.
+	notices []string
+}
+
+// projectTop is the project folder, among the paths of its submodules.
+const projectTop = "."
 
 func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Reader) (guestapi.Cloned, error) {
 	const overwrite = false
-	return guestapi.Cloned{}, s.fillWorkspace(overwrite, func() error { return s.createProject(ctx, in, upload) })
+	err := s.fillWorkspace(overwrite, func() error {
+		c := &checkout{CloneInput: in, server: s}
+		if err := c.createProject(ctx, upload); err != nil {
+			return err
+		}
+		s.cloned.Store(new(c.result()))
+		return nil
+	})
+	if cloned := s.cloned.Load(); cloned != nil {
+		return *cloned, err
+	}
+	return guestapi.Cloned{}, err
 }
 
 // createProject empties the workspace, and makes the project folder from a URL, an upload or nothing.
-func (s *server) createProject(ctx context.Context, in guestapi.CloneInput, upload io.Reader) error {
+func (c *checkout) createProject(ctx context.Context, upload io.Reader) error {
+	s := c.server
 	if err := s.workspaceTree(nil).Clear(); err != nil {
 		return err
 	}
@@ -34,68 +49,51 @@ func (s *server) createProject(ctx context.Context, in guestapi.CloneInput, uplo
 		return err
 	}
 	switch {
-	case in.URL != "" && in.Branch != "":
-		return s.runGit(ctx, in, "clone", "--progress", "--branch="+in.Branch, "--", in.URL, ".")
-	case in.URL != "":
-		return s.runGit(ctx, in, "clone", "--progress", "--", in.URL, ".")
-	case in.Upload:
-		return s.extractUpload(ctx, in, upload)
+	case c.URL != "":
+		return c.cloneURL(ctx)
+	case c.Upload:
+		return c.extractUpload(ctx, upload)
 	default:
 		return nil
 	}
 }
 
-func (s *server) extractUpload(ctx context.Context, in guestapi.CloneInput, upload io.Reader) error {
-	if err := checkpoint.Extract(upload, s.projectDir(), s.account.Owner); err != nil {
+func (c *checkout) cloneURL(ctx context.Context) error {
+	args := []string{"clone", "--progress"}
+	if c.Branch != "" {
+		args = append(args, "--branch="+c.Branch)
+	}
+	args = append(args, "--", c.URL, ".")
+	if err := c.run(ctx, gitCall{dir: projectTop, args: args}); err != nil {
 		return err
 	}
-	if in.Branch == "" {
-		return nil
-	}
-	return s.runGit(ctx, in, "switch", "--progress", "--end-of-options", in.Branch)
+	return c.completeClone(ctx, projectTop)
 }
 
-// runGit fails once git has printed nothing for as long as the repository's timeout.
-func (s *server) runGit(ctx context.Context, repo guestapi.CloneInput, args ...string) error {
-	subcommand := args[0]
-	stalled := sandbox.CodeFailed.Errorf(
-		"git %s of %s made no progress within setup_timeout (%s): check that the sandbox can reach it",
-		subcommand, cmp.Or(repo.URL, "the repository"), repo.Timeout)
-	ctx, watchdog := pace.Watch(ctx, time.Duration(repo.Timeout), stalled)
-	defer watchdog.Stop()
-
-	env := s.childEnv(map[string]string{"GIT_TERMINAL_PROMPT": "0"})
-	cmd := s.newChild(ctx, env, append([]string{"git"}, args...)...)
-	var output tail
-	cmd.Stdout = io.MultiWriter(&output, watchdog)
-	cmd.Stderr = cmd.Stdout
-	cmd.WaitDelay = time.Second
-	err := cmd.Run()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+func (c *checkout) extractUpload(ctx context.Context, upload io.Reader) error {
+	if err := checkpoint.Extract(upload, c.server.projectDir(), c.server.account.Owner); err != nil {
+		return err
+	}
+	if c.Branch == "" {
 		return nil
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return gitError(subcommand, output.text(s.secrets), err)
+	// git's own way of moving submodules fails as a whole if one lacks its commit.
+	args := []string{"switch", "--progress", "--no-recurse-submodules", "--end-of-options", c.Branch}
+	return c.moveWithSubmodules(ctx, projectTop, gitCall{dir: projectTop, args: args})
 }
 
-// overwrittenProgress matches the states of a progress meter that a terminal would have written over.
-var overwrittenProgress = regexp.MustCompile(`[^\r\n]*\r`)
+func (c *checkout) notify(format string, args ...any) {
+	c.notices = append(c.notices, fmt.Sprintf(format, args...))
+}
 
-// transientGitFailures are parts of the messages of failures that another try may not have.
-var transientGitFailures = []string{"early EOF", "Connection reset", "returned error: 50", "timed out"}
-
-// gitError gives a transient failure no code, so that the worker tries again.
-func gitError(subcommand, output string, err error) error {
-	output = overwrittenProgress.ReplaceAllString(output, "")
-	for _, transient := range transientGitFailures {
-		if strings.Contains(output, transient) {
-			return fmt.Errorf("git %s failed: %s", subcommand, output)
-		}
+// result counts the notices that a worker would not take.
+func (c *checkout) result() guestapi.Cloned {
+	notices := c.notices
+	if len(notices) > guestapi.MaxCloneNotices {
+		const shown = guestapi.MaxCloneNotices - 1
+		rest := fmt.Sprintf("%d more submodules are incomplete; in the sandbox, see: git submodule status --recursive",
+			len(notices)-shown)
+		notices = append(notices[:shown:shown], rest)
 	}
-	if strings.Contains(output, "could not read Username") {
-		output += "\nA private repository needs git.token_secret in the spec (--git-token-secret)."
-	}
-	return sandbox.CodeFailed.Errorf("git %s failed: %s", subcommand, cmp.Or(output, err.Error()))
+	return guestapi.Cloned{Notices: notices}.Bounded()
 }

@@ -1,52 +1,39 @@
 package guest
 
 import (
-	"bytes"
-	"os"
+	"context"
+	"fmt"
 	"path/filepath"
-)
 
-const (
-	hooksDir = ".git/hooks"
-	hookPath = hooksDir + "/pre-commit"
+	"github.com/respawn/respawn/internal/guest/githooks"
 )
-
-// preCommitHook runs the hook that was there before, and then the repository's script.
-const preCommitHook = `#!/bin/sh
-# Installed by respawn.
-earlier="$(dirname "$0")/pre-commit.local"
-if [ -x "$earlier" ]; then "$earlier" "$@" || exit; fi
-for script in .respawn/pre-commit.sh .openhands/pre-commit.sh; do
-	[ -f "$script" ] || continue
-	if [ -x "$script" ]; then exec "./$script" "$@"; fi
-	exec "$(command -v bash || echo sh)" "$script" "$@"
-done
-`
 
 // installPreCommitHook does nothing unless the project is a git repository that has a pre-commit.sh.
-func (s *server) installPreCommitHook() error {
-	if !isDir(filepath.Join(s.projectDir(), ".git")) || s.findScript("pre-commit.sh") == "" {
+func (s *server) installPreCommitHook(ctx context.Context) error {
+	if !s.projectIsRepository() || s.findScript(preCommitScript) == "" {
 		return nil
 	}
-	project, err := os.OpenRoot(s.projectDir())
-	if err != nil {
-		return err
+	return s.runGuestAsUser(ctx, "git-hook", "install", s.projectDir())
+}
+
+// removePreCommitHook lets setup.sh find the hooks as it did in its first run, since it may install some again.
+func (s *server) removePreCommitHook(ctx context.Context) error {
+	if !s.projectHas(filepath.Join(".git", githooks.ConfigFile)) && !s.projectHas(".git/hooks/pre-commit") {
+		return nil
 	}
-	defer project.Close()
-	if err := project.MkdirAll(hooksDir, 0o755); err != nil {
-		return err
+	return s.runGuestAsUser(ctx, "git-hook", "remove", s.projectDir())
+}
+
+// gitHookCommand is the guest binary's command git-hook, which runs as the sandbox's user.
+func gitHookCommand(action string, args []string) error {
+	switch {
+	case action == "install" && len(args) == 1:
+		return githooks.Install(context.Background(), args[0])
+	case action == "remove" && len(args) == 1:
+		return githooks.Remove(args[0])
+	case action == "run":
+		return runPreCommitScript(context.Background(), args)
+	default:
+		return fmt.Errorf("unknown action %q", action)
 	}
-	if err := project.Lchown(hooksDir, s.account.UID, s.account.GID); err != nil {
-		return err
-	}
-	if _, err := project.Lstat(hookPath); err == nil {
-		existing, _ := project.ReadFile(hookPath) // a hook that cannot be read is not respawn's
-		if bytes.Contains(existing, []byte("Installed by respawn")) {
-			return nil
-		}
-		if err := project.Rename(hookPath, hookPath+".local"); err != nil {
-			return err
-		}
-	}
-	return s.account.writeFile(s.projectDir(), hookPath, []byte(preCommitHook), 0o755)
 }

@@ -38,6 +38,10 @@ func Main(args []string) error {
 		return json.NewEncoder(os.Stdout).Encode(os.Environ())
 	case command == "git-credential" && len(args) == 2:
 		return gitCredential(args[0], args[1])
+	case command == "git-hook" && len(args) > 0:
+		return gitHookCommand(args[0], args[1:])
+	case command == "mend-git" && len(args) == 1:
+		return mendGitCommand(args[0])
 	default:
 		return fmt.Errorf("unknown command %q", command)
 	}

@@ -33,6 +33,7 @@ func (s *server) startTurn(ctx context.Context, in guestapi.TurnInput) (guestapi
 	if a == nil || !a.connected() {
 		return guestapi.Started{}, errNotReady
 	}
+	s.mendGitBeforeTurn(ctx)
 	isSlashCommand := s.isSlashCommand(ctx, a, in.Prompt)
 	return c.sendPrompt(a, in, isSlashCommand)
 }

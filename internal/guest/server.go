@@ -30,6 +30,8 @@ type server struct {
 	workspaceMu sync.Mutex
 	// needsSettle says that files may have changed during the last pack. workspaceMu guards it.
 	needsSettle bool
+	// cloned is the result of the Clone that filled the workspace, which a retry of that call gets too.
+	cloned atomic.Pointer[guestapi.Cloned]
 	// holdingProcesses says that the sandbox's other processes are stopped for a checkpoint.
 	holdingProcesses atomic.Bool
 	// freeMemory fires a while after the last pack or unpack.

@@ -87,6 +87,7 @@ func (s *server) runSetup(ctx context.Context, in guestapi.SetupInput, output io
 	if err := s.chownWorkspace(); err != nil {
 		return fmt.Errorf("give the workspace to the image's user: %w", err)
 	}
+	s.mendGitBeforeSetup(ctx)
 	script, err := s.prepareSetupScript(in.Script)
 	if err != nil {
 		return err
@@ -96,7 +97,7 @@ func (s *server) runSetup(ctx context.Context, in guestapi.SetupInput, output io
 			return err
 		}
 	}
-	if err := s.installPreCommitHook(); err != nil {
+	if err := s.installPreCommitHook(ctx); err != nil {
 		return fmt.Errorf("install the pre-commit hook: %w", err)
 	}
 	return nil

@@ -124,6 +124,7 @@ func (c *conversation) beginTurn(a *agent, path, prompt string) (t *turn, run fu
 	run = func(work turnWork) {
 		defer cancel(nil)
 		end := work(ctx, t)
+		c.server.mendGitAfterTurn(end.StopReason)
 		a.resetIdleTimer()
 		leave()
 		t.journal.finish(end)

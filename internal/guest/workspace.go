@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -62,6 +63,7 @@ func (s *server) fillWorkspace(overwrite bool, write func() error) error {
 	if err := s.writeMarker(notWholeMarker); err != nil {
 		return err
 	}
+	s.forgetGitCheck()
 	if err := write(); err != nil {
 		return err
 	}
@@ -81,10 +83,19 @@ func (s *server) workspaceTree(exclude []string) checkpoint.Tree {
 	}
 }
 
+// namesGitDir matches a pattern that has .git as a whole name, or as one of the choices in braces.
+var namesGitDir = regexp.MustCompile(`(^|[/{,])\.git($|[/},])`)
+
 // isExcluded tries each pattern both from the workspace and from the project folder, since people write both.
+// A pattern reaches a .git, or anything in one, only if it names that: one such as **/build/** is meant for the
+// project's files, and would take a branch with it.
 func isExcluded(patterns []string, path string) bool {
 	inProject := strings.TrimPrefix(path, "project/")
+	belongsToGit := strings.Contains(path, "/.git/") || strings.HasSuffix(path, "/.git")
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if belongsToGit && !namesGitDir.MatchString(pattern) {
+			return false
+		}
 		pattern = strings.TrimPrefix(pattern, "/workspace/")
 		pattern = strings.TrimPrefix(pattern, "./")
 		pattern = strings.Trim(pattern, "/")

@@ -10,14 +10,14 @@ type Cloned struct {
 
 // These limits keep an answer within maxAnswerBytes, even if JSON escapes each of its characters.
 const (
-	maxCloneNotices     = 10
+	MaxCloneNotices     = 10
 	maxCloneNoticeRunes = 600
 )
 
 // Bounded cuts the notices down to what may go into Temporal's history.
 func (c Cloned) Bounded() Cloned {
 	var bounded Cloned
-	for _, notice := range c.Notices[:min(len(c.Notices), maxCloneNotices)] {
+	for _, notice := range c.Notices[:min(len(c.Notices), MaxCloneNotices)] {
 		bounded.Notices = append(bounded.Notices, fmt.Sprintf("%.*s", maxCloneNoticeRunes, notice))
 	}
 	return bounded
