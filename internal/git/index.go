@@ -151,7 +151,7 @@ func (r Repo) Snapshot(ctx context.Context) (ID, error) {
 	// With a sparse checkout's patterns in force, git would refuse new files outside them.
 	add := []string{"-c", "core.sparseCheckout=false", "add", "--all", "--", "."}
 	for _, folder := range nested {
-		add = append(add, ":(exclude,literal)"+folder)
+		add = append(add, excluding(folder, entries))
 	}
 	if _, err := scratch.Run(ctx, add...); err != nil {
 		return "", err
@@ -160,6 +160,22 @@ func (r Repo) Snapshot(ctx context.Context) (ID, error) {
 		return "", err
 	}
 	return scratch.writeTree(ctx)
+}
+
+// excluding returns the pathspec that keeps git add from a nested folder. Git refuses one that spells out an ignored
+// folder, which a submodule may be in, so a submodule's is a pattern with each byte escaped.
+func excluding(folder string, entries []IndexEntry) string {
+	if !slices.ContainsFunc(entries, func(entry IndexEntry) bool { return entry.Path == folder }) {
+		return ":(exclude,literal)" + folder
+	}
+	var pattern []byte
+	for _, b := range []byte(folder) {
+		if b != '/' {
+			pattern = append(pattern, '\\')
+		}
+		pattern = append(pattern, b)
+	}
+	return ":(exclude)" + string(pattern)
 }
 
 // scratchRepo is a repository with an index of its own.
