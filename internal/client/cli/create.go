@@ -2,11 +2,10 @@ package cli
 
 import (
 	"context"
-	"os/exec"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/respawn/respawn/internal/client/localfiles"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
@@ -28,19 +27,9 @@ func (a *app) create() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defaults := sandbox.Spec{Git: userGitIdentity(ctx)}
+		defaults := sandbox.Spec{Git: localfiles.GitIdentity(ctx, spec)}
 		outcome, err := client.Create(ctx, args[0], defaults.Merge(spec), op.options()...)
 		return op.reportState(ctx, outcome, err)
 	})
 	return command
-}
-
-// userGitIdentity returns the name and address in the user's git configuration. For one that is missing, the guest
-// has a default.
-func userGitIdentity(ctx context.Context) sandbox.Git {
-	setting := func(key string) string {
-		value, _ := exec.CommandContext(ctx, "git", "config", "--get", key).Output()
-		return strings.TrimSpace(string(value))
-	}
-	return sandbox.Git{Name: setting("user.name"), Email: setting("user.email")}
 }
