@@ -47,7 +47,7 @@ func (c *Client) operate(ctx context.Context, op operation, o options) (Outcome,
 // Create makes a sandbox and its main conversation. It uploads the spec's local paths.
 func (c *Client) Create(ctx context.Context, name string, spec sandbox.Spec, given ...Option) (Outcome, error) {
 	o := collect(given)
-	settings, notices, err := c.uploadSpec(ctx, name, spec, o)
+	settings, notices, err := c.uploadSpec(ctx, name, spec, nil, o)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -74,7 +74,11 @@ type Change struct {
 // Set stores new settings, which the next restart, reset or start applies.
 func (c *Client) Set(ctx context.Context, name string, change Change, given ...Option) (Outcome, error) {
 	o := collect(given)
-	settings, notices, err := c.uploadSpec(ctx, name, change.Spec, o)
+	storedInclude, err := c.storedInclude(ctx, name, change, o)
+	if err != nil {
+		return Outcome{}, err
+	}
+	settings, notices, err := c.uploadSpec(ctx, name, change.Spec, storedInclude, o)
 	if err != nil {
 		return Outcome{}, err
 	}

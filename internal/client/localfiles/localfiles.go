@@ -15,10 +15,19 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Upload is content to send, and what its user should know of it.
+// Upload is content to send, and what its user should know of it. It must be closed, whether or not it was read.
 type Upload struct {
 	io.Reader
 	Notices []string
+	release func() error
+}
+
+// Close removes the upload's temporary files. It may be called more than once.
+func (u Upload) Close() error {
+	if u.release == nil {
+		return nil
+	}
+	return u.release()
 }
 
 const maxScriptBytes = 1 << 20

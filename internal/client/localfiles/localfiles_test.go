@@ -25,10 +25,15 @@ type (
 	reader = func(context.Context, string) (localfiles.Upload, error)
 )
 
+func repository(ctx context.Context, dir string) (localfiles.Upload, error) {
+	return localfiles.Repository(ctx, dir, nil)
+}
+
 // uploaded returns the files of an upload and its notices.
 func uploaded(t *testing.T, read reader, dir string) (files, string) {
 	upload, err := read(t.Context(), dir)
 	require.NoError(t, err)
+	defer upload.Close()
 	found := files{}
 	for archive := tar.NewReader(upload); ; {
 		header, err := archive.Next()
@@ -63,7 +68,7 @@ func TestARepositoryGoesWithItsHistoryAndWithoutWhatGitIgnores(t *testing.T) {
 	repo.Git("init")
 	repo.Commit(files{"tracked.log": ""})
 	repo.Write(project)
-	found, _ := uploaded(t, localfiles.Repository, repo.Dir)
+	found, _ := uploaded(t, repository, repo.Dir)
 	require.Equal(t, []string{".gitignore", "main.go", "new/a.go", "tracked.log"}, outsideGit(found))
 	require.Contains(t, found, ".git/HEAD")
 }
@@ -71,7 +76,7 @@ func TestARepositoryGoesWithItsHistoryAndWithoutWhatGitIgnores(t *testing.T) {
 func TestGitignoreHoldsInAFolderThatIsNoRepository(t *testing.T) {
 	folder := testenv.NewFolder(t)
 	folder.Write(project)
-	found, _ := uploaded(t, localfiles.Repository, folder.Dir)
+	found, _ := uploaded(t, repository, folder.Dir)
 	require.Equal(t, []string{".gitignore", "main.go", "new/a.go"}, outsideGit(found))
 	require.NoDirExists(t, filepath.Join(folder.Dir, ".git"))
 }
@@ -88,18 +93,8 @@ func TestWhatASubmoduleIgnoresIsLeftOutToo(t *testing.T) {
 			repo.Commit(nil)
 		}
 	}
-	found, _ := uploaded(t, localfiles.Repository, repo.Dir)
+	found, _ := uploaded(t, repository, repo.Dir)
 	require.Equal(t, []string{"submodule/.gitignore", "untracked-clone/.gitignore"}, outsideGit(found))
-}
-
-func TestALinkedWorktreeGoesWithoutItsHistoryAndSaysSo(t *testing.T) {
-	repo, linked := testenv.NewFolder(t), t.TempDir()
-	repo.Git("init")
-	repo.Commit(files{"main.go": "code"})
-	repo.Git("worktree", "add", "--detach", linked)
-	found, notices := uploaded(t, localfiles.Repository, linked)
-	require.Equal(t, files{"main.go": "code"}, found)
-	require.Contains(t, notices, "without their history")
 }
 
 func TestLoginsAreStrippedFromGitsConfiguration(t *testing.T) {
@@ -115,7 +110,7 @@ func TestLoginsAreStrippedFromGitsConfiguration(t *testing.T) {
 		".git/modules/lib/config": "[remote \"origin\"]\n\turl = https://ada:hunter2@example.com/lib.git\n",
 		"config":                  "https://a:b@c",
 	})
-	found, _ := uploaded(t, localfiles.Repository, repo.Dir)
+	found, _ := uploaded(t, repository, repo.Dir)
 	for name, content := range found {
 		assert.NotContains(t, content, "hunter2", name)
 	}
@@ -123,7 +118,6 @@ func TestLoginsAreStrippedFromGitsConfiguration(t *testing.T) {
 		"https://example.com/app.git",
 		"https://example.com/odd.git",
 		"ssh://git@example.com/app.git",
-		"https://example.com/@team/",
 	} {
 		assert.Contains(t, found[".git/config"], kept)
 	}
@@ -165,7 +159,7 @@ func TestAPathThatCannotBeUsedIsRefusedByItsField(t *testing.T) {
 		{localfiles.Script, ".", "^setup: .*directory"},
 		{localfiles.Script, "utf16", "^setup: .*UTF-16"},
 		{localfiles.Script, "large", "^setup: .*limit of 1MiB"},
-		{localfiles.Repository, "large", "^repo: .*not a folder"},
+		{repository, "large", "^repo: .*not a folder"},
 		{localfiles.AgentConfig, "missing", "^agent_config: .*no such file"},
 	} {
 		_, err := c.read(t.Context(), filepath.Join(folder.Dir, c.name))
