@@ -1,8 +1,11 @@
 package localfiles_test
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/respawn/respawn/internal/dev/testenv"
 )
 
 func TestEveryLayoutGivesAWorkingRepository(t *testing.T) {
@@ -259,4 +262,24 @@ var settingLayouts = []layout{
 		check:   `is "$(cat x.up)" one; is "$(git hash-object x.up)" "$(git rev-parse HEAD:x.up)"`,
 		notices: []string{"without your filter up$"},
 	},
+}
+
+func TestTheUsersOwnSettingsCountWhereTheyMakeSense(t *testing.T) {
+	isolate(t)
+	home := testenv.NewFolder(t)
+	home.Write(files{"git/ignore": "*.swp\n", "config": "[core]\nautocrlf = input\npager = less\n[tag]\ngpgSign\n"})
+	t.Setenv("XDG_CONFIG_HOME", home.Dir)
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home.Dir, "config"))
+	layout{
+		check:   `grep -q swp .git/info/exclude; is "$(git config --local core.autocrlf)" input`,
+		notices: []string{"settings for your machine: tag.gpgsign$"},
+	}.test(t)
+}
+
+func TestARepositoryThatIsReadOnlyIsUploaded(t *testing.T) {
+	isolate(t)
+	dir := shell(t, t.TempDir(), "new repo; echo 2 >a; chmod -R a-w .git; pwd")
+	defer shell(t, dir, "chmod -R u+w .git")
+	archive, _ := readTar(t, dir, nil)
+	shell(t, extract(t, archive), `is "$(git status --porcelain)" " M a"; git commit -qam work`)
 }
