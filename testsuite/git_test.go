@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"io"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os"
@@ -9,12 +10,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/respawn/respawn/internal/dev/testenv"
 )
 
 // slowCommit holds the index's lock until the file commit.go is made.
 var slowCommit = "echo more >> README && GIT_EDITOR='" + gated("commit") + " >' git commit -qa"
 
-func TestGitWorksAfterItsContainerIsKilledDuringACommit(t *testing.T) {
+func TestGitWorksAfterItsContainerIsKilledDuringACommitAndUnderAnotherUser(t *testing.T) {
 	t.Parallel()
 	w := onDocker(t)
 	repo := w.repository("app", map[string]string{"README": "hello\n", ".respawn/pre-commit.sh": "touch checked\n"})
@@ -27,6 +30,12 @@ func TestGitWorksAfterItsContainerIsKilledDuringACommit(t *testing.T) {
 
 	reply := w.prompt("web", "!rm checked && git commit -qam Again && ls checked && git log --format=%s")
 	require.Equal(t, "checked\nAgain\nStart", reply.Reply)
+
+	// The lock and the hooks are root's, and are then handled by a user who is not.
+	w.sh("web", "touch .git/index.lock")
+	w.ok("set", "web", "--image", w.engine.Image(t, testenv.User))
+	w.ok("restart", "web")
+	require.NotEqual(t, "0", w.sh("web", "rm checked && git commit -q --allow-empty -m More && test -e checked && id -u"))
 }
 
 func TestGitInASandbox(t *testing.T) {
@@ -71,8 +80,9 @@ func TestGitInASandbox(t *testing.T) {
 		w.git(app, "commit", "--quiet", "--message=Add submodules")
 		require.NoError(t, os.RemoveAll(filepath.Join(w.home, "served/gone")))
 		server := httptest.NewServer(&cgi.Handler{
-			Path: filepath.Join(w.git(app, "--exec-path"), "git-http-backend"),
-			Env:  []string{"GIT_PROJECT_ROOT=" + w.home + "/served", "GIT_HTTP_EXPORT_ALL=1"},
+			Path:   filepath.Join(w.git(app, "--exec-path"), "git-http-backend"),
+			Env:    []string{"GIT_PROJECT_ROOT=" + w.home + "/served", "GIT_HTTP_EXPORT_ALL=1"},
+			Stderr: io.Discard,
 		})
 		defer server.Close()
 
