@@ -96,7 +96,7 @@ func (r Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return r.plainCommand(ctx, slices.Concat(quietSettings, args))
 }
 
-// plainCommand sees the configuration as its user wrote it. Its messages are in English, so that they can be recognised.
+// plainCommand sees the configuration as its user wrote it. Its messages are in English, so they can be recognised.
 func (r Repo) plainCommand(ctx context.Context, args []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir = r.Dir

@@ -195,7 +195,7 @@ func (r Repo) withScratchIndex() (_ scratchRepo, remove func(), _ error) {
 	return scratchRepo{Repo: r.With("GIT_INDEX_FILE=" + indexFile), indexFile: indexFile}, remove, nil
 }
 
-// copyIndexTo keeps the index's time, by which git knows which files may have changed in the instant that it was written.
+// copyIndexTo keeps the index's time, by which git knows which files may have changed just as it was written.
 func (r Repo) copyIndexTo(ctx context.Context, scratch scratchRepo) error {
 	source, err := r.Path(ctx, "index")
 	if err != nil {
@@ -218,7 +218,7 @@ func (r Repo) copyIndexTo(ctx context.Context, scratch scratchRepo) error {
 	return os.Chtimes(scratch.indexFile, info.ModTime(), info.ModTime())
 }
 
-// revealHiddenFiles clears the flags of entries by adding them anew. A file that a sparse checkout lacks keeps its flag.
+// revealHiddenFiles clears the flags of entries by adding them anew. One that a sparse checkout lacks keeps its flag.
 func (r scratchRepo) revealHiddenFiles(ctx context.Context, entries []IndexEntry) error {
 	hidden := map[string]Object{}
 	for _, entry := range entries {
