@@ -24,11 +24,11 @@ type Opener func(Snapshot) (reader *Reader, release func(), err error)
 func NewReader(layers ...io.Reader) (*Reader, error) {
 	r := &Reader{}
 	for _, layer := range layers {
-		decoder, err := decompress(layer, 1)
+		cursor, err := openLayer(layer)
 		if err != nil {
 			return nil, err
 		}
-		r.layers = append(r.layers, &layerCursor{decoder: decoder, archive: tar.NewReader(decoder), consumed: true})
+		r.layers = append(r.layers, cursor)
 	}
 	return r, nil
 }
@@ -102,6 +102,14 @@ type layerCursor struct {
 	offset int64
 	// consumed says that the Reader has dealt with entry, and atEnd that the layer has no more.
 	consumed, atEnd bool
+}
+
+func openLayer(layer io.Reader) (*layerCursor, error) {
+	decoder, err := decompress(layer, 1)
+	if err != nil {
+		return nil, err
+	}
+	return &layerCursor{decoder: decoder, archive: tar.NewReader(decoder), consumed: true}, nil
 }
 
 func (c *layerCursor) advanceIfConsumed() error {

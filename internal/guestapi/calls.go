@@ -51,6 +51,10 @@ var (
 	Settle = Stream[PackInput]{"/v1/settle"}
 	// Unpack restores the layers that follow.
 	Unpack = Call[UnpackInput, None]{"/v1/unpack"}
+	// Work sends a WorkHeader line, and then a git bundle of the project's commits and uncommitted work.
+	Work = Stream[WorkInput]{"/v1/work"}
+	// Sync takes the upload that follows; see SyncHeader. After sandbox.CodeConflict, nothing has changed.
+	Sync = Call[None, Synced]{"/v1/sync"}
 )
 
 // These calls are about conversations.

@@ -5,6 +5,7 @@ package changes
 import (
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -92,4 +93,37 @@ type Change struct {
 	Path Path    `json:"path"`
 	From Version `json:"from,omitzero"`
 	To   Version `json:"to,omitzero"`
+}
+
+// Shown returns the path for a message, in quotes if it has anything that a terminal would not show as it is.
+func (p Path) Shown() string {
+	quoted := strconv.Quote(string(p))
+	if quoted[1:len(quoted)-1] == string(p) {
+		return string(p)
+	}
+	return quoted
+}
+
+// maxNamed is how many paths a notice names.
+const maxNamed = 5
+
+// Name names the first few paths, and counts the rest.
+func Name(paths []Path) string {
+	var names []string
+	for _, path := range paths[:min(len(paths), maxNamed)] {
+		names = append(names, fmt.Sprintf("%.200s", path.Shown()))
+	}
+	if len(paths) > maxNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-maxNamed)
+	}
+	return strings.Join(names, ", ")
+}
+
+// PathsOf returns the path of each change.
+func PathsOf(changes []Change) []Path {
+	paths := make([]Path, len(changes))
+	for i, change := range changes {
+		paths[i] = change.Path
+	}
+	return paths
 }

@@ -1,0 +1,135 @@
+package changes
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/respawn/respawn/internal/git"
+)
+
+// Folder is a project on disk. Nothing that is done through it follows a link, or leaves the folder.
+type Folder struct{ root *os.Root }
+
+// OpenFolder opens a project, which the caller must close.
+func OpenFolder(dir string) (Folder, error) {
+	root, err := os.OpenRoot(dir)
+	return Folder{root: root}, err
+}
+
+// Close releases the folder.
+func (f Folder) Close() { _ = f.root.Close() }
+
+// Version returns the file or link at a path. A folder, or anything behind a link, counts as none.
+func (f Folder) Version(p Path) (Version, error) { return f.Read(p, Hash) }
+
+// Read is [Folder.Version], with the content read by a function such as [Blobs.Add].
+func (f Folder) Read(p Path, read func(io.Reader) (Sum, error)) (Version, error) {
+	last, info, err := f.walk(p)
+	if err != nil || info == nil || last != p {
+		return Version{}, err
+	}
+	if info.Mode().Type() == fs.ModeSymlink {
+		target, err := f.root.Readlink(string(p))
+		if err != nil {
+			return Version{}, err
+		}
+		sum, err := read(strings.NewReader(target))
+		return Version{Mode: git.ModeSymlink, Sum: sum}, err
+	}
+	if !info.Mode().IsRegular() {
+		return Version{}, nil
+	}
+
+	file, err := f.root.Open(string(p))
+	if err != nil {
+		return Version{}, err
+	}
+	defer file.Close()
+	version := Version{Mode: git.ModeFile}
+	if info.Mode()&0o100 != 0 {
+		version.Mode = git.ModeExecutable
+	}
+	version.Sum, err = read(file)
+	return version, err
+}
+
+// walk goes down a path for as long as it meets folders, and returns where it stopped. If nothing is there, info is nil.
+func (f Folder) walk(p Path) (last Path, info fs.FileInfo, err error) {
+	for name := range strings.SplitSeq(string(p), "/") {
+		last = Path(path.Join(string(last), name))
+		info, err = f.lstat(last)
+		if err != nil || info == nil || !info.IsDir() {
+			break
+		}
+	}
+	return last, info, err
+}
+
+// lstat returns nil for what is not there. On a file system that ignores case, that includes what is there only under
+// another spelling, so that a file which was renamed to one is seen to be.
+func (f Folder) lstat(p Path) (fs.FileInfo, error) {
+	info, err := f.root.Lstat(string(p))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	dir, name := path.Split(string(p))
+	if !f.ignoresCaseOf(dir, name, info) {
+		return info, nil
+	}
+	names, err := f.list(path.Clean(dir))
+	isOtherSpelling := func(other string) bool { return strings.EqualFold(other, name) }
+	if !slices.Contains(names, name) && slices.ContainsFunc(names, isOtherSpelling) {
+		return nil, err
+	}
+	return info, err
+}
+
+func (f Folder) ignoresCaseOf(dir, name string, info fs.FileInfo) bool {
+	respelt := strings.ToUpper(name)
+	if respelt == name {
+		respelt = strings.ToLower(name)
+	}
+	other, err := f.root.Lstat(dir + respelt)
+	return respelt != name && err == nil && os.SameFile(info, other)
+}
+
+func (f Folder) list(dir string) ([]string, error) {
+	folder, err := f.root.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	return folder.Readdirnames(0)
+}
+
+// contentsOf returns all that is under a folder, but for folders.
+func (f Folder) contentsOf(dir Path) ([]Path, error) {
+	names, err := f.list(string(dir))
+	if err != nil {
+		return nil, err
+	}
+	var contents []Path
+	for _, name := range names {
+		child := dir + "/" + Path(name)
+		info, err := f.root.Lstat(string(child))
+		if err != nil {
+			return nil, err
+		}
+		below := []Path{child}
+		if info.IsDir() {
+			if below, err = f.contentsOf(child); err != nil {
+				return nil, err
+			}
+		}
+		contents = append(contents, below...)
+	}
+	return contents, nil
+}

@@ -1,0 +1,167 @@
+package repo
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/respawn/respawn/internal/git"
+)
+
+// This file has the filters that stand in for the user's own; see [git.LFSClean]. Git runs a filter at the top of the
+// working tree.
+
+// maxPointerBytes is the largest that a pointer of Git LFS can be.
+const maxPointerBytes = 1024
+
+const pointerVersion = "version https://git-lfs.github.com/spec/v1\n"
+
+var pointerPattern = regexp.MustCompile(regexp.QuoteMeta(pointerVersion) + `(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n`)
+
+// pointedTo returns the SHA-256 of the object that a file points to, or "" if it is no pointer.
+func pointedTo(file *bufio.Reader) string {
+	start, err := file.Peek(maxPointerBytes)
+	match := pointerPattern.FindSubmatch(start)
+	if err == nil || match == nil || !strings.HasPrefix(string(start), pointerVersion) {
+		return ""
+	}
+	return string(match[1])
+}
+
+// commonDir returns the folder that a working tree shares with the other worktrees of its repository.
+func commonDir(ctx context.Context, repo git.Repo) (string, error) {
+	dir, err := repo.Run(ctx, "rev-parse", "--git-common-dir")
+	if err != nil || filepath.IsAbs(dir) {
+		return dir, err
+	}
+	return filepath.Join(repo.Dir, dir), nil
+}
+
+// filtersCommonDir runs git only for a layout other than the usual one, since a filter is started for every file.
+func filtersCommonDir(ctx context.Context) (string, error) {
+	if info, err := os.Stat(".git"); err == nil && info.IsDir() {
+		return ".git", nil
+	}
+	return commonDir(ctx, git.Repo{Dir: "."})
+}
+
+// spool copies a file into a folder under a temporary name, and returns that and the file's SHA-256.
+func spool(dir string, content io.Reader) (name, sum string, size int64, _ error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", "", 0, err
+	}
+	file, err := os.CreateTemp(dir, "incoming-")
+	if err != nil {
+		return "", "", 0, err
+	}
+	hash := sha256.New()
+	size, copyErr := io.Copy(io.MultiWriter(file, hash), content)
+	return file.Name(), hex.EncodeToString(hash.Sum(nil)), size, errors.Join(copyErr, file.Close())
+}
+
+// LFSClean stores a file as an object of Git LFS, and writes its pointer.
+func LFSClean(ctx context.Context, w io.Writer, r io.Reader) error {
+	file := bufio.NewReader(r)
+	if _, err := file.Peek(1); errors.Is(err, io.EOF) || pointedTo(file) != "" {
+		_, err := io.Copy(w, file)
+		return err
+	}
+	gitDir, err := filtersCommonDir(ctx)
+	if err != nil {
+		return err
+	}
+	spooled, sum, size, err := spool(filepath.Join(gitDir, "lfs", "tmp"), file)
+	defer os.Remove(spooled)
+	if err != nil {
+		return err
+	}
+	// An object that is there already stays as it is, so that the next checkpoint does not store it again.
+	object := filepath.Join(gitDir, git.LFSObjectPath(sum))
+	if _, err := os.Stat(object); err != nil {
+		if err := os.MkdirAll(filepath.Dir(object), 0o777); err != nil {
+			return err
+		}
+		if err := os.Rename(spooled, object); err != nil {
+			return err
+		}
+	}
+	_, err = fmt.Fprintf(w, "%soid sha256:%s\nsize %d\n", pointerVersion, sum, size)
+	return err
+}
+
+// LFSSmudge writes the object that a file points to or, if the sandbox lacks that, the file itself.
+func LFSSmudge(ctx context.Context, w io.Writer, r io.Reader) error {
+	file := bufio.NewReader(r)
+	if sum := pointedTo(file); sum != "" {
+		gitDir, err := filtersCommonDir(ctx)
+		if err != nil {
+			return err
+		}
+		if err := copyFile(w, filepath.Join(gitDir, git.LFSObjectPath(sum))); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	_, err := io.Copy(w, file)
+	return err
+}
+
+// RecordedClean writes what the user's filter made of a file or, if that never saw it, the file itself.
+func RecordedClean(ctx context.Context, w io.Writer, r io.Reader) error {
+	gitDir, err := filtersCommonDir(ctx)
+	if err != nil {
+		return err
+	}
+	recorded := filepath.Join(gitDir, git.RecordedDir)
+	spooled, sum, _, err := spool(recorded, r)
+	defer os.Remove(spooled)
+	if err != nil {
+		return err
+	}
+	if err := copyFile(w, filepath.Join(recorded, sum)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return copyFile(w, spooled)
+}
+
+func copyFile(w io.Writer, name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+// lfsObjectsIn returns the objects of Git LFS that the sandbox has, and that the blobs of some revisions point to.
+func lfsObjectsIn(ctx context.Context, repo git.Repo, revisions string) ([]string, error) {
+	gitDir, err := commonDir(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(gitDir, "lfs")); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	small, err := repo.Feed(ctx, revisions,
+		"rev-list", "--objects", "--no-object-names", fmt.Sprint("--filter=blob:limit=", maxPointerBytes), "--stdin")
+	if err != nil {
+		return nil, err
+	}
+	contents, err := repo.Feed(ctx, small, "cat-file", "--batch")
+	var sums []string
+	for _, match := range pointerPattern.FindAllStringSubmatch(contents, -1) {
+		if _, err := os.Stat(filepath.Join(gitDir, git.LFSObjectPath(match[1]))); err == nil {
+			sums = append(sums, match[1])
+		}
+	}
+	return sums, err
+}

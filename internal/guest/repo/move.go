@@ -1,0 +1,237 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/respawn/respawn/internal/checkpoint/changes"
+	"github.com/respawn/respawn/internal/git"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// move is what a sync does to one repository, apart from its files: HEAD comes to have the user's commits, and the base
+// the user's edits.
+type move struct {
+	repo git.Repo
+	user guestapi.UserHead
+	base base
+	// from and to are HEAD before and after.
+	from, to git.ID
+	// filesBefore is the working tree before the sync's edits.
+	filesBefore git.ID
+}
+
+// planMove only adds objects to the repository.
+func planMove(ctx context.Context, repo git.Repo, user guestapi.UserHead, blobs changes.Blobs) (move, error) {
+	head := repo.Resolve(ctx, "HEAD")
+	m := move{repo: repo, user: user, base: baseOf(ctx, repo), from: head, to: head}
+	var err error
+	m.filesBefore, err = repo.Snapshot(ctx)
+	if err != nil || user.Pack == "" || user.Commit == m.base.head {
+		return m, err
+	}
+	if err := m.receive(ctx, blobs.File(user.Pack)); err != nil {
+		return m, err
+	}
+
+	switch {
+	case head == "" || head == m.base.head || repo.IsAncestor(ctx, head, user.Commit):
+		m.to = user.Commit
+	case !repo.IsAncestor(ctx, user.Commit, head):
+		m.to, err = m.commitMerge(ctx)
+	}
+	if err == nil && m.to != m.from && isMidOperation(repo) {
+		err = sandbox.CodeConflict.Errorf("nothing was changed: the sandbox is in the middle of a git merge or rebase; " +
+			"have the agent finish it, or abort it")
+	}
+	return m, err
+}
+
+func (m move) receive(ctx context.Context, packFile string) error {
+	pack, err := os.Open(packFile)
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	unpack := m.repo.Command(ctx, "index-pack", "--stdin")
+	unpack.Stdin = pack
+	if err := git.Wait(unpack); err != nil {
+		return err
+	}
+	if _, err := m.repo.Run(ctx, "rev-list", "--quiet", string(m.user.Commit), "--not", "--all"); err != nil {
+		return sandbox.CodeConflict.Errorf("nothing was changed: your commits build on history that the sandbox lacks (%v)", err)
+	}
+	return nil
+}
+
+func isMidOperation(repo git.Repo) bool {
+	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
+		if _, err := os.Stat(filepath.Join(repo.GitDir, name)); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// commitMerge merges the user's commits with the agent's, which are never rewritten since they may have been pulled.
+//
+// The files have merged already. The commits can conflict all the same, as when the user has applied the agent's change
+// and gone on from it. Then the merge has the user's lines, and what else the files have stays uncommitted.
+func (m move) commitMerge(ctx context.Context) (git.ID, error) {
+	common := m.commonCommit(ctx)
+	usersChanges, usersErr := m.repo.Differences(ctx, common, m.user.Commit)
+	agentsChanges, agentsErr := m.repo.Differences(ctx, common, m.from)
+	if err := errors.Join(usersErr, agentsErr); err != nil {
+		return "", err
+	}
+	edits := map[string]git.Object{}
+	for path, users := range usersChanges {
+		edits[path] = users.To
+		agents, isTouched := agentsChanges[path]
+		if !isTouched || agents.To == users.To {
+			continue
+		}
+		merged, ok, err := m.repo.MergeObjects(ctx, agents.To, users.From, users.To, "--theirs")
+		if err != nil {
+			return "", err
+		}
+		if ok {
+			edits[path] = merged
+		}
+	}
+	tree, err := m.repo.EditTree(ctx, m.from, edits)
+	if err != nil {
+		return "", err
+	}
+	return commit(ctx, m.repo, tree, "Merge the commits from respawn sync", m.from, m.user.Commit)
+}
+
+// commonCommit returns what both sides went on from, or "". If the user has amended or rebased the commit that the agent
+// built on, it is that commit.
+func (m move) commonCommit(ctx context.Context) git.ID {
+	if m.repo.IsAncestor(ctx, m.base.head, m.from) && !m.repo.IsAncestor(ctx, m.base.head, m.user.Commit) {
+		return m.base.head
+	}
+	common, _ := m.repo.Run(ctx, "merge-base", string(m.from), string(m.user.Commit)) // It prints nothing if there is none.
+	return git.ID(common)
+}
+
+func (m move) describe() string {
+	subject := "HEAD"
+	if m.user.Path != "" {
+		subject = "HEAD of " + m.user.Path.Shown()
+	}
+	if m.to == m.user.Commit {
+		return fmt.Sprintf("%s in the sandbox is now the user's commit %.10s.", subject, m.to)
+	}
+	return fmt.Sprintf("%s in the sandbox is now %.10s, which merges the user's commit %.10s.", subject, m.to, m.user.Commit)
+}
+
+// carryOut follows the writing of the files.
+func (m move) carryOut(ctx context.Context) error {
+	if m.to != m.from {
+		if err := m.moveIndex(ctx); err != nil {
+			return err
+		}
+	}
+	if ref := m.refToMove(ctx); m.to != m.from || ref != "HEAD" {
+		if _, err := m.repo.Run(ctx, "update-ref", "-m", "respawn sync", ref, string(m.to)); err != nil {
+			return err
+		}
+		if ref != "HEAD" {
+			if _, err := m.repo.Run(ctx, "symbolic-ref", "HEAD", ref); err != nil {
+				return err
+			}
+		}
+	}
+	return m.moveBase(ctx)
+}
+
+// refToMove returns HEAD, or the branch to switch to. The sandbox follows a user who has switched, unless the agent has
+// commits or has switched itself, or that would take commits off the branch.
+func (m move) refToMove(ctx context.Context) string {
+	own := m.repo.Branch(ctx)
+	usersLast, _ := m.repo.Config(ctx, "--get", git.BaseBranchKey) // It prints nothing for a setting that is not there.
+	if m.user.Branch == "" || m.user.Branch == own || usersLast != own || m.to != m.user.Commit {
+		return "HEAD"
+	}
+	ref := "refs/heads/" + m.user.Branch
+	if tip := m.repo.Resolve(ctx, ref); tip != "" && !m.repo.IsAncestor(ctx, tip, m.to) {
+		return "HEAD"
+	}
+	return ref
+}
+
+// moveIndex changes only the entries that the commits change, so the rest of what the agent has staged stays staged.
+func (m move) moveIndex(ctx context.Context) error {
+	differences, err := m.repo.Differences(ctx, m.from, m.to)
+	if err != nil {
+		return err
+	}
+	entries := map[string]git.Object{}
+	var absent []string
+	for path, difference := range differences {
+		entries[path] = difference.To
+		if difference.To.ID != "" && !m.repo.Has(path) {
+			absent = append(absent, path)
+		}
+	}
+	if err := m.repo.SetIndexEntries(ctx, entries); err != nil {
+		return err
+	}
+	isSparse, _ := m.repo.Config(ctx, "--type=bool", "--get", "core.sparseCheckout") // It prints nothing if that is not set.
+	if isSparse != "true" {
+		return nil
+	}
+	_, err = m.repo.Feed(ctx, git.JoinItems(absent), "update-index", "--skip-worktree", "-z", "--stdin")
+	return err
+}
+
+// moveBase gives the base what the sync has changed, and nothing of the agent's that the user has not committed.
+func (m move) moveBase(ctx context.Context) error {
+	if !m.base.isKnown() {
+		return nil
+	}
+	filesAfter, err := m.repo.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	head := cmp.Or(m.user.Commit, m.base.head)
+	synced, syncedErr := m.repo.Differences(ctx, m.filesBefore, filesAfter)
+	agentsChanges, agentsErr := m.repo.Differences(ctx, m.base.files, m.filesBefore)
+	committed, committedErr := m.repo.Differences(ctx, m.base.head, head)
+	if err := errors.Join(syncedErr, agentsErr, committedErr); err != nil {
+		return err
+	}
+
+	edits := map[string]git.Object{}
+	for path, change := range synced {
+		agents, isTouched := agentsChanges[path]
+		if !isTouched {
+			edits[path] = change.To
+			continue
+		}
+		merged, ok, err := m.repo.MergeObjects(ctx, agents.From, change.From, change.To)
+		if err != nil {
+			return err
+		}
+		if ok {
+			edits[path] = merged
+		}
+	}
+	for path, change := range committed {
+		if _, isTouched := agentsChanges[path]; isTouched {
+			edits[path] = change.To
+		}
+	}
+	files, err := m.repo.EditTree(ctx, m.base.files, edits)
+	if err != nil {
+		return err
+	}
+	return base{head: head, files: files}.save(ctx, m.repo, m.user.Branch)
+}
