@@ -69,6 +69,8 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.RunSetup, a.RunSetup)
 	register(registry, steps.TakeCheckpoint, a.TakeCheckpoint)
 	register(registry, steps.VerifyCheckpoint, a.VerifyCheckpoint)
+	register(registry, steps.WriteSync, a.WriteSync)
+	registerAction(registry, steps.RecordSync, a.RecordSync)
 }
 
 // register has the compiler check that an implementation has the types of its declaration.

@@ -25,6 +25,16 @@ func (a *Activities) OverwriteWorkspace(ctx context.Context, in steps.ItemInput)
 	return a.engine.OverwriteWorkspace(ctx, in.Record, in.ID)
 }
 
+// WriteSync gives the workspace the edits and commits of an upload.
+func (a *Activities) WriteSync(ctx context.Context, in steps.SyncInput) (steps.SyncResult, error) {
+	return a.engine.WriteSync(ctx, in)
+}
+
+// RecordSync moves the base of the working tree that an upload came from.
+func (a *Activities) RecordSync(ctx context.Context, in steps.SyncInput) error {
+	return a.engine.RecordSync(ctx, in)
+}
+
 // RunSetup runs setup.sh, or attaches to the run with an id.
 func (a *Activities) RunSetup(ctx context.Context, in steps.ItemInput) error {
 	return a.engine.RunSetup(ctx, in.Record, in.ID)

@@ -19,6 +19,8 @@ const (
 	CauseRecycle    Cause = "before-recycle"
 	CauseArchive    Cause = "before-archive"
 	CauseRestore    Cause = "before-restore"
+	CauseSync       Cause = "before-sync"
+	CauseSynced     Cause = "synced"
 )
 
 // Checkpoint is the workspace as it was at one time.

@@ -51,6 +51,7 @@ var operations = []operationWorkflow{
 	{wire.Remove, Remove},
 	{wire.Checkpoint, Checkpoint},
 	{wire.Restore, Restore},
+	{wire.Sync, Sync},
 	{wire.Turn, Turn},
 	{wire.Steer, Steer},
 	{wire.Cancel, Cancel},

@@ -1,7 +1,5 @@
 package git
 
-import "path"
-
 // What respawn keeps in each repository of a sandbox. It says what came from the user, by an upload, a clone or a sync,
 // so that none of that passes for the agent's work.
 const (
@@ -26,6 +24,3 @@ const (
 	// GuestProgram is how a shell in a sandbox names the guest.
 	GuestProgram = `"${RESPAWN_GUEST:-/respawn/bin/respawn-guest}"`
 )
-
-// LFSObjectPath returns where, in a repository's own folder, Git LFS keeps the object with a SHA-256.
-func LFSObjectPath(sum string) string { return path.Join("lfs/objects", sum[:2], sum[2:4], sum) }

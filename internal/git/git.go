@@ -186,6 +186,15 @@ func (r Repo) Path(ctx context.Context, name string) (string, error) {
 	return filepath.Join(r.Dir, path), nil
 }
 
+// CommonDir returns the folder of git's files that all the worktrees of the repository share.
+func (r Repo) CommonDir(ctx context.Context) (string, error) {
+	dir, err := r.Run(ctx, "rev-parse", "--git-common-dir")
+	if err != nil || filepath.IsAbs(dir) {
+		return dir, err
+	}
+	return filepath.Join(r.Dir, dir), nil
+}
+
 // Resolve returns the object that a revision names, or "" if there is none.
 func (r Repo) Resolve(ctx context.Context, revision string) ID {
 	id, _ := r.Run(ctx, "rev-parse", "--quiet", "--verify", revision) // It prints nothing if it fails.

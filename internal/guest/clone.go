@@ -27,6 +27,7 @@ func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Re
 		if err := c.createProject(ctx, upload); err != nil {
 			return err
 		}
+		s.recordBase(ctx, in)
 		s.cloned.Store(new(c.result()))
 		return nil
 	})

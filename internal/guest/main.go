@@ -17,6 +17,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/respawn/respawn/internal/guest/repo"
 	"github.com/respawn/respawn/internal/guest/scripted"
 )
 
@@ -42,6 +43,14 @@ func Main(args []string) error {
 		return gitHookCommand(args[0], args[1:])
 	case command == "mend-git" && len(args) == 1:
 		return mendGitCommand(args[0])
+	case command == "repo" && len(args) == 1:
+		return doRepoTask(repoTask(args[0]))
+	case command == "lfs-clean":
+		return repo.LFSClean(context.Background(), os.Stdout, os.Stdin)
+	case command == "lfs-smudge":
+		return repo.LFSSmudge(context.Background(), os.Stdout, os.Stdin)
+	case command == "recorded-clean":
+		return repo.RecordedClean(context.Background(), os.Stdout, os.Stdin)
 	default:
 		return fmt.Errorf("unknown command %q", command)
 	}

@@ -108,6 +108,8 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.Pack.Handle(mux, s.pack)
 	guestapi.Settle.Handle(mux, s.settle)
 	guestapi.Unpack.Receive(mux, s.unpack)
+	guestapi.Work.Handle(mux, s.work)
+	guestapi.Sync.Receive(mux, s.sync)
 
 	guestapi.Load.Handle(mux, s.load)
 	guestapi.StartSession.Handle(mux, s.startSession)

@@ -5,12 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 
 	"github.com/respawn/respawn/internal/checkpoint"
@@ -78,29 +76,9 @@ func (s *server) workspaceTree(exclude []string) checkpoint.Tree {
 		MaxBytes: sandbox.MaxWorkspaceBytes,
 		MaxFiles: sandbox.MaxWorkspaceFiles,
 		Skip: func(path string, _ bool) bool {
-			return path == markerFile || (path != "project" && isExcluded(exclude, path))
+			return path == markerFile || checkpoint.Excludes(exclude, path)
 		},
 	}
-}
-
-// namesGitDir matches a pattern that has .git as a whole name, or as one of the choices in braces.
-var namesGitDir = regexp.MustCompile(`(^|[/{,])\.git($|[/},])`)
-
-// isExcluded tries each pattern both from the workspace and from the project folder, since people write both.
-// A pattern reaches a .git, or anything in one, only if it names that: one such as **/build/** is meant for the
-// project's files, and would take a branch with it.
-func isExcluded(patterns []string, path string) bool {
-	inProject := strings.TrimPrefix(path, "project/")
-	belongsToGit := strings.Contains(path, "/.git/") || strings.HasSuffix(path, "/.git")
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		if belongsToGit && !namesGitDir.MatchString(pattern) {
-			return false
-		}
-		pattern = strings.TrimPrefix(pattern, "/workspace/")
-		pattern = strings.TrimPrefix(pattern, "./")
-		pattern = strings.Trim(pattern, "/")
-		return doublestar.MatchUnvalidated(pattern, path) || doublestar.MatchUnvalidated(pattern, inProject)
-	})
 }
 
 // recreateProjectDir makes the project folder anew if its user has removed it.

@@ -14,7 +14,7 @@ const (
 //go:embed bundle.sh
 var bundleScript string
 
-// BundleCommand returns what a sandbox runs to write its work as a git bundle. The bundle leaves out
+// BundleCommand returns what a sandbox whose guest lacks the call [Work] runs in its place. The bundle leaves out
 // the commits in have, which its reader has already.
 func BundleCommand(have []string) []string {
 	return append([]string{"sh", "-c", bundleScript, "sh", UncommittedSubject}, have...)

@@ -9,7 +9,8 @@ if [ ! -e .git ]; then
 	exit 1
 fi
 index=$(git rev-parse --git-path index)
-scratch=$(mktemp -d)
+scratch=$(git rev-parse --absolute-git-dir)/respawn-pull.$$
+mkdir -p "$scratch"
 trap 'rm -rf "$scratch"' EXIT
 if [ -f "$index" ]; then cp -p "$index" "$scratch/index"; fi
 export GIT_INDEX_FILE="$scratch/index"

@@ -2,7 +2,6 @@ package guestapi
 
 import (
 	"bufio"
-	"errors"
 	"slices"
 
 	"github.com/respawn/respawn/internal/checkpoint/changes"
@@ -62,15 +61,7 @@ func ReadSync(upload *bufio.Reader, blobs changes.Blobs) (SyncHeader, error) {
 	if err != nil {
 		return header, err
 	}
-	if err := blobs.Receive(upload); err != nil {
-		return header, err
-	}
-	for _, version := range header.Contents() {
-		if version.Exists() && !blobs.Has(version.Sum) {
-			return header, errors.New("the upload ended early")
-		}
-	}
-	return header, nil
+	return header, blobs.Receive(upload, header.Contents())
 }
 
 // Contents returns the versions whose contents follow the header.

@@ -23,6 +23,9 @@ func NewBlobs() (Blobs, error) {
 // Close removes the contents.
 func (b Blobs) Close() { _ = os.RemoveAll(b.dir) }
 
+// Scratch returns a folder for what else is to go when the contents do.
+func (b Blobs) Scratch() string { return b.dir }
+
 // File returns the name of the file that has a content. A sum that came from elsewhere can name no other file.
 func (b Blobs) File(sum Sum) string {
 	if !sum.isValid() {
@@ -92,8 +95,20 @@ func (b Blobs) WriteEntry(archive *tar.Writer, header *tar.Header, sum Sum) erro
 	return err
 }
 
-// Receive stores the contents that [Blobs.Send] wrote.
-func (b Blobs) Receive(r io.Reader) error {
+// Receive stores the contents that [Blobs.Send] wrote for some versions.
+func (b Blobs) Receive(r io.Reader, versions []Version) error {
+	if err := b.addAll(r); err != nil {
+		return err
+	}
+	for _, version := range versions {
+		if version.Exists() && !b.Has(version.Sum) {
+			return fmt.Errorf("the content %.40q did not arrive", version.Sum)
+		}
+	}
+	return nil
+}
+
+func (b Blobs) addAll(r io.Reader) error {
 	archive := tar.NewReader(r)
 	for {
 		header, err := archive.Next()

@@ -5,10 +5,12 @@ package changes
 import (
 	"fmt"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/zeebo/xxh3"
 
 	"github.com/respawn/respawn/internal/git"
@@ -35,8 +37,8 @@ func (p Path) MarshalText() ([]byte, error) {
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (p *Path) UnmarshalText(text []byte) error {
-	path, err := url.PathUnescape(string(text))
-	*p = Path(path)
+	unescaped, err := url.PathUnescape(string(text))
+	*p = Path(unescaped)
 	return err
 }
 
@@ -44,6 +46,18 @@ func (p *Path) UnmarshalText(text []byte) error {
 func (p Path) IsIn(folder Path) bool {
 	rest, ok := strings.CutPrefix(string(p), string(folder))
 	return ok && (rest == "" || rest[0] == '/')
+}
+
+// Matches reports whether any of some glob patterns matches the path, or a folder above it.
+func (p Path) Matches(patterns []string) bool {
+	for _, pattern := range patterns {
+		for name := string(p); name != "." && name != "/"; name = path.Dir(name) {
+			if doublestar.MatchUnvalidated(path.Clean(pattern), name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // IsWritable reports whether a path stays inside its project, and outside every .git, on any file system.
@@ -108,13 +122,16 @@ func (p Path) Shown() string {
 const maxNamed = 5
 
 // Name names the first few paths, and counts the rest.
-func Name(paths []Path) string {
+func Name(paths []Path) string { return NameFirst(paths, len(paths)) }
+
+// NameFirst is [Name] for the first of a count of paths.
+func NameFirst(paths []Path, count int) string {
 	var names []string
-	for _, path := range paths[:min(len(paths), maxNamed)] {
-		names = append(names, fmt.Sprintf("%.200s", path.Shown()))
+	for _, p := range paths[:min(len(paths), maxNamed)] {
+		names = append(names, fmt.Sprintf("%.200s", p.Shown()))
 	}
-	if len(paths) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(paths)-maxNamed)
+	if count > len(names) {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), count-len(names))
 	}
 	return strings.Join(names, ", ")
 }

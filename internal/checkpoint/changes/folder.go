@@ -58,6 +58,12 @@ func (f Folder) Read(p Path, read func(io.Reader) (Sum, error)) (Version, error)
 	return version, err
 }
 
+// HasFolder reports whether a path is a folder, and no link leads to it.
+func (f Folder) HasFolder(p Path) bool {
+	_, info, _ := f.walk(p) // What cannot be read has no info.
+	return info != nil && info.IsDir()
+}
+
 // walk goes down a path for as long as it meets folders, and returns where it stopped. If nothing is there, info is nil.
 func (f Folder) walk(p Path) (last Path, info fs.FileInfo, err error) {
 	for name := range strings.SplitSeq(string(p), "/") {

@@ -63,7 +63,7 @@ func (a *app) archive() *cobra.Command {
 		name := args[0]
 		warning := fmt.Sprintf("Sandbox %q will lose its processes and packages, "+
 			"and can never be resumed, only read and forked.", name)
-		if err := op.confirm(ctx, client, name, warning); err != nil {
+		if err := op.confirmLoss(ctx, client, name, warning); err != nil {
 			return err
 		}
 		outcome, err := client.Archive(ctx, name, op.options()...)

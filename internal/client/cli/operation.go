@@ -115,16 +115,19 @@ func stateInWords(state sandbox.State) string {
 	return string(state)
 }
 
-// wake resumes a sandbox that a command is about to use. It shows the steps only on a terminal, where they cannot be
-// taken for the command's own output. Notices, such as that changes were lost, are always shown.
+// wake resumes a sandbox that a command is about to use. Notices, such as that changes were lost, are always shown.
 func (a *app) wake(ctx context.Context, client *starter.Client, name string) error {
 	progress := display.Progress{Screen: a.stderr}
-	var observer starter.Observer
-	if a.stderr.IsTerminal() {
-		observer = progress.Observer()
-	}
-	notices, err := client.Wake(ctx, name, starter.Observe(observer))
+	notices, err := client.Wake(ctx, name, a.observeOnTerminal(&progress))
 	progress.Clear()
 	a.stderr.Notices(notices)
 	return err
+}
+
+// observeOnTerminal shows steps only where they cannot be taken for the command's own output.
+func (a *app) observeOnTerminal(progress *display.Progress) starter.Option {
+	if !a.stderr.IsTerminal() {
+		return starter.Observe(starter.Observer{})
+	}
+	return starter.Observe(progress.Observer())
 }

@@ -30,12 +30,12 @@ func (a *app) reset() *cobra.Command {
 	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
 		name := args[0]
 		options := op.options()
-		warning := resetWarning
+		warning, confirm := resetWarning, op.confirmLoss
 		if *keepWorkspace {
 			options = append(options, starter.KeepWorkspace())
-			warning = keepWorkspaceWarning
+			warning, confirm = keepWorkspaceWarning, op.confirm
 		}
-		if err := op.confirm(ctx, client, name, fmt.Sprintf(warning, name)); err != nil {
+		if err := confirm(ctx, client, name, fmt.Sprintf(warning, name)); err != nil {
 			return err
 		}
 		outcome, err := client.Reset(ctx, name, options...)

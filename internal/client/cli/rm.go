@@ -40,7 +40,7 @@ func (a *app) rm() *cobra.Command {
 }
 
 func (op *operation) removeSandbox(ctx context.Context, client *starter.Client, name string) error {
-	if err := op.confirm(ctx, client, name, fmt.Sprintf(removeSandboxWarning, name)); err != nil {
+	if err := op.confirmLoss(ctx, client, name, fmt.Sprintf(removeSandboxWarning, name)); err != nil {
 		return err
 	}
 	outcome, err := client.Remove(ctx, name, op.options()...)
@@ -67,22 +67,18 @@ func (op *operation) removeConversation(ctx context.Context, client *starter.Cli
 func (op *operation) confirmRemovingConversation(
 	ctx context.Context, client *starter.Client, ref sandbox.Ref,
 ) (sandboxMayGo bool, err error) {
-	if op.yes {
-		return true, nil
-	}
 	box, err := sandboxOfConversation(ctx, client, ref)
-	if err != nil {
+	switch {
+	case err != nil && op.yes:
+		return true, nil // The request may be a repeat of one that has removed it.
+	case err != nil:
 		return false, err
+	case len(box.Conversations) == 1:
+		warning := fmt.Sprintf("%s is the last conversation. "+removeSandboxWarning, ref, ref.Sandbox)
+		return true, op.confirmLoss(ctx, client, ref.Sandbox, warning)
 	}
-	isLast := len(box.Conversations) == 1
 	warning := fmt.Sprintf("Conversation %s will be removed. This cannot be undone.", ref)
-	if isLast {
-		warning = fmt.Sprintf("%s is the last conversation. "+removeSandboxWarning, ref, ref.Sandbox)
-	}
-	if err := op.confirm(ctx, client, ref.Sandbox, warning); err != nil {
-		return false, err
-	}
-	return isLast, nil
+	return op.yes, op.confirm(ctx, client, ref.Sandbox, warning)
 }
 
 // sandboxOfConversation returns the sandbox of a conversation, or an error if either does not exist.

@@ -31,7 +31,8 @@ func (a *app) root() *cobra.Command {
 	addGroup(root, "Conversations:",
 		a.prompt(), a.chat(), a.log(), a.steer(), a.cancel(), a.newConversation(), a.fork(), a.acp())
 	addGroup(root, "Files and processes:",
-		a.exec(), a.port(), a.cp(), a.diff(), a.pull(), a.checkpoint(), a.checkpoints(), a.restore())
+		a.exec(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
+		a.checkpoint(), a.checkpoints(), a.restore())
 	addGroup(root, "Running respawn:",
 		a.dev(), a.worker(), a.demo(), a.doctor(), a.hosts(), a.drain(), a.version())
 

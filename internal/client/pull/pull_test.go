@@ -1,15 +1,16 @@
 package pull_test
 
 import (
+	"bytes"
 	"io"
-	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/respawn/respawn/internal/client/pull"
 	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/git"
+	"github.com/respawn/respawn/internal/guest/repo"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -40,12 +41,16 @@ func cloned(t *testing.T) pair {
 }
 
 func (p pair) pull(branch string, force bool) (pull.Result, error) {
-	return pull.Into(p.t.Context(), branch, force, func(w io.Writer, have []string) error {
-		args := guestapi.BundleCommand(have)
-		cmd := exec.CommandContext(p.t.Context(), args[0], args[1:]...)
-		cmd.Dir, cmd.Stdout, cmd.Stderr = p.box.Dir, w, os.Stderr
-		return cmd.Run()
-	})
+	openWork := func(have []string) (io.ReadCloser, error) {
+		var in guestapi.WorkInput
+		for _, id := range have {
+			in.Have = append(in.Have, git.ID(id))
+		}
+		var work bytes.Buffer
+		err := repo.WriteWork(p.t.Context(), &work, p.box.Dir, in)
+		return io.NopCloser(&work), err
+	}
+	return pull.Into(p.t.Context(), ".", branch, force, pull.Sandbox{OpenWork: openWork})
 }
 
 func (p pair) mustPull() pull.Result {

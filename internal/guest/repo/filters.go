@@ -3,8 +3,6 @@ package repo
 import (
 	"bufio"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -37,36 +35,15 @@ func pointedTo(file *bufio.Reader) string {
 	return string(match[1])
 }
 
-// commonDir returns the folder that a working tree shares with the other worktrees of its repository.
-func commonDir(ctx context.Context, repo git.Repo) (string, error) {
-	dir, err := repo.Run(ctx, "rev-parse", "--git-common-dir")
-	if err != nil || filepath.IsAbs(dir) {
-		return dir, err
-	}
-	return filepath.Join(repo.Dir, dir), nil
-}
-
 // filtersCommonDir runs git only for a layout other than the usual one, since a filter is started for every file.
 func filtersCommonDir(ctx context.Context) (string, error) {
 	if info, err := os.Stat(".git"); err == nil && info.IsDir() {
 		return ".git", nil
 	}
-	return commonDir(ctx, git.Repo{Dir: "."})
+	return git.Repo{Dir: "."}.CommonDir(ctx)
 }
 
-// spool copies a file into a folder under a temporary name, and returns that and the file's SHA-256.
-func spool(dir string, content io.Reader) (name, sum string, size int64, _ error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return "", "", 0, err
-	}
-	file, err := os.CreateTemp(dir, "incoming-")
-	if err != nil {
-		return "", "", 0, err
-	}
-	hash := sha256.New()
-	size, copyErr := io.Copy(io.MultiWriter(file, hash), content)
-	return file.Name(), hex.EncodeToString(hash.Sum(nil)), size, errors.Join(copyErr, file.Close())
-}
+func lfsStoreIn(gitDir string) git.LFSStore { return git.LFSStore(filepath.Join(gitDir, "lfs")) }
 
 // LFSClean stores a file as an object of Git LFS, and writes its pointer.
 func LFSClean(ctx context.Context, w io.Writer, r io.Reader) error {
@@ -79,20 +56,9 @@ func LFSClean(ctx context.Context, w io.Writer, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	spooled, sum, size, err := spool(filepath.Join(gitDir, "lfs", "tmp"), file)
-	defer os.Remove(spooled)
+	sum, size, err := lfsStoreIn(gitDir).Add(file)
 	if err != nil {
 		return err
-	}
-	// An object that is there already stays as it is, so that the next checkpoint does not store it again.
-	object := filepath.Join(gitDir, git.LFSObjectPath(sum))
-	if _, err := os.Stat(object); err != nil {
-		if err := os.MkdirAll(filepath.Dir(object), 0o777); err != nil {
-			return err
-		}
-		if err := os.Rename(spooled, object); err != nil {
-			return err
-		}
 	}
 	_, err = fmt.Fprintf(w, "%soid sha256:%s\nsize %d\n", pointerVersion, sum, size)
 	return err
@@ -106,7 +72,7 @@ func LFSSmudge(ctx context.Context, w io.Writer, r io.Reader) error {
 		if err != nil {
 			return err
 		}
-		if err := copyFile(w, filepath.Join(gitDir, git.LFSObjectPath(sum))); !errors.Is(err, fs.ErrNotExist) {
+		if err := copyFile(w, lfsStoreIn(gitDir).Path(sum)); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -121,7 +87,7 @@ func RecordedClean(ctx context.Context, w io.Writer, r io.Reader) error {
 		return err
 	}
 	recorded := filepath.Join(gitDir, git.RecordedDir)
-	spooled, sum, _, err := spool(recorded, r)
+	spooled, sum, _, err := git.Spool(recorded, r)
 	defer os.Remove(spooled)
 	if err != nil {
 		return err
@@ -144,11 +110,11 @@ func copyFile(w io.Writer, name string) error {
 
 // lfsObjectsIn returns the objects of Git LFS that the sandbox has, and that the blobs of some revisions point to.
 func lfsObjectsIn(ctx context.Context, repo git.Repo, revisions string) ([]string, error) {
-	gitDir, err := commonDir(ctx, repo)
+	store, err := repo.LFSStore(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(gitDir, "lfs")); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(string(store)); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	small, err := repo.Feed(ctx, revisions,
@@ -159,7 +125,7 @@ func lfsObjectsIn(ctx context.Context, repo git.Repo, revisions string) ([]strin
 	contents, err := repo.Feed(ctx, small, "cat-file", "--batch")
 	var sums []string
 	for _, match := range pointerPattern.FindAllStringSubmatch(contents, -1) {
-		if _, err := os.Stat(filepath.Join(gitDir, git.LFSObjectPath(match[1]))); err == nil {
+		if _, err := os.Stat(store.Path(match[1])); err == nil {
 			sums = append(sums, match[1])
 		}
 	}

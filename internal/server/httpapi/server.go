@@ -41,6 +41,7 @@ func (s *Server) Handler() http.Handler {
 	s.addConversations()
 	s.addUploads()
 	s.addStreams()
+	s.addWorkingTrees()
 	openhands.AddRoutes(s.router, s.Service)
 	mux.Handle("GET /metrics", s.Metrics)
 	mux.HandleFunc("POST "+api.ObservePath, s.serveObserve)

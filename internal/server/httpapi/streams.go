@@ -22,7 +22,6 @@ func (s *Server) addStreams() {
 	addStream(s, get+"/setup-log", "The output of setup.sh", plainText, serveSetupLog)
 	addStream(s, get+"/files", "Copy a path out, as a tar", "application/x-tar", serveCopyOut)
 	addStream(s, "PUT "+sandboxRoute+"/files", "Copy a tar in", route.JSONType, serveCopyIn)
-	addStream(s, get+"/bundle", "The sandbox's work as a git bundle (pull)", anyBytes, serveBundle)
 	addStream(s, "GET "+conversationRoute+"/commands", "The slash commands of the agent, once it has run",
 		route.JSONType, serveCommands)
 }
@@ -74,15 +73,6 @@ func serveCopyIn(ctx context.Context, in *copyInInput, x exchange) error {
 	}
 	route.Respond(x.w, http.StatusOK, struct{}{})
 	return nil
-}
-
-type bundleInput struct {
-	SandboxPath
-	Have []string `query:"have,explode" maxItems:"1000" doc:"Commits that the caller has"`
-}
-
-func serveBundle(ctx context.Context, in *bundleInput, x exchange) error {
-	return x.stream(func(w io.Writer) error { return x.service.WriteBundle(ctx, w, in.Sandbox, in.Have) })
 }
 
 func serveCommands(ctx context.Context, in *ConversationPath, x exchange) error {

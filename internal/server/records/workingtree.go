@@ -1,6 +1,8 @@
 package records
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 	"time"
 
@@ -29,6 +31,15 @@ func (b Base) Snapshot() checkpoint.Snapshot {
 		return b.Layers
 	}
 	return append(slices.Clone(b.Layers), b.Synced)
+}
+
+// Digest tells one base from another.
+func (b Base) Digest() string {
+	hash := sha256.New()
+	for _, layer := range b.Snapshot() {
+		hash.Write([]byte(layer.SHA256))
+	}
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // Mark gives a working tree's base from one point of a line on.

@@ -2,11 +2,9 @@ package service
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/respawn/respawn/internal/api"
@@ -39,6 +37,12 @@ func openStream[In any](
 	if err != nil {
 		return nil, err
 	}
+	return openStreamOn(ctx, guest, stream, input)
+}
+
+func openStreamOn[In any](
+	ctx context.Context, guest *guestapi.Client, stream guestapi.Stream[In], input io.Reader,
+) (io.ReadCloser, error) {
 	buffered := bufio.NewReader(input)
 	firstLine, err := guestapi.ReadLine[In](buffered, maxFirstLine)
 	if err != nil {
@@ -89,22 +93,4 @@ func (c *cappedOutput) Write(p []byte) (int, error) {
 		return 0, sandbox.CodeInvalid.Errorf("the command wrote more than the limit of %s; use exec-stream", limit)
 	}
 	return c.text.Write(p)
-}
-
-var commitIDPattern = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
-
-// WriteBundle writes a sandbox's work as a git bundle, less what is reachable from the commits in have.
-func (s *Service) WriteBundle(ctx context.Context, w io.Writer, name string, have []string) error {
-	for _, id := range have {
-		if !commitIDPattern.MatchString(id) {
-			return sandbox.CodeInvalid.Errorf("have: %.80q is not the id of a commit", id)
-		}
-	}
-	var stderr cappedOutput
-	exitCode, err := s.runCommand(ctx, name, api.Command{Args: guestapi.BundleCommand(have), Stdout: w, Stderr: &stderr})
-	if err != nil || exitCode == 0 {
-		return err
-	}
-	reason := cmp.Or(strings.TrimSpace(stderr.text.String()), "it has no commit and no file")
-	return sandbox.CodeFailed.Errorf("the sandbox's work cannot be read: %.1000s", reason)
 }

@@ -108,6 +108,11 @@ func (s *Service) Restore(ctx context.Context, call Call, name, checkpoint strin
 	return s.operateOn(ctx, call, name, wire.Request{Op: wire.Restore, Checkpoint: checkpoint, Force: force})
 }
 
+// Sync gives a running sandbox the commits and edits of an upload.
+func (s *Service) Sync(ctx context.Context, call Call, name, upload string) (api.Outcome, error) {
+	return s.operateOn(ctx, call, name, wire.Request{Op: wire.Sync, Upload: upload})
+}
+
 // Abort cancels the running or queued request with an id, or for "" the lifecycle operation that is running.
 func (s *Service) Abort(ctx context.Context, call Call, name, target string) (api.Aborted, error) {
 	request := wire.Request{Op: wire.Abort, Sandbox: s.nameOf(ctx, name), Target: target}

@@ -52,6 +52,7 @@ const (
 	Remove             Op = "Remove"
 	Checkpoint         Op = "Checkpoint"
 	Restore            Op = "Restore"
+	Sync               Op = "Sync"
 	Turn               Op = "Turn"
 	Steer              Op = "Steer"
 	Cancel             Op = "Cancel"
@@ -109,6 +110,8 @@ type Request struct {
 	Prompt     Prompt  `json:"prompt,omitzero"`
 	Origin     Origin  `json:"origin,omitzero"`
 	Checkpoint string  `json:"checkpoint,omitempty"`
+	// Upload has what a sync brings.
+	Upload string `json:"upload,omitempty"`
 	// Target is the id of the request to cancel or abort. With none, the one that is running is.
 	Target string `json:"target,omitempty"`
 	// Force goes on without a checkpoint, or removes a sandbox with its last conversation.
@@ -187,6 +190,7 @@ func Shorten(id string) string {
 // Digest tells a request that is repeated from another with the same id.
 func (r Request) Digest() string {
 	r.Prompt.Preview = ""
+	r.Upload = ""              // It is made by comparing with the sandbox, which the first run has changed.
 	data, _ := json.Marshal(r) // it has nothing that fails to encode
 	return fmt.Sprintf("%.12x", sha256.Sum256(data))
 }

@@ -1,0 +1,42 @@
+package worktree
+
+import (
+	"context"
+	"slices"
+
+	"github.com/respawn/respawn/internal/git"
+)
+
+// conversionsOf says how git converts each of some files of a repository.
+func conversionsOf(ctx context.Context, repo git.Repo, names []string) (map[string]local, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	attributes, err := repo.Attributes(ctx, names, "text", "eol", "filter", "ident", "working-tree-encoding")
+	if err != nil {
+		return nil, err
+	}
+	staged, err := repo.Attributes(ctx, names, "--cached", "filter")
+	if err != nil {
+		return nil, err
+	}
+	autoCRLF, _ := repo.Config(ctx, "--type=bool-or-str", "--get", "core.autocrlf") // It prints nothing if that is not set.
+	convertsByDefault := slices.Contains([]string{"true", "input"}, autoCRLF)
+
+	locals := map[string]local{}
+	for _, name := range names {
+		has := attributes[name]
+		isText := has["text"] != "unset" && (has.Has("text") || has.Has("eol") || convertsByDefault)
+		isConverted := has.Has("filter") || has.Has("ident") || has.Has("working-tree-encoding")
+		// An attribute that an earlier apply has brought must not choose a program to run, until the user has staged it.
+		isUsersFilter := has["filter"] == staged[name]["filter"]
+		locals[name] = local{
+			repo:             repo,
+			name:             name,
+			convertsLineEnds: isText,
+			wantsCRLF:        has["eol"] == "crlf",
+			isFiltered:       isConverted && isUsersFilter,
+		}
+	}
+	return locals, nil
+}

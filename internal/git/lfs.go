@@ -1,0 +1,63 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// LFSStore is the folder in which Git LFS keeps a repository's large files, each under its SHA-256.
+type LFSStore string
+
+// LFSStore returns the repository's own.
+func (r Repo) LFSStore(ctx context.Context) (LFSStore, error) {
+	configured, _ := r.Config(ctx, "--get", "lfs.storage") // It prints nothing if that is not set.
+	if filepath.IsAbs(configured) {
+		return LFSStore(configured), nil
+	}
+	common, err := r.CommonDir(ctx)
+	return LFSStore(filepath.Join(common, cmp.Or(configured, "lfs"))), err
+}
+
+// IsLFSSum reports whether text from elsewhere can be given to [LFSStore.Path].
+func IsLFSSum(sum string) bool { return len(sum) == 2*sha256.Size && ID(sum).IsValid() }
+
+// Path returns where an object is, or would be.
+func (s LFSStore) Path(sum string) string {
+	return filepath.Join(string(s), "objects", sum[:2], sum[2:4], sum)
+}
+
+// Add stores an object. One that is there already stays as it is, so that no checkpoint has to store it again.
+func (s LFSStore) Add(content io.Reader) (sum string, size int64, _ error) {
+	spooled, sum, size, err := Spool(filepath.Join(string(s), "tmp"), content)
+	defer os.Remove(spooled)
+	if err != nil {
+		return "", 0, err
+	}
+	if _, err := os.Stat(s.Path(sum)); err == nil {
+		return sum, size, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(s.Path(sum)), 0o777); err != nil {
+		return "", 0, err
+	}
+	return sum, size, os.Rename(spooled, s.Path(sum))
+}
+
+// Spool copies a content into a folder under a temporary name, and returns that with the content's SHA-256.
+func Spool(dir string, content io.Reader) (name, sum string, size int64, _ error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", "", 0, err
+	}
+	file, err := os.CreateTemp(dir, "incoming-")
+	if err != nil {
+		return "", "", 0, err
+	}
+	hash := sha256.New()
+	size, copyErr := io.Copy(io.MultiWriter(file, hash), content)
+	return file.Name(), hex.EncodeToString(hash.Sum(nil)), size, errors.Join(copyErr, file.Close())
+}

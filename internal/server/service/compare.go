@@ -1,0 +1,195 @@
+package service
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/checkpoint/changes"
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/project"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// sides is the project of a sandbox's latest checkpoint, and that of a base.
+type sides struct {
+	record       records.Sandbox
+	checkpointID string
+	baseDigest   string
+	base, latest *project.Listing
+}
+
+// readSides reads the base of the working tree with an id. One that has exchanged nothing has the sandbox's start.
+func (s *Service) readSides(ctx context.Context, record records.Sandbox, treeID string) (sides, error) {
+	latest, err := s.latestCheckpoint(ctx, record)
+	if err != nil {
+		return sides{}, err
+	}
+	if _, err := s.startOf(record, latest); err != nil {
+		return sides{}, err
+	}
+	box := s.Store.Box(record.ID)
+	tree, err := box.WorkingTree(ctx, treeID)
+	if err != nil {
+		return sides{}, err
+	}
+	base := tree.BaseFor(latest)
+	listings, err := readListings(ctx, box, base.Snapshot(), latest.Layers)
+	if err != nil {
+		return sides{}, err
+	}
+	return sides{record: record, checkpointID: latest.ID, baseDigest: base.Digest(), base: listings[0], latest: listings[1]}, nil
+}
+
+// readListings reads snapshots side by side.
+func readListings(ctx context.Context, box store.Box, snapshots ...checkpoint.Snapshot) ([]*project.Listing, error) {
+	listings := make([]*project.Listing, len(snapshots))
+	var reading errgroup.Group
+	for i, snapshot := range snapshots {
+		reading.Go(func() (err error) {
+			listings[i], err = project.Read(box.Opener(ctx), snapshot)
+			return err
+		})
+	}
+	return listings, reading.Wait()
+}
+
+// isExcluded reports whether checkpoints leave a path out. If they did not always, it would look deleted.
+func (s sides) isExcluded(path changes.Path) bool {
+	return checkpoint.ExcludesProjectPath(s.record.Settings.Spec.Checkpoint.Exclude, string(path))
+}
+
+// isIncluded reports whether git ignores a path that the spec has uploaded all the same, and so is the user's own.
+func (s sides) isIncluded(path changes.Path) bool {
+	_, hiding := s.latest.Hidden(path)
+	return hiding == project.Ignored && path.Matches(s.record.Settings.Spec.Include)
+}
+
+// compare leaves out what checkpoints do.
+func (s sides) compare() project.Comparison {
+	comparison := project.Compare(s.base, s.latest)
+	isExcluded := func(change changes.Change) bool { return s.isExcluded(change.Path) }
+	comparison.Changes = slices.DeleteFunc(comparison.Changes, isExcluded)
+	comparison.Hidden = slices.DeleteFunc(comparison.Hidden, isExcluded)
+	return comparison
+}
+
+// WriteChanges writes an [api.Comparison] of the files that a sandbox has changed since a working tree's base.
+func (s *Service) WriteChanges(ctx context.Context, w io.Writer, name, treeID string) error {
+	record, err := s.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	both, err := s.readSides(ctx, record, treeID)
+	if err != nil {
+		return err
+	}
+	comparison := both.compare()
+	paths := slices.Concat(changes.PathsOf(comparison.Changes), comparison.Revealed)
+	var staying []changes.Change
+	for _, change := range comparison.Hidden {
+		if both.isIncluded(change.Path) {
+			paths = append(paths, change.Path)
+		} else {
+			staying = append(staying, change)
+		}
+	}
+	return both.write(w, paths, both.describeWhatStays(staying))
+}
+
+// WriteComparison reads an [api.Manifest], and writes an [api.Comparison] of the files in which that differs from its
+// working tree's base.
+func (s *Service) WriteComparison(ctx context.Context, w io.Writer, name, treeID string, body io.Reader) error {
+	record, err := s.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	both, err := s.readSides(ctx, record, treeID)
+	if err != nil {
+		return err
+	}
+	manifest, err := guestapi.ReadLine[api.Manifest](bufio.NewReader(body), guestapi.MaxListingBytes)
+	if err != nil {
+		return sandbox.CodeInvalid.Errorf("the list of files is not valid: %v", err)
+	}
+
+	differing := map[changes.Path]bool{}
+	for path, version := range manifest {
+		if both.base.Version(path) != version {
+			differing[path] = true
+		}
+	}
+	for path, version := range both.base.Visible() {
+		if manifest[path] != version {
+			differing[path] = true
+		}
+	}
+	maps.DeleteFunc(differing, func(path changes.Path, _ bool) bool { return both.isExcluded(path) })
+	return both.write(w, slices.Collect(maps.Keys(differing)), nil)
+}
+
+// write sends both versions of some paths.
+func (s sides) write(w io.Writer, paths []changes.Path, notices []string) error {
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
+	answer := api.Comparison{Checkpoint: s.checkpointID, Base: s.baseDigest, Notices: notices}
+	for _, path := range paths {
+		_, hiding := s.base.Hidden(path)
+		answer.Files = append(answer.Files, api.ComparedFile{
+			Path:        path,
+			Base:        s.base.Version(path),
+			Sandbox:     s.latest.Version(path),
+			BaseIgnored: hiding != project.NotHidden,
+		})
+	}
+	for _, repo := range s.latest.Repositories() {
+		answer.Repositories = append(answer.Repositories,
+			api.Repository{Path: repo.Path, Head: repo.Head, UserHead: repo.BaseHead})
+	}
+
+	blobs, err := changes.NewBlobs()
+	if err != nil {
+		return err
+	}
+	defer blobs.Close()
+	if err := s.base.Fetch(blobs, paths); err != nil {
+		return err
+	}
+	if err := s.latest.Fetch(blobs, paths); err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(w, 256<<10)
+	if err := json.NewEncoder(buffered).Encode(answer); err != nil {
+		return err
+	}
+	sendErr := blobs.Send(buffered, answer.Contents())
+	return errors.Join(sendErr, buffered.Flush())
+}
+
+// MarkApplied records that a working tree has all the changes of a checkpoint, which is its base from now on.
+func (s *Service) MarkApplied(ctx context.Context, name, treeID, checkpointID string) error {
+	record, err := s.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	box := s.Store.Box(record.ID)
+	applied, err := box.Checkpoint(ctx, checkpointID)
+	if err != nil {
+		return err
+	}
+	tree, err := box.WorkingTree(ctx, treeID)
+	if err != nil {
+		return err
+	}
+	return box.SaveWorkingTree(ctx, tree.WithApplied(applied))
+}
