@@ -50,6 +50,15 @@ func TestSetup(t *testing.T) {
 		w.sh("c", "touch mended")
 		require.Equal(t, sandbox.Running, w.operate("restart", "c").State)
 	})
+	t.Run("may start a browser, whose shared memory is bounded by the newest memory setting alone", func(t *testing.T) {
+		w := shared.in(t)
+		const fill = "head -c 209715200 /dev/zero > /dev/shm/frames"
+		created := w.create("g", "--memory", "128MiB")
+		require.NotZero(t, w.run("exec", "g", "--", "sh", "-c", fill).code, "it is more than the sandbox's memory")
+		w.ok("set", "g", "--memory", "512MiB")
+		require.Equal(t, created.ContainerID, w.operate("restart", "g").ContainerID)
+		require.Equal(t, "209715200", w.sh("g", fill+" && wc -c < /dev/shm/frames"))
+	})
 	t.Run("is cut off at its limit", func(t *testing.T) {
 		w := shared.in(t)
 		failure := w.fails(1, w.creating("d", "--setup-timeout", "200ms", w.script("sleep 1000"))...)

@@ -28,6 +28,10 @@ const (
 	// cpuPeriod is the time, in microseconds, of which a container's CPU quota is a share.
 	cpuPeriod  = 100_000
 	noCPUQuota = -1
+	// sharedMemorySize is the size of /dev/shm, where browsers need far more than the engine's 64 MiB. What is
+	// written there counts as the container's memory, so that limit is the real bound. The size is above any such
+	// limit because a restart may raise the limit, and the engine cannot resize the /dev/shm of a container.
+	sharedMemorySize = 1 << 40
 )
 
 // linuxCapabilities are what the guest needs to restore files and run children as another user, which
@@ -136,6 +140,7 @@ func hostConfig(c runtimes.Container, network, guestVolume string) *container.Ho
 		Init:        new(true),
 		NetworkMode: container.NetworkMode(network),
 		Resources:   resourceLimits(c.Limits),
+		ShmSize:     sharedMemorySize,
 		CapDrop:     []string{"ALL"},
 		CapAdd:      linuxCapabilities,
 		Tmpfs:       map[string]string{runDir: "mode=755,size=1m"},
