@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -106,4 +107,25 @@ func (c *Client) WriteEditable(ctx context.Context, w io.Writer, ref sandbox.Ref
 		query.Set("at", strconv.Itoa(*at))
 	}
 	return c.download(ctx, w, conversationPath(ref)+"/editable", query)
+}
+
+// ServerLogOptions says how long [Client.ServerLog] goes on.
+type ServerLogOptions struct {
+	// Follow writes output as it comes, through pauses, until the sandbox stops.
+	Follow bool
+}
+
+// ServerLog writes what [Client.SetupLog] does, and then the newest 4 MiB of what the servers that setup.sh
+// left running have printed since. It wakes no sandbox, and keeps none from going idle.
+func (c *Client) ServerLog(ctx context.Context, w io.Writer, name string, o ServerLogOptions) error {
+	ctx, cancel := c.whileWorkerAnswers(ctx)
+	defer cancel()
+	query := url.Values{"servers": {"true"}, "follow": {strconv.FormatBool(o.Follow)}}
+	body, err := c.open(ctx, httpRequest{method: http.MethodGet, path: api.SandboxPath(name) + "/setup-log", query: query})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	_, err = io.Copy(w, &streamedAnswer{client: c, body: body})
+	return err
 }

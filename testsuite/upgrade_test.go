@@ -73,6 +73,9 @@ func TestTheReleasedCommandAndGuestWorkWithTodaysWorker(t *testing.T) {
 
 	old.create("web", w.script("echo set up"))
 	require.Contains(t, old.ok("restart", "web").stderr, "set up")
+	require.Equal(t, "set up", old.setupLog("web"))
+	require.Equal(t, "set up", w.setupLog("web"))
+	require.Contains(t, w.exits(4, "log", "web", "--setup", "--follow").stderr, "respawn recycle web")
 	old.plant("web", "A", "B")
 	require.Contains(t, old.ok("diff", "web").stdout, "-a\n+b")
 	old.ok("fork", "web", "copy", "--at", "1")

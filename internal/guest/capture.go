@@ -12,7 +12,6 @@ const pipeCapacity = 64 << 10
 
 // capture is a pipe that carries a child's output to a destination. Processes that the child leaves
 // behind keep the pipe open, so the output ends when the child exits, and not when the pipe closes.
-// What those processes write later is read and dropped.
 type capture struct {
 	reader *os.File
 	// writer is the end that the child is given.
@@ -35,15 +34,22 @@ func (s *server) newCapture(destination io.Writer) (*capture, error) {
 	return c, writer.Chown(s.account.UID, s.account.GID)
 }
 
-// finish passes on what is left in the pipe. The child must have exited.
+// finish passes on what is left in the pipe, and drops what is written later. The child must have exited.
 func (c *capture) finish() {
+	later := c.detach()
+	go func() {
+		_, _ = io.Copy(io.Discard, later)
+		_ = later.Close()
+	}()
+}
+
+// detach is [capture.finish] for a caller that wants what is written later. The caller must read that to its
+// end, or the processes that write it would block.
+func (c *capture) detach() io.ReadCloser {
 	_ = c.writer.Close()
 	c.stopCopying()
 	c.passOnRemainder()
-	go func() {
-		_, _ = io.Copy(io.Discard, c.reader)
-		_ = c.reader.Close()
-	}()
+	return c.reader
 }
 
 func (c *capture) stopCopying() {

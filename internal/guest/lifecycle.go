@@ -65,6 +65,7 @@ func (s *server) quiesce(context.Context, guestapi.None) (guestapi.Quiesced, err
 	if !procs.End(s.otherProcesses, quiesceGrace) {
 		return guestapi.Quiesced{}, errors.New("some processes in the sandbox cannot be ended")
 	}
+	s.awaitLastServerOutput()
 	// The workspace of a guest that was ready is whole, even if its user has emptied it of the marker too.
 	if wasReady && !s.workspaceIsWhole() {
 		if err := s.writeMarker(s.marker); err != nil {

@@ -105,6 +105,7 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.Clone.Receive(mux, s.clone)
 	guestapi.Setup.Handle(mux, s.setup)
 	guestapi.SetupOutput.Handle(mux, s.setupOutput)
+	guestapi.ServerOutput.Handle(mux, s.sendServerOutput)
 	guestapi.Pack.Handle(mux, s.pack)
 	guestapi.Settle.Handle(mux, s.settle)
 	guestapi.Unpack.Receive(mux, s.unpack)

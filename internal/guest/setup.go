@@ -18,6 +18,9 @@ type setupRun struct {
 	masker  mask.Stream
 	output  *feed
 	tail    tail
+	// serverPipe has what is printed after the script has exited. It is nil if no script ran.
+	serverPipe io.ReadCloser
+	servers    *serverOutput
 	// done is closed once result is set.
 	done   chan struct{}
 	result guestapi.SetupResult
@@ -35,9 +38,17 @@ func (r *setupRun) store(masked []byte) {
 	_, _ = r.output.Write(firstN(masked, int(room)))
 }
 
+// endOutput ends setup's own output, and starts to keep that of its servers.
 func (r *setupRun) endOutput() {
-	r.store(r.masker.Flush())
+	unflushed := r.masker
+	heldBack := r.masker.Flush()
+	r.store(heldBack)
 	r.output.end()
+	if r.serverPipe == nil {
+		close(r.servers.ended)
+		return
+	}
+	go r.servers.keep(r.serverPipe, unflushed, len(heldBack))
 }
 
 func (s *server) setup(ctx context.Context, in guestapi.SetupInput) (guestapi.SetupResult, error) {
@@ -70,6 +81,7 @@ func (s *server) findOrStartSetup(ctx context.Context, in guestapi.SetupInput) (
 		return nil, err
 	}
 	run := &setupRun{id: in.ID, secrets: s.secrets, output: output, done: make(chan struct{})}
+	run.servers = &serverOutput{secrets: s.secrets, ended: make(chan struct{})}
 	s.latestSetup = run
 	s.setupExports = nil
 	go func() {
@@ -83,7 +95,7 @@ func (s *server) findOrStartSetup(ctx context.Context, in guestapi.SetupInput) (
 	return run, nil
 }
 
-func (s *server) runSetup(ctx context.Context, in guestapi.SetupInput, output io.Writer) error {
+func (s *server) runSetup(ctx context.Context, in guestapi.SetupInput, run *setupRun) error {
 	if err := s.chownWorkspace(); err != nil {
 		return fmt.Errorf("give the workspace to the image's user: %w", err)
 	}
@@ -93,7 +105,7 @@ func (s *server) runSetup(ctx context.Context, in guestapi.SetupInput, output io
 		return err
 	}
 	if script.path != "" {
-		if err := s.runSetupScript(ctx, script, in.Timeout, output); err != nil {
+		if err := s.runSetupScript(ctx, script, in.Timeout, run); err != nil {
 			return err
 		}
 	}
@@ -116,11 +128,19 @@ func (s *server) setupResult(run *setupRun, err error) guestapi.SetupResult {
 }
 
 func (s *server) setupOutput(ctx context.Context, id string, _ io.Reader, output io.Writer) error {
-	s.mu.Lock()
-	run := s.latestSetup
-	s.mu.Unlock()
-	if run == nil || run.id != id {
-		return sandbox.CodeNotFound.Errorf("there is no such run of setup")
+	run, err := s.findSetup(id)
+	if err != nil {
+		return err
 	}
 	return run.output.follow(ctx, output)
+}
+
+// findSetup knows only of the latest run.
+func (s *server) findSetup(id string) (*setupRun, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latestSetup == nil || s.latestSetup.id != id {
+		return nil, sandbox.CodeNotFound.Errorf("there is no such run of setup")
+	}
+	return s.latestSetup, nil
 }

@@ -121,14 +121,14 @@ func (s *server) setupCommand(script setupScript) []string {
 }
 
 func (s *server) runSetupScript(
-	ctx context.Context, script setupScript, timeout sandbox.Duration, output io.Writer,
+	ctx context.Context, script setupScript, timeout sandbox.Duration, run *setupRun,
 ) error {
 	timedOut := fmt.Errorf("setup.sh did not end within setup_timeout (%s)", timeout)
 	ctx, cancel := withRunningTimeout(ctx, timeout, timedOut)
 	defer cancel()
 
 	var report bytes.Buffer
-	outputPipe, outputErr := s.newCapture(output)
+	outputPipe, outputErr := s.newCapture(run)
 	reportPipe, reportErr := s.newCapture(&report)
 	if err := errors.Join(outputErr, reportErr); err != nil {
 		return err
@@ -141,7 +141,7 @@ func (s *server) runSetupScript(
 
 	started := time.Now()
 	err := cmd.Run()
-	outputPipe.finish()
+	run.serverPipe = outputPipe.detach()
 	reportPipe.finish()
 	s.storeExports(env, &report)
 	switch {

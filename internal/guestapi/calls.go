@@ -44,6 +44,9 @@ var (
 	Setup = Call[SetupInput, SetupResult]{"/v1/setup"}
 	// SetupOutput follows the output of the run with this ID to its end.
 	SetupOutput = Stream[string]{"/v1/setup-output"}
+	// ServerOutput sends, as an encoded OutputPiece, what the processes that a run of setup left behind
+	// have printed since it ended. It answers at once, also when the guest is closed, and does not count as use.
+	ServerOutput = Stream[ServerOutputInput]{"/v1/server-output"}
 	// Pack sends a Packed line, and then the layer if there is one.
 	Pack = Stream[PackInput]{"/v1/pack"}
 	// Settle follows a Pack of the workspace, and takes the result of that as its base. If files changed

@@ -22,21 +22,25 @@ func (a *app) log() *cobra.Command {
 		Aliases: []string{"logs"},
 		Short:   "Show a transcript, or the output of setup",
 		Long: "Show a conversation's prompts, replies, tool calls, plans and token use. With --follow and\n" +
-			"--json, each event is a line of JSON.",
-		Example:           "  respawn log web --follow\n  respawn log web --setup",
+			"--json, each event is a line of JSON.\n\n" +
+			"--setup shows the output of setup.sh, and then the newest 4 MiB of what the servers that it left\n" +
+			"running have printed. With --follow that goes on until the sandbox stops. It wakes no sandbox.",
+		Example:           "  respawn log web --follow\n  respawn log web --setup --follow",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(conversationNames),
 	}
-	follow := command.Flags().BoolP("follow", "f", false, "go on with live and later turns")
+	follow := command.Flags().BoolP("follow", "f", false, "go on with live and later turns, or with --setup, output")
 	thoughts := command.Flags().Bool("thoughts", false, "show the agent's reasoning")
-	setup := command.Flags().Bool("setup", false, "show the output of setup.sh")
+	setup := command.Flags().Bool("setup", false, "show the output of setup.sh and of its servers")
 	editable := command.Flags().Bool("editable", false, "print the form that fork --from-file reads")
 	command.MarkFlagsMutuallyExclusive("setup", "editable")
 	command.MarkFlagsMutuallyExclusive("follow", "editable")
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
 		switch {
+		case *setup && *follow:
+			return a.followSetupLog(ctx, client, ref.Sandbox)
 		case *setup:
-			return a.showText("output", func(w io.Writer) error { return client.SetupLog(ctx, w, ref.Sandbox) })
+			return a.showSetupLog(ctx, client, ref.Sandbox)
 		case *editable:
 			return a.showExactText("thread", func(w io.Writer) error { return client.WriteEditable(ctx, w, ref, nil) })
 		case a.json && !*follow:

@@ -21,6 +21,7 @@ func (e *Engine) Pause(ctx context.Context, record records.Sandbox) error {
 		return err
 	}
 	defer unlock()
+	e.trySaveServerOutput(ctx, record)
 	return e.Runtime.Pause(ctx, record.Current.Container)
 }
 

@@ -72,8 +72,12 @@ func (e *Engine) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.
 		return guestapi.Quiesced{}, err
 	}
 	quiesced, err := QuickCall(ctx, e, record.Current, guestapi.Quiesce, guestapi.None{})
-	if err == nil || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return quiesced, err
+	}
+	e.trySaveServerOutput(ctx, record)
+	if err == nil {
+		return quiesced, nil
 	}
 	e.Log.Warn("stopping a container whose guest did not quiesce", "sandbox", record.Name, "error", err)
 	return quiesced, e.Stop(ctx, record)

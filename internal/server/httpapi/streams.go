@@ -8,6 +8,7 @@ import (
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/httpapi/route"
+	"github.com/respawn/respawn/internal/server/service"
 )
 
 // addStreams adds the routes that reach a sandbox's guest, on whichever host that is.
@@ -45,11 +46,14 @@ func servePort(ctx context.Context, in *SandboxPath, x exchange) error {
 
 type setupLogInput struct {
 	SandboxPath
-	Run string `query:"run" doc:"One run. By default, the live one, or those of the last operation that had any."`
+	Run     string `query:"run" doc:"One run. By default, the live one, or those of the last operation that had any."`
+	Servers bool   `query:"servers" doc:"Add what the servers that setup left running have printed since"`
+	Follow  bool   `query:"follow" doc:"As servers, and go on until the sandbox stops"`
 }
 
 func serveSetupLog(ctx context.Context, in *setupLogInput, x exchange) error {
-	return x.stream(func(w io.Writer) error { return x.service.WriteSetupLog(ctx, w, in.Sandbox, in.Run) })
+	options := service.SetupLogOptions{Run: in.Run, Servers: in.Servers, Follow: in.Follow}
+	return x.stream(func(w io.Writer) error { return x.service.WriteSetupLog(ctx, w, in.Sandbox, options) })
 }
 
 // FilePath names a file or folder of a sandbox.

@@ -12,33 +12,92 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
 )
 
-// WriteSetupLog writes the output of one run of setup, and follows it if it is live. For "" it takes
-// the live run, or else those of the last operation that had any.
-func (s *Service) WriteSetupLog(ctx context.Context, w io.Writer, name, run string) error {
-	record, err := s.find(ctx, name)
+// SetupLogOptions says what [Service.WriteSetupLog] writes.
+type SetupLogOptions struct {
+	// Run is one run of setup. For "" it is the live run, or else those of the last operation that had any.
+	Run string
+	// Servers adds what the last run's servers have printed since it ended.
+	Servers bool
+	// Follow is Servers, and goes on until the sandbox stops.
+	Follow bool
+}
+
+// WriteSetupLog writes the output of setup, and follows a run that is live to its end. It wakes no sandbox.
+func (s *Service) WriteSetupLog(ctx context.Context, w io.Writer, name string, o SetupLogOptions) error {
+	withServers := o.Servers || o.Follow
+	record, runs, err := s.findSetupRuns(ctx, name, o)
 	if err != nil {
 		return err
 	}
-	if record.Intent != nil {
-		if err := s.checkHost(ctx, record.Intent.Making.Host); err != nil {
+	// An operation that is starting a container has had the request passed to that container's host.
+	onMakingHost := record.Intent != nil && record.Intent.Making.Host != ""
+	if withServers && mayHaveGuest(record) && !onMakingHost {
+		if err := s.checkContainerHost(ctx, record); err != nil {
 			return err
 		}
-		if run == "" {
-			run = s.liveSetupRun(ctx, record)
+	}
+	out := &lineTracker{w: w}
+	if err := s.copySetupRuns(ctx, out, record, runs); err != nil {
+		return err
+	}
+	if !withServers || len(runs) == 0 {
+		return nil
+	}
+	log := s.newServerLog(ctx, out, record, runs[len(runs)-1])
+	if err := log.writeSoFar(ctx); err != nil || !o.Follow {
+		return err
+	}
+	return log.follow(ctx)
+}
+
+// mayHaveGuest reports whether a sandbox's container may have processes. If not, the bucket has all of its log.
+func mayHaveGuest(record records.Sandbox) bool {
+	return record.Current.Container != "" && record.State != sandbox.Stopped
+}
+
+// findSetupRuns returns the runs that are asked for. For a follower it waits until an operation in flight
+// has reached its setup or has ended, since that may replace the runs on record.
+func (s *Service) findSetupRuns(
+	ctx context.Context, name string, o SetupLogOptions,
+) (records.Sandbox, []string, error) {
+	backoff := pace.Backoff{Longest: time.Second}
+	for {
+		record, err := s.find(ctx, name)
+		if err != nil {
+			return record, nil, err
+		}
+		run := o.Run
+		if record.Intent != nil {
+			if err := s.checkHost(ctx, record.Intent.Making.Host); err != nil {
+				return record, nil, err
+			}
+			if run == "" {
+				run = s.liveSetupRun(ctx, record)
+			}
+		}
+		if run != "" {
+			return record, []string{run}, nil
+		}
+		if record.Intent == nil || !o.Follow {
+			return record, record.SetupRuns, nil
+		}
+		if err := backoff.Sleep(ctx); err != nil {
+			return record, nil, err
 		}
 	}
-	if run != "" {
-		return s.copySetupRun(ctx, w, record, run)
-	}
-	for i, recordedRun := range record.SetupRuns {
+}
+
+func (s *Service) copySetupRuns(ctx context.Context, w io.Writer, record records.Sandbox, runs []string) error {
+	for i, run := range runs {
 		if i > 0 {
 			if _, err := io.WriteString(w, "\n--- setup ran again, to bring the sandbox back ---\n"); err != nil {
 				return err
 			}
 		}
-		if err := s.copySetupRun(ctx, w, record, recordedRun); err != nil {
+		if err := s.copySetupRun(ctx, w, record, run); err != nil {
 			return err
 		}
 	}

@@ -100,3 +100,13 @@ func (b Box) Open(ctx context.Context, kind Kind, id string) (io.ReadCloser, err
 func (b Box) SaveSetupLog(ctx context.Context, run string, output io.Reader) error {
 	return b.store.saveBlob(ctx, b.key(SetupLogs, run), output)
 }
+
+// SaveServerLog stores what the servers of a run of setup have printed, in place of what was stored before.
+func (b Box) SaveServerLog(ctx context.Context, run string, output io.Reader) error {
+	return b.store.saveBlob(ctx, b.serverLogKey(run), output)
+}
+
+// OpenServerLog reads what [Box.SaveServerLog] stored.
+func (b Box) OpenServerLog(ctx context.Context, run string) (io.ReadCloser, error) {
+	return b.store.openBlob(ctx, b.serverLogKey(run))
+}

@@ -82,6 +82,8 @@ func (b Box) root() string                    { return sandboxesPrefix + b.id + 
 func (b Box) prefix(kind Kind) string         { return b.root() + string(kind) + "/" }
 func (b Box) key(kind Kind, id string) string { return b.prefix(kind) + safeID(id) }
 
+func (b Box) serverLogKey(run string) string { return b.key(SetupLogs, run+"-servers") }
+
 // highestSeq is the highest sequence number that fits in a version's name.
 const highestSeq = 999_999
 

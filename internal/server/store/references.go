@@ -36,6 +36,7 @@ func (b Box) findReferences(
 	}
 	for _, run := range record.SetupRuns {
 		refs.add(b.key(SetupLogs, run))
+		refs.add(b.serverLogKey(run))
 	}
 	conversations, err := b.Conversations(ctx)
 	if err != nil {

@@ -44,6 +44,7 @@ func (f fixture) populate(name string) (records.Sandbox, store.Box) {
 	record.Pending = &records.Settings{}
 	record.Pending.Setup = f.addFile(record, "pending")
 	require.NoError(f.t, box.SaveSetupLog(ctx, "run", strings.NewReader("output")))
+	require.NoError(f.t, box.SaveServerLog(ctx, "run", strings.NewReader("later output")))
 	require.NoError(f.t, store.SaveReceipt(ctx, box, "request", records.Receipt[string]{}))
 
 	c := records.Conversation{ID: "main", Name: "main"}
