@@ -83,7 +83,7 @@ func TestWhatSetupsServersPrint(t *testing.T) {
 	t.Run("is followed through the worker of another host", func(t *testing.T) {
 		w := shared.in(t)
 		w.create("d", w.script(echoServer))
-		other := w.join("other", "", "--runtime", "process")
+		other := w.join("other", "")
 		following := other.onTerminal(nil, "log", "d", "--setup", "--follow")
 		w.sh("d", "echo serving >> say")
 		following.expect("", "serving")

@@ -25,7 +25,7 @@ func (a *app) followSetupLog(ctx context.Context, client *starter.Client, name s
 	defer output.Flush()
 	err := client.ServerLog(ctx, output, name, starter.ServerLogOptions{Follow: true})
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Ctrl-C is the normal way to end it.
+		return nil // Ctrl-C is the normal way to end it.
 	}
 	return err
 }
