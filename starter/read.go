@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/respawn/respawn/internal/api"
@@ -26,20 +25,6 @@ func (c *Client) List(ctx context.Context, labels map[string]string) ([]sandbox.
 		query.Add("label", key+"="+value)
 	}
 	return get[[]sandbox.Sandbox](ctx, c, "/status", query)
-}
-
-// DiffOptions says what [Client.Diff] shows.
-type DiffOptions struct {
-	// Turn is by default the last.
-	Turn int
-	// All shows the files that git ignores, which are otherwise only counted.
-	All bool
-}
-
-// Diff writes what a turn changed in the project folder, in git's format.
-func (c *Client) Diff(ctx context.Context, w io.Writer, ref sandbox.Ref, o DiffOptions) error {
-	query := url.Values{"turn": {strconv.Itoa(o.Turn)}, "all": {strconv.FormatBool(o.All)}}
-	return c.download(ctx, w, conversationPath(ref)+"/diff", query)
 }
 
 // SetupLog writes the output of setup.sh in the last operation that ran it, following a run that is live.

@@ -80,19 +80,6 @@ func (x *exporter) copyEntry(header *tar.Header, content io.Reader) error {
 	return err
 }
 
-// ReadFiles calls read with each regular file under a folder of a snapshot.
-func ReadFiles(
-	open Opener, snapshot Snapshot, folder string, read func(name string, size int64, content io.Reader) error,
-) error {
-	return eachEntry(open, snapshot, func(header *tar.Header, content io.Reader) error {
-		name, inside := relativeTo(folder, header.Name)
-		if !inside || header.Typeflag != tar.TypeReg {
-			return nil
-		}
-		return read(name, header.Size, content)
-	})
-}
-
 // relativeTo returns name as seen from folder, and reports whether it is at or under folder.
 func relativeTo(folder, name string) (relative string, inside bool) {
 	switch folder {

@@ -18,7 +18,8 @@ func (s *Server) addTranscripts() {
 	addJSONStream[sandbox.Turn](s, "GET "+turnRoute, "One turn", serveTurn)
 	addStream(s, "GET "+turnRoute+"/events", "A turn's events, as they come", "text/event-stream", serveEvents)
 	addStream(s, get+"/editable", "A thread as text to edit", plainText, serveEditable)
-	addStream(s, get+"/diff", "What a turn changed", "text/x-diff", serveDiff)
+	addStream(s, get+"/diff", "What changed, as a patch", "text/x-diff", serveDiff)
+	addJSONStream[sandbox.DiffStat](s, get+"/diff-stat", "What changed, as counts of lines", serveDiffStat)
 }
 
 func serveTurns(ctx context.Context, in *ConversationPath, x exchange) error {
@@ -82,15 +83,4 @@ type editableInput struct {
 
 func serveEditable(ctx context.Context, in *editableInput, x exchange) error {
 	return x.streamBuffered(func(out *bufio.Writer) error { return x.service.WriteEditable(ctx, out, in.ref(), in.At) })
-}
-
-type diffInput struct {
-	ConversationPath
-	Turn int  `query:"turn" minimum:"0" doc:"By default the last"`
-	All  bool `query:"all" doc:"Show the files that git ignores too"`
-}
-
-func serveDiff(ctx context.Context, in *diffInput, x exchange) error {
-	options := service.DiffOptions{Turn: in.Turn, All: in.All}
-	return x.stream(func(w io.Writer) error { return x.service.WriteDiff(ctx, w, in.ref(), options) })
 }

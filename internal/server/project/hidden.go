@@ -22,6 +22,9 @@ const (
 // Hidden says why a path is hidden, or would be if a file were there. root is the topmost hidden folder above it, or
 // else the path itself. Both are empty if it is not hidden.
 func (l *Listing) Hidden(path changes.Path) (root changes.Path, why Hiding) {
+	if strings.HasPrefix(string(path), "/") { // No folder of the project leads to such a path.
+		return "", NotHidden
+	}
 	parent := l.nearestFolder(path)
 	for parent.path != parentOf(path) {
 		name, _, _ := strings.Cut(relativeTo(parent.path, path), "/")

@@ -1,0 +1,90 @@
+// Package patch writes how two listings of a project differ, as a patch that git apply takes or as counts of lines.
+package patch
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/respawn/respawn/internal/checkpoint/changes"
+	"github.com/respawn/respawn/internal/git"
+	"github.com/respawn/respawn/internal/server/project"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Diff is the changes to show, with their contents on disk.
+type Diff struct {
+	changes []changes.Change
+	leftOut sandbox.LeftOut
+	blobs   changes.Blobs
+	// usesSHA256 is true of the repository that the patch is for. git apply checks ids in its own format.
+	usesSHA256 bool
+}
+
+// New compares two listings. With all, the diff has hidden files too. The caller must close it.
+func New(from, to *project.Listing, all bool) (*Diff, error) {
+	blobs, err := changes.NewBlobs()
+	if err != nil {
+		return nil, err
+	}
+	d := &Diff{blobs: blobs, usesSHA256: from.UsesSHA256()}
+	d.choose(from, to, all)
+
+	var paths []changes.Path
+	for _, change := range d.changes {
+		paths = append(paths, change.Path)
+	}
+	for _, listing := range []*project.Listing{from, to} {
+		if err := listing.Fetch(blobs, paths); err != nil {
+			d.Close()
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// Close removes the contents.
+func (d *Diff) Close() { d.blobs.Close() }
+
+// choose works out which changes are shown, and counts the rest.
+func (d *Diff) choose(from, to *project.Listing, all bool) {
+	comparison := project.Compare(from, to)
+	shown := comparison.Changes
+	for _, change := range comparison.Hidden {
+		switch {
+		case all:
+			shown = append(shown, change)
+		case change.To.Exists():
+			d.countHidden(to.Hidden(change.Path))
+		default:
+			d.countHidden(from.Hidden(change.Path))
+		}
+	}
+	slices.SortFunc(shown, func(a, b changes.Change) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	count := len(shown)
+	d.changes = slices.DeleteFunc(shown, isRefusedByGit)
+	d.leftOut.Refused = count - len(d.changes)
+}
+
+func (d *Diff) countHidden(root changes.Path, why project.Hiding) {
+	if why != project.InWorktree {
+		d.leftOut.Ignored++
+		return
+	}
+	if d.leftOut.Worktrees == nil {
+		d.leftOut.Worktrees = map[string]int{}
+	}
+	d.leftOut.Worktrees[quote(string(root))]++
+}
+
+// isRefusedByGit knows the paths that git does not write: what some file system takes for .git, even after a
+// backslash, and a .gitmodules that is a link.
+func isRefusedByGit(change changes.Change) bool {
+	for name := range strings.FieldsFuncSeq(string(change.Path), func(r rune) bool { return r == '/' || r == '\\' }) {
+		if name != "." && name != ".." && !changes.Path(name).IsWritable() {
+			return true
+		}
+	}
+	isLink := change.From.Mode == git.ModeSymlink || change.To.Mode == git.ModeSymlink
+	return isLink && strings.EqualFold(path.Base(string(change.Path)), ".gitmodules")
+}
