@@ -30,11 +30,12 @@ func TestSetup(t *testing.T) {
 	t.Run("runs from an OpenHands repository with CRLF and a byte-order mark, and installs its hook", func(t *testing.T) {
 		w := shared.in(t)
 		repo := w.repository("app", map[string]string{
-			".openhands/setup.sh":      "\ufeffexport A=1\r\nif true; then\r\n  touch ran\r\nfi\r\n",
+			".openhands/setup.sh": "\ufeffexport A=1\r\nif true; then\r\n  touch ran\r\nfi\r\n" +
+				"mkdir -p .git/hooks; cp hook .git/hooks/pre-commit\r\n",
 			".openhands/pre-commit.sh": "echo new >> hooks\n",
 			".gitignore":               "ignored\n",
 		})
-		require.NoError(t, os.Chmod(w.write("app/.git/hooks/pre-commit", "#!/bin/sh\necho old >> hooks\n"), 0o755))
+		require.NoError(t, os.Chmod(w.write("app/hook", "#!/bin/sh\necho old >> hooks\n"), 0o755))
 		w.write("app/ignored", "x")
 		w.create("b", "--repo", repo)
 		output := w.sh("b", "test -e ran -a ! -e ignored && echo $A && git commit -qm x --allow-empty && cat hooks")

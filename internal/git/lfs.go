@@ -6,9 +6,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 )
 
 // LFSStore is the folder in which Git LFS keeps a repository's large files, each under its SHA-256.
@@ -60,4 +65,35 @@ func Spool(dir string, content io.Reader) (name, sum string, size int64, _ error
 	hash := sha256.New()
 	size, copyErr := io.Copy(io.MultiWriter(file, hash), content)
 	return file.Name(), hex.EncodeToString(hash.Sum(nil)), size, errors.Join(copyErr, file.Close())
+}
+
+// MaxPointerBytes is the largest that a pointer of Git LFS can be, and PointerStart is how each begins.
+const (
+	MaxPointerBytes = 1024
+	PointerStart    = "version https://git-lfs.github.com/spec/v1\n"
+)
+
+// dropPointers takes the blobs that have the size of a pointer out of a set.
+func (r Repo) dropPointers(ctx context.Context, blobs map[string]Object) error {
+	if len(blobs) == 0 {
+		return nil
+	}
+	paths := slices.Collect(maps.Keys(blobs))
+	var ids strings.Builder
+	for _, path := range paths {
+		fmt.Fprintln(&ids, blobs[path].ID)
+	}
+	sizes, err := r.Feed(ctx, ids.String(), "cat-file", "--batch-check=%(objectsize)")
+	if err != nil {
+		return err
+	}
+	// Two lines with a SHA-256 and a size follow the start.
+	const shortest = len(PointerStart) + len("oid sha256:\nsize 1\n") + 2*sha256.Size
+	const longest = shortest + len("0000000000000")
+	for i, line := range strings.Split(sizes, "\n") {
+		if size, _ := strconv.Atoi(line); size >= shortest && size <= longest {
+			delete(blobs, paths[i])
+		}
+	}
+	return nil
 }

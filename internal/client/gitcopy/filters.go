@@ -66,15 +66,14 @@ func (c *copier) filteredFiles(ctx context.Context) (map[string][]filteredFile, 
 	// Asking about a file that a sparse checkout lacks could take a .gitattributes that a partial clone lacks.
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !c.IsUploaded(path) })
 
-	answers, err := c.source.Feed(ctx, git.JoinItems(paths), "check-attr", "-z", "--stdin", "filter")
+	attributes, err := c.source.Attributes(ctx, paths, "filter")
 	if err != nil {
 		return nil, err
 	}
 	byFilter := map[string][]filteredFile{}
-	for answer := range slices.Chunk(git.SplitItems(answers), 3) {
-		path, filter := answer[0], answer[len(answer)-1]
-		if filter != "unspecified" {
-			byFilter[filter] = append(byFilter[filter], filteredFile{path: path, blob: blobs[path]})
+	for _, path := range paths {
+		if has := attributes[path]; has.Has("filter") {
+			byFilter[has["filter"]] = append(byFilter[has["filter"]], filteredFile{path: path, blob: blobs[path]})
 		}
 	}
 	return byFilter, nil

@@ -18,18 +18,13 @@ import (
 // This file has the filters that stand in for the user's own; see [git.LFSClean]. Git runs a filter at the top of the
 // working tree.
 
-// maxPointerBytes is the largest that a pointer of Git LFS can be.
-const maxPointerBytes = 1024
-
-const pointerVersion = "version https://git-lfs.github.com/spec/v1\n"
-
-var pointerPattern = regexp.MustCompile(regexp.QuoteMeta(pointerVersion) + `(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n`)
+var pointerPattern = regexp.MustCompile(regexp.QuoteMeta(git.PointerStart) + `(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n`)
 
 // pointedTo returns the SHA-256 of the object that a file points to, or "" if it is no pointer.
 func pointedTo(file *bufio.Reader) string {
-	start, err := file.Peek(maxPointerBytes)
+	start, err := file.Peek(git.MaxPointerBytes)
 	match := pointerPattern.FindSubmatch(start)
-	if err == nil || match == nil || !strings.HasPrefix(string(start), pointerVersion) {
+	if err == nil || match == nil || !strings.HasPrefix(string(start), git.PointerStart) {
 		return ""
 	}
 	return string(match[1])
@@ -60,7 +55,7 @@ func LFSClean(ctx context.Context, w io.Writer, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(w, "%soid sha256:%s\nsize %d\n", pointerVersion, sum, size)
+	_, err = fmt.Fprintf(w, "%soid sha256:%s\nsize %d\n", git.PointerStart, sum, size)
 	return err
 }
 
@@ -118,7 +113,7 @@ func lfsObjectsIn(ctx context.Context, repo git.Repo, revisions string) ([]strin
 		return nil, nil
 	}
 	small, err := repo.Feed(ctx, revisions,
-		"rev-list", "--objects", "--no-object-names", fmt.Sprint("--filter=blob:limit=", maxPointerBytes), "--stdin")
+		"rev-list", "--objects", "--no-object-names", fmt.Sprint("--filter=blob:limit=", git.MaxPointerBytes), "--stdin")
 	if err != nil {
 		return nil, err
 	}

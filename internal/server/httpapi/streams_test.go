@@ -49,6 +49,11 @@ func TestAStreamIsPassedOnToTheWorkerOfItsSandboxsHost(t *testing.T) {
 		"POST /sandboxes/web/port-stream":                      "80",
 		"PUT /sandboxes/web/files?path=a":                      "a tar",
 		"GET /sandboxes/web/files?path=a":                      "",
+		"GET /sandboxes/web/bundle":                            "",
+		"GET /sandboxes/web/work":                              "",
+		"GET /sandboxes/web/unsaved":                           "",
+		"GET /sandboxes/web/working-trees/a/changes":           "",
+		"POST /sandboxes/web/working-trees/a/compare":          "{}",
 		"GET /sandboxes/web/setup-log":                         "",
 		"GET /sandboxes/web/conversations/main/commands":       "",
 		"GET /sandboxes/web/conversations/main/turns/1/events": "",
@@ -92,7 +97,7 @@ func TestAStreamFailsIfTheOtherWorkerHangsUp(t *testing.T) {
 	require.Contains(t, failure.Cause.Message, `the worker of host "there" cannot be reached`)
 }
 
-func TestACommandAndABundleAreRunThroughTheOtherWorker(t *testing.T) {
+func TestACommandIsRunThroughTheOtherWorker(t *testing.T) {
 	t.Parallel()
 	w := newWorker(t)
 	w.addRemoteSandbox(func(out http.ResponseWriter, r *http.Request) {
@@ -115,7 +120,6 @@ func TestACommandAndABundleAreRunThroughTheOtherWorker(t *testing.T) {
 
 	result := decode[api.ExecResult](t, w.call("POST /sandboxes/web/exec", `{"command":["ls"]}`), http.StatusOK)
 	require.Equal(t, api.ExecResult{Stdout: "ran ls"}, result)
-	require.Equal(t, "ran "+guestapi.BundleCommand(nil)[0], w.call("GET /sandboxes/web/bundle", "").body)
 }
 
 func TestARecordedTurnIsReadFromTheBucketByAnyWorker(t *testing.T) {

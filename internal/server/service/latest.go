@@ -13,12 +13,12 @@ import (
 // latestCheckpoint returns a checkpoint of a sandbox's files as they are now, which it takes if they have changed. It
 // wakes nothing. For a sandbox on another host, it returns an [OtherHostError].
 func (s *Service) latestCheckpoint(ctx context.Context, record records.Sandbox) (records.Checkpoint, error) {
+	if err := s.checkContainerHost(ctx, record); err != nil {
+		return records.Checkpoint{}, err
+	}
 	if record.Intent != nil {
 		return records.Checkpoint{}, sandbox.CodeConflict.Errorf(
 			"the operation %s is under way on sandbox %q; try again when it has ended", record.Intent.Operation, record.Name)
-	}
-	if err := s.checkContainerHost(ctx, record); err != nil {
-		return records.Checkpoint{}, err
 	}
 	if err := s.checkpointIfChanged(ctx, record); err != nil {
 		return records.Checkpoint{}, err

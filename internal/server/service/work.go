@@ -20,6 +20,9 @@ const maxWorkHeader = 16 << 20
 
 // WriteBundle writes a sandbox's work as a git bundle, less what is reachable from the commits in have.
 func (s *Service) WriteBundle(ctx context.Context, w io.Writer, name string, have []string) error {
+	if err := checkCommitIDs(have); err != nil {
+		return err
+	}
 	guest, err := s.wakeGuest(ctx, name)
 	if err != nil {
 		return err
@@ -29,6 +32,9 @@ func (s *Service) WriteBundle(ctx context.Context, w io.Writer, name string, hav
 
 // WriteWork is [Service.WriteBundle], with a [guestapi.WorkHeader] ahead of the bundle.
 func (s *Service) WriteWork(ctx context.Context, w io.Writer, name string, have []string) error {
+	if err := checkCommitIDs(have); err != nil {
+		return err
+	}
 	guest, err := s.wakeGuest(ctx, name)
 	if err != nil {
 		return err
@@ -48,14 +54,20 @@ func (s *Service) WriteWork(ctx context.Context, w io.Writer, name string, have 
 	})
 }
 
+func checkCommitIDs(have []string) error {
+	for _, id := range have {
+		if !git.ID(id).IsValid() {
+			return sandbox.CodeInvalid.Errorf("have: %.80q is not the id of a commit", id)
+		}
+	}
+	return nil
+}
+
 func writeWork(
 	ctx context.Context, w io.Writer, guest *guestapi.Client, have []string, writeHeader func(guestapi.WorkHeader) error,
 ) error {
 	var in guestapi.WorkInput
 	for _, id := range have {
-		if !git.ID(id).IsValid() {
-			return sandbox.CodeInvalid.Errorf("have: %.80q is not the id of a commit", id)
-		}
 		in.Have = append(in.Have, git.ID(id))
 	}
 	stream, err := guestapi.Work.Open(ctx, guest, in, nil)

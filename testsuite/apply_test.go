@@ -1,0 +1,218 @@
+package testsuite_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/respawn/respawn/starter"
+)
+
+// everyFile prints all that a folder has outside .git.
+const everyFile = `find . -name .git -prune -o ! -type d -printf '%p %M %l ' -exec sh -c '[ -L "$1" ] || cat "$1"' sh {} ';'`
+
+func TestApply(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t).withGitUser()
+
+	t.Run("merges into a tree that has moved on, from a recycled sandbox, and can be repeated", func(t *testing.T) {
+		p := w.newProject(t, "moved", "repo app; mkdir old; echo x > old/x; echo f > swap; save; chmod 600 a")
+		p.upload()
+		p.remote(`line a 12 agent; rm -r old swap; mkdir swap; echo in > swap/in; chmod +x b; ln -s a link
+			printf '\0\1' > "$(printf 'odd\377\n%%')"`)
+		p.local("line a 1 user; save Mine; mkdir sub")
+		p.respawn(0, "recycle")
+		before := p.local(everyFile)
+		wanted := []string{
+			"modified a", "modified b", "added link", "added odd\ufffd\n%", "deleted old/x", "deleted swap", "added swap/in",
+		}
+		require.Equal(t, wanted, p.apply("--check"))
+		require.Equal(t, before, p.local(everyFile))
+
+		require.Equal(t, wanted, p.at("app/sub").apply())
+		require.Equal(t, "user\nagent\n600\n755\na", p.local("head -1 a; tail -1 a; stat -c %a a b; readlink link"))
+		require.Empty(t, p.local(`git diff --cached; test ! -e old; test -s "$(printf 'odd\377\n%%')"`))
+		p.local("line a 12 mine")
+		require.Empty(t, p.apply())
+		require.Equal(t, "recycled", string(p.status(p.name).State))
+	})
+	t.Run("changes nothing on a conflict, and lists the files", func(t *testing.T) {
+		p := w.newProject(t, "conflict", "repo app; seq 3 > c; seq 3 > d; save")
+		p.upload()
+		p.remote("line a 1 agent; line b 1 agent; rm c; line d 1 agent")
+		p.local("line a 1 user; rm b; line c 1 user")
+		before := p.local(everyFile)
+		told := p.respawn(4, "apply").stderr
+		require.Contains(t, told, "  a: the same lines were changed on both sides\n"+
+			"  b: changed in the sandbox, and deleted here\n  c: deleted in the sandbox, and changed here\n")
+		require.Equal(t, before, p.local(everyFile))
+
+		p.respawn(4, "apply", "--markers")
+		require.Equal(t, "<<<<<<< here\nuser\n=======\nagent\nagent", p.local("head -4 a; head -1 d"))
+		p.local("seq 12 > a; line a 1 both")
+		require.Equal(t, []string{"modified a", "deleted b", "added c"}, p.sync())
+		require.Equal(t, "both", p.remote("head -1 a"))
+	})
+	t.Run("follows no link, writes nothing into .git, runs nothing, and points out hooks", func(t *testing.T) {
+		p := w.newProject(t, "hostile", `mkdir outside; repo app; mkdir hooks; echo : > hooks/reference-transaction; save
+			git config core.hooksPath hooks; git config merge.trap.driver "touch $PWD/../outside/merged"
+			git config filter.trap.clean "touch $PWD/../outside/cleaned; cat"`)
+		p.upload()
+		p.remote("mkdir out; echo x > out/file")
+		p.local("ln -s ../outside out")
+		require.Contains(t, p.respawn(4, "apply", "--markers").stderr, "out/file: out is in its way")
+
+		p.local("rm out; line a 1 user")
+		p.remote(`echo '* merge=trap filter=trap' > .gitattributes; line a 12 agent; mkdir -p .GIT .git/hooks
+			echo x > .GIT/config; echo x > .git/hooks/post-merge; rm -r out; ln -s ../outside out
+			printf '#!/bin/sh\ntouch ../outside/hooked\n' > hooks/reference-transaction; chmod +x hooks/*`)
+		told := p.respawn(0, "apply").stderr
+		require.Contains(t, told, "which may run them: hooks/reference-transaction")
+		require.Contains(t, told, "would go into .git: .GIT/config")
+		require.Contains(t, told, "stay behind: .git/hooks/post-merge")
+
+		p.remote("line a 11 again; rm out; mkdir out; echo x > out/file")
+		require.Equal(t, []string{"modified a", "deleted out", "added out/file"}, p.apply())
+		require.Empty(t, p.local("ls ../outside; test ! -e .GIT -a ! -e .git/hooks/post-merge"))
+	})
+	t.Run("keeps a base for each working tree, and refuses another project", func(t *testing.T) {
+		p := w.newProject(t, "trees", "(repo other; save Else; git commit -q --amend -m Other); repo app; save Own"+
+			"; git worktree add -q ../second")
+		p.upload()
+		p.remote("line a 1 first")
+		p.apply()
+		p.remote("line b 1 second")
+		require.Equal(t, []string{"modified a", "modified b"}, p.at("second").apply())
+		require.Equal(t, []string{"modified b"}, p.apply())
+		require.Contains(t, p.at("other").respawn(2, "apply").stderr, "--dir")
+
+		p.local("git checkout -q .")
+		require.Empty(t, p.apply())
+		require.Equal(t, []string{"modified a", "modified b"}, p.apply("--total"))
+	})
+	t.Run("never takes back what a restore, a reset or a fork lacks", func(t *testing.T) {
+		p := w.newProject(t, "back", "repo app")
+		p.upload()
+		p.prompt(p.name, "!echo 1 > a")
+		p.apply()
+		second := p.prompt(p.name, "!echo 2 > a").Checkpoint
+		third := p.prompt(p.name, "!echo 3 > a; echo 3 > c").Checkpoint
+		p.apply()
+
+		p.respawn(0, "restore", "--yes", "--checkpoint", second)
+		require.Empty(t, p.apply())
+		p.remote("line b 1 restored")
+		require.Equal(t, []string{"modified b"}, p.apply())
+		p.respawn(0, "restore", "--yes", "--checkpoint", third)
+		p.remote("echo 4 > a")
+		require.Equal(t, []string{"modified a"}, p.apply())
+
+		p.respawn(0, "fork", "back-copy", "--at", "2")
+		require.Empty(t, p.as("back-copy").apply())
+		p.respawn(0, "reset", "--yes")
+		p.remote("echo new > d")
+		require.Equal(t, []string{"added d"}, p.apply())
+		require.Equal(t, "4\nrestored\n3", p.local("cat a; head -1 b; cat c"))
+	})
+	t.Run("takes a file that checkpoints come to leave out for unchanged", func(t *testing.T) {
+		p := w.newProject(t, "excluded", "repo app; mkdir data; seq 3 > data/set; save")
+		p.upload()
+		p.respawn(0, "set", "--checkpoint-exclude", "data")
+		require.Empty(t, p.apply())
+		require.Empty(t, p.sync())
+	})
+}
+
+func TestSync(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t).withGitUser()
+
+	t.Run("brings commits and edits, keeps the agent's work, checkpoints first and tells the agent", func(t *testing.T) {
+		p := w.newProject(t, "both", "repo app")
+		p.upload()
+		p.prompt(p.name, "!sed -i 12s/.*/agent/ a; git commit -qam Theirs; echo draft > c; git add c")
+		p.local("line a 1 user; save Mine; line b 1 user")
+		p.respawn(0, "stop")
+		require.Equal(t, []string{"modified a", "modified b"}, p.sync("--check"))
+		synced := parse[starter.Synced](p.world, p.respawn(0, "sync", "--json", "--request-id", "once"))
+		require.Equal(t, "user\nagent\nTheirs\nMine\n M b\nA  c",
+			p.remote("git show HEAD:a | sed -n '1p;12p'; git log --no-walk=unsorted --format=%s HEAD^1 HEAD^2; git status -s"))
+		repeated := parse[starter.Synced](p.world, p.respawn(0, "sync", "--json", "--request-id", "once"))
+		require.Equal(t, synced.Checkpoint, repeated.Checkpoint)
+		require.Empty(t, p.sync())
+		require.Contains(t, p.prompt(p.name, "Hello.").Reply, "The user has changed these files, so read them again: a, b.")
+		files, _ := p.pull()
+		require.Equal(t, "a\nc", files)
+
+		p.respawn(0, "restore", "--yes", "--checkpoint", synced.Checkpoint.ID)
+		require.Equal(t, "1\nTheirs", p.remote("head -1 a; git log -1 --format=%s"))
+		require.Equal(t, []string{"modified a", "added c"}, p.apply())
+		require.Equal(t, "user\nuser", p.local("head -qn1 a b"))
+		require.Equal(t, []string{"modified a", "modified b"}, p.sync())
+	})
+	t.Run("changes nothing on a conflict, or while an agent works", func(t *testing.T) {
+		p := w.newProject(t, "refused", "repo app")
+		p.upload()
+		p.remote("line a 1 agent")
+		p.local("line a 1 user; line b 1 user; save Mine")
+		state := everyFile + "; git log --format=%H; git status -s"
+		before := p.remote(state)
+		require.Contains(t, p.respawn(4, "sync").stderr, "  a: the same lines were changed on both sides")
+		require.Equal(t, before, p.remote(state))
+
+		p.local("line a 1 agent; mkdir dir; echo x > dir/x")
+		p.remote("echo x > dir")
+		require.Contains(t, p.respawn(4, "sync").stderr, "dir/x: dir is in its way")
+		require.Equal(t, before, p.remote("rm dir; "+state))
+
+		turn := p.liveTurn(p.name, "gate")
+		require.Contains(t, p.respawn(4, "sync").stderr, "an agent is working")
+		p.remote("touch gate.go")
+		require.Zero(t, turn().code)
+	})
+	t.Run("follows an amend and a switch, and refuses a clone that is behind", func(t *testing.T) {
+		p := w.newProject(t, "follows", "repo app; git clone -q . ../stale; line a 1 user; save Second")
+		p.upload()
+		require.Contains(t, p.at("stale").respawn(4, "sync", "--dir", ".").stderr, "pull or merge that first")
+		p.remote("line b 1 agent")
+		p.local("git switch -qc topic; line a 1 amended; git commit -qa --amend -m Amended")
+		p.sync()
+		require.Equal(t, "topic\nAmended\nStart\n M b", p.remote("git branch --show-current; git log --format=%s; git status -s"))
+	})
+	t.Run("mends the setup of a sandbox in error", func(t *testing.T) {
+		p := w.newProject(t, "mended", "repo app; mkdir .respawn; echo false > .respawn/setup.sh")
+		p.respawn(1, "create", "--agent=scripted", "--repo=.")
+		p.local("echo true > .respawn/setup.sh")
+		require.Equal(t, []string{"modified .respawn/setup.sh"}, p.sync())
+		p.respawn(0, "restart")
+	})
+}
+
+func TestWorkThatIsNowhereElseIsNamedBeforeItIsLost(t *testing.T) {
+	t.Parallel()
+	p := onProcesses(t).withGitUser().newProject(t, "web", "git init -q --bare origin; repo app; line b 1 user")
+	p.upload()
+	const warning = "web has work that was never pulled, applied or pushed: "
+	// With no terminal to ask on, these only warn.
+	requireSafe := func() { require.NotContains(t, p.respawn(2, "rm").stderr, "Note:") }
+	requireSafe()
+
+	p.remote("line a 1 one")
+	for _, command := range []string{"rm", "reset", "archive"} {
+		require.Contains(t, p.respawn(2, command).stderr, warning+"a\n", command)
+	}
+	require.NotContains(t, p.respawn(2, "reset", "--keep-workspace").stderr, warning)
+	p.pull()
+	requireSafe()
+	p.remote("line a 1 two")
+	p.apply()
+	requireSafe()
+
+	p.remote("line a 1 three; git commit -qm Three a")
+	require.Contains(t, p.respawn(2, "rm").stderr, warning+"a\n")
+	p.remote("git remote add origin " + p.top + "/origin; git push -q origin main")
+	p.respawn(0, "recycle")
+	requireSafe()
+	p.remote("echo x > c; git add c")
+	require.Contains(t, p.as("web/main").respawn(0, "rm", "--yes").stderr, warning)
+}
