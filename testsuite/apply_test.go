@@ -76,8 +76,7 @@ func TestApply(t *testing.T) {
 		require.Empty(t, p.local("ls ../outside; test ! -e .GIT -a ! -e .git/hooks/post-merge"))
 	})
 	t.Run("keeps a base for each working tree, and refuses another project", func(t *testing.T) {
-		p := w.newProject(t, "trees", "(repo other; save Else; git commit -q --amend -m Other); repo app; save Own"+
-			"; git worktree add -q ../second")
+		p := w.newProject(t, "trees", "(repo other); repo app; save Own; git worktree add -q ../second")
 		p.upload()
 		p.remote("line a 1 first")
 		p.apply()
@@ -140,7 +139,9 @@ func TestSync(t *testing.T) {
 		repeated := parse[starter.Synced](p.world, p.respawn(0, "sync", "--json", "--request-id", "once"))
 		require.Equal(t, synced.Checkpoint, repeated.Checkpoint)
 		require.Empty(t, p.sync())
-		require.Contains(t, p.prompt(p.name, "Hello.").Reply, "The user has changed these files, so read them again: a, b.")
+		p.prompt(p.name, "Hello.")
+		heard := p.prompt(p.name, `!cat "$SCRIPTED_HOME"/sessions/*`).Reply
+		require.Contains(t, heard, "The user has changed these files, so read them again: a, b.")
 		files, _ := p.pull()
 		require.Equal(t, "a\nc", files)
 

@@ -23,7 +23,7 @@ func ConflictError(conflicts []Conflict, advice string) error {
 		return nil
 	}
 	slices.SortFunc(conflicts, func(a, b Conflict) int { return strings.Compare(string(a.Path), string(b.Path)) })
-	lines := []string{"nothing was changed, since these files conflict:"}
+	lines := []string{"the files below conflict, so nothing was changed"}
 	for _, conflict := range conflicts[:min(len(conflicts), maxListed)] {
 		lines = append(lines, fmt.Sprintf("  %s: %s", conflict.Path.Shown(), conflict.Reason))
 	}

@@ -9,15 +9,12 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/project"
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -44,24 +41,17 @@ func (s *Service) readSides(ctx context.Context, record records.Sandbox, treeID 
 		return sides{}, err
 	}
 	base := tree.BaseFor(latest)
-	listings, err := readListings(ctx, box, base.Snapshot(), latest.Layers)
+	listings, err := readListings(ctx, workspace{box, base.Snapshot()}, workspace{box, latest.Layers})
 	if err != nil {
 		return sides{}, err
 	}
-	return sides{record: record, checkpointID: latest.ID, baseDigest: base.Digest(), base: listings[0], latest: listings[1]}, nil
-}
-
-// readListings reads snapshots side by side.
-func readListings(ctx context.Context, box store.Box, snapshots ...checkpoint.Snapshot) ([]*project.Listing, error) {
-	listings := make([]*project.Listing, len(snapshots))
-	var reading errgroup.Group
-	for i, snapshot := range snapshots {
-		reading.Go(func() (err error) {
-			listings[i], err = project.Read(box.Opener(ctx), snapshot)
-			return err
-		})
-	}
-	return listings, reading.Wait()
+	return sides{
+		record:       record,
+		checkpointID: latest.ID,
+		baseDigest:   base.Digest(),
+		base:         listings[0],
+		latest:       listings[1],
+	}, nil
 }
 
 // isExcluded reports whether checkpoints leave a path out. If they did not always, it would look deleted.

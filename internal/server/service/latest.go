@@ -4,9 +4,13 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/server/project"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -47,4 +51,23 @@ func (s *Service) startOf(record records.Sandbox, latest records.Checkpoint) (ch
 			"release made its workspace; respawn pull %[1]s brings its work, and a reset starts a record", record.Name)
 	}
 	return latest.Lineage.Start, nil
+}
+
+// workspace is a sandbox's files at one time.
+type workspace struct {
+	box      store.Box
+	snapshot checkpoint.Snapshot
+}
+
+// readListings reads the project folders of workspaces side by side.
+func readListings(ctx context.Context, workspaces ...workspace) ([]*project.Listing, error) {
+	listings := make([]*project.Listing, len(workspaces))
+	var reading errgroup.Group
+	for i, w := range workspaces {
+		reading.Go(func() (err error) {
+			listings[i], err = project.Read(w.box.Opener(ctx), w.snapshot)
+			return err
+		})
+	}
+	return listings, reading.Wait()
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/respawn/respawn/internal/api"
-	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/git"
 	"github.com/respawn/respawn/internal/server/project"
@@ -41,7 +40,7 @@ func (s *Service) Unsaved(ctx context.Context, name string) (api.Unsaved, error)
 	if err != nil {
 		return unsaved, err
 	}
-	listings, err := readListings(ctx, box, append([]checkpoint.Snapshot{latest.Layers, start}, bases...)...)
+	listings, err := readListings(ctx, append([]workspace{{box, latest.Layers}, {box, start}}, bases...)...)
 	if err != nil {
 		return unsaved, err
 	}
@@ -57,11 +56,11 @@ func (s *Service) Unsaved(ctx context.Context, name string) (api.Unsaved, error)
 }
 
 // recentBases returns what the working trees that were used last, and the last pull, have of a checkpoint.
-func recentBases(ctx context.Context, box store.Box, latest records.Checkpoint) ([]checkpoint.Snapshot, error) {
+func recentBases(ctx context.Context, box store.Box, latest records.Checkpoint) ([]workspace, error) {
 	trees, err := box.WorkingTrees(ctx)
-	var bases []checkpoint.Snapshot
+	var bases []workspace
 	for _, tree := range trees[:min(len(trees), maxTreesConsulted)] {
-		bases = append(bases, tree.BaseFor(latest).Snapshot())
+		bases = append(bases, workspace{box, tree.BaseFor(latest).Snapshot()})
 	}
 	return bases, err
 }
