@@ -37,8 +37,8 @@ type FileConflict struct {
 // noWorkingTree is an id that no folder has, so its base is the sandbox's start.
 const noWorkingTree = "none"
 
-// Apply merges what has changed in a sandbox, since the upload or the folder's last apply or sync, into a folder on this
-// machine. After an error with sandbox.CodeConflict, nothing has changed. The sandbox need not be running.
+// Apply merges what has changed in a sandbox, since the upload or the folder's last apply or sync, into a folder on
+// this machine. After an error with sandbox.CodeConflict, nothing has changed. The sandbox need not be running.
 func (c *Client) Apply(ctx context.Context, name string, o ApplyOptions) (Applied, error) {
 	x, err := c.openExchange(ctx, name, o.Dir)
 	if err != nil {
@@ -49,7 +49,8 @@ func (c *Client) Apply(ctx context.Context, name string, o ApplyOptions) (Applie
 	if o.Total {
 		baseOf = noWorkingTree
 	}
-	comparison, err := x.compare(ctx, httpRequest{method: http.MethodGet, path: workingTreePath(x.name, baseOf) + "/changes"})
+	path := workingTreePath(x.name, baseOf) + "/changes"
+	comparison, err := x.compare(ctx, httpRequest{method: http.MethodGet, path: path})
 	if err != nil {
 		return Applied{}, err
 	}

@@ -34,8 +34,8 @@ type Pulled struct {
 	Notices []string `json:"notices,omitempty"`
 }
 
-// Pull fetches a sandbox's commits, and its uncommitted work as one more, into a branch of a repository on this machine.
-// It resumes the sandbox if need be, and the options are for that.
+// Pull fetches a sandbox's commits, and its uncommitted work as one more, into a branch of a repository on this
+// machine. It resumes the sandbox if need be, and the options are for that.
 func (c *Client) Pull(ctx context.Context, name string, o PullOptions, given ...Option) (Pulled, error) {
 	if err := sandbox.ValidateName(name); err != nil {
 		return Pulled{}, err

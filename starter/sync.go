@@ -29,8 +29,8 @@ type Synced struct {
 	NewCommits bool `json:"new_commits"`
 }
 
-// Sync merges the new commits and edits of a folder on this machine into a sandbox, which it resumes if need be. After an
-// error with sandbox.CodeConflict, nothing has changed.
+// Sync merges the new commits and edits of a folder on this machine into a sandbox, which it resumes if need be.
+// After an error with sandbox.CodeConflict, nothing has changed.
 func (c *Client) Sync(ctx context.Context, name string, so SyncOptions, given ...Option) (Synced, error) {
 	o := collect(given)
 	synced := Synced{Files: []FileChange{}}
@@ -50,7 +50,9 @@ func (c *Client) Sync(ctx context.Context, name string, so SyncOptions, given ..
 		return synced, err
 	}
 	synced.Files = fileChangesOf(header.Edits)
-	synced.NewCommits = slices.ContainsFunc(header.Repositories, func(head guestapi.UserHead) bool { return head.Pack != "" })
+	synced.NewCommits = slices.ContainsFunc(header.Repositories, func(head guestapi.UserHead) bool {
+		return head.Pack != ""
+	})
 	if so.Check || (len(header.Local) == 0 && !synced.NewCommits) {
 		synced.Sandbox, err = c.Status(ctx, name)
 		return synced, err

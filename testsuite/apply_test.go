@@ -9,7 +9,8 @@ import (
 )
 
 // everyFile prints all that a folder has outside .git.
-const everyFile = `find . -name .git -prune -o ! -type d -printf '%p %M %l ' -exec sh -c '[ -L "$1" ] || cat "$1"' sh {} ';'`
+const everyFile = `find . -name .git -prune -o ! -type d -printf '%p %M %l ' ` +
+	`-exec sh -c '[ -L "$1" ] || cat "$1"' sh {} ';'`
 
 func TestApply(t *testing.T) {
 	t.Parallel()
@@ -178,7 +179,8 @@ func TestSync(t *testing.T) {
 		p.remote("line b 1 agent")
 		p.local("git switch -qc topic; line a 1 amended; git commit -qa --amend -m Amended")
 		p.sync()
-		require.Equal(t, "topic\nAmended\nStart\n M b", p.remote("git branch --show-current; git log --format=%s; git status -s"))
+		require.Equal(t, "topic\nAmended\nStart\n M b",
+			p.remote("git branch --show-current; git log --format=%s; git status -s"))
 	})
 	t.Run("mends the setup of a sandbox in error", func(t *testing.T) {
 		p := w.newProject(t, "mended", "repo app; mkdir .respawn; echo false > .respawn/setup.sh")

@@ -12,8 +12,8 @@ import (
 // namesGitDir matches a pattern that has .git as a whole name, or as one of the choices in braces.
 var namesGitDir = regexp.MustCompile(`(^|[/{,])\.git($|[/},])`)
 
-// Excludes reports whether the patterns of checkpoint.exclude match a path of the workspace. It tries each both from the
-// workspace and from the project folder, since people write both.
+// Excludes reports whether the patterns of checkpoint.exclude match a path of the workspace. It tries each both from
+// the workspace and from the project folder, since people write both.
 //
 // A pattern reaches a .git, or anything in one, only if it names that: one such as **/build/** is meant for the
 // project's files, and would take a branch with it.

@@ -13,7 +13,8 @@ import (
 )
 
 // WriteOverlay writes a layer that gives files under a folder their new versions. If earlier is not nil, it is a layer
-// that this function wrote, and the new one has its entries too. Such a layer lists no folders, so it is only for reading.
+// that this function wrote, and the new one has its entries too. Such a layer lists no folders, so it is only for
+// reading.
 func WriteOverlay(w io.Writer, earlier io.Reader, folder string, files []changes.Change, blobs changes.Blobs) error {
 	compressed, err := compress(w, 0)
 	if err != nil {

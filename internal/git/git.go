@@ -177,6 +177,12 @@ func (r Repo) Config(ctx context.Context, args ...string) (string, error) {
 	return output(r.plainCommand(ctx, append([]string{"config"}, args...)))
 }
 
+// Setting returns the value of a key, which options of git config may precede, or "" if it is not set.
+func (r Repo) Setting(ctx context.Context, args ...string) string {
+	value, _ := r.Config(ctx, append([]string{"--get"}, args...)...) // It prints nothing if it fails.
+	return value
+}
+
 // Path returns where the repository keeps a file such as "index" or "info/exclude", which depends on its layout.
 func (r Repo) Path(ctx context.Context, name string) (string, error) {
 	path, err := output(r.plainCommand(ctx, []string{"rev-parse", "--git-path", name}))

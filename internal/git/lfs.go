@@ -21,7 +21,7 @@ type LFSStore string
 
 // LFSStore returns the repository's own.
 func (r Repo) LFSStore(ctx context.Context) (LFSStore, error) {
-	configured, _ := r.Config(ctx, "--get", "lfs.storage") // It prints nothing if that is not set.
+	configured := r.Setting(ctx, "lfs.storage")
 	if filepath.IsAbs(configured) {
 		return LFSStore(configured), nil
 	}

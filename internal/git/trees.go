@@ -83,9 +83,11 @@ const (
 	NotText          // There is no result.
 )
 
-// MergeFiles writes the file ours with the lines that changed between base and theirs. It reads no attributes, so it runs
-// no merge driver. It needs no repository.
-func (r Repo) MergeFiles(ctx context.Context, w io.Writer, ours, base, theirs string, options ...string) (Merge, error) {
+// MergeFiles writes the file ours with the lines that changed between base and theirs. It reads no attributes, so it
+// runs no merge driver. It needs no repository.
+func (r Repo) MergeFiles(
+	ctx context.Context, w io.Writer, ours, base, theirs string, options ...string,
+) (Merge, error) {
 	args := append([]string{"merge-file", "--stdout"}, options...)
 	cmd := r.Command(ctx, append(args, "--", ours, base, theirs)...)
 	cmd.Stdout = w

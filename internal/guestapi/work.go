@@ -29,7 +29,8 @@ type WorkHeader struct {
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
-// SyncHeader is the first line of a sync's upload. The contents that it names follow, as [changes.Blobs.Send] writes them.
+// SyncHeader is the first line of a sync's upload. The contents that it names follow, as [changes.Blobs.Send] writes
+// them.
 type SyncHeader struct {
 	// WorkingTree is where the changes come from, and Base the digest of the base that they were found against.
 	WorkingTree string `json:"working_tree"`

@@ -93,7 +93,8 @@ func SumOf(hash xxh3.Uint128) Sum { return Sum(fmt.Sprintf("%016x%016x", hash.Hi
 
 func (s Sum) isValid() bool { return len(s) == 32 && strings.Trim(string(s), "0123456789abcdef") == "" }
 
-// Version is a file or a link as git sees one. The content of a link is its target. The zero value is a path with neither.
+// Version is a file or a link as git sees one. The content of a link is its target. The zero value is a path with
+// neither.
 type Version struct {
 	Mode git.Mode `json:"mode"`
 	Sum  Sum      `json:"sum"`

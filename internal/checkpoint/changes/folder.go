@@ -64,7 +64,8 @@ func (f Folder) HasFolder(p Path) bool {
 	return info != nil && info.IsDir()
 }
 
-// walk goes down a path for as long as it meets folders, and returns where it stopped. If nothing is there, info is nil.
+// walk goes down a path for as long as it meets folders, and returns where it stopped. If nothing is there, info is
+// nil.
 func (f Folder) walk(p Path) (last Path, info fs.FileInfo, err error) {
 	for name := range strings.SplitSeq(string(p), "/") {
 		last = Path(path.Join(string(last), name))

@@ -67,7 +67,8 @@ func (w writer) savePresent(changes []Change) ([]Change, error) {
 	return pending, nil
 }
 
-// write stages every file before it touches any, since that is where a full disk shows. It returns the changes that it made.
+// write stages every file before it touches any, since that is where a full disk shows. It returns the changes that
+// it made.
 func (w writer) write(changes []Change) (done []Change, _ error) {
 	// Removals make room for the rest.
 	removals := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return c.To.Exists() })

@@ -21,8 +21,8 @@ type ApplyPlan struct {
 
 const applyAdvice = "respawn apply --markers writes the rest, and marks the conflicts for you to resolve"
 
-// PlanApply merges a sandbox's changes with the folder's files, and changes nothing. Unless markers is set, a conflict is
-// an error. All that runs a program happens here, while the folder has nothing new of the sandbox's.
+// PlanApply merges a sandbox's changes with the folder's files, and changes nothing. Unless markers is set, a
+// conflict is an error. All that runs a program happens here, while the folder has nothing new of the sandbox's.
 func (t *Tree) PlanApply(
 	ctx context.Context, comparison api.Comparison, blobs changes.Blobs, markers bool,
 ) (ApplyPlan, error) {

@@ -20,7 +20,7 @@ func conversionsOf(ctx context.Context, repo git.Repo, names []string) (map[stri
 	if err != nil {
 		return nil, err
 	}
-	autoCRLF, _ := repo.Config(ctx, "--type=bool-or-str", "--get", "core.autocrlf") // It prints nothing if that is not set.
+	autoCRLF := repo.Setting(ctx, "--type=bool-or-str", "core.autocrlf")
 	convertsByDefault := slices.Contains([]string{"true", "input"}, autoCRLF)
 
 	locals := map[string]local{}

@@ -53,7 +53,9 @@ func (t *Tree) askGit(ctx context.Context, files []api.ComparedFile) (map[change
 }
 
 // describeIn adds the paths of one repository, which are given by their names in it, and of those inside it.
-func describeIn(ctx context.Context, repo git.Repo, paths map[string]changes.Path, locals map[changes.Path]local) error {
+func describeIn(
+	ctx context.Context, repo git.Repo, paths map[string]changes.Path, locals map[changes.Path]local,
+) error {
 	if len(paths) == 0 {
 		return nil
 	}

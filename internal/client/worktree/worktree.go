@@ -66,8 +66,8 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
-// findProject returns the folder that was uploaded, if that is in the user's present repository, and otherwise the top of
-// that. The spec comes from the worker, so it never leads outside.
+// findProject returns the folder that was uploaded, if that is in the user's present repository, and otherwise the
+// top of that. The spec comes from the worker, so it never leads outside.
 func findProject(ctx context.Context, dir string, repo git.Repo, spec sandbox.Spec) (project string, isKnown bool) {
 	project = cmp.Or(repo.Dir, dir)
 	if spec.Repo == "" || spec.RepoIsURL() {

@@ -64,7 +64,8 @@ func (m move) receive(ctx context.Context, packFile string) error {
 		return err
 	}
 	if _, err := m.repo.Run(ctx, "rev-list", "--quiet", string(m.user.Commit), "--not", "--all"); err != nil {
-		return sandbox.CodeConflict.Errorf("nothing was changed: your commits build on history that the sandbox lacks (%v)", err)
+		return sandbox.CodeConflict.Errorf(
+			"nothing was changed: your commits build on history that the sandbox lacks (%v)", err)
 	}
 	return nil
 }
@@ -111,13 +112,13 @@ func (m move) commitMerge(ctx context.Context) (git.ID, error) {
 	return commit(ctx, m.repo, tree, "Merge the commits from respawn sync", m.from, m.user.Commit)
 }
 
-// commonCommit returns what both sides went on from, or "". If the user has amended or rebased the commit that the agent
-// built on, it is that commit.
+// commonCommit returns what both sides went on from, or "". If the user has amended or rebased the commit that the
+// agent built on, it is that commit.
 func (m move) commonCommit(ctx context.Context) git.ID {
 	if m.repo.IsAncestor(ctx, m.base.head, m.from) && !m.repo.IsAncestor(ctx, m.base.head, m.user.Commit) {
 		return m.base.head
 	}
-	common, _ := m.repo.Run(ctx, "merge-base", string(m.from), string(m.user.Commit)) // It prints nothing if there is none.
+	common, _ := m.repo.Run(ctx, "merge-base", string(m.from), string(m.user.Commit)) // It fails if there is none.
 	return git.ID(common)
 }
 
@@ -129,7 +130,8 @@ func (m move) describe() string {
 	if m.to == m.user.Commit {
 		return fmt.Sprintf("%s in the sandbox is now the user's commit %.10s.", subject, m.to)
 	}
-	return fmt.Sprintf("%s in the sandbox is now %.10s, which merges the user's commit %.10s.", subject, m.to, m.user.Commit)
+	return fmt.Sprintf("%s in the sandbox is now %.10s, which merges the user's commit %.10s.",
+		subject, m.to, m.user.Commit)
 }
 
 // carryOut follows the writing of the files.
@@ -156,7 +158,7 @@ func (m move) carryOut(ctx context.Context) error {
 // commits or has switched itself, or that would take commits off the branch.
 func (m move) refToMove(ctx context.Context) string {
 	own := m.repo.Branch(ctx)
-	usersLast, _ := m.repo.Config(ctx, "--get", git.BaseBranchKey) // It prints nothing for a setting that is not there.
+	usersLast := m.repo.Setting(ctx, git.BaseBranchKey)
 	if m.user.Branch == "" || m.user.Branch == own || usersLast != own || m.to != m.user.Commit {
 		return "HEAD"
 	}
@@ -184,8 +186,7 @@ func (m move) moveIndex(ctx context.Context) error {
 	if err := m.repo.SetIndexEntries(ctx, entries); err != nil {
 		return err
 	}
-	isSparse, _ := m.repo.Config(ctx, "--type=bool", "--get", "core.sparseCheckout") // It prints nothing if that is not set.
-	if isSparse != "true" {
+	if m.repo.Setting(ctx, "--type=bool", "core.sparseCheckout") != "true" {
 		return nil
 	}
 	_, err = m.repo.Feed(ctx, git.JoinItems(absent), "update-index", "--skip-worktree", "-z", "--stdin")

@@ -37,8 +37,8 @@ func eachNested(ctx context.Context, outer git.Repo, visit func(folder string, n
 		if err := visit(folder, nested); err != nil {
 			return err
 		}
-		err = eachNested(ctx, nested, func(inner string, repo git.Repo) error { return visit(path.Join(folder, inner), repo) })
-		if err != nil {
+		visitInner := func(inner string, repo git.Repo) error { return visit(path.Join(folder, inner), repo) }
+		if err := eachNested(ctx, nested, visitInner); err != nil {
 			return err
 		}
 	}

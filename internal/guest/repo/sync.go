@@ -58,7 +58,8 @@ func planMoves(
 	ctx context.Context, dir string, heads []guestapi.UserHead, blobs changes.Blobs,
 ) ([]move, guestapi.Synced, error) {
 	if _, err := exec.LookPath("git"); err != nil && len(heads) > 0 {
-		return nil, guestapi.Synced{Notices: []string{"The image has no git, so only files were synced, and no commits."}}, nil
+		const notice = "The image has no git, so only files were synced, and no commits."
+		return nil, guestapi.Synced{Notices: []string{notice}}, nil
 	}
 	var moves []move
 	var synced guestapi.Synced

@@ -39,7 +39,8 @@ func (s sides) hiddenRoots(hidden []changes.Change, reason project.Hiding) []cha
 // changedHooks passes over the hook that respawn installs itself.
 func (s sides) changedHooks() []changes.Path {
 	before := repositoriesByPath(s.base)
-	hasOwnHook := s.latest.Version(".respawn/pre-commit.sh").Exists() || s.latest.Version(".openhands/pre-commit.sh").Exists()
+	hasOwnHook := s.latest.Version(".respawn/pre-commit.sh").Exists() ||
+		s.latest.Version(".openhands/pre-commit.sh").Exists()
 	var changed []changes.Path
 	for _, repo := range s.latest.Repositories() {
 		for _, name := range slices.Sorted(maps.Keys(repo.Hooks)) {

@@ -93,7 +93,8 @@ func (b Box) CopyCheckpoint(ctx context.Context, from Box, source records.Checkp
 			return err
 		}
 	}
-	if err := doInParallel(trees, func(tree records.WorkingTree) error { return b.SaveWorkingTree(ctx, tree) }); err != nil {
+	save := func(tree records.WorkingTree) error { return b.SaveWorkingTree(ctx, tree) }
+	if err := doInParallel(trees, save); err != nil {
 		return err
 	}
 	copied.Bytes = needed.Union(bases).Size()
