@@ -30,13 +30,19 @@ func TestRepositoriesAsPeopleHaveThem(t *testing.T) {
 		require.Equal(t, "a", files)
 	})
 	t.Run("a folder of a monorepo goes without history, says so, and takes its changes back", func(t *testing.T) {
-		p := w.newProject(t, "part", "repo mono; mkdir web; seq 12 > web/c; save; cd web")
+		p := w.newProject(t, "part", "repo mono; mkdir web; seq 12 > web/c; echo deps/ > .gitignore; save; cd web")
 		told := p.upload()
 		require.Contains(t, told, "history")
 		require.Contains(t, told, "--repo "+filepath.Dir(p.dir))
 		require.Equal(t, "c", p.remote("ls -A; line c 1 agent"))
 		require.Equal(t, []string{"modified c"}, p.at("mono").apply())
 		require.Equal(t, "M web/c", p.at("mono").local("git status --porcelain"))
+
+		p.remote("mkdir -p deps/lib; echo x > deps/lib/x; echo y > deps/y")
+		p.local("mkdir deps; ln -s .. deps/lib")
+		require.Contains(t, p.respawn(0, "apply").stderr, "your repository ignores them: deps/lib/x, deps/y")
+		require.Equal(t, "lib", p.local("ls deps"))
+		require.Empty(t, p.sync())
 	})
 	t.Run("work in a submodule or an inner repository is named by pull and brought by apply", func(t *testing.T) {
 		p := w.newProject(t, "inner", withSubmodule)

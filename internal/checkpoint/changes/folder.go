@@ -64,6 +64,14 @@ func (f Folder) HasFolder(p Path) bool {
 	return info != nil && info.IsDir()
 }
 
+// UpToLink returns the first link on the way to a path, or else the path itself.
+func (f Folder) UpToLink(p Path) Path {
+	if last, info, _ := f.walk(p); info != nil && info.Mode().Type() == fs.ModeSymlink {
+		return last
+	}
+	return p
+}
+
 // walk goes down a path for as long as it meets folders, and returns where it stopped. If nothing is there, info is
 // nil.
 func (f Folder) walk(p Path) (last Path, info fs.FileInfo, err error) {

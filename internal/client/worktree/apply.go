@@ -34,12 +34,16 @@ func (t *Tree) PlanApply(
 		return ApplyPlan{}, err
 	}
 	var plan ApplyPlan
-	var refused []changes.Path
+	var refused, ignored []changes.Path
 	var blocked []changes.Conflict
 	for _, file := range comparison.Files {
 		c := newContents(locals[file.Path], blobs)
 		if !file.Path.IsWritable() || c.inGitDir {
 			refused = append(refused, file.Path)
+			continue
+		}
+		if c.ignoredFromOutside {
+			ignored = append(ignored, file.Path)
 			continue
 		}
 		if c.inAbsentSubmodule && file.Sandbox.Exists() {
@@ -68,6 +72,9 @@ func (t *Tree) PlanApply(
 	plan.Notices = slices.Clone(comparison.Notices)
 	if len(refused) > 0 {
 		plan.Notices = append(plan.Notices, "these stay behind, since they would go into .git: "+changes.Name(refused))
+	}
+	if len(ignored) > 0 {
+		plan.Notices = append(plan.Notices, "these stay behind, since your repository ignores them: "+changes.Name(ignored))
 	}
 	if len(plan.converted) > 0 {
 		plan.Notices = append(plan.Notices,

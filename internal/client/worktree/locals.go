@@ -28,10 +28,14 @@ type local struct {
 	inAbsentSubmodule bool
 	// inGitDir says that the path is among git's own files, in a folder with another name than .git.
 	inGitDir bool
+	// ignoredFromOutside says that a rule ignores the file which is no part of the project.
+	ignoredFromOutside bool
 }
 
-// isLeftOut reports whether the file is absent for another reason than that the user has deleted it.
-func (l local) isLeftOut() bool { return l.sparse.ID != "" || l.inAbsentSubmodule }
+// isLeftOut reports whether the file may be absent for another reason than that the user has deleted it.
+func (l local) isLeftOut() bool {
+	return l.sparse.ID != "" || l.inAbsentSubmodule || l.ignoredFromOutside
+}
 
 // askGit looks every file up, with a few commands for each repository.
 func (t *Tree) askGit(ctx context.Context, files []api.ComparedFile) (map[changes.Path]local, error) {
@@ -39,17 +43,16 @@ func (t *Tree) askGit(ctx context.Context, files []api.ComparedFile) (map[change
 	if t.repo.GitDir == "" {
 		return locals, nil
 	}
-	prefix, err := filepath.Rel(t.repo.Dir, t.Dir)
-	if err != nil {
-		return nil, err
-	}
 	paths := map[string]changes.Path{}
 	for _, file := range files {
 		if file.Path.IsWritable() {
-			paths[path.Join(prefix, string(file.Path))] = file.Path
+			paths[path.Join(t.prefix, string(file.Path))] = file.Path
 		}
 	}
-	return locals, describeIn(ctx, t.repo, paths, locals)
+	if err := describeIn(ctx, t.repo, paths, locals); err != nil || t.isRepository() {
+		return locals, err
+	}
+	return locals, t.noteOuterRules(ctx, locals)
 }
 
 // describeIn adds the paths of one repository, which are given by their names in it, and of those inside it.

@@ -28,6 +28,8 @@ type Tree struct {
 	spec   sandbox.Spec
 	// repo is the repository that the folder is in. Its GitDir is "" if there is none.
 	repo git.Repo
+	// prefix is the folder's path within that, or ".".
+	prefix string
 	// isKnown says that the folder was named, or is the one that was uploaded. Any other must share the sandbox's history.
 	isKnown bool
 	// token tells the repository from a later clone at the same path.
@@ -47,6 +49,9 @@ func Open(ctx context.Context, named string, spec sandbox.Spec) (*Tree, error) {
 	t := &Tree{Dir: dir, spec: spec, repo: repo, isKnown: true}
 	if named == "" {
 		t.Dir, t.isKnown = findProject(ctx, dir, repo, spec)
+	}
+	if t.prefix, err = prefixIn(repo, t.Dir); err != nil {
+		return nil, err
 	}
 	if t.token, err = t.readToken(); err != nil {
 		return nil, err
