@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 )
 
 // ApplyOptions changes what [Client.Apply] does.
@@ -14,7 +15,8 @@ type ApplyOptions struct {
 	Check bool
 	// Total brings all that has changed since the upload or clone, even what the folder has had before.
 	Total bool
-	// Markers goes on after a conflict. A file that is text gets conflict markers, and any other stays as it is.
+	// Markers goes on after a conflict. Text gets conflict markers. Any other file stays as it is, with the sandbox's
+	// version beside it as NAME.sandbox.
 	Markers bool
 }
 
@@ -49,8 +51,7 @@ func (c *Client) Apply(ctx context.Context, name string, o ApplyOptions) (Applie
 	if o.Total {
 		baseOf = noWorkingTree
 	}
-	path := workingTreePath(x.name, baseOf) + "/changes"
-	comparison, err := x.compare(ctx, httpRequest{method: http.MethodGet, path: path})
+	comparison, err := x.compare(ctx, http.MethodGet, workingTreePath(x.name, baseOf)+"/changes", nil)
 	if err != nil {
 		return Applied{}, err
 	}
@@ -72,7 +73,7 @@ func (c *Client) Apply(ctx context.Context, name string, o ApplyOptions) (Applie
 	if err := x.tree.Apply(plan, x.blobs); err != nil {
 		return Applied{}, err
 	}
-	if err := c.markApplied(ctx, x.name, x.tree.ID(), comparison.Checkpoint); err != nil {
+	if err := c.mark(ctx, x.name, x.tree.ID(), "applied", url.Values{"checkpoint": {comparison.Checkpoint}}); err != nil {
 		return applied, fmt.Errorf("the files are written, but the worker does not know that; apply again: %w", err)
 	}
 	return applied, nil

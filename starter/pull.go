@@ -53,8 +53,9 @@ func (c *Client) Pull(ctx context.Context, name string, o PullOptions, given ...
 	pulled.Commit, pulled.Subject, pulled.Replaced = result.Commit, result.Subject, result.Replaced
 	pulled.Notices = append(pulled.Notices, result.Notices...)
 	if err == nil && result.Checkpoint != "" {
-		// Without this, rm only warns of work that is safe.
-		_ = c.markApplied(ctx, name, api.PulledTree, result.Checkpoint)
+		// Without this, rm only warns of work that is safe, and a merge starts from an older base.
+		query := url.Values{"checkpoint": {result.Checkpoint}, "commit": {result.Commit}}
+		_ = c.mark(ctx, name, api.PulledTree, "applied", query)
 	}
 	return pulled, err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/client/worktree"
 	"github.com/respawn/respawn/internal/guestapi"
 )
 
@@ -45,19 +46,22 @@ func (c *Client) Sync(ctx context.Context, name string, so SyncOptions, given ..
 		return synced, err
 	}
 	defer x.close()
-	header, err := x.planSync(ctx)
+	plan, err := x.planSync(ctx)
 	if err != nil {
 		return synced, err
 	}
-	synced.Files = fileChangesOf(header.Edits)
-	synced.NewCommits = slices.ContainsFunc(header.Repositories, func(head guestapi.UserHead) bool {
+	synced.Files = fileChangesOf(plan.Edits)
+	synced.NewCommits = slices.ContainsFunc(plan.Repositories, func(head guestapi.UserHead) bool {
 		return head.Pack != ""
 	})
-	if so.Check || (len(header.Local) == 0 && !synced.NewCommits) {
+	if so.Check || (len(plan.Local) == 0 && !synced.NewCommits) {
 		synced.Sandbox, err = c.Status(ctx, name)
-		return synced, err
+	} else {
+		synced.Outcome, err = x.submitSync(ctx, plan.SyncHeader, o)
 	}
-	synced.Outcome, err = x.submitSync(ctx, header, o)
+	if err == nil {
+		synced.Notices = slices.Concat(plan.Notices, synced.Notices)
+	}
 	return synced, err
 }
 
@@ -70,21 +74,20 @@ func (c *Client) isRepeat(ctx context.Context, name string, o options) bool {
 	return err == nil
 }
 
-func (x exchange) planSync(ctx context.Context) (guestapi.SyncHeader, error) {
+func (x exchange) planSync(ctx context.Context) (worktree.SyncPlan, error) {
 	manifest, err := x.tree.Manifest(ctx)
 	if err != nil {
-		return guestapi.SyncHeader{}, err
+		return worktree.SyncPlan{}, err
 	}
-	body, err := guestapi.WithLine(manifest, nil)
+	body, err := json.Marshal(manifest)
 	if err != nil {
-		return guestapi.SyncHeader{}, err
+		return worktree.SyncPlan{}, err
 	}
-	path := workingTreePath(x.name, x.tree.ID()) + "/compare"
-	comparison, err := x.compare(ctx, httpRequest{method: http.MethodPost, path: path, body: body})
+	comparison, err := x.compare(ctx, http.MethodPost, workingTreePath(x.name, x.tree.ID())+"/compare", body)
 	if err != nil {
-		return guestapi.SyncHeader{}, err
+		return worktree.SyncPlan{}, err
 	}
-	return x.tree.PlanSync(ctx, comparison, x.blobs)
+	return x.tree.PlanSync(ctx, manifest, comparison, x.blobs)
 }
 
 func (x exchange) submitSync(ctx context.Context, header guestapi.SyncHeader, o options) (Outcome, error) {

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -78,8 +79,28 @@ func workingTreePath(name, treeID string) string {
 	return api.SandboxPath(name) + "/working-trees/" + treeID
 }
 
-// compare makes a request whose answer is a comparison, and stores the contents that come with that.
-func (x exchange) compare(ctx context.Context, request httpRequest) (api.Comparison, error) {
+// compare makes a request whose answer is a comparison. If it learns that the working tree has merged a pull, it moves
+// the base there, and asks again.
+func (x exchange) compare(ctx context.Context, method, path string, body []byte) (api.Comparison, error) {
+	ask := func() (api.Comparison, error) {
+		return x.readComparison(ctx, httpRequest{method: method, path: path, body: bytes.NewReader(body)})
+	}
+	comparison, err := ask()
+	if err != nil || !x.tree.HasMerged(ctx, comparison.Pulled) {
+		return comparison, err
+	}
+	if err := x.tree.KeepID(); err != nil {
+		return comparison, err
+	}
+	merged := url.Values{"commit": {string(comparison.Pulled)}}
+	if err := x.client.mark(ctx, x.name, x.tree.ID(), "merged", merged); err != nil {
+		return comparison, err
+	}
+	return ask()
+}
+
+// readComparison also stores the contents that come with it.
+func (x exchange) readComparison(ctx context.Context, request httpRequest) (api.Comparison, error) {
 	ctx, cancel := x.client.whileWorkerAnswers(ctx)
 	defer cancel()
 	answer, err := x.client.open(ctx, request)
@@ -99,13 +120,10 @@ func (x exchange) compare(ctx context.Context, request httpRequest) (api.Compari
 	return comparison, err
 }
 
-// markApplied moves a working tree's base to a checkpoint.
-func (c *Client) markApplied(ctx context.Context, name, treeID, checkpoint string) error {
-	_, err := call[struct{}](ctx, c, httpRequest{
-		method: http.MethodPost,
-		path:   workingTreePath(name, treeID) + "/applied",
-		query:  url.Values{"checkpoint": {checkpoint}},
-	})
+// mark moves a working tree's base, by the route "applied" or "merged".
+func (c *Client) mark(ctx context.Context, name, treeID, route string, query url.Values) error {
+	path := workingTreePath(name, treeID) + "/" + route
+	_, err := call[struct{}](ctx, c, httpRequest{method: http.MethodPost, path: path, query: query})
 	return err
 }
 

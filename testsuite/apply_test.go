@@ -50,9 +50,9 @@ func TestApply(t *testing.T) {
 
 		p.respawn(4, "apply", "--markers")
 		require.Equal(t, "<<<<<<< here\nuser\n=======\nagent\nagent", p.local("head -4 a; head -1 d"))
-		p.local("seq 12 > a; line a 1 both")
-		require.Equal(t, []string{"modified a", "deleted b", "added c"}, p.sync())
-		require.Equal(t, "both", p.remote("head -1 a"))
+		p.local("seq 12 > a; line a 1 both; mv b.sandbox b")
+		require.Equal(t, []string{"modified a", "added c"}, p.sync())
+		require.Equal(t, "both\nagent", p.remote("head -qn1 a b"))
 	})
 	t.Run("follows no link, writes nothing into .git, runs nothing, and points out hooks", func(t *testing.T) {
 		p := w.newProject(t, "hostile", `mkdir outside; repo app; mkdir hooks; echo : > hooks/reference-transaction; save
@@ -100,6 +100,8 @@ func TestApply(t *testing.T) {
 		p.apply()
 
 		p.respawn(0, "restore", "--yes", "--checkpoint", second)
+		require.Contains(t, p.respawn(0, "apply", "--check").stderr, "the sandbox has gone back")
+		require.Contains(t, p.respawn(2, "rm").stderr, "never pulled, applied or pushed: a\n")
 		require.Empty(t, p.apply())
 		p.remote("line b 1 restored")
 		require.Equal(t, []string{"modified b"}, p.apply())
@@ -120,6 +122,30 @@ func TestApply(t *testing.T) {
 		p.respawn(0, "set", "--checkpoint-exclude", "data")
 		require.Empty(t, p.apply())
 		require.Empty(t, p.sync())
+		require.Contains(t, p.respawn(0, "apply").stderr, "checkpoint.exclude matches them: data/set")
+	})
+	t.Run("says when the sandbox has discarded what the user never committed", func(t *testing.T) {
+		p := w.newProject(t, "stashed", "repo app; line a 1 user; echo mine > notes")
+		p.upload()
+		p.remote("git stash -qu; line b 1 agent")
+		told := p.respawn(0, "apply").stderr
+		require.Contains(t, told, "git apply -R --include=FILE): a, notes\n")
+		require.Contains(t, told, "other branches stay behind: stash")
+		p.write("projects/stashed/patch", p.respawn(0, "diff", "--total").stdout+"\n")
+		require.Equal(t, "mine", p.local("git apply -R --include=notes ../patch; cat notes"))
+	})
+	t.Run("runs no script of a filter that it has changed, and obeys no repository that it has made", func(t *testing.T) {
+		p := w.newProject(t, "planted", `repo app; echo cat > clean; echo 'a filter=own' > .gitattributes
+			git config filter.own.clean 'sh ./clean'; save`)
+		p.upload()
+		p.remote(`echo 'touch ../ran; cat' > clean; git init -q --bare docs; touch docs/objects/k docs/refs/k
+			cd docs; git config core.bare false; git config core.worktree ..; mkdir -p info
+			git config filter.x.clean 'touch ../ran; cat'; echo '* filter=x' > info/attributes`)
+		require.Contains(t, p.respawn(0, "apply").stderr, "may run them: clean, docs/HEAD")
+		p.remote("line a 1 agent")
+		p.at("app/docs").respawn(2, "apply")
+		require.Equal(t, []string{"modified a"}, p.apply())
+		p.local("test ! -e ../ran")
 	})
 }
 
@@ -181,6 +207,45 @@ func TestSync(t *testing.T) {
 		p.sync()
 		require.Equal(t, "topic\nAmended\nStart\n M b",
 			p.remote("git branch --show-current; git log --format=%s; git status -s"))
+	})
+	t.Run("goes on from a pull that was merged", func(t *testing.T) {
+		p := w.newProject(t, "merged", "repo app")
+		p.upload()
+		p.remote("line a 1 agent; echo x > debug; save Theirs")
+		p.pull()
+		p.local("git merge -q respawn/merged; line a 1 user; git rm -q debug; save Mine")
+		require.Equal(t, []string{"modified a", "deleted debug"}, p.sync())
+		require.Equal(t, p.local("git rev-parse HEAD"), p.remote("git status -s; git rev-parse HEAD"))
+		require.Empty(t, p.apply())
+	})
+	t.Run("merges no branch that the user has left, and moves none that the agent has gone to", func(t *testing.T) {
+		p := w.newProject(t, "left", "repo app; git switch -qc feature; line a 1 feature; save Feature")
+		p.upload()
+		p.remote("line b 1 agent; save Theirs")
+		p.local("git switch -q main; echo x > c; save Main")
+		require.Contains(t, p.respawn(4, "sync").stderr, "a branch that you have left")
+
+		p.local("git switch -q feature; echo x > d; save More")
+		p.remote("git switch -q main")
+		require.Contains(t, p.respawn(0, "sync").stderr, "is off the user's history, so it stays")
+		require.Equal(t, "Start\n?? d", p.remote("git log --format=%s; git status -s"))
+	})
+	t.Run("sends no file that git has come to ignore, and no mode that git does not keep", func(t *testing.T) {
+		p := w.newProject(t, "private", "repo app; echo KEY= > .env")
+		p.upload()
+		p.local("echo KEY=real > .env; echo .env > .gitignore; git config core.fileMode false; chmod +x a")
+		require.Contains(t, p.respawn(0, "sync").stderr, "git ignores them on your side: .env")
+		require.Equal(t, "KEY=", p.remote("test -e .gitignore -a ! -x a; cat .env"))
+	})
+	t.Run("brings a new submodule as files, whose changes pull does not pass over", func(t *testing.T) {
+		p := w.newProject(t, "added", "(repo lib); repo app")
+		p.upload()
+		p.local("git submodule -q add ../lib; save Library")
+		require.Equal(t, []string{"added .gitmodules", "added lib/a", "added lib/b"}, p.sync())
+		p.remote("line lib/a 1 agent")
+		_, told := p.pull()
+		require.Contains(t, told, "respawn apply brings those: lib")
+		require.Equal(t, []string{"modified lib/a"}, p.apply())
 	})
 	t.Run("mends the setup of a sandbox in error", func(t *testing.T) {
 		p := w.newProject(t, "mended", "repo app; mkdir .respawn; echo false > .respawn/setup.sh")

@@ -40,7 +40,7 @@ func TestRepositoriesAsPeopleHaveThem(t *testing.T) {
 
 		p.remote("mkdir -p deps/lib; echo x > deps/lib/x; echo y > deps/y")
 		p.local("mkdir deps; ln -s .. deps/lib")
-		require.Contains(t, p.respawn(0, "apply").stderr, "your repository ignores them: deps/lib/x, deps/y")
+		require.Contains(t, p.respawn(0, "apply").stderr, "git ignores them on your side: deps/lib/x, deps/y")
 		require.Equal(t, "lib", p.local("ls deps"))
 		require.Empty(t, p.sync())
 	})
@@ -92,7 +92,8 @@ func TestRepositoriesAsPeopleHaveThem(t *testing.T) {
 		require.Empty(t, files)
 		require.Contains(t, told, "since git ignores them; respawn cp copies one: .env")
 		require.Equal(t, []string{"modified .env"}, p.apply())
-		require.Equal(t, p.remote("cat .env"), p.local("cat .env"))
+		require.Equal(t, p.remote("cat .env"), p.local("cat .env; rm .env"))
+		require.Equal(t, []string{"deleted .env"}, p.sync())
 	})
 	t.Run("the user's uncommitted changes are kept apart from the agent's", func(t *testing.T) {
 		p := w.newProject(t, "dirty", "repo app; seq 12 > c; save; line a 1 user; git add a; rm b; echo notes > new")

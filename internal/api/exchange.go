@@ -13,6 +13,9 @@ type Comparison struct {
 	Base         string         `json:"base"`
 	Files        []ComparedFile `json:"files"`
 	Repositories []Repository   `json:"repositories"`
+	// Pulled is the commit of the last pull, if that is newer than the base. A working tree that has merged it says so,
+	// and compares again.
+	Pulled git.ID `json:"pulled,omitempty"`
 	// Notices name what has changed in the sandbox, and is not among the files.
 	Notices []string `json:"notices,omitempty"`
 }
@@ -22,6 +25,8 @@ type ComparedFile struct {
 	Path    changes.Path    `json:"path"`
 	Base    changes.Version `json:"base,omitzero"`
 	Sandbox changes.Version `json:"sandbox,omitzero"`
+	// Start is the version that was uploaded or cloned. Its content does not follow.
+	Start changes.Version `json:"start,omitzero"`
 	// BaseIgnored says that git ignored the file in the base, so the working tree may never have been given it.
 	BaseIgnored bool `json:"base_ignored,omitempty"`
 }

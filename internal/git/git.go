@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -42,10 +43,13 @@ func Open(ctx context.Context, dir string) (Repo, error) {
 	return discover(ctx, dir, []string{"GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + top})
 }
 
+var noRepositoryMessage = regexp.MustCompile(`not a git repository|cannot use bare repository`)
+
 func discover(ctx context.Context, dir string, env []string) (Repo, error) {
 	seeker := Repo{Dir: dir, env: env}
-	inside, err := seeker.Run(ctx, "rev-parse", "--is-inside-work-tree")
-	if inside == "false" || (err != nil && strings.Contains(err.Error(), "not a git repository")) {
+	// Files that came from a sandbox can make a folder look like a bare repository, whose settings must not count.
+	inside, err := seeker.Run(ctx, "-c", "safe.bareRepository=explicit", "rev-parse", "--is-inside-work-tree")
+	if inside == "false" || (err != nil && noRepositoryMessage.MatchString(err.Error())) {
 		return Repo{}, ErrNoRepository
 	}
 	if err != nil {

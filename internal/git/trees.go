@@ -2,6 +2,9 @@ package git
 
 import (
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -148,4 +151,32 @@ func (r Repo) saveBlob(ctx context.Context, id ID, name string) error {
 	cmd.Stdout = file
 	runErr := Wait(cmd)
 	return errors.Join(runErr, file.Close())
+}
+
+// IsBlobOf reports whether the id is that of a file's content. A file that cannot be read has none.
+func (id ID) IsBlobOf(name string) bool {
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	hash := sha1.New()
+	if len(id) == 2*sha256.Size {
+		hash = sha256.New()
+	}
+	fmt.Fprintf(hash, "blob %d\x00", info.Size())
+	_, err = io.Copy(hash, file)
+	return err == nil && hex.EncodeToString(hash.Sum(nil)) == string(id)
+}
+
+// Pack writes a pack of what some revisions reach. They are a line each, with ^ ahead of those to leave out.
+func (r Repo) Pack(ctx context.Context, w io.Writer, revisions string) error {
+	cmd := r.Command(ctx, "pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset")
+	cmd.Stdin = strings.NewReader(revisions)
+	cmd.Stdout = w
+	return Wait(cmd)
 }

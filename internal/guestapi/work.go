@@ -11,6 +11,9 @@ import (
 // MaxListingBytes bounds a line of JSON that lists a project's files.
 const MaxListingBytes = 128 << 20
 
+// MaxWorkHeaderBytes bounds a [WorkHeader].
+const MaxWorkHeaderBytes = 16 << 20
+
 // WorkInput has commits that the reader has, which a bundle leaves out.
 type WorkInput struct {
 	Have []git.ID `json:"have"`
@@ -19,7 +22,7 @@ type WorkInput struct {
 // WorkHeader says what the bundle that follows it does not hold.
 type WorkHeader struct {
 	Notices []string `json:"notices,omitempty"`
-	// Partial says that a repository inside the project has changes, which stay behind.
+	// Partial says that work stays behind which apply would bring, such as that in a submodule.
 	Partial bool `json:"partial,omitempty"`
 	// Branches has the tip of each branch that neither the bundle nor a remote has. It may be one of the user's own.
 	Branches map[string]git.ID `json:"branches,omitempty"`

@@ -145,3 +145,12 @@ func PathsOf(changes []Change) []Path {
 	}
 	return paths
 }
+
+// AsPaths converts names.
+func AsPaths(names []string) []Path {
+	paths := make([]Path, len(names))
+	for i, name := range names {
+		paths[i] = Path(name)
+	}
+	return paths
+}

@@ -13,12 +13,16 @@ import (
 )
 
 // Folder is a project on disk. Nothing that is done through it follows a link, or leaves the folder.
-type Folder struct{ root *os.Root }
+type Folder struct {
+	root *os.Root
+	// spellings has the sorted names in each folder that [Folder.lstat] has had to list.
+	spellings map[string][]string
+}
 
 // OpenFolder opens a project, which the caller must close.
 func OpenFolder(dir string) (Folder, error) {
 	root, err := os.OpenRoot(dir)
-	return Folder{root: root}, err
+	return Folder{root: root, spellings: map[string][]string{}}, err
 }
 
 // Close releases the folder.
@@ -99,12 +103,18 @@ func (f Folder) lstat(p Path) (fs.FileInfo, error) {
 	if !f.ignoresCaseOf(dir, name, info) {
 		return info, nil
 	}
-	names, err := f.list(path.Clean(dir))
-	isOtherSpelling := func(other string) bool { return strings.EqualFold(other, name) }
-	if !slices.Contains(names, name) && slices.ContainsFunc(names, isOtherSpelling) {
-		return nil, err
+	if f.spellings[dir] == nil {
+		if f.spellings[dir], err = f.list(path.Clean(dir)); err != nil {
+			return nil, err
+		}
+		slices.Sort(f.spellings[dir])
 	}
-	return info, err
+	_, isExact := slices.BinarySearch(f.spellings[dir], name)
+	isOtherSpelling := func(other string) bool { return strings.EqualFold(other, name) }
+	if !isExact && slices.ContainsFunc(f.spellings[dir], isOtherSpelling) {
+		return nil, nil
+	}
+	return info, nil
 }
 
 func (f Folder) ignoresCaseOf(dir, name string, info fs.FileInfo) bool {

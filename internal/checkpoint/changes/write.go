@@ -26,6 +26,7 @@ func (f Folder) Write(changes []Change, blobs Blobs) error {
 		return err
 	}
 	defer func() { _ = f.root.RemoveAll(w.staging) }()
+	defer clear(f.spellings)
 
 	done, err := w.write(pending)
 	if err == nil {

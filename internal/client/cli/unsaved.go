@@ -38,21 +38,13 @@ func describeUnsaved(ctx context.Context, client *starter.Client, name string) s
 
 	var parts []string
 	if unsaved.FileCount > 0 {
-		parts = append(parts, changes.NameFirst(asPaths(unsaved.Files), unsaved.FileCount))
+		parts = append(parts, changes.NameFirst(changes.AsPaths(unsaved.Files), unsaved.FileCount))
 	}
 	if len(unsaved.Branches) > 0 {
-		parts = append(parts, "commits on "+changes.Name(asPaths(unsaved.Branches)))
+		parts = append(parts, "commits on "+changes.Name(changes.AsPaths(unsaved.Branches)))
 	}
 	if len(parts) == 0 {
 		return ""
 	}
 	return name + " has work that was never pulled, applied or pushed: " + strings.Join(parts, "; ")
-}
-
-func asPaths(names []string) []changes.Path {
-	paths := make([]changes.Path, len(names))
-	for i, name := range names {
-		paths[i] = changes.Path(name)
-	}
-	return paths
 }

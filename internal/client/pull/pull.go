@@ -35,9 +35,6 @@ type Sandbox struct {
 	OpenFile func(path string) (io.ReadCloser, error)
 }
 
-// maxHeader bounds what comes ahead of the bundle.
-const maxHeader = 16 << 20
-
 // Into moves a branch of the repository that a folder is in to the sandbox's work.
 func Into(ctx context.Context, dir, branch string, force bool, from Sandbox) (Result, error) {
 	repo, err := openRepository(ctx, dir, branch)
@@ -100,7 +97,7 @@ func download(bundle io.Writer, from Sandbox, have []string) (guestapi.WorkHeade
 	}
 	defer work.Close()
 	body := bufio.NewReader(work)
-	header, err := guestapi.ReadLine[guestapi.WorkHeader](body, maxHeader)
+	header, err := guestapi.ReadLine[guestapi.WorkHeader](body, guestapi.MaxWorkHeaderBytes)
 	if err != nil {
 		return header, err
 	}

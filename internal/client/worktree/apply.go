@@ -6,23 +6,32 @@ import (
 
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/checkpoint/changes"
-	"github.com/respawn/respawn/internal/git"
 )
 
 // ApplyPlan is what an apply is to do to the folder.
 type ApplyPlan struct {
 	Edits []changes.Change
-	// Conflicts are the files that cannot be merged. Those that are text are among the edits too, with markers.
+	// Conflicts are the files that cannot be merged. The edits have their markers, or the sandbox's version beside them.
 	Conflicts []changes.Conflict
 	Notices   []string
-	// converted are the files that the sandbox has changed only by line ends or a filter.
-	converted []changes.Path
 }
 
 const applyAdvice = "respawn apply --markers writes the rest, and marks the conflicts for you to resolve"
 
-// PlanApply merges a sandbox's changes with the folder's files, and changes nothing. Unless markers is set, a
-// conflict is an error. All that runs a program happens here, while the folder has nothing new of the sandbox's.
+// besideSuffix ends the name under which the sandbox's version of a file is written, where markers cannot hold it.
+const besideSuffix = ".sandbox"
+
+// applying is an [ApplyPlan] in the making.
+type applying struct {
+	ApplyPlan
+	folder  changes.Folder
+	remarks remarks
+	// blocked has the conflicts that not even markers get past.
+	blocked []changes.Conflict
+}
+
+// PlanApply merges a sandbox's changes with the folder's files, and changes nothing. Unless markers is set, a conflict
+// is an error. All that runs a program happens here, while the folder has nothing new of the sandbox's.
 func (t *Tree) PlanApply(
 	ctx context.Context, comparison api.Comparison, blobs changes.Blobs, markers bool,
 ) (ApplyPlan, error) {
@@ -33,70 +42,49 @@ func (t *Tree) PlanApply(
 	if err != nil {
 		return ApplyPlan{}, err
 	}
-	var plan ApplyPlan
-	var refused, ignored []changes.Path
-	var blocked []changes.Conflict
+	a := &applying{folder: t.folder, remarks: t.newRemarks(ctx)}
 	for _, file := range comparison.Files {
-		c := newContents(locals[file.Path], blobs)
-		if !file.Path.IsWritable() || c.inGitDir {
-			refused = append(refused, file.Path)
-			continue
-		}
-		if c.ignoredFromOutside {
-			ignored = append(ignored, file.Path)
-			continue
-		}
-		if c.inAbsentSubmodule && file.Sandbox.Exists() {
-			const reason = "its submodule is not checked out here; see git submodule update --init"
-			blocked = append(blocked, changes.Conflict{Path: file.Path, Reason: reason})
-			continue
-		}
-		if err := t.planFile(ctx, &plan, file, c); err != nil {
+		if err := a.add(ctx, file, newContents(locals[file.Path], blobs)); err != nil {
 			return ApplyPlan{}, err
 		}
 	}
 
-	inTheWay, err := t.folder.Check(plan.Edits)
-	if err != nil {
-		return ApplyPlan{}, err
-	}
-	// Markers cannot stand for these, and a base that moved past them would have the next sync take them for deleted.
-	blocked = append(blocked, inTheWay...)
+	inTheWay, err := t.folder.Check(a.Edits)
 	switch {
-	case len(blocked) > 0:
-		return ApplyPlan{}, changes.ConflictError(slices.Concat(plan.Conflicts, blocked), "")
-	case len(plan.Conflicts) > 0 && !markers:
-		return ApplyPlan{}, changes.ConflictError(plan.Conflicts, applyAdvice)
+	case err != nil:
+		return ApplyPlan{}, err
+	case len(a.blocked)+len(inTheWay) > 0:
+		return ApplyPlan{}, changes.ConflictError(slices.Concat(a.Conflicts, a.blocked, inTheWay), "")
+	case len(a.Conflicts) > 0 && !markers:
+		return ApplyPlan{}, changes.ConflictError(a.Conflicts, applyAdvice)
 	}
-
-	plan.Notices = slices.Clone(comparison.Notices)
-	if len(refused) > 0 {
-		plan.Notices = append(plan.Notices, "these stay behind, since they would go into .git: "+changes.Name(refused))
-	}
-	if len(ignored) > 0 {
-		plan.Notices = append(plan.Notices, "these stay behind, since your repository ignores them: "+changes.Name(ignored))
-	}
-	if len(plan.converted) > 0 {
-		plan.Notices = append(plan.Notices,
-			"these are left as they are, since only line ends or a filter make them differ: "+changes.Name(plan.converted))
-	}
-	if hooks := t.hooksAmong(ctx, changes.PathsOf(plan.Edits)); len(hooks) > 0 {
-		plan.Notices = append(plan.Notices,
-			"read these changed hooks before your next git command, which may run them: "+changes.Name(hooks))
-	}
-	return plan, nil
+	a.remarks.add(remarkHook, t.hooksAmong(ctx, changes.PathsOf(a.Edits))...)
+	a.Notices = slices.Concat(comparison.Notices, a.remarks.notices())
+	return a.ApplyPlan, nil
 }
 
-func newContents(l local, blobs changes.Blobs) contents {
-	return contents{local: l, blobs: blobs, filtered: map[changes.Sum][]git.ID{}}
+// add passes over only such files as a sync does, which would otherwise take them for deleted once the base has them.
+func (a *applying) add(ctx context.Context, file api.ComparedFile, c contents) error {
+	switch {
+	case !file.Path.IsWritable() || c.inGitDir:
+		a.remarks.add(remarkRefused, file.Path)
+	case c.ignoredFromOutside:
+		a.remarks.add(remarkIgnored, file.Path)
+	case c.inAbsentSubmodule && file.Sandbox.Exists():
+		const reason = "its submodule is not checked out here; see git submodule update --init"
+		a.blocked = append(a.blocked, changes.Conflict{Path: file.Path, Reason: reason})
+	default:
+		return a.merge(ctx, file, c)
+	}
+	return nil
 }
 
-func (t *Tree) planFile(ctx context.Context, plan *ApplyPlan, file api.ComparedFile, c contents) error {
-	present, err := t.folder.Read(file.Path, c.blobs.Add)
+func (a *applying) merge(ctx context.Context, file api.ComparedFile, c contents) error {
+	present, err := a.folder.Read(file.Path, c.blobs.Add)
 	if err != nil {
 		return err
 	}
-	own := present
+	own := c.asGitSees(present, file.Base)
 	if c.sparse.ID != "" {
 		if own, err = c.fetchSparse(ctx); err != nil {
 			return err
@@ -106,7 +94,6 @@ func (t *Tree) planFile(ctx context.Context, plan *ApplyPlan, file api.ComparedF
 	if file.BaseIgnored && !own.Exists() {
 		base = changes.Version{}
 	}
-
 	result, err := c.merge(ctx, outOfSandbox, base, file.Sandbox, own)
 	if err != nil {
 		return err
@@ -114,13 +101,20 @@ func (t *Tree) planFile(ctx context.Context, plan *ApplyPlan, file api.ComparedF
 	if c.sparse.ID != "" && !result.version.Exists() {
 		result = merged{version: own, conflict: "deleted in the sandbox, and outside your sparse checkout"}
 	}
+
 	if result.conflict != "" {
-		plan.Conflicts = append(plan.Conflicts, changes.Conflict{Path: file.Path, Reason: result.conflict})
+		a.Conflicts = append(a.Conflicts, changes.Conflict{Path: file.Path, Reason: result.conflict})
 	}
-	if result.version != own {
-		plan.Edits = append(plan.Edits, changes.Change{Path: file.Path, From: present, To: result.version})
-	} else if own == base && own != file.Sandbox && result.conflict == "" {
-		plan.converted = append(plan.converted, file.Path)
+	switch {
+	case result.version != own:
+		a.Edits = append(a.Edits, changes.Change{Path: file.Path, From: present, To: result.version})
+		if own.Exists() && own == file.Start && own.Sum != result.version.Sum && c.isCommitted(result.version) {
+			a.remarks.add(remarkDiscarded, file.Path)
+		}
+	case result.conflict != "" && file.Sandbox.Exists():
+		a.Edits = append(a.Edits, changes.Change{Path: file.Path + besideSuffix, To: file.Sandbox})
+	case result.conflict == "" && own == base && own != file.Sandbox:
+		a.remarks.add(remarkConverted, file.Path)
 	}
 	return nil
 }

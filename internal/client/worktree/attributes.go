@@ -8,7 +8,9 @@ import (
 )
 
 // conversionsOf says how git converts each of some files of a repository.
-func conversionsOf(ctx context.Context, repo git.Repo, names []string) (map[string]local, error) {
+func conversionsOf(
+	ctx context.Context, repo git.Repo, index map[string]git.IndexEntry, names []string,
+) (map[string]local, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -22,20 +24,25 @@ func conversionsOf(ctx context.Context, repo git.Repo, names []string) (map[stri
 	}
 	autoCRLF := repo.Setting(ctx, "--type=bool-or-str", "core.autocrlf")
 	convertsByDefault := slices.Contains([]string{"true", "input"}, autoCRLF)
+	lacksModes := repo.Setting(ctx, "--type=bool", "core.fileMode") == "false"
+	lacksLinks := repo.Setting(ctx, "--type=bool", "core.symlinks") == "false"
+	scriptsAreUsers := !hasUnstagedScript(ctx, repo, index)
 
 	locals := map[string]local{}
 	for _, name := range names {
 		has := attributes[name]
 		isText := has["text"] != "unset" && (has.Has("text") || has.Has("eol") || convertsByDefault)
 		isConverted := has.Has("filter") || has.Has("ident") || has.Has("working-tree-encoding")
-		// An attribute that an earlier apply has brought must not choose a program to run, until the user has staged it.
-		isUsersFilter := has["filter"] == staged[name]["filter"]
+		// What an earlier apply has brought must not be run, or choose what is, until the user has staged it.
+		isUsersFilter := scriptsAreUsers && has["filter"] == staged[name]["filter"]
 		locals[name] = local{
 			repo:             repo,
 			name:             name,
 			convertsLineEnds: isText,
 			wantsCRLF:        has["eol"] == "crlf",
 			isFiltered:       isConverted && isUsersFilter,
+			lacksModes:       lacksModes,
+			lacksLinks:       lacksLinks,
 		}
 	}
 	return locals, nil

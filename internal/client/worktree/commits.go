@@ -53,16 +53,16 @@ func (t *Tree) repositoryAt(ctx context.Context, path changes.Path) (git.Repo, e
 
 // checkNotBehind refuses a working tree that never had the sandbox's commit, since a sync from it would take that
 // commit's changes back. One that had it and went elsewhere, by an amend, a rebase or a switch, did so on purpose.
-func checkNotBehind(ctx context.Context, repo git.Repo, head, sandboxes git.ID) error {
-	if !sandboxes.IsValid() || repo.IsAncestor(ctx, sandboxes, head) {
+func checkNotBehind(ctx context.Context, repo git.Repo, head, needed git.ID) error {
+	if !needed.IsValid() || repo.IsAncestor(ctx, needed, head) {
 		return nil
 	}
 	visited, _ := repo.Run(ctx, "rev-list", "--walk-reflogs", "HEAD") // With no reflog, it has been nowhere.
-	if slices.Contains(strings.Fields(visited), string(sandboxes)) {
+	if slices.Contains(strings.Fields(visited), string(needed)) {
 		return nil
 	}
 	return sandbox.CodeConflict.Errorf("nothing was changed: the sandbox has commit %.10s, which what is checked out "+
-		"in %s lacks; pull or merge that first", sandboxes, repo.Dir)
+		"in %s lacks; pull or merge that first", needed, repo.Dir)
 }
 
 // packCommits stores a pack of a commit's history, less what the sandbox has.
@@ -77,9 +77,6 @@ func packCommits(
 	}
 	pack, writer := io.Pipe()
 	defer pack.Close()
-	cmd := repo.Command(ctx, "pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset")
-	cmd.Stdin = strings.NewReader(revisions)
-	cmd.Stdout = writer
-	go func() { _ = writer.CloseWithError(git.Wait(cmd)) }()
+	go func() { _ = writer.CloseWithError(repo.Pack(ctx, writer, revisions)) }()
 	return blobs.Add(pack)
 }

@@ -21,6 +21,32 @@ type contents struct {
 	filtered map[changes.Sum][]git.ID
 }
 
+func newContents(l local, blobs changes.Blobs) contents {
+	return contents{local: l, blobs: blobs, filtered: map[changes.Sum][]git.ID{}}
+}
+
+// asGitSees gives a file the mode of the base, where the user's file system is said not to keep modes or links.
+func (c contents) asGitSees(file, base changes.Version) changes.Version {
+	switch {
+	case !file.Mode.IsFile():
+	case c.lacksLinks && base.Mode == git.ModeSymlink, c.lacksModes && base.Mode.IsFile():
+		file.Mode = base.Mode
+	case c.lacksModes:
+		file.Mode = git.ModeFile
+	}
+	return file
+}
+
+// isCommitted reports whether a version, or the lack of one, is what the user's HEAD has. It serves only a notice, so
+// an error counts as no.
+func (c contents) isCommitted(version changes.Version) bool {
+	if c.repo.GitDir == "" || !version.Exists() || c.committed == "" {
+		return c.repo.GitDir != "" && !version.Exists() && c.committed == ""
+	}
+	plain, _ := c.withLF(version.Sum)
+	return c.committed.IsBlobOf(c.blobs.File(version.Sum)) || c.committed.IsBlobOf(c.blobs.File(plain))
+}
+
 // same reports whether two versions have the same content, or differ only by line ends or a filter.
 func (c contents) same(ctx context.Context, a, b changes.Version) (bool, error) {
 	if !a.Mode.IsFile() || !b.Mode.IsFile() {

@@ -15,6 +15,7 @@ import (
 var hookManagers = []string{
 	"**/.husky", "**/.githooks", ".pre-commit-config.yaml", "{,.}lefthook*.{yml,yaml,toml,json}", ".lefthook",
 	".{respawn,openhands}/pre-commit.sh",
+	"**/HEAD", // It may make its folder a bare repository, whose settings git obeys when it is run there.
 }
 
 // hooksAmong returns those of some paths that a git command in this folder may run, or be configured by.
@@ -30,7 +31,7 @@ func (t *Tree) hooksAmong(ctx context.Context, paths []changes.Path) []changes.P
 	})
 }
 
-// filesThatGitRuns returns the folder of hooks, what they link to, and the files of configuration. It serves only a
+// filesThatGitRuns returns the folder of hooks, what they link to, and the settings and their scripts. It serves only a
 // notice, so it passes over what cannot be read.
 func (t *Tree) filesThatGitRuns(ctx context.Context) []string {
 	if t.repo.GitDir == "" {
@@ -50,6 +51,9 @@ func (t *Tree) filesThatGitRuns(ctx context.Context) []string {
 	}
 
 	files := []string{hooksDir}
+	for _, script := range scriptsOf(ctx, t.repo) {
+		files = append(files, filepath.Join(t.repo.Dir, script))
+	}
 	for _, candidate := range slices.Compact(candidates) {
 		if target, err := filepath.EvalSymlinks(candidate); err == nil {
 			files = append(files, target)

@@ -22,6 +22,10 @@ type local struct {
 	convertsLineEnds, wantsCRLF bool
 	// isFiltered says that git changes the content in some other way before it stores it.
 	isFiltered bool
+	// lacksModes and lacksLinks say that core.fileMode and core.symlinks are off.
+	lacksModes, lacksLinks bool
+	// committed is the file's blob in HEAD.
+	committed git.ID
 	// sparse is the index's entry for a file that a sparse checkout leaves out.
 	sparse git.Object
 	// inAbsentSubmodule says that the path is in a submodule that is not checked out.
@@ -87,11 +91,16 @@ func describeIn(
 			own = append(own, name)
 		}
 	}
-	conversions, err := conversionsOf(ctx, repo, own)
+	conversions, err := conversionsOf(ctx, repo, entries, own)
+	if err != nil {
+		return err
+	}
+	committed, err := repo.Differences(ctx, "", repo.Resolve(ctx, "HEAD"))
 	if err != nil {
 		return err
 	}
 	for name, described := range conversions {
+		described.committed = committed[name].To.ID
 		if entry := entries[name]; entry.SkipWorktree && !repo.Has(name) {
 			described.sparse = entry.Object
 		}

@@ -30,6 +30,8 @@ type Tree struct {
 	repo git.Repo
 	// prefix is the folder's path within that, or ".".
 	prefix string
+	// isNamed says that the user chose the folder.
+	isNamed bool
 	// isKnown says that the folder was named, or is the one that was uploaded. Any other must share the sandbox's history.
 	isKnown bool
 	// token tells the repository from a later clone at the same path.
@@ -46,7 +48,7 @@ func Open(ctx context.Context, named string, spec sandbox.Spec) (*Tree, error) {
 	if err != nil && !errors.Is(err, git.ErrNoRepository) {
 		return nil, err
 	}
-	t := &Tree{Dir: dir, spec: spec, repo: repo, isKnown: true}
+	t := &Tree{Dir: dir, spec: spec, repo: repo, isNamed: named != "", isKnown: true}
 	if named == "" {
 		t.Dir, t.isKnown = findProject(ctx, dir, repo, spec)
 	}
@@ -103,6 +105,11 @@ func (t *Tree) checkRelated(ctx context.Context, comparison api.Comparison) erro
 	}
 	return sandbox.CodeInvalid.Errorf("%s does not have the commit that the sandbox was made from, of %s; "+
 		"run this in that project, after git fetch, or name the folder with --dir", t.Dir, t.spec.Repo)
+}
+
+// HasMerged reports whether what is checked out has a commit in its history.
+func (t *Tree) HasMerged(ctx context.Context, commit git.ID) bool {
+	return t.isRepository() && commit.IsValid() && t.repo.IsAncestor(ctx, commit, "HEAD")
 }
 
 // isRepository is false for a folder that is only a part of one.

@@ -2,6 +2,8 @@ package repo
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/respawn/respawn/internal/checkpoint/changes"
@@ -9,8 +11,8 @@ import (
 	"github.com/respawn/respawn/internal/guestapi"
 )
 
-// describeWhatStays finds the work that a bundle of HEAD and the uncommitted changes does not have.
-func describeWhatStays(ctx context.Context, repo git.Repo) (guestapi.WorkHeader, error) {
+// describeUnbundled finds the work that a bundle of HEAD and the uncommitted changes does not have.
+func describeUnbundled(ctx context.Context, repo git.Repo) (guestapi.WorkHeader, error) {
 	var changed []changes.Path
 	err := eachNested(ctx, repo, func(folder string, nested git.Repo) error {
 		if nested.IsLinkedWorktree() {
@@ -26,8 +28,17 @@ func describeWhatStays(ctx context.Context, repo git.Repo) (guestapi.WorkHeader,
 		return guestapi.WorkHeader{}, err
 	}
 
-	header := guestapi.WorkHeader{Partial: len(changed) > 0}
-	if header.Partial {
+	unseen, err := plainSubmodules(ctx, repo)
+	if err != nil {
+		return guestapi.WorkHeader{}, err
+	}
+
+	header := guestapi.WorkHeader{Partial: len(changed)+len(unseen) > 0}
+	if len(unseen) > 0 {
+		header.Notices = append(header.Notices, "these submodules are plain files in the sandbox, so any changes in them "+
+			"stay behind, and respawn apply brings those: "+changes.Name(unseen))
+	}
+	if len(changed) > 0 {
 		header.Notices = append(header.Notices, "the changes in these submodules or inner repositories stay behind, "+
 			"and respawn apply brings their files: "+changes.Name(changed))
 	}
@@ -36,6 +47,19 @@ func describeWhatStays(ctx context.Context, repo git.Repo) (guestapi.WorkHeader,
 	}
 	header.Branches, err = otherBranches(ctx, repo)
 	return header, err
+}
+
+// plainSubmodules returns those that have files and no repository, as one that a sync has added does.
+func plainSubmodules(ctx context.Context, repo git.Repo) ([]changes.Path, error) {
+	folders, err := repo.Nested(ctx)
+	var plain []changes.Path
+	for _, folder := range folders {
+		entries, _ := os.ReadDir(filepath.Join(repo.Dir, folder)) // One that cannot be read counts as empty.
+		if len(entries) > 0 && !repo.Has(filepath.Join(folder, ".git")) {
+			plain = append(plain, changes.Path(folder))
+		}
+	}
+	return plain, err
 }
 
 // hasWork compares a repository with its base. One with no base has none if a remote has all that it holds.

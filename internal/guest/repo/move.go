@@ -22,6 +22,8 @@ type move struct {
 	base base
 	// from and to are HEAD before and after.
 	from, to git.ID
+	// staysApart says that HEAD does not get the user's commits, since the agent has taken it off their history.
+	staysApart bool
 	// filesBefore is the working tree before the sync's edits.
 	filesBefore git.ID
 }
@@ -39,9 +41,26 @@ func planMove(ctx context.Context, repo git.Repo, user guestapi.UserHead, blobs 
 		return m, err
 	}
 
+	err = m.chooseHead(ctx)
+	return m, err
+}
+
+// chooseHead sets to. The files get only what the user has changed since the base, so HEAD moves only where that is all
+// that it lacks.
+func (m *move) chooseHead(ctx context.Context) (err error) {
+	repo, head, user := m.repo, m.from, m.user
+	userWentOn := m.base.head == "" || repo.IsAncestor(ctx, m.base.head, user.Commit)
 	switch {
-	case head == "" || head == m.base.head || repo.IsAncestor(ctx, head, user.Commit):
+	case head == "" || head == m.base.head:
 		m.to = user.Commit
+	case repo.IsAncestor(ctx, head, user.Commit) && !repo.IsAncestor(ctx, head, m.base.head):
+		m.to = user.Commit
+	case m.base.head != "" && !repo.IsAncestor(ctx, m.base.head, head):
+		m.staysApart = !repo.IsAncestor(ctx, user.Commit, head)
+	case !userWentOn && user.Branch != repo.Setting(ctx, git.BaseBranchKey):
+		// A merge would have git take the old branch for merged, though its changes are gone.
+		return sandbox.CodeConflict.Errorf("nothing was changed: the agent's commits build on a branch that you have " +
+			"left; sync from that branch, or make another sandbox for this one")
 	case !repo.IsAncestor(ctx, user.Commit, head):
 		m.to, err = m.commitMerge(ctx)
 	}
@@ -49,7 +68,7 @@ func planMove(ctx context.Context, repo git.Repo, user guestapi.UserHead, blobs 
 		err = sandbox.CodeConflict.Errorf("nothing was changed: the sandbox is in the middle of a git merge or rebase; " +
 			"have the agent finish it, or abort it")
 	}
-	return m, err
+	return err
 }
 
 func (m move) receive(ctx context.Context, packFile string) error {
@@ -126,6 +145,10 @@ func (m move) describe() string {
 	subject := "HEAD"
 	if m.user.Path != "" {
 		subject = "HEAD of " + m.user.Path.Shown()
+	}
+	if m.staysApart {
+		return fmt.Sprintf("%s in the sandbox is off the user's history, so it stays; their commit is at %s.",
+			subject, git.BaseHeadRef)
 	}
 	if m.to == m.user.Commit {
 		return fmt.Sprintf("%s in the sandbox is now the user's commit %.10s.", subject, m.to)

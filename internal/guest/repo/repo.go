@@ -45,7 +45,8 @@ func eachNested(ctx context.Context, outer git.Repo, visit func(folder string, n
 	return nil
 }
 
-// base is what a repository had from its user; see [git.BaseHeadRef].
+// base is what a repository had from its user; see [git.BaseHeadRef]. Unlike a working tree's base, which the worker
+// keeps, it does not move when the agent's work is applied.
 type base struct {
 	head  git.ID
 	files git.ID

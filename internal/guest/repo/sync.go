@@ -14,7 +14,8 @@ import (
 )
 
 // Sync gives the project the edits and commits of a sync's upload. It finds every conflict before it changes a file or
-// a ref, so an error with sandbox.CodeConflict means that nothing has changed. Doing it twice is doing it once.
+// a ref, so an error with sandbox.CodeConflict means that nothing has changed. After one that succeeded, the same
+// upload changes nothing.
 func Sync(ctx context.Context, dir string, upload io.Reader) (guestapi.Synced, error) {
 	blobs, err := changes.NewBlobs()
 	if err != nil {
@@ -76,7 +77,7 @@ func planMoves(
 			return nil, synced, err
 		}
 		moves = append(moves, planned)
-		if planned.to != planned.from {
+		if planned.to != planned.from || planned.staysApart {
 			synced.Notices = append(synced.Notices, planned.describe())
 		}
 	}

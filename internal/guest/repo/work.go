@@ -38,7 +38,7 @@ func WriteWork(ctx context.Context, w io.Writer, dir string, in guestapi.WorkInp
 		revisions += "^" + string(id) + "\n"
 	}
 
-	header, err := describeWhatStays(ctx, repo)
+	header, err := describeUnbundled(ctx, repo)
 	if err != nil {
 		return err
 	}
@@ -55,10 +55,7 @@ func WriteWork(ctx context.Context, w io.Writer, dir string, in guestapi.WorkInp
 	if _, err := io.WriteString(w, bundleHeader(tip, shared)); err != nil {
 		return err
 	}
-	pack := repo.Command(ctx, "pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset")
-	pack.Stdin = strings.NewReader(revisions)
-	pack.Stdout = w
-	return git.Wait(pack)
+	return repo.Pack(ctx, w, revisions)
 }
 
 // commitWork returns HEAD, or a commit on it with the agent's uncommitted work. It also returns the files in which that
@@ -136,10 +133,10 @@ func commitsAmong(ctx context.Context, repo git.Repo, ids []git.ID) ([]git.ID, e
 	for _, id := range ids {
 		fmt.Fprintln(&input, id)
 	}
-	types, err := repo.With("GIT_NO_LAZY_FETCH=1").Feed(ctx, input.String(),
+	known, err := repo.With("GIT_NO_LAZY_FETCH=1").Feed(ctx, input.String(),
 		"rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
 	var commits []git.ID
-	for id := range strings.FieldsSeq(types) {
+	for id := range strings.FieldsSeq(known) {
 		commits = append(commits, git.ID(id))
 	}
 	return commits, err

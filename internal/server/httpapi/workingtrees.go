@@ -21,6 +21,7 @@ func (s *Server) addWorkingTrees() {
 	addStream(s, get+"/work", "What stays behind, and then the bundle (pull)", anyBytes, serveWork)
 	addStream(s, get+tree+"/changes", "What the sandbox has changed since a base (apply)", anyBytes, serveChanges)
 	route.JSON(s.router, post+tree+"/applied", "Move a working tree's base to a checkpoint", s.markApplied)
+	route.JSON(s.router, post+tree+"/merged", "Move a working tree's base to the last pull", s.markMerged)
 	addStream(s, post+tree+"/compare", "Compare a list of files with a base (sync)", anyBytes, serveComparison)
 	addOperation(s, post+"/sync", "Give a sandbox its user's commits and edits", s.sync)
 	addJSONStream[api.Unsaved](s, get+"/unsaved", "The work that was never pulled, applied or pushed", serveUnsaved)
@@ -56,10 +57,20 @@ func serveComparison(ctx context.Context, in *WorkingTreePath, x exchange) error
 type appliedInput struct {
 	WorkingTreePath
 	Checkpoint string `query:"checkpoint" required:"true"`
+	Commit     string `query:"commit" maxLength:"64" doc:"After a pull, the commit that has the checkpoint's changes"`
 }
 
 func (s *Server) markApplied(ctx context.Context, in *appliedInput) (struct{}, error) {
-	return struct{}{}, s.Service.MarkApplied(ctx, in.Sandbox, in.Tree, in.Checkpoint)
+	return struct{}{}, s.Service.MarkApplied(ctx, in.Sandbox, in.Tree, in.Checkpoint, in.Commit)
+}
+
+type mergedInput struct {
+	WorkingTreePath
+	Commit string `query:"commit" required:"true"`
+}
+
+func (s *Server) markMerged(ctx context.Context, in *mergedInput) (struct{}, error) {
+	return struct{}{}, s.Service.MarkMerged(ctx, in.Sandbox, in.Tree, in.Commit)
 }
 
 type syncInput struct {

@@ -61,6 +61,17 @@ func (l *Listing) Visible() iter.Seq2[changes.Path, changes.Version] {
 	}
 }
 
+// HiddenPaths yields the paths of the other files.
+func (l *Listing) HiddenPaths() iter.Seq[changes.Path] {
+	return func(yield func(changes.Path) bool) {
+		for _, f := range l.files {
+			if f.hidden && !yield(f.path) {
+				return
+			}
+		}
+	}
+}
+
 // parentOf returns the folder that a path is in. The top folder is "".
 func parentOf(path changes.Path) changes.Path {
 	return path[:max(0, strings.LastIndexByte(string(path), '/'))]

@@ -15,6 +15,14 @@ type WorkingTree struct {
 	ID string `json:"id"`
 	// Marks are in the order in which they were made.
 	Marks []Mark `json:"marks"`
+	// LastPull is set only in the working tree that stands for every pull.
+	LastPull Pull `json:"last_pull,omitzero"`
+}
+
+// Pull is a commit that has all the changes of a checkpoint, and that checkpoint's points.
+type Pull struct {
+	Commit string  `json:"commit"`
+	Points []Point `json:"points"`
 }
 
 // Base is the files that a working tree and a workspace both have, or have since changed. It is what a three-way merge
@@ -47,7 +55,7 @@ type Mark struct {
 	Line string    `json:"line"`
 	At   time.Time `json:"at"`
 	Base Base      `json:"base"`
-	// Applied says that the working tree got all that the workspace had then, and so all that came before on the line.
+	// Applied says that the working tree got all that the workspace had then, which supersedes the line's earlier states.
 	Applied bool `json:"applied,omitempty"`
 }
 
@@ -87,12 +95,32 @@ func (t WorkingTree) lastMarkThrough(point Point) (last Mark, found bool) {
 func (m Mark) leadsTo(point Point) bool { return m.Line == point.Line && !m.At.After(point.At) }
 
 // WithApplied returns the working tree once it has all the changes of a checkpoint.
-func (t WorkingTree) WithApplied(c Checkpoint) WorkingTree {
-	for _, point := range c.Points() {
+func (t WorkingTree) WithApplied(c Checkpoint) WorkingTree { return t.withApplied(c.Points()) }
+
+// WithMerged returns the working tree once it has merged a pull's commit.
+func (t WorkingTree) WithMerged(pull Pull) WorkingTree { return t.withApplied(pull.Points) }
+
+// Lacks reports whether merging a pull would move the working tree's base.
+func (t WorkingTree) Lacks(pull Pull) bool {
+	return slices.ContainsFunc(pull.Points, func(point Point) bool { return !t.hasApplied(point) })
+}
+
+// IsAheadOf reports whether the working tree's last exchange was with files that a checkpoint does not descend from.
+func (t WorkingTree) IsAheadOf(c Checkpoint) bool {
+	return len(t.Marks) > 0 && !slices.ContainsFunc(c.Points(), t.Marks[len(t.Marks)-1].leadsTo)
+}
+
+func (t WorkingTree) withApplied(points []Point) WorkingTree {
+	for _, point := range points {
 		if t.hasApplied(point) {
 			continue
 		}
 		t.Marks = slices.DeleteFunc(slices.Clone(t.Marks), func(mark Mark) bool { return mark.leadsTo(point) })
+		for i, later := range t.Marks {
+			if later.Line == point.Line {
+				t.Marks[i].Base.Layers = point.Layers // It is a sync, whose files lie on what was applied last.
+			}
+		}
 		t = t.with(Mark{Line: point.Line, At: point.At, Base: Base{Layers: point.Layers}, Applied: true})
 	}
 	return t

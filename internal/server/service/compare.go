@@ -12,6 +12,7 @@ import (
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/checkpoint/changes"
+	"github.com/respawn/respawn/internal/git"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/project"
 	"github.com/respawn/respawn/internal/server/records"
@@ -20,10 +21,14 @@ import (
 
 // sides is the project of a sandbox's latest checkpoint, and that of a base.
 type sides struct {
-	record       records.Sandbox
-	checkpointID string
-	baseDigest   string
-	base, latest *project.Listing
+	record              records.Sandbox
+	checkpointID        string
+	baseDigest          string
+	start, base, latest *project.Listing
+	// treeIsAhead says that the sandbox has gone back since the working tree's last apply or sync.
+	treeIsAhead bool
+	// unmerged is the last pull's commit, unless the base has its changes.
+	unmerged git.ID
 }
 
 // readSides reads the base of the working tree with an id. One that has exchanged nothing has the sandbox's start.
@@ -32,26 +37,35 @@ func (s *Service) readSides(ctx context.Context, record records.Sandbox, treeID 
 	if err != nil {
 		return sides{}, err
 	}
-	if _, err := s.startOf(record, latest); err != nil {
+	start, err := s.startOf(record, latest)
+	if err != nil {
 		return sides{}, err
 	}
 	box := s.Store.Box(record.ID)
-	tree, err := box.WorkingTree(ctx, treeID)
-	if err != nil {
+	tree, treeErr := box.WorkingTree(ctx, treeID)
+	pulls, pullsErr := box.WorkingTree(ctx, api.PulledTree)
+	if err := errors.Join(treeErr, pullsErr); err != nil {
 		return sides{}, err
 	}
 	base := tree.BaseFor(latest)
-	listings, err := readListings(ctx, workspace{box, base.Snapshot()}, workspace{box, latest.Layers})
+	listings, err := readListings(ctx,
+		workspace{box, start}, workspace{box, base.Snapshot()}, workspace{box, latest.Layers})
 	if err != nil {
 		return sides{}, err
 	}
-	return sides{
+	both := sides{
 		record:       record,
 		checkpointID: latest.ID,
 		baseDigest:   base.Digest(),
-		base:         listings[0],
-		latest:       listings[1],
-	}, nil
+		start:        listings[0],
+		base:         listings[1],
+		latest:       listings[2],
+		treeIsAhead:  tree.IsAheadOf(latest),
+	}
+	if tree.Lacks(pulls.LastPull) {
+		both.unmerged = git.ID(pulls.LastPull.Commit)
+	}
+	return both, nil
 }
 
 // isExcluded reports whether checkpoints leave a path out. If they did not always, it would look deleted.
@@ -94,7 +108,15 @@ func (s *Service) WriteChanges(ctx context.Context, w io.Writer, name, treeID st
 			staying = append(staying, change)
 		}
 	}
-	return both.write(w, paths, both.describeWhatStays(staying))
+	notices := both.describeWhatStays(staying)
+	if branches := both.unsavedBranches(nil); len(branches) > 0 {
+		notices = append(notices, "these other branches stay behind: "+changes.Name(changes.AsPaths(branches)))
+	}
+	if both.treeIsAhead {
+		notices = append(notices, "the sandbox has gone back since your last apply or sync, so only what it has changed "+
+			"since then is brought; --total brings all that it has")
+	}
+	return both.write(w, paths, notices)
 }
 
 // WriteComparison reads an [api.Manifest], and writes an [api.Comparison] of the files in which that differs from its
@@ -124,21 +146,32 @@ func (s *Service) WriteComparison(ctx context.Context, w io.Writer, name, treeID
 			differing[path] = true
 		}
 	}
+	for path := range both.base.HiddenPaths() {
+		if !manifest[path].Exists() && both.isIncluded(path) {
+			differing[path] = true
+		}
+	}
 	maps.DeleteFunc(differing, func(path changes.Path, _ bool) bool { return both.isExcluded(path) })
-	return both.write(w, slices.Collect(maps.Keys(differing)), nil)
+	var notices []string
+	if both.treeIsAhead {
+		notices = []string{"the sandbox has gone back since your last apply or sync, so what you have of its later " +
+			"changes counts as yours"}
+	}
+	return both.write(w, slices.Collect(maps.Keys(differing)), notices)
 }
 
 // write sends both versions of some paths.
 func (s sides) write(w io.Writer, paths []changes.Path, notices []string) error {
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
-	answer := api.Comparison{Checkpoint: s.checkpointID, Base: s.baseDigest, Notices: notices}
+	answer := api.Comparison{Checkpoint: s.checkpointID, Base: s.baseDigest, Pulled: s.unmerged, Notices: notices}
 	for _, path := range paths {
 		_, hiding := s.base.Hidden(path)
 		answer.Files = append(answer.Files, api.ComparedFile{
 			Path:        path,
 			Base:        s.base.Version(path),
 			Sandbox:     s.latest.Version(path),
+			Start:       s.start.Version(path),
 			BaseIgnored: hiding != project.NotHidden,
 		})
 	}
@@ -164,22 +197,4 @@ func (s sides) write(w io.Writer, paths []changes.Path, notices []string) error 
 	}
 	sendErr := blobs.Send(buffered, answer.Contents())
 	return errors.Join(sendErr, buffered.Flush())
-}
-
-// MarkApplied records that a working tree has all the changes of a checkpoint, which is its base from now on.
-func (s *Service) MarkApplied(ctx context.Context, name, treeID, checkpointID string) error {
-	record, err := s.find(ctx, name)
-	if err != nil {
-		return err
-	}
-	box := s.Store.Box(record.ID)
-	applied, err := box.Checkpoint(ctx, checkpointID)
-	if err != nil {
-		return err
-	}
-	tree, err := box.WorkingTree(ctx, treeID)
-	if err != nil {
-		return err
-	}
-	return box.SaveWorkingTree(ctx, tree.WithApplied(applied))
 }

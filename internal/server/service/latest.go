@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -59,15 +60,25 @@ type workspace struct {
 	snapshot checkpoint.Snapshot
 }
 
-// readListings reads the project folders of workspaces side by side.
+// readListings reads the project folders of workspaces side by side, and one that is given twice once.
 func readListings(ctx context.Context, workspaces ...workspace) ([]*project.Listing, error) {
 	listings := make([]*project.Listing, len(workspaces))
 	var reading errgroup.Group
+	firsts := make([]int, len(workspaces))
 	for i, w := range workspaces {
+		isSame := func(other workspace) bool { return slices.Equal(other.snapshot, w.snapshot) }
+		firsts[i] = slices.IndexFunc(workspaces, isSame)
+		if firsts[i] != i {
+			continue
+		}
 		reading.Go(func() (err error) {
 			listings[i], err = project.Read(w.box.Opener(ctx), w.snapshot)
 			return err
 		})
 	}
-	return listings, reading.Wait()
+	err := reading.Wait()
+	for i, first := range firsts {
+		listings[i] = listings[first]
+	}
+	return listings, err
 }

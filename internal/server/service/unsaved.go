@@ -10,7 +10,6 @@ import (
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/git"
 	"github.com/respawn/respawn/internal/server/project"
-	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/store"
 )
 
@@ -36,7 +35,7 @@ func (s *Service) Unsaved(ctx context.Context, name string) (api.Unsaved, error)
 		return unsaved, err
 	}
 	box := s.Store.Box(record.ID)
-	bases, err := recentBases(ctx, box, latest)
+	bases, err := recentBases(ctx, box)
 	if err != nil {
 		return unsaved, err
 	}
@@ -55,12 +54,14 @@ func (s *Service) Unsaved(ctx context.Context, name string) (api.Unsaved, error)
 	return unsaved, nil
 }
 
-// recentBases returns what the working trees that were used last, and the last pull, have of a checkpoint.
-func recentBases(ctx context.Context, box store.Box, latest records.Checkpoint) ([]workspace, error) {
+// recentBases returns what the working trees that were used last, and the last pull, were last given.
+func recentBases(ctx context.Context, box store.Box) ([]workspace, error) {
 	trees, err := box.WorkingTrees(ctx)
 	var bases []workspace
 	for _, tree := range trees[:min(len(trees), maxTreesConsulted)] {
-		bases = append(bases, workspace{box, tree.BaseFor(latest).Snapshot()})
+		if len(tree.Marks) > 0 {
+			bases = append(bases, workspace{box, tree.Marks[len(tree.Marks)-1].Base.Snapshot()})
+		}
 	}
 	return bases, err
 }
@@ -68,8 +69,10 @@ func recentBases(ctx context.Context, box store.Box, latest records.Checkpoint) 
 // unsavedFiles returns the changed files that are in none of the saved listings and on no remote, and the worktrees.
 func (s sides) unsavedFiles(saved []*project.Listing) []changes.Path {
 	comparison := s.compare()
+	isOnlyIgnored := func(change changes.Change) bool { return !s.isIncluded(change.Path) }
+	included := slices.DeleteFunc(slices.Clone(comparison.Hidden), isOnlyIgnored)
 	var files []changes.Path
-	for _, change := range comparison.Changes {
+	for _, change := range slices.Concat(comparison.Changes, included) {
 		isSaved := slices.ContainsFunc(saved, func(l *project.Listing) bool { return l.Version(change.Path) == change.To })
 		if !isSaved && !s.latest.IsPushed(change.Path) {
 			files = append(files, change.Path)

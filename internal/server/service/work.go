@@ -7,16 +7,15 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/git"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )
-
-// maxWorkHeader bounds what a guest may say ahead of a bundle.
-const maxWorkHeader = 16 << 20
 
 // WriteBundle writes a sandbox's work as a git bundle, less what is reachable from the commits in have.
 func (s *Service) WriteBundle(ctx context.Context, w io.Writer, name string, have []string) error {
@@ -48,7 +47,9 @@ func (s *Service) WriteWork(ctx context.Context, w io.Writer, name string, have 
 	return writeWork(ctx, w, guest, have, func(header guestapi.WorkHeader) error {
 		header.Checkpoint = both.checkpointID
 		if sidesErr == nil {
-			header.Notices = append(header.Notices, both.describeWhatStays(both.compare().Hidden)...)
+			hidden := both.compare().Hidden
+			header.Notices = append(header.Notices, both.describeWhatStays(hidden)...)
+			header.Partial = header.Partial || slices.ContainsFunc(changes.PathsOf(hidden), both.isIncluded)
 		}
 		return json.NewEncoder(w).Encode(header)
 	})
@@ -83,7 +84,7 @@ func writeWork(
 	defer stream.Close()
 
 	body := bufio.NewReader(stream)
-	header, err := guestapi.ReadLine[guestapi.WorkHeader](body, maxWorkHeader)
+	header, err := guestapi.ReadLine[guestapi.WorkHeader](body, guestapi.MaxWorkHeaderBytes)
 	if err != nil {
 		return err
 	}

@@ -79,6 +79,7 @@ func (r references) addBases(ctx context.Context, record records.Sandbox) error 
 
 	trees, err := r.box.WorkingTrees(ctx)
 	for _, tree := range trees {
+		r.addLineage(records.Lineage{Branchings: tree.LastPull.Points})
 		for _, mark := range tree.Marks {
 			r.addLayers(Workspace, mark.Base.Snapshot())
 		}
