@@ -86,14 +86,14 @@ func (x exchange) compare(ctx context.Context, method, path string, body []byte)
 		return x.readComparison(ctx, httpRequest{method: method, path: path, body: bytes.NewReader(body)})
 	}
 	comparison, err := ask()
-	if err != nil || !x.tree.HasMerged(ctx, comparison.Pulled) {
+	merged := x.tree.FirstMerged(ctx, comparison.Pulled)
+	if err != nil || merged == "" {
 		return comparison, err
 	}
 	if err := x.tree.KeepID(); err != nil {
 		return comparison, err
 	}
-	merged := url.Values{"commit": {string(comparison.Pulled)}}
-	if err := x.client.mark(ctx, x.name, x.tree.ID(), "merged", merged); err != nil {
+	if err := x.client.mark(ctx, x.name, x.tree.ID(), "merged", url.Values{"commit": {string(merged)}}); err != nil {
 		return comparison, err
 	}
 	return ask()

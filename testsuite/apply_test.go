@@ -50,6 +50,7 @@ func TestApply(t *testing.T) {
 
 		p.respawn(4, "apply", "--markers")
 		require.Equal(t, "<<<<<<< here\nuser\n=======\nagent\nagent", p.local("head -4 a; head -1 d"))
+		require.Contains(t, p.respawn(4, "sync").stderr, "a: it still has conflict markers")
 		p.local("seq 12 > a; line a 1 both; mv b.sandbox b")
 		require.Equal(t, []string{"modified a", "added c"}, p.sync())
 		require.Equal(t, "both\nagent", p.remote("head -qn1 a b"))
@@ -207,6 +208,12 @@ func TestSync(t *testing.T) {
 		p.sync()
 		require.Equal(t, "topic\nAmended\nStart\n M b",
 			p.remote("git branch --show-current; git log --format=%s; git status -s"))
+
+		p.local("git switch -q main")
+		require.Contains(t, p.respawn(0, "sync").stderr, "is now on branch main")
+		require.Contains(t, p.respawn(2, "rm").stderr, "pushed: b\n")
+		p.local("git switch -q topic; ! git rebase -q main >/dev/null")
+		require.Contains(t, p.respawn(4, "sync").stderr, "in the middle of a git merge or rebase")
 	})
 	t.Run("goes on from a pull that was merged", func(t *testing.T) {
 		p := w.newProject(t, "merged", "repo app")
@@ -214,7 +221,15 @@ func TestSync(t *testing.T) {
 		p.remote("line a 1 agent; echo x > debug; save Theirs")
 		p.pull()
 		p.local("git merge -q respawn/merged; line a 1 user; git rm -q debug; save Mine")
+		p.remote("line b 1 later")
+		p.pull()
 		require.Equal(t, []string{"modified a", "deleted debug"}, p.sync())
+		require.Equal(t, p.local("git rev-parse HEAD"), p.remote("git rev-parse HEAD"))
+
+		p.remote("save Later")
+		p.pull()
+		p.local("echo x > c; save More; git cherry-pick respawn/merged")
+		require.Equal(t, []string{"added c"}, p.sync())
 		require.Equal(t, p.local("git rev-parse HEAD"), p.remote("git status -s; git rev-parse HEAD"))
 		require.Empty(t, p.apply())
 	})
@@ -227,7 +242,7 @@ func TestSync(t *testing.T) {
 
 		p.local("git switch -q feature; echo x > d; save More")
 		p.remote("git switch -q main")
-		require.Contains(t, p.respawn(0, "sync").stderr, "is off the user's history, so it stays")
+		require.Contains(t, p.respawn(0, "sync").stderr, "is off the synced history, so it stays")
 		require.Equal(t, "Start\n?? d", p.remote("git log --format=%s; git status -s"))
 	})
 	t.Run("sends no file that git has come to ignore, and no mode that git does not keep", func(t *testing.T) {

@@ -139,12 +139,15 @@ func TestARecycleLeavesTheSandboxAloneWhileTheBucketTakesNoLayer(t *testing.T) {
 	w := onDocker(t)
 	box := w.create("web", w.script(counting))
 	w.sh("web", "echo draft > notes")
+	layers := filepath.Join(w.home, "bucket/sandboxes", box.ID, "workspace")
+	require.NoError(t, os.Rename(layers, layers+".aside"))
 	obstacle := w.write("bucket/sandboxes/"+box.ID+"/workspace", "a file, where the layers' folder belongs")
 	require.Contains(t, w.fails(1, "recycle", "web").Message, "no checkpoint could be taken: the bucket cannot be written")
 	require.Equal(t, box.ContainerID, w.status("web").ContainerID)
 	require.Equal(t, 1, w.setupRuns("web"), "the processes were left alone")
 
 	require.NoError(t, os.Remove(obstacle))
+	require.NoError(t, os.Rename(layers+".aside", layers))
 	w.ok("recycle", "web")
 	require.Equal(t, "draft", w.sh("web", "cat notes"))
 }

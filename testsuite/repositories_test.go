@@ -52,7 +52,7 @@ func TestRepositoriesAsPeopleHaveThem(t *testing.T) {
 		require.Empty(t, files)
 		require.Contains(t, told, "stay behind, and respawn apply brings their files: empty, lib, tool")
 		require.Contains(t, p.respawn(2, "rm").stderr, "never pulled, applied or pushed: lib/a, tool/a, tool/b")
-		require.Equal(t, []string{"modified lib/a", "added tool/a", "added tool/b"}, p.apply())
+		require.Equal(t, []string{"modified lib/a", "added tool/a", "added tool/b"}, p.at("app/lib").apply())
 		require.Equal(t, "a\nb", p.local("ls -A tool"))
 	})
 	t.Run("an agent's worktree stays out", func(t *testing.T) {
@@ -146,6 +146,8 @@ func TestLFSFilesChangeOnlyWhereTheyWereChangedInAnImageWithNoMktemp(t *testing.
 	require.Equal(t, "a", files)
 
 	p.remote("seq 5 > other.bin; git commit -qam Work; rm big.bin; git checkout -q big.bin")
+	p.write("projects/web/patch", p.respawn(0, "diff", "--total").stdout+"\n\n")
+	require.Equal(t, "5", p.local("git apply ../patch; tail -n1 other.bin; git checkout -q ."))
 	files, _ = p.pull()
 	require.Equal(t, "a\nother.bin", files)
 	require.Contains(t, p.local("git show respawn/web:other.bin"), "oid sha256:")

@@ -13,9 +13,9 @@ type Comparison struct {
 	Base         string         `json:"base"`
 	Files        []ComparedFile `json:"files"`
 	Repositories []Repository   `json:"repositories"`
-	// Pulled is the commit of the last pull, if that is newer than the base. A working tree that has merged it says so,
-	// and compares again.
-	Pulled git.ID `json:"pulled,omitempty"`
+	// Pulled has the commits of the recent pulls that are ahead of the base, newest first. A working tree that has
+	// merged one says so, and compares again.
+	Pulled []git.ID `json:"pulled,omitempty"`
 	// Notices name what has changed in the sandbox, and is not among the files.
 	Notices []string `json:"notices,omitempty"`
 }

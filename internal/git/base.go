@@ -7,6 +7,8 @@ const (
 	BaseHeadRef = "refs/respawn/head"
 	// BaseFilesRef is the tree of the user's files, with their uncommitted changes, as [Repo.Snapshot] makes it.
 	BaseFilesRef = "refs/respawn/files"
+	// LeftRefs starts the name of a ref to the tip of each branch that a sync has switched away from. Its id follows.
+	LeftRefs = "refs/respawn/left/"
 	// BaseBranchKey is the setting that has the name of the user's branch.
 	BaseBranchKey = "respawn.branch"
 )

@@ -76,6 +76,15 @@ func (r Repo) IsLinkedWorktree() bool {
 	return err == nil
 }
 
+// IsMidOperation reports whether a merge, a rebase or the like has stopped halfway.
+func (r Repo) IsMidOperation() bool {
+	names := []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"}
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Stat(filepath.Join(r.GitDir, name))
+		return err == nil
+	})
+}
+
 // Nested returns the folders that git does not look into: submodules, checked out or not, and the other repositories
 // and linked worktrees that are not ignored.
 func (r Repo) Nested(ctx context.Context) ([]string, error) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,13 +88,17 @@ func (r Repo) dropPointers(ctx context.Context, blobs map[string]Object) error {
 	if err != nil {
 		return err
 	}
-	// Two lines with a SHA-256 and a size follow the start.
-	const shortest = len(PointerStart) + len("oid sha256:\nsize 1\n") + 2*sha256.Size
-	const longest = shortest + len("0000000000000")
+	anySum := strings.Repeat("00", sha256.Size)
+	shortest, longest := len(LFSPointer(anySum, 1)), len(LFSPointer(anySum, math.MaxInt64))
 	for i, line := range strings.Split(sizes, "\n") {
 		if size, _ := strconv.Atoi(line); size >= shortest && size <= longest {
 			delete(blobs, paths[i])
 		}
 	}
 	return nil
+}
+
+// LFSPointer returns what git stores in the place of an object.
+func LFSPointer(sum string, size int64) string {
+	return fmt.Sprintf("%soid sha256:%s\nsize %d\n", PointerStart, sum, size)
 }

@@ -26,7 +26,7 @@ func (a *app) sync() *cobra.Command {
 			a.printFileChanges(synced.Files)
 			summary := describeCount(len(synced.Files), options.Check) + " in " + synced.Name
 			if synced.NewCommits {
-				summary += ", with your new commits"
+				summary += ", with your commits"
 			}
 			return summary
 		})

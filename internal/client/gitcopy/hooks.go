@@ -9,7 +9,7 @@ import (
 
 // nameHooks notes the hooks that git runs for the user. None is copied, since they call programs of the user's machine.
 func (c *copier) nameHooks(ctx context.Context) error {
-	if c.userConfig.get(hooksPathKey).value != "" {
+	if c.userConfig.get(HooksPathKey).value != "" {
 		return nil // Those in .git/hooks do not run for the user either.
 	}
 	dir, err := c.source.Path(ctx, "hooks")

@@ -71,7 +71,7 @@ func (c *copier) copySetting(ctx context.Context, s setting) error {
 		if c.userConfig.get(kind).isTrue() {
 			c.omitSetting(s)
 		}
-	case !s.own || slices.Contains(notMissed, kind) || kind == hooksPathKey:
+	case !s.own || slices.Contains(notMissed, kind) || kind == HooksPathKey:
 	case slices.Contains(keptFromRepository, kind):
 		c.newConfig = append(c.newConfig, s)
 	case kind == "submodule.*.update" && !strings.HasPrefix(s.value, "!"):
@@ -96,11 +96,12 @@ func (c *copier) namesRemote(text string) bool {
 	return text == "." || slices.ContainsFunc(c.userConfig, isOfRemote)
 }
 
-const hooksPathKey = "core.hookspath"
+// HooksPathKey is the setting that names the folder of hooks, as [Omissions] has it.
+const HooksPathKey = "core.hookspath"
 
 // copyHooksPath keeps hooks that are part of the project, since those are written to run on any machine.
 func (c *copier) copyHooksPath() {
-	s := c.userConfig.get(hooksPathKey)
+	s := c.userConfig.get(HooksPathKey)
 	switch {
 	case s.value == "":
 	case !path.IsAbs(s.value) && c.IsUploaded(path.Clean(s.value)):

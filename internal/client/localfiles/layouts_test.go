@@ -19,7 +19,7 @@ func TestEveryLayoutGivesAWorkingRepository(t *testing.T) {
 }
 
 const (
-	lostOrigin = "paths on your machine: the URL of origin$"
+	lostOrigin = "a path on your machine: origin$"
 	serve      = `git config uploadpack.allowFilter true; commit a 2; origin=file://$PWD; cd ..; `
 )
 
@@ -111,7 +111,7 @@ var nestedLayouts = []layout{
 			submodule add ../lib; submodule add ../inner absent; submodule update --init --recursive; commit c 1
 			submodule deinit absent; (cd lib/inner; commit a 2; echo 3 >a)`,
 		check:   `is "$(git -C lib/inner status -s)" " M a"; test -f lib/inner/.git/refs/respawn/files; test -d absent`,
-		notices: []string{"the URL of lib, origin, inner"},
+		notices: []string{"machine: lib, origin, inner"},
 	},
 	{
 		name:    "a submodule's folder",
@@ -123,7 +123,7 @@ var nestedLayouts = []layout{
 		build: `(new ../lib); submodule add ../lib vendor/lib; commit .gitignore vendor
 			(cd vendor/lib; commit a 2)`,
 		check:   `is "$(git rev-parse refs/respawn/files:vendor/lib)" "$(git rev-parse :vendor/lib)"`,
-		notices: []string{"the URL of vendor/lib, origin"},
+		notices: []string{"machine: vendor/lib, origin"},
 	},
 	{name: "untracked repositories", build: `(new deep/clone); git init -q unborn`, check: `git -C deep/clone log`},
 	{
@@ -223,7 +223,7 @@ var settingLayouts = []layout{
 		name:    "hooks that are ignored",
 		build:   `mkdir -p .husky/_; echo '*' >.husky/_/.gitignore; git config core.hooksPath .husky/_`,
 		check:   `fails git config core.hooksPath`,
-		notices: []string{"ignores them: .husky/", "core.hookspath$"},
+		notices: []string{"ignores them: .husky/", "core.hookspath$", "your hooks do not run"},
 	},
 	{
 		name: "remotes",

@@ -79,13 +79,17 @@ func historyNotices(each []gitcopy.Omissions) notices {
 		all.OlderLFSFiles = all.OlderLFSFiles || omitted.OlderLFSFiles
 	}
 	if all.OlderLFSFiles {
-		all.State = slices.Insert(all.State, 0, "older versions of LFS files")
+		all.State = slices.Insert(all.State, 0, "any older versions of LFS files")
 	}
 	var n notices
 	n.addAbout(all.State, "repo: left out of the history: %s")
 	n.addAbout(all.Hooks, "repo: left out, as hooks in .git: %s")
 	n.addAbout(all.Settings, "repo: left out, as git settings for your machine: %s")
-	n.addAbout(all.LocalURLs, "repo: left out, as paths on your machine: the URL of %s")
+	if slices.Contains(all.Settings, gitcopy.HooksPathKey) {
+		n = append(n, "repo: your hooks do not run in the sandbox, as core.hooksPath names a folder that is not uploaded; "+
+			"--include brings an ignored one, or setup.sh can install them")
+	}
+	n.addAbout(all.LocalURLs, "repo: left with no URL, as theirs is a path on your machine: %s")
 	n.addAbout(all.Filters, "repo: files that change in the sandbox are committed without your filter %s")
 	return n
 }

@@ -41,3 +41,11 @@ func describeUnfiltered(ctx context.Context, repo git.Repo, tip string, have []s
 	return []string{"the sandbox lacks your git filter for these files, so the branch has them unfiltered; " +
 		"to commit them yourself, use respawn apply: " + changes.Name(unfiltered)}
 }
+
+// describeUnrelated is for a pull that was run in the wrong repository.
+func describeUnrelated(ctx context.Context, repo git.Repo, tip string) []string {
+	if common, _ := repo.Run(ctx, "merge-base", "HEAD", tip); common != "" || repo.Resolve(ctx, "HEAD") == "" {
+		return nil
+	}
+	return []string{"the branch shares no history with what is checked out here; is this the right repository?"}
+}

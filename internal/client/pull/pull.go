@@ -65,6 +65,7 @@ func Into(ctx context.Context, dir, branch string, force bool, from Sandbox) (Re
 	result.Commit, result.Subject, _ = strings.Cut(tip, " ")
 	result.Notices = append(header.Notices, describeBranches(ctx, repo, header.Branches)...)
 	result.Notices = append(result.Notices, describeUnfiltered(ctx, repo, result.Commit, have)...)
+	result.Notices = append(result.Notices, describeUnrelated(ctx, repo, result.Commit)...)
 	if !header.Partial {
 		result.Checkpoint = header.Checkpoint
 	}

@@ -60,6 +60,10 @@ func (t *Tree) PlanApply(
 	}
 	a.remarks.add(remarkHook, t.hooksAmong(ctx, changes.PathsOf(a.Edits))...)
 	a.Notices = slices.Concat(comparison.Notices, a.remarks.notices())
+	if len(a.Conflicts) > 0 {
+		a.Notices = append(a.Notices,
+			"these changes now count as applied; if you back out of them, --total brings them again")
+	}
 	return a.ApplyPlan, nil
 }
 

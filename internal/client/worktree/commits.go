@@ -27,6 +27,10 @@ func (t *Tree) userHeads(
 		if err != nil {
 			return nil, err
 		}
+		if repo.IsMidOperation() {
+			return nil, sandbox.CodeConflict.Errorf(
+				"nothing was changed: %s is in the middle of a git merge or rebase; finish it, or abort it", repo.Dir)
+		}
 		head := guestapi.UserHead{Path: their.Path, Commit: repo.Resolve(ctx, "HEAD"), Branch: repo.Branch(ctx)}
 		if head.Commit != "" && head.Commit != their.UserHead {
 			if err := checkNotBehind(ctx, repo, head.Commit, their.UserHead); err != nil {

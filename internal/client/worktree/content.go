@@ -158,6 +158,21 @@ func (c contents) mergeLines(
 	return sum, outcome, err
 }
 
+// hasMarkers reports whether a file has a conflict that an apply has marked. It looks no further than a very long line.
+func (c contents) hasMarkers(version changes.Version) bool {
+	file, err := os.Open(c.blobs.File(version.Sum))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		if lines.Text() == ">>>>>>> "+outOfSandbox.source {
+			return true
+		}
+	}
+	return false
+}
+
 // fetchSparse returns the version that a sparse checkout would have, if it had the file.
 func (c contents) fetchSparse(ctx context.Context) (changes.Version, error) {
 	var content bytes.Buffer

@@ -10,13 +10,15 @@ import (
 )
 
 // commandKeys matches the settings whose values are commands that git runs on files.
-const commandKeys = `^(filter\..*\.(clean|smudge|process)|diff\..*\.(command|textconv)|merge\..*\.driver|core\.fsmonitor)$`
+const commandKeys = `^(filter\..*\.(clean|smudge|process)|diff\..*\.(command|textconv)|merge\..*\.driver|` +
+	`core\.fsmonitor)$`
 
 // scriptsOf returns the files of a working tree that its settings have git run, such as a filter's own script.
 func scriptsOf(ctx context.Context, repo git.Repo) []string {
 	commands, _ := repo.Config(ctx, "--get-regexp", commandKeys) // It fails if there are none.
 	var scripts []string
-	for _, word := range strings.FieldsFunc(commands, func(r rune) bool { return strings.ContainsRune(" \t\n\"';|&", r) }) {
+	endsWord := func(r rune) bool { return strings.ContainsRune(" \t\n\"';|&", r) }
+	for word := range strings.FieldsFuncSeq(commands, endsWord) {
 		if filepath.IsAbs(word) {
 			word, _ = filepath.Rel(repo.Dir, word) // It cannot fail for two absolute paths.
 		}

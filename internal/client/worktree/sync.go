@@ -34,7 +34,7 @@ func (t *Tree) Manifest(ctx context.Context) (api.Manifest, error) {
 	return manifest, ctx.Err()
 }
 
-const syncAdvice = "resolve them here, after respawn apply --markers, and sync again"
+const syncAdvice = "resolve them here, where respawn apply --markers shows them, and sync again"
 
 // SyncPlan is what a sync is to do to a sandbox.
 type SyncPlan struct {
@@ -112,6 +112,9 @@ func (s *syncing) merge(ctx context.Context, file api.ComparedFile, c contents) 
 		return err
 	}
 
+	if c.hasMarkers(own) && !c.hasMarkers(file.Base) {
+		result.conflict = "it still has conflict markers"
+	}
 	if result.conflict != "" {
 		s.conflicts = append(s.conflicts, changes.Conflict{Path: file.Path, Reason: result.conflict})
 	}

@@ -41,10 +41,16 @@ type Tree struct {
 // Open opens the folder that is named or, for "", finds it from the working directory. The caller must close it.
 func Open(ctx context.Context, named string, spec sandbox.Spec) (*Tree, error) {
 	dir, err := realPath(cmp.Or(named, "."))
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, sandbox.CodeInvalid.Errorf("%s: %v", cmp.Or(named, "the working directory"), failure.Err)
+	}
 	if err != nil {
-		return nil, sandbox.CodeInvalid.Errorf("%v", err)
+		return nil, err
 	}
 	repo, err := git.Open(ctx, dir)
+	if err == nil && named == "" {
+		repo, err = climbToUploaded(ctx, repo, spec)
+	}
 	if err != nil && !errors.Is(err, git.ErrNoRepository) {
 		return nil, err
 	}
@@ -73,6 +79,22 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
+// climbToUploaded returns the repository that was uploaded, if the user is in a submodule of that.
+func climbToUploaded(ctx context.Context, repo git.Repo, spec sandbox.Spec) (git.Repo, error) {
+	uploaded, _ := realPath(spec.Repo) // A URL, or a path of another machine, is no folder here.
+	for outer := repo; spec.Repo != "" && outer.Dir != uploaded; {
+		above, _ := git.Repo{Dir: outer.Dir}.Run(ctx, "rev-parse", "--show-superproject-working-tree")
+		if above == "" {
+			return repo, nil
+		}
+		if above == uploaded {
+			return git.Open(ctx, above)
+		}
+		outer.Dir = above
+	}
+	return repo, nil
+}
+
 // findProject returns the folder that was uploaded, if that is in the user's present repository, and otherwise the
 // top of that. The spec comes from the worker, so it never leads outside.
 func findProject(ctx context.Context, dir string, repo git.Repo, spec sandbox.Spec) (project string, isKnown bool) {
@@ -98,18 +120,27 @@ func (t *Tree) checkRelated(ctx context.Context, comparison api.Comparison) erro
 	if t.isKnown {
 		return nil
 	}
+	hint := ""
 	for _, repo := range comparison.Repositories {
-		if repo.Path == "" && t.isRepository() && t.repo.HasCommit(ctx, repo.UserHead) {
-			return nil
+		if repo.Path == "" && t.isRepository() && repo.UserHead != "" {
+			if t.repo.HasCommit(ctx, repo.UserHead) {
+				return nil
+			}
+			hint = fmt.Sprintf(", since it lacks commit %.10s, which git fetch may bring", repo.UserHead)
 		}
 	}
-	return sandbox.CodeInvalid.Errorf("%s does not have the commit that the sandbox was made from, of %s; "+
-		"run this in that project, after git fetch, or name the folder with --dir", t.Dir, t.spec.Repo)
+	return sandbox.CodeInvalid.Errorf("the sandbox was made from %s, and %s does not look like that project%s; "+
+		"run this at the top of the right folder, or name one with --dir", t.spec.Repo, t.Dir, hint)
 }
 
-// HasMerged reports whether what is checked out has a commit in its history.
-func (t *Tree) HasMerged(ctx context.Context, commit git.ID) bool {
-	return t.isRepository() && commit.IsValid() && t.repo.IsAncestor(ctx, commit, "HEAD")
+// FirstMerged returns the first of some commits that is in the history of what is checked out, or "".
+func (t *Tree) FirstMerged(ctx context.Context, commits []git.ID) git.ID {
+	for _, commit := range commits {
+		if t.isRepository() && commit.IsValid() && t.repo.IsAncestor(ctx, commit, "HEAD") {
+			return commit
+		}
+	}
+	return ""
 }
 
 // isRepository is false for a folder that is only a part of one.

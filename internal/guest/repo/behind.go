@@ -81,7 +81,8 @@ func hasWork(ctx context.Context, repo git.Repo) (bool, error) {
 
 // otherBranches returns the tips of the branches that have commits which neither HEAD nor a remote has.
 func otherBranches(ctx context.Context, repo git.Repo) (map[string]git.ID, error) {
-	unmerged, err := repo.Run(ctx, "rev-list", "--ignore-missing", "--branches", "--not", "--remotes", "HEAD")
+	unmerged, err := repo.Run(ctx,
+		"rev-list", "--ignore-missing", "--branches", "--not", "--remotes", "--glob="+git.LeftRefs, "HEAD")
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func LFSClean(ctx context.Context, w io.Writer, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(w, "%soid sha256:%s\nsize %d\n", git.PointerStart, sum, size)
+	_, err = io.WriteString(w, git.LFSPointer(sum, size))
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/git"
@@ -24,6 +23,8 @@ type move struct {
 	from, to git.ID
 	// staysApart says that HEAD does not get the user's commits, since the agent has taken it off their history.
 	staysApart bool
+	// switchTo is the branch that the sandbox follows the user to, if it does.
+	switchTo string
 	// filesBefore is the working tree before the sync's edits.
 	filesBefore git.ID
 }
@@ -34,15 +35,21 @@ func planMove(ctx context.Context, repo git.Repo, user guestapi.UserHead, blobs 
 	m := move{repo: repo, user: user, base: baseOf(ctx, repo), from: head, to: head}
 	var err error
 	m.filesBefore, err = repo.Snapshot(ctx)
-	if err != nil || user.Pack == "" || user.Commit == m.base.head {
+	if err != nil {
 		return m, err
 	}
-	if err := m.receive(ctx, blobs.File(user.Pack)); err != nil {
-		return m, err
+	if user.Pack != "" && user.Commit != m.base.head {
+		if err := m.receive(ctx, blobs.File(user.Pack)); err != nil {
+			return m, err
+		}
+		if err := m.chooseHead(ctx); err != nil {
+			return m, err
+		}
 	}
-
-	err = m.chooseHead(ctx)
-	return m, err
+	if m.followsSwitch(ctx) {
+		m.switchTo = user.Branch
+	}
+	return m, nil
 }
 
 // chooseHead sets to. The files get only what the user has changed since the base, so HEAD moves only where that is all
@@ -57,6 +64,8 @@ func (m *move) chooseHead(ctx context.Context) (err error) {
 		m.to = user.Commit
 	case m.base.head != "" && !repo.IsAncestor(ctx, m.base.head, head):
 		m.staysApart = !repo.IsAncestor(ctx, user.Commit, head)
+	case m.userHasCopies(ctx):
+		m.to = user.Commit
 	case !userWentOn && user.Branch != repo.Setting(ctx, git.BaseBranchKey):
 		// A merge would have git take the old branch for merged, though its changes are gone.
 		return sandbox.CodeConflict.Errorf("nothing was changed: the agent's commits build on a branch that you have " +
@@ -64,7 +73,7 @@ func (m *move) chooseHead(ctx context.Context) (err error) {
 	case !repo.IsAncestor(ctx, user.Commit, head):
 		m.to, err = m.commitMerge(ctx)
 	}
-	if err == nil && m.to != m.from && isMidOperation(repo) {
+	if err == nil && m.to != m.from && repo.IsMidOperation() {
 		err = sandbox.CodeConflict.Errorf("nothing was changed: the sandbox is in the middle of a git merge or rebase; " +
 			"have the agent finish it, or abort it")
 	}
@@ -89,13 +98,12 @@ func (m move) receive(ctx context.Context, packFile string) error {
 	return nil
 }
 
-func isMidOperation(repo git.Repo) bool {
-	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
-		if _, err := os.Stat(filepath.Join(repo.GitDir, name)); err == nil {
-			return true
-		}
-	}
-	return false
+// userHasCopies reports whether the user has the change of each of the agent's commits, as after a rebase of a pull.
+func (m move) userHasCopies(ctx context.Context) bool {
+	args := []string{"rev-list", "--cherry-pick", "--right-only", "--no-merges", "--ignore-missing"}
+	args = append(args, string(m.user.Commit+"..."+m.from), "^"+git.BaseHeadRef)
+	lacking, err := m.repo.Run(ctx, args...)
+	return err == nil && lacking == ""
 }
 
 // commitMerge merges the user's commits with the agent's, which are never rewritten since they may have been pulled.
@@ -147,49 +155,57 @@ func (m move) describe() string {
 		subject = "HEAD of " + m.user.Path.Shown()
 	}
 	if m.staysApart {
-		return fmt.Sprintf("%s in the sandbox is off the user's history, so it stays; their commit is at %s.",
+		return fmt.Sprintf("%s in the sandbox is off the synced history, so it stays; that is at %s.",
 			subject, git.BaseHeadRef)
 	}
-	if m.to == m.user.Commit {
-		return fmt.Sprintf("%s in the sandbox is now the user's commit %.10s.", subject, m.to)
+	if m.switchTo != "" {
+		return fmt.Sprintf("%s in the sandbox is now on branch %s, at %.10s.", subject, m.switchTo, m.to)
 	}
-	return fmt.Sprintf("%s in the sandbox is now %.10s, which merges the user's commit %.10s.",
-		subject, m.to, m.user.Commit)
+	if m.to == m.user.Commit {
+		return fmt.Sprintf("%s in the sandbox is now %.10s.", subject, m.to)
+	}
+	return fmt.Sprintf("%s in the sandbox is now %.10s, a merge with %.10s.", subject, m.to, m.user.Commit)
+}
+
+// followsSwitch reports whether the sandbox goes to the user's branch. It does not if the agent has commits or has
+// switched itself, or if that would take commits off the branch.
+func (m move) followsSwitch(ctx context.Context) bool {
+	own := m.repo.Branch(ctx)
+	usersLast := m.repo.Setting(ctx, git.BaseBranchKey)
+	if m.user.Branch == "" || m.user.Branch == own || usersLast != own || m.to == "" || m.to != m.user.Commit {
+		return false
+	}
+	tip := m.repo.Resolve(ctx, "refs/heads/"+m.user.Branch)
+	return tip == "" || m.repo.IsAncestor(ctx, tip, m.to) || tip == m.repo.Resolve(ctx, git.LeftRefs+string(tip))
 }
 
 // carryOut follows the writing of the files.
 func (m move) carryOut(ctx context.Context) error {
-	if m.to != m.from {
-		if err := m.moveIndex(ctx); err != nil {
+	if m.switchTo != "" {
+		if err := m.switchBranch(ctx); err != nil {
 			return err
 		}
 	}
-	if ref := m.refToMove(ctx); m.to != m.from || ref != "HEAD" {
-		if _, err := m.repo.Run(ctx, "update-ref", "-m", "respawn sync", ref, string(m.to)); err != nil {
+	if m.to != m.from || m.switchTo != "" {
+		if _, err := m.repo.Run(ctx, "update-ref", "-m", "respawn sync", "HEAD", string(m.to)); err != nil {
 			return err
 		}
-		if ref != "HEAD" {
-			if _, err := m.repo.Run(ctx, "symbolic-ref", "HEAD", ref); err != nil {
-				return err
-			}
+		if err := m.moveIndex(ctx); err != nil {
+			return err
 		}
 	}
 	return m.moveBase(ctx)
 }
 
-// refToMove returns HEAD, or the branch to switch to. The sandbox follows a user who has switched, unless the agent has
-// commits or has switched itself, or that would take commits off the branch.
-func (m move) refToMove(ctx context.Context) string {
-	own := m.repo.Branch(ctx)
-	usersLast := m.repo.Setting(ctx, git.BaseBranchKey)
-	if m.user.Branch == "" || m.user.Branch == own || usersLast != own || m.to != m.user.Commit {
-		return "HEAD"
+// switchBranch notes that the branch which it leaves has only commits that the user has.
+func (m move) switchBranch(ctx context.Context) error {
+	if m.from != "" {
+		if _, err := m.repo.Run(ctx, "update-ref", git.LeftRefs+string(m.from), string(m.from)); err != nil {
+			return err
+		}
 	}
-	ref := "refs/heads/" + m.user.Branch
-	if tip := m.repo.Resolve(ctx, ref); tip != "" && !m.repo.IsAncestor(ctx, tip, m.to) {
-		return "HEAD"
-	}
-	return ref
+	_, err := m.repo.Run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+m.switchTo)
+	return err
 }
 
 // moveIndex changes only the entries that the commits change, so the rest of what the agent has staged stays staged.

@@ -77,7 +77,7 @@ func planMoves(
 			return nil, synced, err
 		}
 		moves = append(moves, planned)
-		if planned.to != planned.from || planned.staysApart {
+		if planned.to != planned.from || planned.staysApart || planned.switchTo != "" {
 			synced.Notices = append(synced.Notices, planned.describe())
 		}
 	}

@@ -21,7 +21,7 @@ func (s *Server) addWorkingTrees() {
 	addStream(s, get+"/work", "What stays behind, and then the bundle (pull)", anyBytes, serveWork)
 	addStream(s, get+tree+"/changes", "What the sandbox has changed since a base (apply)", anyBytes, serveChanges)
 	route.JSON(s.router, post+tree+"/applied", "Move a working tree's base to a checkpoint", s.markApplied)
-	route.JSON(s.router, post+tree+"/merged", "Move a working tree's base to the last pull", s.markMerged)
+	route.JSON(s.router, post+tree+"/merged", "Move a working tree's base to a recent pull", s.markMerged)
 	addStream(s, post+tree+"/compare", "Compare a list of files with a base (sync)", anyBytes, serveComparison)
 	addOperation(s, post+"/sync", "Give a sandbox its user's commits and edits", s.sync)
 	addJSONStream[api.Unsaved](s, get+"/unsaved", "The work that was never pulled, applied or pushed", serveUnsaved)

@@ -48,7 +48,7 @@ func (b *folderBuilder) parentFor(path changes.Path) (*folder, error) {
 	if err != nil || parent.why != NotHidden {
 		return parent, err
 	}
-	return parent, b.limits.ruleChecks.spend(parent.rules.count())
+	return parent, b.limits.ruleChecks.spend(parent.rules.count() + parent.lfsRules.count())
 }
 
 func (b *folderBuilder) folderAt(path changes.Path) (*folder, error) {
@@ -67,7 +67,7 @@ func (b *folderBuilder) folderAt(path changes.Path) (*folder, error) {
 	return f, b.readGitFiles(f)
 }
 
-// readGitFiles applies a folder's own .git and .gitignore. Git reads neither in a folder that it ignores.
+// readGitFiles applies a folder's own .git, .gitattributes and .gitignore. Git reads none in a folder that it ignores.
 func (b *folderBuilder) readGitFiles(f *folder) error {
 	gitDir, isWorktree := b.git.gitDirOf(f.path)
 	if gitDir != "" && f.why == Ignored && f.repository.tracks(f.path) {
@@ -87,7 +87,10 @@ func (b *folderBuilder) readGitFiles(f *folder) error {
 			return err
 		}
 	}
-	return b.addRules(f, join(f.path, ".gitignore"))
+	if err := b.addRules(&f.lfsRules, f, join(f.path, ".gitattributes"), parseLFSRules); err != nil {
+		return err
+	}
+	return b.addRules(&f.rules, f, join(f.path, ".gitignore"), parseRules)
 }
 
 // startRepository makes a folder the top of a repository, in which the outer rules do not hold.
@@ -99,16 +102,19 @@ func (b *folderBuilder) startRepository(f *folder, gitDir changes.Path) error {
 	r.outer = f.repository
 	f.repository = r
 	f.rules = nil
-	return b.addRules(f, join(gitDir, "info/exclude"))
+	f.lfsRules = nil
+	return b.addRules(&f.rules, f, join(gitDir, "info/exclude"), parseRules)
 }
 
-func (b *folderBuilder) addRules(f *folder, file changes.Path) error {
+// addRules puts a file's rules in front of those in force.
+func (b *folderBuilder) addRules(inForce **ruleFile, f *folder, file changes.Path, parse func(string) []rule) error {
 	text := b.git.contents[file]
 	if err := b.limits.ruleBytes.spend(int64(len(text))); err != nil {
 		return err
 	}
-	if rules := parseRules(string(text)); len(rules) > 0 {
-		f.rules = &ruleFile{folder: f.path, rules: rules, outer: f.rules, total: f.rules.count() + int64(len(rules))}
+	if rules := parse(string(text)); len(rules) > 0 {
+		outer := *inForce
+		*inForce = &ruleFile{folder: f.path, rules: rules, outer: outer, total: outer.count() + int64(len(rules))}
 	}
 	return nil
 }

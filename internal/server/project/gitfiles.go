@@ -31,7 +31,7 @@ func isReadByGit(name string, size int64) bool {
 	base := path.Base(name)
 	_, inner, inGitDir := strings.Cut("/"+name, "/.git/")
 	if !inGitDir {
-		return base == ".gitignore" || (base == ".git" && size <= maxPointerSize)
+		return base == ".gitignore" || base == ".gitattributes" || (base == ".git" && size <= maxPointerSize)
 	}
 	switch top, _, _ := strings.Cut(inner, "/"); top {
 	case "objects", "logs", "lfs", "worktrees":

@@ -50,6 +50,8 @@ type folder struct {
 	repository *repository
 	// rules are those in force here. They are nil if there are none.
 	rules *ruleFile
+	// lfsRules match the files that are in Git LFS.
+	lfsRules *ruleFile
 	// hiddenRoot is the topmost hidden folder that this one is, or is in, and why is the reason for that.
 	hiddenRoot changes.Path
 	why        Hiding
@@ -62,7 +64,7 @@ func (f *folder) isTopOfRepository() bool { return f.repository != nil && f.repo
 func (f *folder) subfolder(path changes.Path) *folder {
 	sub := *f
 	sub.path = path
-	if f.why == NotHidden && f.rules.ignore(path, true) {
+	if f.why == NotHidden && f.rules.match(path, true) {
 		sub.hiddenRoot = path
 		sub.why = Ignored
 	}
@@ -76,13 +78,13 @@ func (f *folder) hides(path changes.Path) (root changes.Path, why Hiding) {
 		return "", NotHidden
 	case f.why != NotHidden:
 		return f.hiddenRoot, f.why
-	case f.rules.ignore(path, false):
+	case f.rules.match(path, false):
 		return path, Ignored
 	}
 	return "", NotHidden
 }
 
-// ruleFile is a .gitignore or an info/exclude, and those that it overrides.
+// ruleFile is a .gitignore, an info/exclude or a .gitattributes, and those that it overrides.
 type ruleFile struct {
 	folder changes.Path
 	rules  []rule
@@ -99,8 +101,8 @@ func (r *ruleFile) count() int64 {
 	return r.total
 }
 
-// ignore follows the last rule to match a path, in the nearest file that has one. r may be nil.
-func (r *ruleFile) ignore(path changes.Path, isFolder bool) bool {
+// match follows the last rule to match a path, in the nearest file that has one. r may be nil.
+func (r *ruleFile) match(path changes.Path, isFolder bool) bool {
 	for ; r != nil; r = r.outer {
 		name := relativeTo(r.folder, path)
 		for _, rule := range slices.Backward(r.rules) {

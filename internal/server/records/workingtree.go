@@ -15,8 +15,8 @@ type WorkingTree struct {
 	ID string `json:"id"`
 	// Marks are in the order in which they were made.
 	Marks []Mark `json:"marks"`
-	// LastPull is set only in the working tree that stands for every pull.
-	LastPull Pull `json:"last_pull,omitzero"`
+	// Pulls has the last few, newest first. It is set only in the working tree that stands for every pull.
+	Pulls []Pull `json:"pulls,omitempty"`
 }
 
 // Pull is a commit that has all the changes of a checkpoint, and that checkpoint's points.
@@ -96,6 +96,16 @@ func (m Mark) leadsTo(point Point) bool { return m.Line == point.Line && !m.At.A
 
 // WithApplied returns the working tree once it has all the changes of a checkpoint.
 func (t WorkingTree) WithApplied(c Checkpoint) WorkingTree { return t.withApplied(c.Points()) }
+
+// maxPulls bounds the commits that a working tree is asked about.
+const maxPulls = 8
+
+// WithPull returns the working tree that stands for every pull, with one more.
+func (t WorkingTree) WithPull(commit string, c Checkpoint) WorkingTree {
+	earlier := slices.DeleteFunc(slices.Clone(t.Pulls), func(pull Pull) bool { return pull.Commit == commit })
+	t.Pulls = append([]Pull{{Commit: commit, Points: c.Points()}}, earlier[:min(len(earlier), maxPulls-1)]...)
+	return t
+}
 
 // WithMerged returns the working tree once it has merged a pull's commit.
 func (t WorkingTree) WithMerged(pull Pull) WorkingTree { return t.withApplied(pull.Points) }

@@ -27,8 +27,8 @@ type sides struct {
 	start, base, latest *project.Listing
 	// treeIsAhead says that the sandbox has gone back since the working tree's last apply or sync.
 	treeIsAhead bool
-	// unmerged is the last pull's commit, unless the base has its changes.
-	unmerged git.ID
+	// unmerged has the commits of the recent pulls whose changes the base lacks.
+	unmerged []git.ID
 }
 
 // readSides reads the base of the working tree with an id. One that has exchanged nothing has the sandbox's start.
@@ -62,8 +62,10 @@ func (s *Service) readSides(ctx context.Context, record records.Sandbox, treeID 
 		latest:       listings[2],
 		treeIsAhead:  tree.IsAheadOf(latest),
 	}
-	if tree.Lacks(pulls.LastPull) {
-		both.unmerged = git.ID(pulls.LastPull.Commit)
+	for _, pull := range pulls.Pulls {
+		if tree.Lacks(pull) {
+			both.unmerged = append(both.unmerged, git.ID(pull.Commit))
+		}
 	}
 	return both, nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/respawn/respawn/internal/api"
-	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -26,12 +25,12 @@ func (s *Service) MarkApplied(ctx context.Context, name, treeID, checkpointID, c
 		return err
 	}
 	if commit != "" {
-		tree.LastPull = records.Pull{Commit: commit, Points: applied.Points()}
+		tree = tree.WithPull(commit, applied)
 	}
 	return box.SaveWorkingTree(ctx, tree.WithApplied(applied))
 }
 
-// MarkMerged records that a working tree has merged the commit of the last pull.
+// MarkMerged records that a working tree has merged the commit of a recent pull.
 func (s *Service) MarkMerged(ctx context.Context, name, treeID, commit string) error {
 	record, err := s.find(ctx, name)
 	if err != nil {
@@ -43,8 +42,10 @@ func (s *Service) MarkMerged(ctx context.Context, name, treeID, commit string) e
 	if err := errors.Join(treeErr, pullsErr); err != nil {
 		return err
 	}
-	if pulls.LastPull.Commit != commit {
-		return sandbox.CodeConflict.Errorf("%.64q is not the commit of the last pull; try again", commit)
+	for _, pull := range pulls.Pulls {
+		if pull.Commit == commit {
+			return box.SaveWorkingTree(ctx, tree.WithMerged(pull))
+		}
 	}
-	return box.SaveWorkingTree(ctx, tree.WithMerged(pulls.LastPull))
+	return sandbox.CodeNotFound.Errorf("%.64q is not the commit of a recent pull", commit)
 }

@@ -92,7 +92,7 @@ func (s sides) unsavedBranches(saved []*project.Listing) []string {
 		elsewhere[repositoriesByPath(listing)[""].Head] = true
 	}
 	for ref, tip := range repo.Refs {
-		if strings.HasPrefix(ref, "refs/remotes/") {
+		if strings.HasPrefix(ref, "refs/remotes/") || strings.HasPrefix(ref, git.LeftRefs) {
 			elsewhere[tip] = true
 		}
 	}

@@ -62,7 +62,11 @@ func (r references) addLayers(kind Kind, snapshot checkpoint.Snapshot) {
 
 func (r references) addLineage(lineage records.Lineage) {
 	r.addLayers(Workspace, lineage.Start)
-	for _, point := range lineage.Branchings {
+	r.addPoints(lineage.Branchings)
+}
+
+func (r references) addPoints(points []records.Point) {
+	for _, point := range points {
 		r.addLayers(Workspace, point.Layers)
 	}
 }
@@ -79,7 +83,9 @@ func (r references) addBases(ctx context.Context, record records.Sandbox) error 
 
 	trees, err := r.box.WorkingTrees(ctx)
 	for _, tree := range trees {
-		r.addLineage(records.Lineage{Branchings: tree.LastPull.Points})
+		for _, pull := range tree.Pulls {
+			r.addPoints(pull.Points)
+		}
 		for _, mark := range tree.Marks {
 			r.addLayers(Workspace, mark.Base.Snapshot())
 		}

@@ -19,6 +19,7 @@ type Diff struct {
 	blobs   changes.Blobs
 	// usesSHA256 is true of the repository that the patch is for. git apply checks ids in its own format.
 	usesSHA256 bool
+	isInLFS    func(changes.Path) bool
 }
 
 // New compares two listings. With all, the diff has hidden files too. The caller must close it.
@@ -27,7 +28,7 @@ func New(from, to *project.Listing, all bool) (*Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{blobs: blobs, usesSHA256: from.UsesSHA256()}
+	d := &Diff{blobs: blobs, usesSHA256: from.UsesSHA256(), isInLFS: from.IsInLFS}
 	d.choose(from, to, all)
 
 	var paths []changes.Path

@@ -59,6 +59,12 @@ func (d *Diff) writeChange(out *bufio.Writer, change changes.Change) error {
 		return nil
 	}
 
+	if change.From.Mode.IsFile() && d.isInLFS(change.Path) {
+		var err error
+		if change.From, err = d.asLFSPointer(change.From); err != nil {
+			return err
+		}
+	}
 	before, after, err := d.loadBoth(change)
 	if err != nil {
 		return err
