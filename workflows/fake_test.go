@@ -287,6 +287,8 @@ func (f *fake) registerWorkspaces() {
 	register(f, steps.TakeCheckpoint, func(in steps.CheckpointInput) sandbox.Checkpoint {
 		return f.takeCheckpoint(in.Record.ID, in.Cause)
 	})
+	register(f, steps.WriteSync, func(steps.SyncInput) steps.SyncResult { return steps.SyncResult{Files: "a, b"} })
+	registerAction(f, steps.RecordSync, func(steps.SyncInput) {})
 	register(f, steps.VerifyCheckpoint, func(in steps.ItemInput) steps.VerifyResult {
 		newest := f.newestCheckpoint(in.Record.ID)
 		return steps.VerifyResult{Checkpoint: sandbox.Checkpoint{ID: in.ID}, Newest: newest.ID}

@@ -36,6 +36,8 @@ const (
 	loading          = "Loading the conversation"
 	reattaching      = "Reattaching the conversation"
 	keepingResult    = "Checkpointing the result"
+	writingChanges   = "Writing your changes"
+	recordingBase    = "Recording the base"
 	committing       = "Recording the outcome"
 	purging          = "Removing the container and volumes"
 	reopening        = "Reopening"
@@ -53,6 +55,8 @@ var (
 	undoReopenAndBoot = []string{inspecting, reopening, stopping, starting, runningSetup, loading}
 	// The old container was stopped, or was started on other settings.
 	undoBoot = []string{inspecting, stopping, starting, runningSetup, loading}
+	// The workspace's files were changed.
+	undoFilesAndBoot = slices.Concat([]string{quiescing, starting, restoringFiles, keepingResult}, undoBoot)
 	// There is no sandbox to go back to.
 	undoCreation = []string{removingStrays, erasing}
 )
@@ -231,8 +235,21 @@ var sagaCases = []sagaCase{
 			rehearsing:     nil,
 			checkpointing:  undoReopenAndBoot,
 			starting:       undoBoot,
-			restoringFiles: slices.Concat([]string{quiescing, starting, restoringFiles, keepingResult}, undoBoot),
-			runningSetup:   slices.Concat([]string{quiescing, starting, restoringFiles, keepingResult}, undoBoot),
+			restoringFiles: undoFilesAndBoot,
+			runningSetup:   undoFilesAndBoot,
+		},
+	},
+	{
+		name:    "sync",
+		request: wire.Request{Op: wire.Sync},
+		steps: []string{
+			reading, inspecting, checkpointing, recordingIntent, writingChanges, keepingResult, recordingBase, committing,
+		},
+		state: sandbox.Running,
+		undos: map[string][]string{
+			writingChanges: undoFilesAndBoot,
+			keepingResult:  undoFilesAndBoot,
+			recordingBase:  undoFilesAndBoot,
 		},
 	},
 }
@@ -513,7 +530,7 @@ func TestRestoreThatFailsPutsBackTheFilesThatItOverwrote(t *testing.T) {
 
 func TestArchivedSandboxRefusesToComeBack(t *testing.T) {
 	h := withSandbox(t, wire.Archive)
-	for _, op := range []wire.Op{wire.Resume, wire.Restart, wire.Reset, wire.Restore, wire.Set, wire.Turn} {
+	for _, op := range []wire.Op{wire.Resume, wire.Restart, wire.Reset, wire.Restore, wire.Sync, wire.Set, wire.Turn} {
 		assert.Equal(t, sandbox.CodeConflict, h.mustFail(wire.Request{Op: op}).failure.Code, op)
 		assert.Equal(t, []string{reading}, h.labels(), op)
 	}
