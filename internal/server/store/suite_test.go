@@ -33,6 +33,7 @@ var suite = map[string]func(*testing.T, fixture){
 	"erasing leaves nothing of a sandbox and all of another":   eraseLeavesNothing,
 	"tidying removes the garbage and all that is needed stays": tidyKeepsWhatIsNeeded,
 	"tidying keeps the turns that a fork shares":               tidyKeepsSharedTurns,
+	"tidying and forking keep what merges start from":          basesOutliveTheirCheckpoints,
 	"a sweep removes only old objects that have no sandbox":    sweepRemovesOnlyOrphans,
 }
 

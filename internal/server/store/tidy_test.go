@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/sandbox"
@@ -125,6 +127,61 @@ func tidyKeepsSharedTurns(t *testing.T, f fixture) {
 	require.Equal(t, []string{"shared", "own"}, []string{turns[0].Prompt, turns[1].Prompt})
 	const sessions = "sandboxes/id-web/sessions/"
 	require.Equal(t, []string{sessions + "own", sessions + "shared"}, f.keys(sessions))
+}
+
+func basesOutliveTheirCheckpoints(t *testing.T, f fixture) {
+	ctx := t.Context()
+	record, box := f.create("web")
+	layer := func(id string) checkpoint.Snapshot { return f.layer(box, store.Workspace, id) }
+	layersIn := func(folder string) (ids []string) {
+		for _, key := range f.keys(folder + "/workspace/") {
+			ids = append(ids, path.Base(key))
+		}
+		return ids
+	}
+
+	start := layer("start")
+	turn := func(age time.Duration, id string, lineage records.Lineage) records.Checkpoint {
+		c := checkpointAt(time.Now().Add(-age), sandbox.CauseTurn, layer(id))
+		c.Lineage = lineage
+		require.NoError(t, box.SaveCheckpoint(ctx, c))
+		return c
+	}
+	firstLine := records.Lineage{Start: start, Line: "first"}
+	applied := turn(4*time.Minute, "applied", firstLine)
+	restored := turn(3*time.Minute, "branching", firstLine)
+	abandoned := turn(2*time.Minute, "abandoned", firstLine)
+	newest := turn(time.Minute, "newest", restored.Branch("second"))
+
+	syncedBase := records.Base{Layers: layer("under-synced"), Synced: layer("synced")[0]}
+	require.NoError(t, box.SaveWorkingTree(ctx, records.WorkingTree{ID: "one"}.WithApplied(applied)))
+	require.NoError(t, box.SaveWorkingTree(ctx, records.WorkingTree{ID: "two"}.WithBase(newest, syncedBase)))
+	filling := records.Filling{After: abandoned.ID, Layers: layer("filling")}
+	filling.Lineage.Start = layer("filling-start")
+	require.NoError(t, box.SaveFilling(ctx, record, filling))
+
+	for range 2 {
+		require.NoError(t, box.Tidy(ctx, record, store.TidyOptions{Keep: 1, SpareSince: later()}))
+	}
+	needed := []string{"start", "applied", "under-synced", "synced", "newest"}
+	require.ElementsMatch(t, append(needed, "branching", "filling", "filling-start"), layersIn("sandboxes/id-web"))
+	keptFilling, err := box.Filling(ctx, record)
+	require.NoError(t, err)
+	require.Equal(t, filling, keptFilling)
+
+	forkRecord, fork := f.create("fork")
+	require.NoError(t, fork.CopyCheckpoint(ctx, box, newest))
+	for range 2 {
+		require.NoError(t, fork.Tidy(ctx, forkRecord, store.TidyOptions{Keep: 1, SpareSince: later()}))
+	}
+	require.ElementsMatch(t, needed, layersIn("sandboxes/id-fork"))
+	copied, err := fork.Checkpoint(ctx, newest.ID)
+	require.NoError(t, err)
+	for id, want := range map[string]records.Base{"one": {Layers: applied.Layers}, "two": syncedBase} {
+		tree, err := fork.WorkingTree(ctx, id)
+		require.NoError(t, err)
+		require.Equal(t, want, tree.BaseFor(copied), id)
+	}
 }
 
 func sweepRemovesOnlyOrphans(t *testing.T, f fixture) {
