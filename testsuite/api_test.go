@@ -71,6 +71,21 @@ func TestEveryCommandHasARoute(t *testing.T) {
 	executed := w.api(200, "POST "+web+"/exec", `{"command": ["sh", "-c", "cat notes -; exit 3"], "stdin": "in"}`)
 	require.JSONEq(t, `{"exit_code": 3, "stdout": "one\nin", "stderr": ""}`, executed)
 	require.Contains(t, w.api(200, "GET "+web+"/files?path=notes", ""), "one\n")
+
+	const tree = web + "/working-trees/mine"
+	require.Equal(t, "notes", field(w.api(200, "GET "+web+"/unsaved", ""), "files.0"))
+	changed, _, _ := strings.Cut(w.api(200, "GET "+tree+"/changes", ""), "\n")
+	require.Equal(t, "notes", field(changed, "files.0.path"))
+	w.api(200, "POST "+tree+"/applied?checkpoint="+field(changed, "checkpoint"), "")
+	require.Equal(t, "0", field(w.api(200, "GET "+web+"/unsaved", ""), "file_count"))
+	compared, _, _ := strings.Cut(w.api(200, "POST "+tree+"/compare", "{}\n"), "\n")
+	syncFrom := func(base string) string {
+		uploaded := w.api(200, "POST "+web+"/uploads", `{"working_tree": "mine", "base": "`+base+`"}`+"\n")
+		return "POST " + web + "/sync?upload=" + field(uploaded, "checksum")
+	}
+	require.Contains(t, w.api(409, syncFrom(field(changed, "base")), ""), "sync again")
+	require.Equal(t, "before-sync", field(w.api(200, syncFrom(field(compared, "base")), ""), "checkpoint.cause"))
+
 	require.Equal(t, "true", field(w.api(200, "PATCH "+web, `{"spec": {"model": "large"}}`), "settings_pending"))
 	for _, step := range [][2]string{
 		{"pause", "paused"},

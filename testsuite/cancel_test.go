@@ -3,6 +3,7 @@ package testsuite_test
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -30,6 +31,7 @@ func TestACancellationAtAnyStepEndsTheRequestAndLeavesASandboxThatWorks(t *testi
 		"Recycle":            {command: []string{"recycle", "web"}},
 		"Checkpoint":         {command: []string{"checkpoint", "web"}},
 		"Restore":            {command: []string{"restore", "web", "--yes", "--checkpoint"}},
+		"Sync":               {command: []string{"sync", "web", "--dir", "app"}},
 		"Steer":              {command: []string{"steer", "web", "Hello."}},
 		"Cancel":             {command: []string{"cancel", "web"}},
 		"Abort":              {command: []string{"abort", "web"}},
@@ -49,6 +51,9 @@ func TestACancellationAtAnyStepEndsTheRequestAndLeavesASandboxThatWorks(t *testi
 			for step, cancelled := 1, true; cancelled; step++ {
 				if trial.before != nil {
 					h.ok(trial.before...)
+				}
+				if workflow == "Sync" {
+					h.write("app/edit", strconv.Itoa(step)) // With nothing new, no workflow would run.
 				}
 				cancelled = h.cancelAt(workflow, step, trial.command)
 				require.True(t, cancelled || step > 1, "the hook saw no step")

@@ -98,6 +98,11 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 	pull.Dir = repo
 	require.Zero(t, w.begin(pull)().code)
 	require.Equal(t, "hello", w.git(repo, "show", "respawn/web:notes"))
+	use("apply", "web", "--dir", repo)
+	require.Equal(t, "hello", w.file("app", "notes"))
+	w.write("app/a.txt", "mine\n")
+	use("sync", "web", "--dir", repo)
+	require.Equal(t, "mine", w.sh("web", "cat a.txt"))
 
 	// A sandbox of the process runtime has this machine's loopback ports.
 	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
