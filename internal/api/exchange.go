@@ -1,6 +1,8 @@
 package api
 
 import (
+	"encoding/json"
+
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/git"
 )
@@ -50,6 +52,19 @@ type Repository struct {
 
 // Manifest has the files of a working tree.
 type Manifest map[changes.Path]changes.Version
+
+// MarshalJSON escapes the paths. Package json unescapes keys whose kind is string, but writes them as they are.
+func (m Manifest) MarshalJSON() ([]byte, error) {
+	escaped := make(map[string]changes.Version, len(m))
+	for path, version := range m {
+		text, err := path.MarshalText()
+		if err != nil {
+			return nil, err
+		}
+		escaped[string(text)] = version
+	}
+	return json.Marshal(escaped)
+}
 
 // PulledTree is the id of the working tree that stands for every pull.
 const PulledTree = "pulled"
