@@ -17,7 +17,7 @@ import (
 // Write makes changes that have passed [Folder.Check]. If one fails, it takes back those before it. Each file is
 // replaced in one step, so what a kill leaves can be completed by writing the same changes again.
 func (f Folder) Write(changes []Change, blobs Blobs) error {
-	w := writer{Folder: f, blobs: blobs, staging: ".respawn-" + rand.Text()}
+	w := writer{Folder: f, blobs: blobs, staging: ".respawn-" + rand.Text(), permissions: map[Path]fs.FileMode{}}
 	pending, err := w.savePresent(changes)
 	if err != nil || len(pending) == 0 {
 		return err
@@ -47,9 +47,12 @@ type writer struct {
 	blobs Blobs
 	// staging is a folder in the project, from which a file can be renamed into its place.
 	staging string
+	// permissions has those of the files that were there before the write.
+	permissions map[Path]fs.FileMode
 }
 
-// savePresent keeps the contents that are about to be replaced, and returns the changes that are still to be made.
+// savePresent keeps the contents and permissions that are about to be replaced, and returns the changes that are still
+// to be made.
 func (w writer) savePresent(changes []Change) ([]Change, error) {
 	var pending []Change
 	for _, change := range changes {
@@ -62,6 +65,13 @@ func (w writer) savePresent(changes []Change) ([]Change, error) {
 		}
 		if present != change.From {
 			return nil, ConflictError([]Conflict{{Path: change.Path, Reason: "it was changed just now"}}, "")
+		}
+		if present.Mode.IsFile() {
+			info, err := w.root.Lstat(string(change.Path))
+			if err != nil {
+				return nil, err
+			}
+			w.permissions[change.Path] = info.Mode().Perm()
 		}
 		pending = append(pending, change)
 	}
@@ -119,15 +129,16 @@ func (w writer) stage(change Change, name string) error {
 	if err := errors.Join(copyErr, file.Close()); err != nil {
 		return err
 	}
-	if !change.From.Mode.IsFile() {
+	// A file that is replaced or put back keeps its permissions, as one that only its owner may read must.
+	permissions, wasFile := w.permissions[change.Path]
+	if !wasFile {
 		return nil
 	}
-	// A file that is replaced keeps its permissions, as one that only its owner may read must.
-	replaced, err := w.root.Lstat(string(change.Path))
-	if err != nil {
-		return err
+	wasExecutable := permissions&0o100 != 0
+	if wasExecutable != (change.To.Mode == git.ModeExecutable) {
+		permissions = withRunBits(permissions, change.To.Mode)
 	}
-	return w.root.Chmod(name, withRunBits(replaced.Mode().Perm(), change.To.Mode))
+	return w.root.Chmod(name, permissions)
 }
 
 // withRunBits lets all who may read an executable run it, and nobody run another file.
