@@ -100,7 +100,7 @@ func (f Folder) lstat(p Path) (fs.FileInfo, error) {
 		return nil, err
 	}
 	dir, name := path.Split(string(p))
-	if !f.ignoresCaseOf(dir, name, info) {
+	if !f.mayIgnoreCaseOf(dir, name) {
 		return info, nil
 	}
 	if f.spellings[dir] == nil {
@@ -117,13 +117,15 @@ func (f Folder) lstat(p Path) (fs.FileInfo, error) {
 	return info, nil
 }
 
-func (f Folder) ignoresCaseOf(dir, name string, info fs.FileInfo) bool {
+// mayIgnoreCaseOf spares most files a listing of their folder. It compares no inode numbers, since a FUSE file system
+// may give each spelling its own.
+func (f Folder) mayIgnoreCaseOf(dir, name string) bool {
 	respelt := strings.ToUpper(name)
 	if respelt == name {
 		respelt = strings.ToLower(name)
 	}
-	other, err := f.root.Lstat(dir + respelt)
-	return respelt != name && err == nil && os.SameFile(info, other)
+	_, err := f.root.Lstat(dir + respelt)
+	return respelt != name && err == nil
 }
 
 func (f Folder) list(dir string) ([]string, error) {
