@@ -76,11 +76,20 @@ var crashMatrix = map[string]struct {
 	activities string
 	run        func(*crashing)
 }{
-	"create, set and rm": {
-		activities: "AdoptFiles PickHost Clone RemoveStrays Erase",
+	"create, sync, set and rm": {
+		activities: "AdoptFiles PickHost Clone WriteSync RecordSync RemoveStrays Erase",
 		run: func(c *crashing) {
-			c.through(0, c.creating("new", c.script(counting))...)
+			p := c.withGitUser().newProject(c.T, "new", "repo app")
+			c.through(0, c.creating("new", "--repo", p.dir, c.script(counting))...)
 			require.Equal(c, 1, c.setupRuns("new"))
+			p.apply()
+			p.local("echo mine >> a; save Mine")
+			c.through(0, "sync", "new", "--dir", p.dir)
+			require.Equal(c, "12\nmine\nMine\nStart", p.remote("tail -2 a; git log --format=%s"))
+			p.local("echo later >> a")
+			require.Empty(c, p.apply(), "the base has moved, or the two ends of the file would conflict")
+			p.local("git checkout -q a")
+			require.Empty(c, p.sync())
 			c.through(0, "set", "new", "--model", "large")
 			require.True(c, c.status("new").SettingsPending)
 			id := c.status("new").ID
