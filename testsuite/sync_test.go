@@ -14,7 +14,7 @@ func TestASyncThatFailsAfterItsWriteLeavesFilesHeadAndBaseAsBefore(t *testing.T)
 	p := h.withGitUser().newProject(t, "web", "repo app")
 	p.upload()
 	p.remote("line a 12 agent")
-	p.local("line a 1 user; save Mine; rm b; echo new > c")
+	p.local("line a 1 user; save Mine; rm b; echo new > c%")
 	state := everyFile + "; git log --format=%H; git status -s"
 	before := p.remote(state)
 
@@ -25,9 +25,9 @@ func TestASyncThatFailsAfterItsWriteLeavesFilesHeadAndBaseAsBefore(t *testing.T)
 		require.Equal(t, before, p.remote(state), fault)
 	}
 	require.Equal(t, []string{"modified a"}, p.apply())
-	require.Equal(t, "user\nagent\nnew", p.local("sed -n '1p;12p' a; cat c; test ! -e b"))
+	require.Equal(t, "user\nagent\nnew", p.local("sed -n '1p;12p' a; cat c%; test ! -e b"))
 
-	require.Equal(t, []string{"modified a", "deleted b", "added c"}, p.sync())
+	require.Equal(t, []string{"modified a", "deleted b", "added c%"}, p.sync())
 	require.Equal(t, "user\nagent\nMine", p.remote("sed -n '1p;12p' a; git log -1 --format=%s"))
 	require.Empty(t, p.apply())
 }
