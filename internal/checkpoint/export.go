@@ -12,14 +12,14 @@ import (
 // written nothing, if the snapshot has no such path.
 func Export(w io.Writer, open Opener, snapshot Snapshot, source string) error {
 	x := &exporter{archive: tar.NewWriter(w), source: source, linksToOutside: map[string][]string{}}
-	if err := eachEntry(open, snapshot, x.copyIfInside); err != nil {
+	if err := EachEntry(open, snapshot, x.copyIfInside); err != nil {
 		return err
 	}
 	if !x.sourceExists {
 		return fs.ErrNotExist
 	}
 	if len(x.linksToOutside) > 0 {
-		if err := eachEntry(open, snapshot, x.copyIfLinkedTo); err != nil {
+		if err := EachEntry(open, snapshot, x.copyIfLinkedTo); err != nil {
 			return err
 		}
 	}
@@ -91,8 +91,11 @@ func relativeTo(folder, name string) (relative string, inside bool) {
 	return strings.CutPrefix(name, folder+"/")
 }
 
-// eachEntry makes one pass over a snapshot, and stops at the first error.
-func eachEntry(open Opener, snapshot Snapshot, visit func(*tar.Header, io.Reader) error) error {
+// ErrEnough is how a visitor ends [EachEntry] early. It is no failure.
+var ErrEnough = errors.New("no more entries are needed")
+
+// EachEntry makes one pass over a snapshot, and stops at the first error.
+func EachEntry(open Opener, snapshot Snapshot, visit func(*tar.Header, io.Reader) error) error {
 	reader, release, err := open(snapshot)
 	if err != nil {
 		return err
@@ -106,7 +109,11 @@ func eachEntry(open Opener, snapshot Snapshot, visit func(*tar.Header, io.Reader
 		if err != nil {
 			return err
 		}
-		if err := visit(header, reader); err != nil {
+		err = visit(header, reader)
+		if errors.Is(err, ErrEnough) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ func (a *app) sync() *cobra.Command {
 		synced, err := client.Sync(ctx, args[0], options, op.options()...)
 		wasSubmitted := synced.RequestID != ""
 		op.detach = op.detach && wasSubmitted
-		notices := append(synced.Notices, restoreHint(synced.Outcome)...)
+		notices := slices.Concat(synced.Notices, restoreHint(synced.Outcome))
 		return report(ctx, op, synced, notices, err, func() string {
 			a.printFileChanges(synced.Files)
 			summary := describeCount(len(synced.Files), options.Check) + " in " + synced.Name

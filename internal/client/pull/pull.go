@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/respawn/respawn/internal/git"
@@ -63,9 +64,10 @@ func Into(ctx context.Context, dir, branch string, force bool, from Sandbox) (Re
 	}
 	tip, err := repo.Run(ctx, "log", "--max-count=1", "--no-show-signature", "--format=%H %s", refOf(branch), "--")
 	result.Commit, result.Subject, _ = strings.Cut(tip, " ")
-	result.Notices = append(header.Notices, describeBranches(ctx, repo, header.Branches)...)
-	result.Notices = append(result.Notices, describeUnfiltered(ctx, repo, result.Commit, have)...)
-	result.Notices = append(result.Notices, describeUnrelated(ctx, repo, result.Commit)...)
+	result.Notices = slices.Concat(header.Notices,
+		describeBranches(ctx, repo, header.Branches),
+		describeUnfiltered(ctx, repo, result.Commit, have),
+		describeUnrelated(ctx, repo, result.Commit))
 	if !header.Partial {
 		result.Checkpoint = header.Checkpoint
 	}

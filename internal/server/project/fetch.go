@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 )
 
@@ -24,7 +25,7 @@ func (l *Listing) Fetch(blobs changes.Blobs, paths []changes.Path) error {
 		return nil
 	}
 
-	err := eachEntry(l.open, l.snapshot, func(header *tar.Header, content io.Reader) error {
+	err := checkpoint.EachEntry(l.open, l.snapshot, func(header *tar.Header, content io.Reader) error {
 		if _, wanted := sources[header.Name]; !wanted {
 			return nil
 		}
@@ -34,7 +35,7 @@ func (l *Listing) Fetch(blobs changes.Blobs, paths []changes.Path) error {
 		}
 		delete(missing, sum)
 		if len(missing) == 0 {
-			return errEnough
+			return checkpoint.ErrEnough
 		}
 		return nil
 	})

@@ -3,7 +3,6 @@ package project
 import (
 	"archive/tar"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -27,11 +26,11 @@ func Read(open checkpoint.Opener, snapshot checkpoint.Snapshot) (*Listing, error
 
 func readWithin(limits *limits, open checkpoint.Opener, snapshot checkpoint.Snapshot) (*Listing, error) {
 	s := &scanner{limits: limits, git: newGitFiles(), linkedGitFiles: map[string][]changes.Path{}}
-	if err := eachEntry(open, snapshot, s.scan); err != nil {
+	if err := checkpoint.EachEntry(open, snapshot, s.scan); err != nil {
 		return nil, err
 	}
 	if len(s.linkedGitFiles) > 0 {
-		if err := eachEntry(open, snapshot, s.keepIfLinkedTo); err != nil {
+		if err := checkpoint.EachEntry(open, snapshot, s.keepIfLinkedTo); err != nil {
 			return nil, err
 		}
 	}
@@ -169,32 +168,4 @@ func contentOf(header *tar.Header, content io.Reader) io.Reader {
 		return strings.NewReader(header.Linkname)
 	}
 	return content
-}
-
-// errEnough ends a pass early, and is no failure.
-var errEnough = errors.New("no more entries are needed")
-
-// eachEntry makes one pass over a snapshot.
-func eachEntry(open checkpoint.Opener, snapshot checkpoint.Snapshot, visit func(*tar.Header, io.Reader) error) error {
-	reader, release, err := open(snapshot)
-	if err != nil {
-		return err
-	}
-	defer release()
-	for {
-		header, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		err = visit(header, reader)
-		if errors.Is(err, errEnough) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
