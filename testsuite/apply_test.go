@@ -262,6 +262,19 @@ func TestSync(t *testing.T) {
 		require.Contains(t, told, "respawn apply brings those: lib")
 		require.Equal(t, []string{"modified lib/a"}, p.apply())
 	})
+	t.Run("and apply keep each side's line ends, between a URL and a clone with CRLF", func(t *testing.T) {
+		p := w.newProject(t, "crlf", "(repo source); git clone -q -c core.autocrlf=true source app; cd app")
+		p.create(p.name, "--repo", "file://"+p.top+"/source")
+		require.Empty(t, p.sync())
+		p.remote("line a 12 agent")
+		p.local(`line a 1 user; printf 'new\r\n' > c`)
+		require.Equal(t, []string{"modified a", "added c"}, p.sync())
+		require.Equal(t, []string{"modified a"}, p.apply())
+		require.Empty(t, p.sync())
+		const ends = `head -1 a; tail -1 a; cat a b c | tr -dc '\r' | wc -c`
+		require.Equal(t, "user\nagent\n0", p.remote(ends))
+		require.Equal(t, "user\r\nagent\r\n25", p.local(ends))
+	})
 	t.Run("mends the setup of a sandbox in error", func(t *testing.T) {
 		p := w.newProject(t, "mended", "repo app; mkdir .respawn; echo false > .respawn/setup.sh")
 		p.respawn(1, "create", "--agent=scripted", "--repo=.")
