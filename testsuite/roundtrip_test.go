@@ -90,7 +90,9 @@ func (r *roundTrip) run() {
 	r.upload()
 	require.Equal(r, r.local("git status --porcelain -uall"), r.remote("git status --porcelain -uall"))
 
-	steps := []func(){r.userEdits, r.userEdits, r.userCommits, r.agentTurn, r.agentTurn, r.syncIn, r.applyOut, r.pullOut}
+	steps := []func(){
+		r.userEdits, r.userEdits, r.userCommits, r.agentTurn, r.agentTurn, r.syncIn, r.applyOut, r.pullOut,
+	}
 	for _, i := range slices.Concat(r.random.Perm(len(steps)), r.random.Perm(len(steps))[:4]) {
 		steps[i]()
 	}

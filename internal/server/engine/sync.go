@@ -57,6 +57,9 @@ func (e *Engine) WriteSync(ctx context.Context, in steps.SyncInput) (steps.SyncR
 
 func (e *Engine) readSyncHeader(ctx context.Context, in steps.SyncInput) (guestapi.SyncHeader, error) {
 	upload, err := e.Store.OpenUpload(ctx, in.Record.Name, in.Upload)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		return guestapi.SyncHeader{}, sandbox.CodeConflict.Errorf("nothing was changed: %v", err)
+	}
 	if err != nil {
 		return guestapi.SyncHeader{}, err
 	}
