@@ -52,6 +52,8 @@ type UserHead struct {
 	Branch string       `json:"branch,omitempty"`
 	// Pack has the objects that the sandbox lacks. There is none if the commit is the one that it had from the user.
 	Pack changes.Sum `json:"pack,omitempty"`
+	// LeftOut has the files that those commits change, and that the user's sparse checkout lacks.
+	LeftOut []changes.Path `json:"left_out,omitempty"`
 }
 
 // Synced says what a sync did to the sandbox's commits, in sentences for its user and its agents.

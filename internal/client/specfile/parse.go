@@ -187,5 +187,8 @@ func withLine(err error, line int) error {
 	if _, wrongType := errors.AsType[*yaml.TypeError](err); wrongType {
 		message = "this value is of the wrong kind; docs/spec.md has an example of each field"
 	}
+	if strings.HasPrefix(message, "could not find alias") {
+		message += "; a pattern that starts with * needs quotes around it"
+	}
 	return fmt.Errorf("line %d: %s", line, message)
 }

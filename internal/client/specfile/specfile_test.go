@@ -121,6 +121,7 @@ var refusals = map[string]string{
 	"image: a\nenv: {A: *nothing}":                     `^line 2: .*nothing`,
 	"env:\n\tA: b":                                     `^line 2: .*tab`,
 	"image: a\nmodel: “sonnet”":                        `^line 2: .*curly quotes`,
+	"include: [*.local.json]":                          `^line 1: .*needs quotes`,
 	"image:\u00a0a":                                    `^line 1: .*no-break`,
 	"image: a\nsecrets: !Ref TOKEN":                    `^line 2: .*no YAML tags`,
 	"- image: a":                                       `^line 1: a spec is a list`,

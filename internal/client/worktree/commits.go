@@ -39,6 +39,9 @@ func (t *Tree) userHeads(
 			if head.Pack, err = packCommits(ctx, repo, head.Commit, their, blobs); err != nil {
 				return nil, err
 			}
+			if head.LeftOut, err = changedAndLeftOut(ctx, repo, head.Commit, their.UserHead); err != nil {
+				return nil, err
+			}
 		}
 		heads = append(heads, head)
 	}
@@ -67,6 +70,22 @@ func checkNotBehind(ctx context.Context, repo git.Repo, head, needed git.ID) err
 	}
 	return sandbox.CodeConflict.Errorf("nothing was changed: the sandbox has commit %.10s, which what is checked out "+
 		"in %s lacks; pull or merge that first", needed, repo.Dir)
+}
+
+// changedAndLeftOut returns the files that differ between two commits, and that a sparse checkout lacks.
+func changedAndLeftOut(ctx context.Context, repo git.Repo, head, earlier git.ID) ([]changes.Path, error) {
+	if !repo.HasCommit(ctx, earlier) {
+		earlier = ""
+	}
+	differences, differencesErr := repo.Differences(ctx, earlier, head)
+	index, indexErr := repo.Index(ctx)
+	var leftOut []changes.Path
+	for _, entry := range index {
+		if _, isChanged := differences[entry.Path]; isChanged && entry.SkipWorktree && !repo.Has(entry.Path) {
+			leftOut = append(leftOut, changes.Path(entry.Path))
+		}
+	}
+	return leftOut, errors.Join(differencesErr, indexErr)
 }
 
 // packCommits stores a pack of a commit's history, less what the sandbox has.
