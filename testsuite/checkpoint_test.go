@@ -242,5 +242,7 @@ func TestPeriodicCheckpointsFollowChangesAndTheSweepKeepsWhatIsNeeded(t *testing
 	w.requireRecall("web/early", sandbox.Native, "PELICAN")
 
 	w.ok("rm", "web", "--yes")
+	// A sweep that ran during the removal has noted what was left then, and the next one drops its note.
+	testenv.Eventually(t, "the sweep has no note", func() bool { return w.file("bucket", "orphans", "sandboxes") == "" })
 	w.walk("bucket", func(path string, _ []byte) { assert.Regexp(t, `/installation.json$|/hosts/`, path) })
 }

@@ -1,6 +1,7 @@
 package localfiles_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -18,6 +19,19 @@ func TestEveryLayoutGivesAWorkingRepository(t *testing.T) {
 	}
 }
 
+func TestARepositoryWithReftableGivesAWorkingOne(t *testing.T) {
+	isolate(t)
+	recentGit := testenv.Tools("recent", "git", "bin")
+	if _, err := os.Stat(recentGit); err != nil {
+		testenv.Lack(t, "a git that has reftable")
+	}
+	t.Setenv("PATH", recentGit+":"+os.Getenv("PATH"))
+	layout{
+		build: `new ../new --ref-format=reftable; diverge; fails git cherry-pick side~`,
+		check: `resolve; git cherry-pick --continue`,
+	}.test(t)
+}
+
 const (
 	lostOrigin = "a path on your machine: origin$"
 	serve      = `git config uploadpack.allowFilter true; commit a 2; origin=file://$PWD; cd ..; `
@@ -28,12 +42,6 @@ var storageLayouts = []layout{
 	{name: "empty", build: `git init -q ../new; cd ../new`},
 	{name: "detached", build: `git switch -q --detach; commit a 2`},
 	{name: "sha256", build: `new ../new --object-format=sha256; echo >c; git add -N c`},
-	{
-		name:  "reftable",
-		needs: "git init --ref-format=reftable probe",
-		build: `new ../new --ref-format=reftable; diverge; fails git cherry-pick side~`,
-		check: `resolve; git cherry-pick --continue`,
-	},
 	{name: "separate git dir", build: `new ../new --separate-git-dir=../elsewhere`},
 	{
 		name:    "git dir inside the working tree",
@@ -250,7 +258,7 @@ var settingLayouts = []layout{
 	},
 	{
 		name:    "lfs",
-		needs:   "git lfs version",
+		needs:   "git-lfs",
 		build:   `git lfs install --local; git lfs track '*.bin'; commit x.bin old; commit x.bin large; echo new >y.bin`,
 		check:   `is "$(cat x.bin)" large; git show refs/respawn/files:y.bin | grep -q '^oid sha256:'`,
 		notices: []string{"older versions of LFS files$"},

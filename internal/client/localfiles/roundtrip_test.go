@@ -32,7 +32,7 @@ type layout struct {
 	notices []string
 	// differs says that git is not expected to show the same on both sides.
 	differs bool
-	// needs is a command that passes where the layout can be built.
+	// needs is a program that the layout is built with.
 	needs string
 }
 
@@ -121,10 +121,10 @@ func contents(t *testing.T, dir string) files {
 }
 
 func (l layout) test(t *testing.T) {
-	machine := t.TempDir()
-	if l.needs != "" && shell(t, machine, l.needs+" >/dev/null || echo lacking") != "" {
-		t.Skipf("this fails here: %s", l.needs)
+	if l.needs != "" {
+		testenv.Program(t, l.needs)
 	}
+	machine := t.TempDir()
 	dir := shell(t, machine, "{\nnew repo\n"+l.build+"\n} >&2; pwd")
 	before := contents(t, machine)
 	archive, notices := readTar(t, dir, l.include)
