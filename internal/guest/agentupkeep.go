@@ -98,8 +98,8 @@ func (c *conversation) isHealthy(a *agent) bool {
 		return false
 	}
 	for _, pid := range a.processes() {
-		process, alive := procs.Find(pid)
-		if !alive || (process.Stopped && !c.server.holdingProcesses.Load()) {
+		outlook := procs.OutlookOf(pid)
+		if outlook == procs.Ending || (outlook == procs.Stopping && !c.server.holdingProcesses.Load()) {
 			return false
 		}
 	}

@@ -8,6 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -77,6 +80,29 @@ func TestAnAgentIsKeptUntilItsLaunchChanges(t *testing.T) {
 	c.agent.Launch.Env["SCRIPTED_MODEL"] = "large"
 	c.load()
 	require.Equal(t, "large", c.ask(3, "model?"))
+}
+
+func TestAnAgentIsReplacedAsSoonAsItsHelperIsSignalled(t *testing.T) {
+	t.Parallel()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	// The helper has filled its memory when the agent starts, so that it takes a while to end, as an agent's CLI does.
+	const withHelper = `rm -f filled; mkfifo filled
+		dd if=/dev/zero bs=64M count=1 >filled & echo $! >helper.pid
+		exec 3<filled; head -c1 <&3 >/dev/null; exec "$0" scripted-agent`
+	c := readyGuest(t).newConversation()
+	c.agent.Launch.Command = []string{"sh", "-c", withHelper, self}
+	c.startSession()
+	c.ask(1, "hello")
+
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP} {
+		helper := c.read("workspace/project/helper.pid")
+		pid, err := strconv.Atoi(strings.TrimSpace(helper))
+		require.NoError(t, err)
+		require.NoError(t, syscall.Kill(pid, signal))
+		c.load()
+		require.NotEqual(t, helper, c.read("workspace/project/helper.pid"), signal)
+	}
 }
 
 func TestAnIdleAgentIsEndedAndItsSessionKept(t *testing.T) {
