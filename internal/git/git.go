@@ -233,6 +233,17 @@ func (id ID) IsValid() bool {
 	return (len(id) == 40 || len(id) == 64) && strings.Trim(string(id), "0123456789abcdef") == ""
 }
 
+var configEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// ConfigValue writes a value as it stands in a configuration file.
+func ConfigValue(value string) string {
+	escaped := configEscapes.Replace(value)
+	if strings.ContainsAny(escaped, " \t\r#;") {
+		return `"` + escaped + `"`
+	}
+	return escaped
+}
+
 // Quote writes a path in double quotes with git's escapes.
 func Quote(path string) string {
 	var quoted strings.Builder

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"path/filepath"
@@ -164,13 +165,19 @@ func (id ID) IsBlobOf(name string) bool {
 	if err != nil {
 		return false
 	}
-	hash := sha1.New()
-	if len(id) == 2*sha256.Size {
-		hash = sha256.New()
+	hasher := NewBlobHash(info.Size(), len(id) == 2*sha256.Size)
+	_, err = io.Copy(hasher, file)
+	return err == nil && hex.EncodeToString(hasher.Sum(nil)) == string(id)
+}
+
+// NewBlobHash returns a hash that gives a blob's id once its content has been written to it.
+func NewBlobHash(size int64, usesSHA256 bool) hash.Hash {
+	hasher := sha1.New()
+	if usesSHA256 {
+		hasher = sha256.New()
 	}
-	fmt.Fprintf(hash, "blob %d\x00", info.Size())
-	_, err = io.Copy(hash, file)
-	return err == nil && hex.EncodeToString(hash.Sum(nil)) == string(id)
+	fmt.Fprintf(hasher, "blob %d\x00", size)
+	return hasher
 }
 
 // Pack writes a pack of what some revisions reach. They are a line each, with ^ ahead of those to leave out.

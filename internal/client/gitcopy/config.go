@@ -61,10 +61,7 @@ func (c config) get(key string) setting {
 	return setting{}
 }
 
-var (
-	subsectionEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-	valueEscapes      = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-)
+var subsectionEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 // encode returns the text of a configuration file.
 func (c config) encode() string {
@@ -79,11 +76,7 @@ func (c config) encode() string {
 			fmt.Fprintf(&text, "[%s]\n", heading)
 			lastHeading = heading
 		}
-		value := valueEscapes.Replace(s.value)
-		if strings.ContainsAny(value, " \t\r#;") {
-			value = `"` + value + `"`
-		}
-		fmt.Fprintf(&text, "\t%s = %s\n", s.name, value)
+		fmt.Fprintf(&text, "\t%s = %s\n", s.name, git.ConfigValue(s.value))
 	}
 	return text.String()
 }

@@ -79,9 +79,6 @@ func writeForwarders(repo git.Repo, ownDir string) error {
 	return nil
 }
 
-// configEscaper writes a value that is to go in double quotes in a config file.
-var configEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-
 // startForwarding takes the values that core.hooksPath has so far.
 func startForwarding(ctx context.Context, repo git.Repo, paths []string) error {
 	// The path is absolute, so that it holds in linked worktrees too.
@@ -89,7 +86,7 @@ func startForwarding(ctx context.Context, repo git.Repo, paths []string) error {
 	if len(paths) > 0 && paths[len(paths)-1] == dir {
 		return nil
 	}
-	config := "[core]\n\thooksPath = \"" + configEscaper.Replace(dir) + "\"\n"
+	config := "[core]\n\thooksPath = " + git.ConfigValue(dir) + "\n"
 	if err := WriteFile(filepath.Join(repo.GitDir, ConfigFile), config, 0o644); err != nil {
 		return err
 	}

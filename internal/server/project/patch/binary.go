@@ -2,8 +2,6 @@ package patch
 
 import (
 	"bufio"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -35,14 +33,10 @@ func (d *Diff) writeBinary(out *bufio.Writer, before, after content, unchangedMo
 
 // blobID returns the id that git gives a content, or zeros for none.
 func (d *Diff) blobID(c content) (git.ID, error) {
-	hasher := sha1.New()
-	if d.usesSHA256 {
-		hasher = sha256.New()
-	}
+	hasher := git.NewBlobHash(c.size, d.usesSHA256)
 	if !c.exists() {
 		return git.ID(strings.Repeat("00", hasher.Size())), nil
 	}
-	fmt.Fprintf(hasher, "blob %d\x00", c.size)
 	err := c.copyTo(hasher)
 	return git.ID(hex.EncodeToString(hasher.Sum(nil))), err
 }
