@@ -19,6 +19,7 @@ type Spec struct {
 	Include      []string          `json:"include,omitempty" doc:"Globs of ignored files to upload with repo."`
 	Git          Git               `json:"git,omitzero"`
 	Setup        string            `json:"setup,omitempty"`
+	Install      Install           `json:"install,omitzero"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	Env          map[string]string `json:"env,omitempty"`
 	Secrets      []string          `json:"secrets,omitempty"`

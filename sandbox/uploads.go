@@ -5,6 +5,7 @@ type Uploads struct {
 	Repo        string `json:"repo,omitempty"`
 	Setup       string `json:"setup,omitempty"`
 	AgentConfig string `json:"agent_config,omitempty"`
+	Install     string `json:"install,omitempty"`
 }
 
 // Cover returns an error with [CodeInvalid] if the spec has a local path that was not uploaded.

@@ -60,20 +60,20 @@ func (t Tree) pruneIndexes(keep Snapshot) {
 	}
 }
 
-// cachedHashes returns the hashes that the cache has, by inode.
-func (t Tree) cachedHashes() map[uint64]fileHash {
+// cachedHashes returns the hashes that the cache has.
+func (t Tree) cachedHashes() map[fileVersion]xxh3.Uint128 {
 	hashes, _ := readCache[fileHash](t, hashesFile) // Without them, every file is read.
-	byInode := make(map[uint64]fileHash, len(hashes))
+	byVersion := make(map[fileVersion]xxh3.Uint128, len(hashes))
 	for _, hash := range hashes {
-		byInode[hash.Inode] = hash
+		byVersion[fileVersion{inode: hash.Inode, ctime: hash.Changed}] = hash.Hash
 	}
-	return byInode
+	return byVersion
 }
 
-func (t Tree) saveHashes(byInode map[uint64]fileHash) error {
-	hashes := make([]fileHash, 0, len(byInode))
-	for _, hash := range byInode {
-		hashes = append(hashes, hash)
+func (t Tree) saveHashes(byVersion map[fileVersion]xxh3.Uint128) error {
+	hashes := make([]fileHash, 0, len(byVersion))
+	for version, hash := range byVersion {
+		hashes = append(hashes, fileHash{Inode: version.inode, Changed: version.ctime, Hash: hash})
 	}
 	return writeCache(t, hashesFile, hashes)
 }

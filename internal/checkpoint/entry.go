@@ -57,6 +57,8 @@ type entry struct {
 	Size int64
 	Link string
 	Hash xxh3.Uint128
+	// installed says that the entry is one of an install's layer. The cache does not store it.
+	installed bool
 }
 
 // deletionOf returns the entry which says that a path is gone.

@@ -71,8 +71,16 @@ func (h *history) readers(snapshot checkpoint.Snapshot) (layers []io.Reader) {
 	return layers
 }
 
+func (h *history) stream(snapshot checkpoint.Snapshot) io.Reader {
+	return io.MultiReader(h.readers(snapshot)...)
+}
+
 func (h *history) restore(snapshot checkpoint.Snapshot) {
-	require.NoError(h.t, h.Restore(snapshot, io.MultiReader(h.readers(snapshot)...)))
+	needed := snapshot
+	if h.Overlay != nil {
+		needed = snapshot.WithoutInstall()
+	}
+	require.NoError(h.t, h.Restore(snapshot, h.stream(needed)))
 	h.base = snapshot
 }
 

@@ -2,7 +2,7 @@ package checkpoint
 
 import (
 	"archive/tar"
-	"io"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -21,8 +21,12 @@ type Plan struct {
 	changes []change
 	hasher  *xxh3.Hasher
 
-	// oldHashes are those that the cache had, and validHashes those known to hold now. Both are by inode.
-	oldHashes, validHashes map[uint64]fileHash
+	// lower is the lower folder of an overlay, and lowerFiles has those of its files that were surveyed, by path.
+	lower      *folder
+	lowerFiles map[string]scannedEntry
+
+	// oldHashes are those that the cache had, and validHashes those known to hold now.
+	oldHashes, validHashes map[fileVersion]xxh3.Uint128
 	// hasNewHashes says that validHashes has one that the cache lacks.
 	hasNewHashes bool
 
@@ -40,8 +44,7 @@ type change struct {
 	previous *entry
 }
 
-// minCtimeAge is how old a ctime must be before it can be relied on to move at the next write.
-const minCtimeAge = 2 * ClockTick
+func compareChanges(a, b change) int { return comparePaths(a.Path, b.Path) }
 
 // maxExtraDeadBytes is by how much the content of deleted files may exceed the tree's own size before a snapshot
 // starts afresh.
@@ -49,19 +52,7 @@ const maxExtraDeadBytes = 64 << 20
 
 // Plan compares the tree with base, which may be any earlier snapshot or none. The caller must close the plan.
 func (t Tree) Plan(base Snapshot) (*Plan, error) {
-	p := &Plan{
-		tree:         t,
-		base:         base,
-		hasher:       xxh3.New(),
-		validHashes:  map[uint64]fileHash{},
-		disturbance:  disturbanceDetector{start: time.Now()},
-		mappedInodes: func() map[uint64]bool { return nil },
-	}
-	if t.Mapped != nil {
-		p.mappedInodes = sync.OnceValue(t.Mapped)
-	}
-	var err error
-	p.folder, err = openFolder(t.Dir)
+	p, err := t.newPlan(base)
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +61,23 @@ func (t Tree) Plan(base Snapshot) (*Plan, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+func (t Tree) newPlan(base Snapshot) (*Plan, error) {
+	p := &Plan{
+		tree:         t,
+		base:         base,
+		hasher:       xxh3.New(),
+		validHashes:  map[fileVersion]xxh3.Uint128{},
+		disturbance:  disturbanceDetector{start: time.Now()},
+		mappedInodes: func() map[uint64]bool { return nil },
+	}
+	if t.Mapped != nil {
+		p.mappedInodes = sync.OnceValue(t.Mapped)
+	}
+	var err error
+	p.folder, err = openFolder(t.Dir)
+	return p, err
 }
 
 // Empty reports whether the first Keep layers of the base are the tree already.
@@ -84,32 +92,36 @@ func (p *Plan) Disturbed() bool { return p.disturbance.disturbed.Load() }
 func (p *Plan) StoredMapped() bool { return p.storedMapped }
 
 // Close releases the tree.
-func (p *Plan) Close() error { return p.folder.Close() }
+func (p *Plan) Close() error {
+	err := p.folder.Close()
+	if p.lower != nil {
+		err = errors.Join(err, p.lower.Close())
+	}
+	return err
+}
 
 // findChanges scans the tree, and decides which layers to keep and what the new one holds.
 func (p *Plan) findChanges() error {
-	// The cache is read while the tree is scanned.
-	cacheRead := make(chan [][]entry, 1)
-	go func() {
-		p.oldHashes = p.tree.cachedHashes()
-		cacheRead <- p.tree.cachedIndexes(p.base)
-	}()
-	current, err := p.tree.scan(p.folder.root, &p.disturbance)
-	indexes := <-cacheRead
+	current, indexes, err := p.survey()
 	if err != nil {
 		return err
 	}
-
 	if err := p.compare(current, indexes); err != nil {
 		return err
+	}
+
+	// An install's layer is shared, so no new layer takes its place.
+	shared := 0
+	if p.base.startsWithInstall() {
+		shared = min(1, len(indexes))
 	}
 	switch {
 	case p.Empty():
 		p.saveHashes() // No call to Write follows, which would save them.
-	case hasTooMuchDeadContent(current, indexes):
-		return p.compare(current, nil)
+	case hasTooMuchDeadContent(current, indexes[shared:]):
+		return p.compare(current, indexes[:shared])
 	case len(indexes) >= MaxLayers:
-		return p.compare(current, indexes[:p.base.layersToKeep()])
+		return p.compare(current, indexes[:shared+p.base[shared:].layersToKeep()])
 	}
 	return nil
 }
@@ -161,7 +173,7 @@ func (p *Plan) compare(current []scannedEntry, indexes [][]entry) error {
 	for path := range unmatched {
 		p.changes = append(p.changes, change{scannedEntry: scannedEntry{entry: deletionOf(path)}})
 	}
-	slices.SortFunc(p.changes, func(a, b change) int { return comparePaths(a.Path, b.Path) })
+	slices.SortFunc(p.changes, compareChanges)
 	return nil
 }
 
@@ -192,7 +204,12 @@ func (p *Plan) isUnchanged(current scannedEntry, stored *entry) (bool, error) {
 	if current.Kind != tar.TypeReg {
 		return true, nil
 	}
-	return p.hasContent(current, stored.Hash)
+	storedHash, err := p.storedHash(stored)
+	if err != nil {
+		return false, err
+	}
+	currentHash, err := p.hashOf(p.folder, current)
+	return currentHash == storedHash, err
 }
 
 func sameMetadata(current, stored entry) bool {
@@ -204,58 +221,6 @@ func sameMetadata(current, stored entry) bool {
 		return stored.Kind == tar.TypeLink && stored.Link == current.Link
 	}
 	current.Hash = stored.Hash // A scan does not hash.
+	current.installed = stored.installed
 	return current == stored
-}
-
-// hasContent reports whether a file's content has the given hash. It reads the file only if the cache cannot tell.
-func (p *Plan) hasContent(e scannedEntry, hash xxh3.Uint128) (bool, error) {
-	if cached, ok := p.oldHashes[e.inode]; ok && cached.Changed == e.ctime {
-		p.validHashes[e.inode] = cached
-		return cached.Hash == hash, nil
-	}
-	file, _, err := p.folder.openRegular(e.Path)
-	if err != nil || file == nil {
-		return false, err
-	}
-	defer file.Close()
-
-	cacheable := p.canCacheHash(e)
-	p.hasher.Reset()
-	if err := p.folder.copy(p.hasher, p.contentOf(file)); err != nil {
-		return false, err
-	}
-	actual := p.hasher.Sum128()
-	if cacheable {
-		p.rememberHash(e, actual)
-	}
-	return actual == hash, nil
-}
-
-// contentOf returns a reader of a file as it is stored: with the tree's filter applied, and its progress reported.
-func (p *Plan) contentOf(file io.Reader) io.Reader {
-	content := progressReader{report: p.tree.reportProgress, source: file}
-	if p.tree.Filter == nil {
-		return content
-	}
-	return p.tree.Filter(content)
-}
-
-// canCacheHash reports whether a file's hash will hold for as long as its ctime stays the same. It must be asked
-// before the file is read.
-func (p *Plan) canCacheHash(e scannedEntry) bool {
-	if p.tree.Filter != nil {
-		return false // What a filter makes of a file can change while the file does not.
-	}
-	return !p.mappedInodes()[e.inode] && ctimeIsBefore(e.ctime, time.Now(), minCtimeAge)
-}
-
-func (p *Plan) rememberHash(e scannedEntry, hash xxh3.Uint128) {
-	p.validHashes[e.inode] = fileHash{Inode: e.inode, Changed: e.ctime, Hash: hash}
-	p.hasNewHashes = true
-}
-
-func (p *Plan) saveHashes() {
-	if p.hasNewHashes {
-		_ = p.tree.saveHashes(p.validHashes) // A full disk must not stop a checkpoint.
-	}
 }

@@ -105,6 +105,54 @@ func asCopied(nodes map[string]node) map[string]node {
 	return copied
 }
 
+// taken is a snapshot, and the tree that it was taken of.
+type taken struct {
+	snapshot checkpoint.Snapshot
+	tree     map[string]node
+}
+
+// editAtRandom changes the tree, takes snapshots and restores earlier ones. Its last snapshot is the tree at the end.
+func (h *history) editAtRandom(t *rapid.T) []taken {
+	var all []taken
+	take := func() {
+		all = append(all, taken{h.take(), look(t, h.Dir)})
+		require.LessOrEqual(t, len(h.base), checkpoint.MaxLayers)
+	}
+	take()
+	actions := map[string]func(*rapid.T){
+		"restore":        func(t *rapid.T) { h.requireRestores(all[rapid.IntRange(0, len(all)-1).Draw(t, "snapshot")]) },
+		"lose the cache": func(t *rapid.T) { require.NoError(t, os.RemoveAll(h.Cache)) },
+	}
+	for name := range (editor{}).edits() {
+		actions[name] = func(t *rapid.T) {
+			editor{h, t}.edits()[name]()
+			if rapid.IntRange(0, 2).Draw(t, "checkpoint") < 2 {
+				take()
+			}
+		}
+	}
+	t.Repeat(actions)
+	take()
+	return all
+}
+
+func (h *history) requireRestores(was taken) {
+	h.restore(was.snapshot)
+	require.Equal(h.t, was.tree, look(h.t, h.Dir))
+	require.Equal(h.t, was.snapshot, h.take(), "a tree that was just restored has nothing to add")
+}
+
+// requireExports compares the tree, which must be at the snapshot, with copies of it and of one path in a folder.
+func (h *history) requireExports(t *rapid.T, was taken, dir string) {
+	copied := filepath.Join(dir, "copied")
+	anyPath := rapid.SampledFrom(slices.Sorted(maps.Keys(was.tree))).Draw(t, "source")
+	for _, source := range []string{".", anyPath} {
+		h.export(was.snapshot, source, copied)
+		require.Equal(t, asCopied(look(t, h.path(source))), look(t, copied))
+		require.NoError(t, os.RemoveAll(copied))
+	}
+}
+
 func TestEverySnapshotComesBackAsTheTreeWas(t *testing.T) {
 	scratch := t.TempDir()
 	property.Check(t, func(t *rapid.T) {
@@ -112,45 +160,10 @@ func TestEverySnapshotComesBackAsTheTreeWas(t *testing.T) {
 		require.NoError(t, err)
 		defer os.RemoveAll(dir)
 		h := newHistory(t, dir)
-		type taken struct {
-			snapshot checkpoint.Snapshot
-			tree     map[string]node
-		}
-		var all []taken
-		take := func() {
-			all = append(all, taken{h.take(), look(t, h.Dir)})
-			require.LessOrEqual(t, len(h.base), checkpoint.MaxLayers)
-		}
-		restore := func(was taken) {
-			h.restore(was.snapshot)
-			require.Equal(t, was.tree, look(t, h.Dir))
-			require.Equal(t, was.snapshot, h.take(), "a tree that was just restored has nothing to add")
-		}
-		take()
-		actions := map[string]func(*rapid.T){
-			"restore":        func(t *rapid.T) { restore(all[rapid.IntRange(0, len(all)-1).Draw(t, "snapshot")]) },
-			"lose the cache": func(t *rapid.T) { require.NoError(t, os.RemoveAll(h.Cache)) },
-		}
-		for name := range (editor{}).edits() {
-			actions[name] = func(t *rapid.T) {
-				editor{h, t}.edits()[name]()
-				if rapid.IntRange(0, 2).Draw(t, "checkpoint") < 2 {
-					take()
-				}
-			}
-		}
-		t.Repeat(actions)
-
-		take()
+		all := h.editAtRandom(t)
 		for _, was := range []taken{all[len(all)-1], all[len(all)/2]} {
-			restore(was)
-			copied := filepath.Join(dir, "copied")
-			anyPath := rapid.SampledFrom(slices.Sorted(maps.Keys(was.tree))).Draw(t, "source")
-			for _, source := range []string{".", anyPath} {
-				h.export(was.snapshot, source, copied)
-				require.Equal(t, asCopied(look(t, h.path(source))), look(t, copied))
-				require.NoError(t, os.RemoveAll(copied))
-			}
+			h.requireRestores(was)
+			h.requireExports(t, was, dir)
 		}
 	})
 }

@@ -18,10 +18,36 @@ const restoreDecoders = 4
 
 // Restore makes the tree equal to a snapshot, whose layers come one after another in stream.
 // Paths that the tree skips stay as they are.
+//
+// If the tree is an overlay on the snapshot's lowest layer, the stream must leave that one out.
 func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
+	if t.liesOn(snapshot) {
+		if err := t.revertToLower(); err != nil {
+			return err
+		}
+		return t.Apply(snapshot[1:], stream)
+	}
 	if err := t.Clear(); err != nil {
 		return err
 	}
+	return t.applyLayers(snapshot, stream, onNothing)
+}
+
+// RestoreWithoutInstall is [Tree.Restore] for the layers that lay on an install which is not to be had. The tree gets
+// all that those layers hold themselves.
+func (t Tree) RestoreWithoutInstall(layers Snapshot, stream io.Reader) error {
+	if err := t.Clear(); err != nil {
+		return err
+	}
+	return t.applyLayers(layers, stream, onMissingInstall)
+}
+
+// Apply puts layers on what the tree has.
+func (t Tree) Apply(layers Snapshot, stream io.Reader) error {
+	return t.applyLayers(layers, stream, onExistingFiles)
+}
+
+func (t Tree) applyLayers(snapshot Snapshot, stream io.Reader, footing footing) error {
 	folder, err := openFolder(t.Dir)
 	if err != nil {
 		return err
@@ -29,6 +55,7 @@ func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
 	defer folder.Close()
 	r := &restorer{
 		tree:            t,
+		footing:         footing,
 		folder:          folder,
 		smallFiles:      newBatchWriter(folder.root),
 		hasher:          xxh3.New(),
@@ -45,11 +72,12 @@ func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
 // restorer applies the layers of a snapshot to a tree, lowest first.
 type restorer struct {
 	tree       Tree
+	footing    footing
 	folder     *folder
 	smallFiles *batchWriter
 	hasher     *xxh3.Hasher
-	// restoredFolders has the folders that the layers have made so far, by path. An entry is restored only into one
-	// of these, and their attributes are set at the end.
+	// restoredFolders has the folders that the layers have made or reached so far, by path. An entry is restored only
+	// into one of these, and their attributes are set at the end.
 	restoredFolders map[string]entry
 }
 
@@ -105,6 +133,9 @@ func (r *restorer) applyLayer(id string, compressed io.Reader) error {
 // file, and zero otherwise.
 func (r *restorer) applyEntry(e entry, offset int64, content io.Reader) (xxh3.Uint128, error) {
 	var noHash xxh3.Uint128
+	if err := r.reachFoldersOf(e); err != nil {
+		return noHash, err
+	}
 	_, hasParent := r.restoredFolders[path.Dir(e.Path)]
 	_, wasFolder := r.restoredFolders[e.Path]
 	if e.Kind != tar.TypeDir {

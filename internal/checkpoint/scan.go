@@ -53,7 +53,9 @@ func (t Tree) scan(root *os.Root, disturbance *disturbanceDetector) ([]scannedEn
 	}
 	entries := slices.Concat(s.listings...)
 	slices.SortFunc(entries, func(a, b scannedEntry) int { return comparePaths(a.Path, b.Path) })
-	markHardLinks(entries)
+	if !t.SplitHardLinks {
+		markHardLinks(entries)
+	}
 	return entries, nil
 }
 
@@ -127,7 +129,7 @@ func (s *scanner) list(dir *os.File, dirPath string) ([]scannedEntry, error) {
 	}
 	entries := make([]scannedEntry, 0, len(names))
 	for _, name := range names {
-		e, err := statEntry(dir, name, path.Join(dirPath, name))
+		e, err := statEntry(int(dir.Fd()), name, path.Join(dirPath, name))
 		if isVanished(err) {
 			continue
 		}
@@ -164,9 +166,9 @@ func (s *scanner) countAgainstLimits(e scannedEntry) error {
 }
 
 // statEntry describes one name in a folder, and does not follow it if it is a link.
-func statEntry(dir *os.File, name, fullPath string) (scannedEntry, error) {
+func statEntry(dir int, name, fullPath string) (scannedEntry, error) {
 	var stat unix.Stat_t
-	if err := unix.Fstatat(int(dir.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+	if err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return scannedEntry{}, &fs.PathError{Op: "stat", Path: fullPath, Err: err}
 	}
 	e := scannedEntry{
@@ -190,7 +192,7 @@ func statEntry(dir *os.File, name, fullPath string) (scannedEntry, error) {
 		e.Kind = tar.TypeDir
 	case unix.S_IFLNK:
 		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(int(dir.Fd()), name, target)
+		n, err := unix.Readlinkat(dir, name, target)
 		if err != nil {
 			return scannedEntry{}, &fs.PathError{Op: "readlink", Path: fullPath, Err: err}
 		}

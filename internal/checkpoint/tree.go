@@ -15,6 +15,10 @@ type Tree struct {
 	Skip func(path string, isDir bool) bool
 	// NoLinks leaves out symbolic links, and files that have another name.
 	NoLinks bool
+	// SplitHardLinks stores each name of a file as a file of its own.
+	SplitHardLinks bool
+	// Overlay is set if Dir is an overlay mount.
+	Overlay *Overlay
 	// Filter, if set, rewrites the content of each file and keeps its length.
 	Filter func(io.Reader) io.Reader
 	// Owner, if set, owns all that is restored, in place of the stored owners.

@@ -118,7 +118,8 @@ func (p *Plan) skipStoredPrefix(file *descriptor, c change) (rest io.Reader, off
 	content := p.contentOf(file)
 	previous := c.previous
 	mayBePrefix := previous != nil && previous.Kind == tar.TypeReg && previous.Size != 0 && previous.Size <= c.Size
-	if !mayBePrefix {
+	// No tail follows an install's file, so that the layers above an install can be used without it.
+	if !mayBePrefix || previous.installed {
 		return content, 0, nil
 	}
 	if err := p.folder.copy(p.hasher, io.LimitReader(content, previous.Size)); err != nil {

@@ -123,7 +123,7 @@ func saveSyncedLayer(
 	content, writer := io.Pipe()
 	defer content.Close()
 	go func() {
-		err := checkpoint.WriteOverlay(writer, earlierContent, path.Base(sandbox.ProjectDir), files, blobs)
+		err := checkpoint.WriteVersions(writer, earlierContent, path.Base(sandbox.ProjectDir), files, blobs)
 		_ = writer.CloseWithError(err)
 	}()
 	return box.SaveLayer(ctx, store.Workspace, records.NewID(), content)

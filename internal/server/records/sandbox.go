@@ -23,6 +23,10 @@ type Sandbox struct {
 	PendingFailed bool `json:"pending_failed,omitempty"`
 
 	Current Placement `json:"current"`
+	// Install is what the sandbox was built on, and what each new container and workspace starts from.
+	Install *Install `json:"install,omitempty"`
+	// HintedAtInstall says that the user has been told that a slow setup.sh can be split.
+	HintedAtInstall bool `json:"hinted_at_install,omitempty"`
 	// WorkspaceSince is the generation in which the workspace last started clean. A resume never
 	// goes back to a checkpoint from before it.
 	WorkspaceSince int `json:"workspace_since,omitempty"`

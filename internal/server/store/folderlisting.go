@@ -115,7 +115,7 @@ func (f *folder) fillPage(ctx context.Context, found *page, prefix, after string
 			if err != nil {
 				return err
 			}
-			found.objects = append(found.objects, object{key: key, modified: info.ModTime()})
+			found.objects = append(found.objects, object{key: key, size: info.Size(), modified: info.ModTime()})
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/server/records"
 )
 
@@ -87,7 +88,7 @@ func (b Box) CopyCheckpoint(ctx context.Context, from Box, source records.Checkp
 
 	needed := source.Layers.Union(source.Before)
 	for _, layer := range needed.Union(bases) {
-		err := b.Copy(ctx, from, Workspace, layer.ID)
+		err := b.takeLayer(ctx, from, layer)
 		// The fork works without its bases, and a command that reads a damaged one says so.
 		if err != nil && (slices.Contains(needed, layer) || !errors.Is(err, ErrDamaged)) {
 			return err
@@ -97,8 +98,16 @@ func (b Box) CopyCheckpoint(ctx context.Context, from Box, source records.Checkp
 	if err := doInParallel(trees, save); err != nil {
 		return err
 	}
-	copied.Bytes = needed.Union(bases).Size()
+	copied.Bytes = needed.Union(bases).WithoutInstall().Size()
 	return b.SaveCheckpoint(ctx, copied)
+}
+
+// takeLayer gives the sandbox a layer of another's workspace. An install's is shared, and so only pinned.
+func (b Box) takeLayer(ctx context.Context, from Box, layer checkpoint.Layer) error {
+	if layer.Install != "" {
+		return b.PinInstall(ctx, layer.Install)
+	}
+	return b.Copy(ctx, from, Workspace, layer.ID)
 }
 
 // Copy brings an object over from another sandbox.

@@ -62,6 +62,7 @@ const (
 	kindLive          Kind = "live"
 	kindFillings      Kind = "fillings"
 	kindWorkingTrees  Kind = "working-trees"
+	kindInstallPins   Kind = "installs"
 
 	Workspace Kind = "workspace" // the layers of checkpoints
 	Sessions  Kind = "sessions"  // the layers of session blobs

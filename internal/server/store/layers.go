@@ -23,11 +23,18 @@ func (c *byteCounter) Write(p []byte) (int, error) {
 
 // SaveLayer stores a layer. If r fails, nothing is stored.
 func (b Box) SaveLayer(ctx context.Context, kind Kind, id string, r io.Reader) (checkpoint.Layer, error) {
+	layer, err := b.store.saveLayer(ctx, b.key(kind, id), r)
+	layer.ID = id
+	return layer, err
+}
+
+// saveLayer returns a layer with only its size and its checksum.
+func (s *Store) saveLayer(ctx context.Context, key string, r io.Reader) (checkpoint.Layer, error) {
 	sum := sha256.New()
 	var size byteCounter
 	measured := io.TeeReader(r, io.MultiWriter(sum, &size))
-	err := b.store.put(ctx, b.key(kind, id), measured)
-	return checkpoint.Layer{ID: id, Size: int64(size), SHA256: hex.EncodeToString(sum.Sum(nil))}, err
+	err := s.put(ctx, key, measured)
+	return checkpoint.Layer{Size: int64(size), SHA256: hex.EncodeToString(sum.Sum(nil))}, err
 }
 
 // layerReader opens its layer when it is first read, and holds back the last bytes of one that
@@ -105,7 +112,7 @@ func (s *Store) openUntilDone(ctx context.Context, key string) (io.Reader, error
 func (b Box) OpenLayers(ctx context.Context, kind Kind, snapshot checkpoint.Snapshot) []io.Reader {
 	readers := make([]io.Reader, len(snapshot))
 	for i, layer := range snapshot {
-		key := b.key(kind, layer.ID)
+		key := b.layerKey(kind, layer)
 		readers[i] = &layerReader{
 			key:   key,
 			layer: layer,

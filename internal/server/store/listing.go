@@ -16,6 +16,7 @@ const largestPage = 1000
 // object is an item of a listing.
 type object struct {
 	key      string
+	size     int64
 	modified time.Time
 }
 
@@ -38,7 +39,7 @@ func (s *Store) cloudPager(options blob.ListOptions) pager {
 		found := page{nextToken: string(next)}
 		for _, item := range items {
 			if !strings.HasSuffix(item.Key, unfinishedSuffix) {
-				found.objects = append(found.objects, object{key: item.Key, modified: item.ModTime})
+				found.objects = append(found.objects, object{key: item.Key, size: item.Size, modified: item.ModTime})
 			}
 		}
 		return found, err

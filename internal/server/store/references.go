@@ -34,6 +34,9 @@ func (b Box) findReferences(
 	for _, id := range slices.Concat(record.Settings.Files(), record.Wanted().Files()) {
 		refs.add(b.key(Files, id))
 	}
+	if record.Install != nil {
+		refs.addLayers(Workspace, record.Install.Layers())
+	}
 	for _, run := range record.SetupRuns {
 		refs.add(b.key(SetupLogs, run))
 		refs.add(b.serverLogKey(run))
@@ -56,7 +59,11 @@ func (r references) add(keyOrFolder string) { r.paths[keyOrFolder] = true }
 
 func (r references) addLayers(kind Kind, snapshot checkpoint.Snapshot) {
 	for _, layer := range snapshot {
-		r.add(r.box.key(kind, layer.ID))
+		if layer.Install != "" {
+			r.add(r.box.key(kindInstallPins, layer.Install))
+		} else {
+			r.add(r.box.key(kind, layer.ID))
+		}
 	}
 }
 

@@ -86,7 +86,8 @@ func (b Box) thinCheckpoints(ctx context.Context, t TidyOptions, now time.Time) 
 
 // referencedKinds are the kinds of object that are kept only while a record refers to them.
 var referencedKinds = []Kind{
-	kindConversations, kindTurns, kindLive, kindFillings, Workspace, Sessions, kindTranscripts, Files, SetupLogs,
+	kindConversations, kindTurns, kindLive, kindFillings, kindInstallPins,
+	Workspace, Sessions, kindTranscripts, Files, SetupLogs,
 }
 
 // unreferencedKeys returns the objects that nothing refers to, less those that are too new to judge.

@@ -117,6 +117,8 @@ type Request struct {
 	// Force goes on without a checkpoint, or removes a sandbox with its last conversation.
 	Force         bool `json:"force,omitempty"`
 	KeepWorkspace bool `json:"keep_workspace,omitempty"`
+	// NoCache has install.sh run, even if its result is cached.
+	NoCache bool `json:"no_cache,omitempty"`
 	// Undo makes a drain open its host again.
 	Undo bool `json:"undo,omitempty"`
 	// OnlyIntoTurn drops a steering message that the live turn does not take.
@@ -248,6 +250,8 @@ type Result struct {
 	Generation  int           `json:"generation,omitempty"`
 	ContainerID string        `json:"container_id,omitempty"`
 	Seeded      bool          `json:"seeded,omitempty"`
+	// Install is "" where it would be [sandbox.InstallNone].
+	Install sandbox.InstallOutcome `json:"install,omitempty"`
 	// Memory is that of the agent that was loaded or prompted.
 	Memory     sandbox.Memory      `json:"memory,omitempty"`
 	Notices    []string            `json:"notices,omitempty"`

@@ -16,7 +16,7 @@ import (
 	"github.com/respawn/respawn/internal/git"
 )
 
-func TestAnOverlayHasItsOwnFilesAndThoseOfTheOneBefore(t *testing.T) {
+func TestALayerOfVersionsHasItsOwnFilesAndThoseOfTheOneBefore(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t, t.TempDir())
 	for _, name := range []string{"back", "dir/in", "gone", "untouched"} {
@@ -33,11 +33,11 @@ func TestAnOverlayHasItsOwnFilesAndThoseOfTheOneBefore(t *testing.T) {
 	}
 
 	var first, second bytes.Buffer
-	require.NoError(t, checkpoint.WriteOverlay(&first, nil, "project", []changes.Change{
+	require.NoError(t, checkpoint.WriteVersions(&first, nil, "project", []changes.Change{
 		set("twice", git.ModeFile, "first"), set("z-link", git.ModeSymlink, "twice"), set("brief", git.ModeFile, "first"),
 		set("dir.sh", git.ModeExecutable, "first"), {Path: "gone"}, {Path: "back"},
 	}, blobs))
-	require.NoError(t, checkpoint.WriteOverlay(&second, &first, "project", []changes.Change{
+	require.NoError(t, checkpoint.WriteVersions(&second, &first, "project", []changes.Change{
 		set("twice", git.ModeFile, "second"), set("dir/in", git.ModeFile, "second"), set("back", git.ModeFile, "second"),
 		{Path: "brief"},
 	}, blobs))

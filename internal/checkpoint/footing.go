@@ -1,0 +1,84 @@
+package checkpoint
+
+import (
+	"archive/tar"
+	"errors"
+	"io/fs"
+	"path"
+
+	"golang.org/x/sys/unix"
+)
+
+// footing is what the lowest of the layers that are restored lies on.
+type footing int
+
+const (
+	onNothing footing = iota
+	onExistingFiles
+	onMissingInstall
+)
+
+// reachFoldersOf adds to the restored folders those at and above an entry which only the footing has.
+func (r *restorer) reachFoldersOf(e entry) error {
+	switch {
+	case r.footing == onExistingFiles:
+		return r.adoptFolder(e.Path)
+	case r.footing == onMissingInstall && e.Kind != kindDeleted:
+		return r.makeMissingFolder(path.Dir(e.Path), e)
+	}
+	return nil
+}
+
+// adoptFolder notes the attributes of a folder that is on the disk, and of those above it, which a write would move.
+func (r *restorer) adoptFolder(name string) error {
+	if _, known := r.restoredFolders[name]; known {
+		return nil
+	}
+	if name != topPath {
+		if err := r.adoptFolder(path.Dir(name)); err != nil {
+			return err
+		}
+		if _, hasParent := r.restoredFolders[path.Dir(name)]; !hasParent || r.tree.skips(name, true) {
+			return nil
+		}
+	}
+	parent, base, err := r.folder.parentOf(name)
+	if err != nil {
+		return err
+	}
+	found, err := statEntry(parent, base, name)
+	if err != nil || found.Kind != tar.TypeDir {
+		return ignoreVanished(err)
+	}
+	r.restoredFolders[name] = found.entry
+	if canChown {
+		return nil
+	}
+	// Only root can write in a folder that is read-only.
+	return unix.Fchmodat(parent, base, 0o700, 0)
+}
+
+// makeMissingFolder makes a folder that the install had, and those above it, with the owner and the time of a child.
+func (r *restorer) makeMissingFolder(name string, child entry) error {
+	if _, known := r.restoredFolders[name]; known {
+		return nil
+	}
+	made := entry{Path: name, Kind: tar.TypeDir, Mode: 0o755, UID: child.UID, GID: child.GID, ModTime: child.ModTime}
+	if name != topPath {
+		if err := r.makeMissingFolder(path.Dir(name), child); err != nil {
+			return err
+		}
+		if _, hasParent := r.restoredFolders[path.Dir(name)]; !hasParent || r.tree.skips(name, true) {
+			return nil
+		}
+		err := r.folder.createNew(made, nil)
+		if errors.Is(err, fs.ErrExist) {
+			return nil // A file has taken the folder's place.
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.restoredFolders[name] = made
+	return nil
+}
