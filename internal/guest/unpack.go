@@ -1,0 +1,23 @@
+package guest
+
+import (
+	"context"
+	"io"
+
+	"github.com/respawn/respawn/internal/guestapi"
+)
+
+func (s *server) unpack(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) (guestapi.None, error) {
+	if in.Tree.Conversation != "" {
+		return guestapi.None{}, s.conversation(in.Tree.Conversation).unpackSession(ctx, in, layers)
+	}
+	return guestapi.None{}, s.unpackWorkspace(ctx, in, layers)
+}
+
+func (s *server) unpackWorkspace(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {
+	defer s.freeMemory.Reset(freeMemoryAfter)
+	return s.fillWorkspace(in.Overwrite, func() error {
+		tree := s.withProgress(ctx, s.workspaceTree(in.Tree.Exclude))
+		return tree.Restore(in.Layers, layers)
+	})
+}
