@@ -29,8 +29,8 @@ func (a *Activities) Inspect(ctx context.Context, placement records.Placement) (
 
 // Prepare checks a sandbox's network and secrets and, if its placement has no image yet, gets one. So
 // what would keep it from starting is known before anything is stopped.
-func (a *Activities) Prepare(ctx context.Context, record records.Sandbox) (steps.PrepareResult, error) {
-	return a.engine.Prepare(ctx, record)
+func (a *Activities) Prepare(ctx context.Context, in steps.PrepareInput) (steps.PrepareResult, error) {
+	return a.engine.Prepare(ctx, in)
 }
 
 // CreateContainer makes a placement's container and volumes, and returns the container's id.

@@ -28,6 +28,12 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.RemoveStrays, a.RemoveStrays)
 	registerAction(registry, steps.SnapshotSystem, a.SnapshotSystem)
 
+	register(registry, steps.FindInstall, a.FindInstall)
+	register(registry, steps.AwaitInstall, a.AwaitInstall)
+	registerAction(registry, steps.BuildInstall, a.BuildInstall)
+	register(registry, steps.StoreInstall, a.StoreInstall)
+	registerAction(registry, steps.InstallInPlace, a.InstallInPlace)
+
 	register(registry, steps.LoadSource, a.LoadSource)
 	register(registry, steps.WriteFork, a.WriteFork)
 	registerAction(registry, steps.CopyWorkspace, a.CopyWorkspace)
@@ -66,7 +72,7 @@ func Register(registry Registry, a *Activities) {
 	register(registry, steps.Clone, a.Clone)
 	register(registry, steps.RestoreWorkspace, a.RestoreWorkspace)
 	registerAction(registry, steps.OverwriteWorkspace, a.OverwriteWorkspace)
-	registerAction(registry, steps.RunSetup, a.RunSetup)
+	register(registry, steps.RunSetup, a.RunSetup)
 	register(registry, steps.TakeCheckpoint, a.TakeCheckpoint)
 	register(registry, steps.VerifyCheckpoint, a.VerifyCheckpoint)
 	register(registry, steps.WriteSync, a.WriteSync)

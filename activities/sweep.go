@@ -13,10 +13,13 @@ import (
 // maxUntidy is how many sandboxes one sweep has tidied, which bounds its history. The next takes the rest.
 const maxUntidy = 2000
 
-// SweepBucket removes the objects of sandboxes that do not exist, and old uploads. It returns the hosts
-// and the sandboxes that the sweep goes on to.
+// SweepBucket removes the objects of sandboxes that do not exist, old uploads and spare installs. It returns the
+// hosts and the sandboxes that the sweep goes on to.
 func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (steps.SweepResult, error) {
 	if err := a.store.SweepOrphans(ctx, a.policy.Grace); err != nil {
+		return steps.SweepResult{}, err
+	}
+	if err := a.store.EvictInstalls(ctx, int64(a.engine.CacheSize)); err != nil {
 		return steps.SweepResult{}, err
 	}
 	hosts, err := a.hostsThatAreUp(ctx)

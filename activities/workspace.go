@@ -11,8 +11,8 @@ import (
 )
 
 // Clone fills a new workspace from the spec's repository.
-func (a *Activities) Clone(ctx context.Context, record records.Sandbox) (steps.CloneResult, error) {
-	return a.engine.Clone(ctx, record)
+func (a *Activities) Clone(ctx context.Context, in steps.CloneInput) (steps.CloneResult, error) {
+	return a.engine.Clone(ctx, in)
 }
 
 // RestoreWorkspace fills a new workspace from the newest checkpoint that is not damaged.
@@ -36,8 +36,8 @@ func (a *Activities) RecordSync(ctx context.Context, in steps.SyncInput) error {
 }
 
 // RunSetup runs setup.sh, or attaches to the run with an id.
-func (a *Activities) RunSetup(ctx context.Context, in steps.ItemInput) error {
-	return a.engine.RunSetup(ctx, in.Record, in.ID)
+func (a *Activities) RunSetup(ctx context.Context, in steps.SetupInput) (steps.SetupResult, error) {
+	return a.engine.RunSetup(ctx, in)
 }
 
 // TakeCheckpoint stores the workspace. The result has no id if there is none to store.

@@ -59,6 +59,12 @@ type Config struct {
 	// BaseImage is what the default image is built on, and Guest the path of respawn-guest.
 	BaseImage, Guest string
 
+	// CacheSize bounds the installs in the bucket, and those that are unpacked on this host: 50 GiB. Those that
+	// sandboxes need are kept beyond it.
+	CacheSize sandbox.Size
+	// NoOverlays gives each sandbox a copy of its install, even where Docker could share one.
+	NoOverlays bool
+
 	// Listen is the HTTP API's address: by default a free loopback port, kept across restarts.
 	// Advertise is the URL at which other workers reach it.
 	Listen, Advertise string
@@ -100,6 +106,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.Runtime = cmp.Or(c.Runtime, Docker)
 	c.Host = cmp.Or(c.Host, machineName())
 	c.HostTimeout = cmp.Or(c.HostTimeout, 10*time.Minute)
+	c.CacheSize = cmp.Or(c.CacheSize, 50<<30)
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
 	c.CheckpointEvery = cmp.Or(c.CheckpointEvery, 5*time.Minute)
 	c.SweepEvery = cmp.Or(c.SweepEvery, time.Hour)
@@ -114,8 +121,9 @@ func (c Config) validate() error {
 	case min(c.HostTimeout, c.CheckpointEvery, c.SweepEvery) < time.Second:
 		return sandbox.CodeInvalid.Errorf(
 			"the host timeout and the times between checkpoints and sweeps are a second or more")
-	case c.MaxRunning < 0 || c.KeepTurns < 0:
-		return sandbox.CodeInvalid.Errorf("the numbers of running sandboxes and of kept turns cannot be negative")
+	case c.MaxRunning < 0 || c.KeepTurns < 0 || c.CacheSize < 0:
+		return sandbox.CodeInvalid.Errorf(
+			"the numbers of running sandboxes and of kept turns, and the cache's size, cannot be negative")
 	}
 	return sandbox.ValidateName(c.Host)
 }

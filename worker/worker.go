@@ -106,7 +106,13 @@ func (c Config) newRuntime(installation string) (runtimes.Runtime, error) {
 	if c.Runtime == Process {
 		return &process.Runtime{Dir: home.Dir(c.Home).Path("sandboxes", installation), Guest: c.Guest}, nil
 	}
-	return docker.New(docker.Options{Installation: installation, Guest: c.Guest, BaseImage: c.BaseImage, Logger: c.Logger})
+	return docker.New(docker.Options{
+		Installation: installation,
+		Guest:        c.Guest,
+		BaseImage:    c.BaseImage,
+		NoOverlays:   c.NoOverlays,
+		Logger:       c.Logger,
+	})
 }
 
 // connect opens the bucket, the runtime and Temporal. If it fails, none of them is left open.
@@ -129,12 +135,13 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 	resolver := secrets.Resolver{File: home.Dir(w.Home).Path("secrets.env"), Command: w.SecretCommand}
 	guests := &runtimes.Guests{Runtime: w.runtime}
 	w.engine = &engine.Engine{
-		Host:    w.Host,
-		Grace:   w.SweepEvery,
-		Store:   w.store,
-		Runtime: guests,
-		Secrets: resolver,
-		Log:     w.Logger,
+		Host:      w.Host,
+		Grace:     w.SweepEvery,
+		CacheSize: w.CacheSize,
+		Store:     w.store,
+		Runtime:   guests,
+		Secrets:   resolver,
+		Log:       w.Logger,
 	}
 	w.fleet = fleet.New(fleet.Config{
 		Host:       w.Host,

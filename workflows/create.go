@@ -11,7 +11,7 @@ import (
 )
 
 // Create makes a sandbox and its main conversation. If that fails, nothing is left, unless only
-// setup or the agent failed.
+// install.sh, setup or the agent failed.
 func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		settings, err := applyChange(records.Settings{}, in.Change)
@@ -27,11 +27,11 @@ func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.onFailure(s.erase),
 			s.storeUploadedFiles,
 			s.saveEmptyConversation,
-			s.prepare,
+			s.prepareWithGuess,
 			s.create,
 			s.start,
 			s.clone,
-			s.orLeaveInError(s.setup, s.loadSession),
+			s.orLeaveInError(s.install, s.setup, s.loadSession),
 			s.commit(sandbox.Running),
 		)
 	})

@@ -201,8 +201,8 @@ func (f *fake) registerContainers() {
 		_, found.StateVolume = f.volumes[p.StateVolume]
 		return found
 	})
-	register(f, steps.Prepare, func(r records.Sandbox) steps.PrepareResult {
-		return steps.PrepareResult{Image: "id-of-" + r.Settings.Spec.Image, System: r.Current.System}
+	register(f, steps.Prepare, func(r steps.PrepareInput) steps.PrepareResult {
+		return steps.PrepareResult{Image: "id-of-" + r.Settings.Spec.Image, System: r.Current.System, Install: r.Install}
 	})
 	register(f, steps.CreateContainer, func(r records.Sandbox) string {
 		f.containers[r.Current.Container] = container{state: sandbox.Stopped}
@@ -266,7 +266,7 @@ func (f *fake) removeFromHost(matches func(name string) bool) {
 }
 
 func (f *fake) registerWorkspaces() {
-	register(f, steps.Clone, func(r records.Sandbox) steps.CloneResult {
+	register(f, steps.Clone, func(r steps.CloneInput) steps.CloneResult {
 		f.volumes[r.Current.Workspace] = true
 		return steps.CloneResult{}
 	})
@@ -281,8 +281,9 @@ func (f *fake) registerWorkspaces() {
 	registerAction(f, steps.CopyWorkspace, func(in steps.ForkInput) {
 		f.checkpoints[in.Target.Record.ID] = []sandbox.Checkpoint{f.newestCheckpoint(in.Source.Record.ID)}
 	})
-	registerAction(f, steps.RunSetup, func(in steps.ItemInput) {
+	register(f, steps.RunSetup, func(in steps.SetupInput) steps.SetupResult {
 		f.change(in.Record.Current, func(c *container) { c.ready = true })
+		return steps.SetupResult{}
 	})
 	register(f, steps.TakeCheckpoint, func(in steps.CheckpointInput) sandbox.Checkpoint {
 		return f.takeCheckpoint(in.Record.ID, in.Cause)

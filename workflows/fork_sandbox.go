@@ -9,9 +9,11 @@ import (
 
 // This file has the steps of a [Fork] that makes a new sandbox.
 
-// initSandbox gives the new sandbox its source's settings.
+// initSandbox gives the new sandbox its source's settings and install.
 func (f *fork) initSandbox() error {
 	f.initRecord(f.source.Record.Settings)
+	f.record.Install = f.source.Record.Install
+	f.record.HintedAtInstall = f.source.Record.HintedAtInstall
 	// A conversation's id is made from its sandbox's, which was not known until now.
 	f.conversation.ID = f.newConversationID()
 	return nil

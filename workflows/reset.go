@@ -16,7 +16,7 @@ func Reset(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		return inOrder(
 			s.inspect, s.refuseArchived, s.applyPending, s.planClean, s.recordIntent,
-			s.inParallel((*saga).checkpointAhead, s.prepare),
+			s.inParallel((*saga).checkpointAhead, s.prepareClean),
 
 			s.onFailure(s.bringBack),
 			s.onFailure(s.removeMade),
@@ -27,6 +27,14 @@ func Reset(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.commit(sandbox.Running),
 		)
 	})
+}
+
+// prepareClean keeps the install that the files lie on, if those come along.
+func (s *saga) prepareClean() error {
+	if s.in.KeepWorkspace {
+		return s.prepare()
+	}
+	return s.prepareWithGuess()
 }
 
 func (s *saga) setOldContainerAside() error {
@@ -42,7 +50,7 @@ func (s *saga) fillNewWorkspace() error {
 	}
 	s.tellUserAndAgents(
 		"The sandbox was reset: its workspace is clean, so earlier changes to files are gone. " + packagesGone)
-	return s.clone()
+	return inOrder(s.clone, s.install)
 }
 
 // reattach restores and loads the conversation used last. The others follow when they are prompted.

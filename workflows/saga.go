@@ -37,6 +37,9 @@ type saga struct {
 	oldContainerRestarted bool // The old container was started again, perhaps on other settings.
 	workspaceIntact       bool // The container that was started needs no restore.
 
+	// cloned is the result of the saga's clone, if it has made one.
+	cloned steps.CloneResult
+
 	// These are pointers so that steps which run in parallel share them; see [saga.inParallel].
 	sessionRestore  *steps.SessionRestore
 	endedJobsNotice *string // It names the background jobs that quiescing ended, if there were any.
@@ -116,7 +119,9 @@ func (s *saga) recordIntent() error {
 	record.Stamp = s.nextStamp()
 	record.Intent = &records.Intent{Operation: string(s.in.Op), Request: s.in.ID, Making: s.record.Current}
 	err := do(s.local("Recording the intent"), steps.Save, steps.Writes{SandboxID: record.ID, Record: &record})
-	s.intentRecorded = err == nil
+	if err == nil {
+		s.intentRecorded = true
+	}
 	return err
 }
 

@@ -2,8 +2,6 @@ package workflows
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/respawn/respawn/internal/api"
@@ -15,12 +13,14 @@ import (
 // This file has the steps that bring a sandbox up. They act on the record as the saga will leave it.
 
 // prepare finds the secrets and the image, so that a lack of either shows before anything is stopped.
-func (s *saga) prepare() error {
+func (s *saga) prepare() error { return s.prepareWith(steps.PrepareInput{Sandbox: s.record}) }
+
+func (s *saga) prepareWith(in steps.PrepareInput) error {
 	preparing := s.local("Checking the settings")
 	if s.hasNewContainer() {
 		preparing = s.onHost(api.StepGettingImage)
 	}
-	prepared, err := get(preparing, steps.Prepare, s.record)
+	prepared, err := get(preparing, steps.Prepare, in)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,10 @@ func (s *saga) prepare() error {
 	}
 	s.record.Current.Image = prepared.Image
 	s.record.Current.System = prepared.System
-	s.outcome.Notices = append(s.outcome.Notices, prepared.Notices...)
+	s.record.Install = prepared.Install
+	for _, notice := range prepared.Notices {
+		s.tellUser(notice)
+	}
 	return nil
 }
 
@@ -54,13 +57,17 @@ func (s *saga) start() error {
 }
 
 // clone fills the workspace from the spec's repository, or makes it empty if the spec has none.
-func (s *saga) clone() error {
+func (s *saga) clone() error { return s.cloneWith(steps.CloneInput{}) }
+
+func (s *saga) cloneWith(in steps.CloneInput) error {
 	label := api.StepMakingWorkspace
 	if s.record.Settings.Spec.Repo != "" {
 		label = api.StepCloning
 	}
 	s.record.WorkspaceSince = s.record.Current.Generation
-	cloned, err := get(s.onHost(label), steps.Clone, s.record)
+	in.Sandbox = s.record
+	cloned, err := get(s.onHost(label), steps.Clone, in)
+	s.cloned = cloned
 	for _, notice := range cloned.Notices {
 		s.tellUser(notice)
 	}
@@ -102,6 +109,9 @@ func (s *saga) noteRestored(restored steps.RestoreResult) {
 	} else {
 		s.tellUserAndAgents("The sandbox was rebuilt, with the workspace as of its last checkpoint. " + packagesGone)
 	}
+	if restored.WithoutInstall {
+		s.tellUser("the install under the checkpoint is damaged, so only the sandbox's own files were restored")
+	}
 	s.noteIfInexact(from.ID, from.Inexact)
 	if !s.hasEveryChange(from) {
 		s.tellUser(fmt.Sprintf("the workspace's volume was lost, and with it any change after checkpoint %s of %s UTC",
@@ -116,25 +126,6 @@ func (s *saga) hasEveryChange(checkpoint sandbox.Checkpoint) bool {
 		return true
 	}
 	return s.loaded.Record.State == sandbox.Recycled && checkpoint.Cause == sandbox.CauseRecycle
-}
-
-// setup runs setup.sh. The record lists the runs of the last operation that had any, which has two if
-// its undo ran setup too.
-func (s *saga) setup() error {
-	prefix := strconv.FormatInt(s.stamp.Epoch, 36) + "-"
-	var ownRuns []string
-	for _, run := range s.record.SetupRuns {
-		if strings.HasPrefix(run, prefix) {
-			ownRuns = append(ownRuns, run)
-		}
-	}
-	id := prefix + strconv.Itoa(len(ownRuns)+1)
-	ownRuns = append(ownRuns, id)
-	s.record.SetupRuns = ownRuns
-
-	running := s.onHost(api.StepRunningSetup)
-	running.SetupRun = id
-	return do(running, steps.RunSetup, steps.ItemInput{Record: s.record, ID: id})
 }
 
 // restoreSession fills the state volume, if that is new.

@@ -77,6 +77,7 @@ func Register(registry interface{ RegisterWorkflow(w any) }) {
 	}
 	registry.RegisterWorkflow(Sandbox)
 	registry.RegisterWorkflow(Purge)
+	registry.RegisterWorkflow(InstallLock)
 	registry.RegisterWorkflow(Drain)
 	registry.RegisterWorkflow(Sweep)
 }

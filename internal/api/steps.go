@@ -8,6 +8,7 @@ const (
 	StepCloning             = "Cloning"
 	StepMakingWorkspace     = "Making the workspace"
 	StepRestoringWorkspace  = "Restoring the workspace"
+	StepRunningInstall      = "Running install.sh"
 	StepRunningSetup        = "Running setup"
 	StepLoadingConversation = "Loading the conversation"
 	StepWaitingForAgent     = "Waiting for the agent"

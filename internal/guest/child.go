@@ -12,7 +12,8 @@ import (
 )
 
 // childEnv returns the environment of a child. Each of these overrides those before it: the image's
-// variables, defaults, the spec's variables, the secrets, git's configuration, and what setup exported.
+// variables, defaults, the spec's variables, the secrets, git's configuration, and what the install
+// and setup exported.
 func (s *server) childEnv(defaults map[string]string) map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -23,6 +24,7 @@ func (s *server) childEnv(defaults map[string]string) map[string]string {
 	maps.Copy(env, s.config.Env)
 	maps.Copy(env, s.config.Secrets)
 	s.addGitConfig(env)
+	maps.Copy(env, s.installed.Exports)
 	maps.Copy(env, s.setupExports)
 	return env
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
@@ -20,28 +21,74 @@ type checkout struct {
 // projectTop is the project folder, among the paths of its submodules.
 const projectTop = "."
 
+// cloneResult is what a clone has left for the calls that follow it.
+type cloneResult struct {
+	answer guestapi.Cloned
+	inputs installInputs
+}
+
 func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Reader) (guestapi.Cloned, error) {
-	const overwrite = false
-	err := s.fillWorkspace(overwrite, func() error {
+	err := s.fillWorkspace(filling{}, func() error {
 		c := &checkout{CloneInput: in, server: s}
-		if err := c.createProject(ctx, upload); err != nil {
-			return err
-		}
-		s.recordBase(ctx, in)
-		s.cloned.Store(new(c.result()))
-		return nil
+		return c.fill(ctx, upload)
 	})
 	if cloned := s.cloned.Load(); cloned != nil {
-		return *cloned, err
+		return cloned.answer, err
 	}
 	return guestapi.Cloned{}, err
 }
 
-// createProject empties the workspace, and makes the project folder from a URL, an upload or nothing.
+func (c *checkout) fill(ctx context.Context, upload io.Reader) error {
+	s := c.server
+	if err := c.makeRoom(); err != nil {
+		return err
+	}
+	if err := c.createProject(ctx, upload); err != nil {
+		return err
+	}
+	inputs, err := s.findInstallInputs(c.Install)
+	if err != nil {
+		return err
+	}
+	if c.BuiltOn.ID != "" {
+		if err := c.joinInstall(ctx, inputs); err != nil {
+			return err
+		}
+	}
+	answer := c.result()
+	answer.InstallInputs = inputs.checksum
+	s.cloned.Store(&cloneResult{answer: answer, inputs: inputs})
+	return nil
+}
+
+// makeRoom leaves the workspace with no project folder.
+func (c *checkout) makeRoom() error {
+	if c.BuiltOn.ID != "" {
+		return c.server.setInstallAside()
+	}
+	return c.server.workspaceTree(nil).Clear()
+}
+
+// joinInstall marks the install as the workspace's only if the clone has the files that it was made from.
+func (c *checkout) joinInstall(ctx context.Context, inputs installInputs) error {
+	if err := c.server.putCloneOnInstall(); err != nil {
+		return err
+	}
+	if inputs.checksum != c.BuiltOn.Inputs {
+		return nil
+	}
+	return c.server.markInstalled(ctx, c.BuiltOn.ID, c.Install, inputs.files)
+}
+
+// createProject makes the project folder from a URL, an upload, an earlier clone or nothing.
 func (c *checkout) createProject(ctx context.Context, upload io.Reader) error {
 	s := c.server
-	if err := s.workspaceTree(nil).Clear(); err != nil {
-		return err
+	if len(c.Earlier) > 0 {
+		outsideProject := func(name string, _ bool) bool { return !strings.HasPrefix(name+"/", projectName+"/") }
+		tree := checkpoint.Tree{Dir: s.workspaceDir, Skip: outsideProject, Owner: &s.account.Owner}
+		if err := s.withProgress(ctx, tree).RestoreWithoutInstall(c.Earlier, upload); err != nil {
+			return err
+		}
 	}
 	if err := s.account.mkdir(s.workspaceDir, 0o755); err != nil {
 		return err
@@ -49,14 +96,20 @@ func (c *checkout) createProject(ctx context.Context, upload io.Reader) error {
 	if err := s.account.mkdir(s.projectDir(), 0o755); err != nil {
 		return err
 	}
+
+	var err error
 	switch {
 	case c.URL != "":
-		return c.cloneURL(ctx)
+		err = c.cloneURL(ctx)
 	case c.Upload:
-		return c.extractUpload(ctx, upload)
+		err = c.extractUpload(ctx, upload)
 	default:
 		return nil
 	}
+	if err == nil {
+		s.recordBase(ctx, c.CloneInput)
+	}
+	return err
 }
 
 func (c *checkout) cloneURL(ctx context.Context) error {

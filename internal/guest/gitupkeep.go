@@ -76,7 +76,7 @@ func (s *server) projectHas(path string) bool {
 		return false
 	}
 	defer workspace.Close()
-	_, err = workspace.Lstat(filepath.Join("project", path))
+	_, err = workspace.Lstat(filepath.Join(projectName, path))
 	return err == nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guest/repo"
 	"github.com/respawn/respawn/internal/guest/scripted"
 )
@@ -66,6 +67,8 @@ type options struct {
 	user         string
 	family       string
 	serveStdio   bool
+	// overlay is zero unless the workspace is one.
+	overlay checkpoint.Overlay
 }
 
 func parseOptions(args []string) (options, error) {
@@ -79,6 +82,9 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.user, "user", "", "the user that children run as")
 	flags.StringVar(&o.family, "family", "", "the variable that marks the sandbox's processes, outside a container")
 	flags.BoolVar(&o.serveStdio, "stdio", false, "serve on standard input and output too")
+	flags.StringVar(&o.overlay.LayerID, "lower-layer", "", "the layer that the workspace is an overlay on")
+	flags.StringVar(&o.overlay.Lower, "lower", "", "that overlay's lower folder")
+	flags.StringVar(&o.overlay.Upper, "upper", "", "that overlay's upper folder")
 	err := flags.Parse(args)
 	return o, err
 }

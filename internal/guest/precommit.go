@@ -25,11 +25,11 @@ func runPreCommitScript(ctx context.Context, args []string) error {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		script, err := preparePreCommitScript(ctx, path)
+		sc, err := preparePreCommitScript(ctx, path)
 		if err != nil {
 			return err
 		}
-		command := slices.Concat(interpreterOf(script), []string{script.path}, args)
+		command := slices.Concat(interpreterOf(sc), []string{sc.path}, args)
 		program, err := exec.LookPath(command[0])
 		if err != nil {
 			return fmt.Errorf("%s needs a program that the image lacks: %w", path, err)
@@ -40,36 +40,36 @@ func runPreCommitScript(ctx context.Context, args []string) error {
 }
 
 // preparePreCommitScript returns the script where it is, or a copy if it must be normalised.
-func preparePreCommitScript(ctx context.Context, path string) (setupScript, error) {
+func preparePreCommitScript(ctx context.Context, path string) (script, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return setupScript{}, err
+		return script{}, err
 	}
 	if bytes.Contains(firstN(text, 64), []byte{0}) {
-		return setupScript{}, fmt.Errorf("%s is saved as UTF-16, or is not text: save it as UTF-8", path)
+		return script{}, fmt.Errorf("%s is saved as UTF-16, or is not text: save it as UTF-8", path)
 	}
 	normalised := normaliseText(text)
 	if bytes.Equal(normalised, text) {
-		return setupScript{path: path, text: text}, nil
+		return script{path: path, text: text}, nil
 	}
 	// A copy in .git is one folder below the top too, which scripts rely on to find that.
 	copyPath, err := git.Repo{Dir: "."}.Path(ctx, "respawn-"+preCommitScript)
 	if err != nil {
-		return setupScript{}, err
+		return script{}, err
 	}
-	return setupScript{path: copyPath, text: normalised}, githooks.WriteFile(copyPath, string(normalised), 0o755)
+	return script{path: copyPath, text: normalised}, githooks.WriteFile(copyPath, string(normalised), 0o755)
 }
 
 // interpreterOf returns the command that runs a script, which then needs no permission to be run itself.
-func interpreterOf(script setupScript) []string {
-	if script.isShell() {
+func interpreterOf(sc script) []string {
+	if sc.isShell() {
 		shell := []string{"/bin/sh", "-c", execBashOrSh, "sh"}
-		if flags := script.shellFlags(); flags != "" {
+		if flags := sc.shellFlags(); flags != "" {
 			shell = append(shell, "-"+flags)
 		}
 		return shell
 	}
-	firstLine, _, _ := strings.Cut(string(script.text), "\n")
+	firstLine, _, _ := strings.Cut(string(sc.text), "\n")
 	command := strings.Fields(strings.TrimPrefix(firstLine, "#!"))
 	if len(command) == 0 {
 		return []string{"/bin/sh"}

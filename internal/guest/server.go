@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -31,7 +32,9 @@ type server struct {
 	// needsSettle says that files may have changed during the last pack. workspaceMu guards it.
 	needsSettle bool
 	// cloned is the result of the Clone that filled the workspace, which a retry of that call gets too.
-	cloned atomic.Pointer[guestapi.Cloned]
+	cloned atomic.Pointer[cloneResult]
+	// systemBeforeInstall is set in a builder, once its install has succeeded.
+	systemBeforeInstall atomic.Pointer[checkpoint.Baseline]
 	// holdingProcesses says that the sandbox's other processes are stopped for a checkpoint.
 	holdingProcesses atomic.Bool
 	// freeMemory fires a while after the last pack or unpack.
@@ -42,7 +45,9 @@ type server struct {
 	// mu guards the fields below.
 	mu     sync.Mutex
 	config guestapi.Config
-	// latestSetup is nil until setup has been started. setupExports has the variables that it set.
+	// installed is what the system has of an install.
+	installed installedSystem
+	// latestSetup is nil until setup or an install has been started. setupExports has the variables that setup set.
 	latestSetup   *setupRun
 	setupExports  map[string]string
 	conversations map[string]*conversation
@@ -77,6 +82,7 @@ func newServer(opts options) (*server, error) {
 	}
 	s.progress.Store(1) // to a worker, 0 means a guest that does not count
 	s.secrets = loadSecrets(s.privatePath("secrets.json"))
+	s.loadInstalledSystem()
 	if err := os.MkdirAll(s.runDir, 0o755); err != nil {
 		return nil, err
 	}
@@ -86,7 +92,10 @@ func newServer(opts options) (*server, error) {
 	return s, nil
 }
 
-func (s *server) projectDir() string { return filepath.Join(s.workspaceDir, "project") }
+// projectName is that of the project folder, in the workspace.
+const projectName = "project"
+
+func (s *server) projectDir() string { return filepath.Join(s.workspaceDir, projectName) }
 
 // privatePath returns a path on the state volume that the sandbox's user cannot reach.
 func (s *server) privatePath(names ...string) string {
@@ -111,6 +120,14 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.Unpack.Receive(mux, s.unpack)
 	guestapi.Work.Handle(mux, s.work)
 	guestapi.Sync.Receive(mux, s.sync)
+
+	guestapi.GetInstallStatus.Handle(mux, s.getInstallStatus)
+	guestapi.InstallFiles.Handle(mux, s.sendInstallFiles)
+	guestapi.UnkeyedFiles.Handle(mux, s.listUnkeyedFiles)
+	guestapi.Install.Handle(mux, s.install)
+	guestapi.PackInstalledWorkspace.Handle(mux, s.packInstalledWorkspace)
+	guestapi.PackInstalledSystem.Handle(mux, s.packInstalledSystem)
+	guestapi.ApplyInstalledSystem.Receive(mux, s.applyInstalledSystem)
 
 	guestapi.Load.Handle(mux, s.load)
 	guestapi.StartSession.Handle(mux, s.startSession)

@@ -11,7 +11,7 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// setupRun is one run of setup. As an io.Writer it takes the script's output.
+// setupRun is one run of setup or of an install. As an io.Writer it takes the script's output.
 type setupRun struct {
 	id      string
 	secrets *secrets
@@ -21,7 +21,9 @@ type setupRun struct {
 	// serverPipe has what is printed after the script has exited. It is nil if no script ran.
 	serverPipe io.ReadCloser
 	servers    *serverOutput
-	// done is closed once result is set.
+	// isSetUp says that the run has made the sandbox ready.
+	isSetUp bool
+	// done is closed once result is complete.
 	done   chan struct{}
 	result guestapi.SetupResult
 }
@@ -52,8 +54,15 @@ func (r *setupRun) endOutput() {
 }
 
 func (s *server) setup(ctx context.Context, in guestapi.SetupInput) (guestapi.SetupResult, error) {
+	return s.awaitRun(ctx, in.ID, func(ctx context.Context, run *setupRun) error { return s.runSetup(ctx, in, run) })
+}
+
+// runWork is what a [setupRun] does.
+type runWork func(context.Context, *setupRun) error
+
+func (s *server) awaitRun(ctx context.Context, id string, work runWork) (guestapi.SetupResult, error) {
 	// The run outlives this call, so that a retry can attach to it.
-	run, err := s.findOrStartSetup(context.WithoutCancel(ctx), in)
+	run, err := s.findOrStartRun(context.WithoutCancel(ctx), id, work)
 	if err != nil {
 		return guestapi.SetupResult{}, err
 	}
@@ -65,30 +74,30 @@ func (s *server) setup(ctx context.Context, in guestapi.SetupInput) (guestapi.Se
 	}
 }
 
-func (s *server) findOrStartSetup(ctx context.Context, in guestapi.SetupInput) (*setupRun, error) {
+func (s *server) findOrStartRun(ctx context.Context, id string, work runWork) (*setupRun, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.latestSetup != nil && s.latestSetup.id == in.ID {
+	if s.latestSetup != nil && s.latestSetup.id == id {
 		return s.latestSetup, nil
 	}
 	leave, err := s.gate.enter()
 	if err != nil {
 		return nil, err
 	}
-	output, err := newFeed(s.privatePath("setup", filepath.Base(in.ID)))
+	output, err := newFeed(s.privatePath("setup", filepath.Base(id)))
 	if err != nil {
 		leave()
 		return nil, err
 	}
-	run := &setupRun{id: in.ID, secrets: s.secrets, output: output, done: make(chan struct{})}
+	run := &setupRun{id: id, secrets: s.secrets, output: output, done: make(chan struct{})}
 	run.servers = &serverOutput{secrets: s.secrets, ended: make(chan struct{})}
 	s.latestSetup = run
 	s.setupExports = nil
 	go func() {
-		err := s.runSetup(ctx, in, run)
+		err := work(ctx, run)
 		run.endOutput()
-		run.result = s.setupResult(run, err)
-		s.gate.setReady(err == nil)
+		s.completeResult(run, err)
+		s.gate.setReady(run.isSetUp)
 		leave()
 		close(run.done)
 	}()
@@ -100,31 +109,49 @@ func (s *server) runSetup(ctx context.Context, in guestapi.SetupInput, run *setu
 		return fmt.Errorf("give the workspace to the image's user: %w", err)
 	}
 	s.mendGitBeforeSetup(ctx)
-	script, err := s.prepareSetupScript(in.Script)
-	if err != nil {
-		return err
-	}
-	if script.path != "" {
-		if err := s.runSetupScript(ctx, script, in.Timeout, run); err != nil {
+	if in.Install != nil {
+		var err error
+		run.result.Install, err = s.installState(ctx, *in.Install)
+		if run.result.Install == guestapi.InstallCurrent && in.Reinstall {
+			run.result.Install = guestapi.InstallStale
+		}
+		if err != nil || run.result.Install == guestapi.InstallStale {
 			return err
 		}
+	}
+	if err := s.runSetupScript(ctx, in, run); err != nil {
+		return err
 	}
 	if err := s.installPreCommitHook(ctx); err != nil {
 		return fmt.Errorf("install the pre-commit hook: %w", err)
 	}
+	run.isSetUp = true
 	return nil
 }
 
-func (s *server) setupResult(run *setupRun, err error) guestapi.SetupResult {
-	result := guestapi.SetupResult{HasOutput: run.output.written() > 0, Tail: run.tail.text(s.secrets)}
+// runSetupScript keeps the script's exports, in memory alone. Those of one that fails serve the commands that mend it.
+func (s *server) runSetupScript(ctx context.Context, in guestapi.SetupInput, run *setupRun) error {
+	found, err := s.readScript("setup.sh", in.Script, s.findScript("setup.sh"))
+	if err != nil || found == nil {
+		return err
+	}
+	exports, err := s.runScript(ctx, *found, in.Timeout, run)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.setupExports = exports
+	return err
+}
+
+func (s *server) completeResult(run *setupRun, err error) {
+	run.result.HasOutput = run.output.written() > 0
+	run.result.Tail = run.tail.text(s.secrets)
 	if err == nil {
-		return result
+		return
 	}
-	result.Failure = err.Error()
+	run.result.Failure = err.Error()
 	if s.diskFull() {
-		result.Failure += "; " + guestapi.ErrDiskFull.Error()
+		run.result.Failure += "; " + guestapi.ErrDiskFull.Error()
 	}
-	return result
 }
 
 func (s *server) setupOutput(ctx context.Context, id string, _ io.Reader, output io.Writer) error {

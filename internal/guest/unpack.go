@@ -16,8 +16,15 @@ func (s *server) unpack(ctx context.Context, in guestapi.UnpackInput, layers io.
 
 func (s *server) unpackWorkspace(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {
 	defer s.freeMemory.Reset(freeMemoryAfter)
-	return s.fillWorkspace(in.Overwrite, func() error {
+	return s.fillWorkspace(filling{overwrite: in.Overwrite, partial: in.BeforeClone}, func() error {
 		tree := s.withProgress(ctx, s.workspaceTree(in.Tree.Exclude))
-		return tree.Restore(in.Layers, layers)
+		if in.WithoutInstall {
+			return tree.RestoreWithoutInstall(in.Layers, layers)
+		}
+		err := tree.Restore(in.Layers, layers)
+		if in.Durable {
+			writeBack(s.workspaceDir)
+		}
+		return err
 	})
 }

@@ -50,26 +50,33 @@ func (s *server) markIfNotWhole() error {
 	return s.writeMarker(notWholeMarker)
 }
 
-// fillWorkspace calls write and then marks the workspace as whole. It leaves one that is whole
-// already alone, unless overwrite is set.
-func (s *server) fillWorkspace(overwrite bool, write func() error) error {
+// filling says how [server.fillWorkspace] goes about it.
+type filling struct {
+	// overwrite fills a workspace that is whole already.
+	overwrite bool
+	// partial leaves the workspace marked as not whole, since there is more to come.
+	partial bool
+}
+
+// fillWorkspace calls write and then marks the workspace as whole. It leaves one that is whole already alone.
+func (s *server) fillWorkspace(how filling, write func() error) error {
 	s.workspaceMu.Lock()
 	defer s.workspaceMu.Unlock()
-	if s.workspaceIsWhole() && !overwrite {
+	if s.workspaceIsWhole() && !how.overwrite {
 		return nil
 	}
 	if err := s.writeMarker(notWholeMarker); err != nil {
 		return err
 	}
 	s.forgetGitCheck()
-	if err := write(); err != nil {
+	if err := write(); err != nil || how.partial {
 		return err
 	}
 	return s.writeMarker(s.marker)
 }
 
 func (s *server) workspaceTree(exclude []string) checkpoint.Tree {
-	return checkpoint.Tree{
+	tree := checkpoint.Tree{
 		Dir:      s.workspaceDir,
 		Cache:    s.privatePath("workspace"),
 		Mapped:   s.mappedFiles,
@@ -79,6 +86,10 @@ func (s *server) workspaceTree(exclude []string) checkpoint.Tree {
 			return path == markerFile || checkpoint.Excludes(exclude, path)
 		},
 	}
+	if s.overlay.LayerID != "" {
+		tree.Overlay = &s.overlay
+	}
+	return tree
 }
 
 // recreateProjectDir makes the project folder anew if its user has removed it.

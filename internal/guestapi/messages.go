@@ -36,11 +36,16 @@ type Config struct {
 	Repo     string `json:"repo"`
 }
 
-// CloneInput is a repository. With neither URL nor Upload, the project folder starts empty.
+// CloneInput is a repository. With none of URL, Upload and Earlier, the project folder starts empty.
 type CloneInput struct {
 	URL    string `json:"url"`
 	Upload bool   `json:"upload"`
 	Branch string `json:"branch"`
+	// Earlier is what another container has cloned. These layers follow, in the place of an upload.
+	Earlier checkpoint.Snapshot `json:"earlier,omitempty"`
+	Install InstallSpec         `json:"install,omitzero"`
+	// BuiltOn is set if an Unpack has just given the workspace an install.
+	BuiltOn BuiltOn `json:"built_on,omitzero"`
 	// Timeout is how long git may go without progress.
 	Timeout sandbox.Duration `json:"timeout,omitempty"`
 }
@@ -50,15 +55,22 @@ type SetupInput struct {
 	ID      string           `json:"id"`
 	Script  []byte           `json:"script"`
 	Timeout sandbox.Duration `json:"timeout"`
+	// Install, if set, is checked first. If it is stale, the run ends there. With Reinstall, any install is.
+	Install   *InstallSpec `json:"install,omitempty"`
+	Reinstall bool         `json:"reinstall,omitempty"`
 }
 
-// SetupResult is how a run of setup ended.
+// SetupResult is how a run of setup or of an install ended.
 type SetupResult struct {
 	// Failure is "" if the run succeeded or there was no script.
 	Failure   string `json:"failure"`
 	HasOutput bool   `json:"has_output"`
 	// Tail is the end of the output.
 	Tail string `json:"tail"`
+	// Elapsed is how long the script ran.
+	Elapsed time.Duration `json:"elapsed,omitempty"`
+	// Install is what the check of [SetupInput.Install] found.
+	Install InstallState `json:"install,omitempty"`
 }
 
 // MaxSetupOutput is how much of setup's output is kept.
@@ -70,6 +82,12 @@ type UnpackInput struct {
 	Layers    checkpoint.Snapshot `json:"layers"`
 	Session   Session             `json:"session,omitzero"`
 	Overwrite bool                `json:"overwrite"`
+	// BeforeClone leaves the workspace marked as not whole, for a Clone to complete.
+	BeforeClone bool `json:"before_clone,omitempty"`
+	// WithoutInstall says that the layers lay on an install which is not to be had.
+	WithoutInstall bool `json:"without_install,omitempty"`
+	// Durable has the files reach the disk before the workspace is marked as whole.
+	Durable bool `json:"durable,omitempty"`
 }
 
 // Session is an agent's own session, and the last turn that it knows.

@@ -46,6 +46,10 @@ func addWorkerFlags(command *cobra.Command) *workerFlags {
 		"the `image` that the default one is built on (default "+worker.DefaultBaseImage+")")
 	flags.StringVar(&c.Guest, "guest", "",
 		"the `path` of respawn-guest (default: beside respawn, or on the PATH)")
+	flags.Var(textFlag{value: &c.CacheSize, typeName: "size"}, "cache-size",
+		"limit the cached installs, in the bucket and on this host (default 50GiB)")
+	flags.BoolVar(&c.NoOverlays, "no-overlays", false,
+		"give each sandbox a copy of its install, where Docker would share one")
 	flags.DurationVar(&c.CheckpointEvery, "checkpoint-every", 5*time.Minute,
 		"the time between periodic checkpoints")
 	flags.IntVar(&c.KeepTurns, "keep-turns", 0,

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/respawn/respawn/internal/git"
+	"github.com/respawn/respawn/internal/guest/keyfiles"
 )
 
 // These limits keep a search short in a workspace of any size.
@@ -16,9 +17,6 @@ const (
 	maxSearchedFolders  = 2000
 	maxEntriesPerFolder = 500
 )
-
-// packageFolders are large, and hold what a package manager has installed.
-var packageFolders = []string{"node_modules", ".venv", "site-packages", "__pycache__"}
 
 // findGitDirs lists the folders that have a HEAD and an index of their own. A bare repository is not among them,
 // since it may be a tracked fixture of the project's tests.
@@ -66,7 +64,7 @@ func searchableFolders(dir string) []string {
 	entries, _ := handle.ReadDir(maxEntriesPerFolder) // What cannot be read is not searched.
 	var folders []string
 	for _, entry := range entries {
-		if entry.IsDir() && entry.Name() != ".git" && !slices.Contains(packageFolders, entry.Name()) {
+		if entry.IsDir() && entry.Name() != ".git" && !slices.Contains(keyfiles.PackageFolders, entry.Name()) {
 			folders = append(folders, filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -5,10 +5,11 @@ import (
 
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Each of a runtime's capabilities is acted on by one function of this file, and nowhere else.
+// Each of a runtime's capabilities is acted on in this file, and nowhere else.
 
 // Pause freezes a container, though never in the middle of a checkpoint.
 func (e *Engine) Pause(ctx context.Context, record records.Sandbox) error {
@@ -31,6 +32,22 @@ func (e *Engine) SnapshotSystem(ctx context.Context, container, image, sandboxID
 		return sandbox.CodeInvalid.Errorf("--with-system needs Docker: %s", capabilities.NoSnapshotReason)
 	}
 	return e.Runtime.Snapshot(ctx, container, image, sandboxID)
+}
+
+// imageForInstall returns the image that a container on an install is made of.
+func (e *Engine) imageForInstall(ctx context.Context, box store.Box, install records.Install, base string) (string, error) {
+	if !e.Runtime.Capabilities().KeepsInstalls {
+		return base, nil
+	}
+	return e.keepInstall(ctx, box, install, base)
+}
+
+// completeSystem gives a container what [Engine.imageForInstall] could not put in its image.
+func (e *Engine) completeSystem(ctx context.Context, record records.Sandbox) error {
+	if record.Install == nil || e.Runtime.Capabilities().KeepsInstalls {
+		return nil
+	}
+	return e.giveInstalledSystem(ctx, record)
 }
 
 // getImage returns the id of an image, or for "" of the default one, once the runtime has it.

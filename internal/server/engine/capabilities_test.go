@@ -62,7 +62,7 @@ func newHost(t *testing.T, dir string, runtime runtimes.Runtime) *host {
 // create brings the sandbox up, with one file in its workspace.
 func (h *host) create() {
 	ctx := h.t.Context()
-	prepared, err := h.Prepare(ctx, h.record)
+	prepared, err := h.Prepare(ctx, steps.PrepareInput{Sandbox: h.record})
 	require.NoError(h.t, err)
 	h.record.Current.Image = prepared.Image
 	_, err = h.Create(ctx, h.record)
@@ -201,7 +201,7 @@ func TestPrepareRefusesTheDefaultImageWhereThereIsNone(t *testing.T) {
 	t.Parallel()
 	h := likePods(t)
 	h.record.Settings.Spec.Image = ""
-	_, err := h.Prepare(t.Context(), h.record)
+	_, err := h.Prepare(t.Context(), steps.PrepareInput{Sandbox: h.record})
 	requireRefusal(t, err, `image: host "pool" cannot build the default image; name one that has the agent, with --image`)
 }
 
@@ -209,11 +209,11 @@ func TestPrepareRefusesANamedNetworkWhereThereAreNone(t *testing.T) {
 	t.Parallel()
 	h := likePods(t)
 	h.record.Settings.Spec.Network = sandbox.NetworkNone
-	_, err := h.Prepare(t.Context(), h.record)
+	_, err := h.Prepare(t.Context(), steps.PrepareInput{Sandbox: h.record})
 	require.NoError(t, err)
 
 	h.record.Settings.Spec.Network = "backend"
-	_, err = h.Prepare(t.Context(), h.record)
+	_, err = h.Prepare(t.Context(), steps.PrepareInput{Sandbox: h.record})
 	requireRefusal(t, err, `network: host "pool" has no named networks such as "backend"; use default or none`)
 }
 

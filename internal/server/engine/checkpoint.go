@@ -74,7 +74,7 @@ func (e *Engine) saveWorkspace(
 		return draft, err
 	}
 	if order.BeforeRemoval {
-		base, err = intactLayers(ctx, box, store.Workspace, base)
+		base, err = e.intactLayers(ctx, box, store.Workspace, base)
 		if err != nil {
 			return draft, err
 		}

@@ -22,6 +22,7 @@ func containerOf(record records.Sandbox) runtimes.Container {
 		Workspace: placement.Workspace,
 		State:     placement.StateVolume,
 		Limits:    runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory},
+		Install:   runtimeInstall(record.Install),
 	}
 }
 
@@ -35,7 +36,7 @@ func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
 	return e.Runtime.Start(ctx, containerOf(record))
 }
 
-// Configure gives the guest of a container that has just started its environment.
+// Configure gives the guest of a container that has just started its environment, and its install.
 func (e *Engine) Configure(
 	ctx context.Context, record records.Sandbox, config guestapi.Config,
 ) (guestapi.Status, error) {
@@ -44,7 +45,10 @@ func (e *Engine) Configure(
 		return status, sandbox.CodeFailed.Errorf("the container stopped as soon as it started: " +
 			"check that the image is for this machine's architecture, that its user exists, and that memory is enough")
 	}
-	return status, err
+	if err != nil {
+		return status, err
+	}
+	return status, e.completeSystem(ctx, record)
 }
 
 // Stop returns once a container has no processes.

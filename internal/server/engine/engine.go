@@ -20,19 +20,27 @@ import (
 type Engine struct {
 	Host string
 	// Grace is how long a sandbox must have had no record before what it has here is removed.
-	Grace   time.Duration
-	Store   *store.Store
-	Runtime *runtimes.Guests
-	Secrets secrets.Resolver
-	Log     *slog.Logger
+	Grace time.Duration
+	// CacheSize bounds the installs in the bucket, and those that are unpacked here.
+	CacheSize sandbox.Size
+	Store     *store.Store
+	Runtime   *runtimes.Guests
+	Secrets   secrets.Resolver
+	Log       *slog.Logger
 
-	// locks has, by sandbox id, a chan struct{} with room for one value. It is full while the lock is held.
+	// locks has, by the id of a sandbox or an install, a chan struct{} with room for one value. It is full while the lock
+	// is held.
 	locks sync.Map
+	// verifiedLayers has a verifiedLayer by an install's checkpoint.Layer.
+	verifiedLayers sync.Map
+	// installsWantedAt has, by an install's id, the time.Time at which a container was last prepared on it.
+	installsWantedAt sync.Map
 }
 
-// lock lets one caller at a time read a sandbox's volumes, freeze it or use its helper container.
-func (e *Engine) lock(ctx context.Context, sandboxID string) (unlock func(), err error) {
-	stored, _ := e.locks.LoadOrStore(sandboxID, make(chan struct{}, 1))
+// lock lets one caller at a time read a sandbox's volumes, freeze it or use its helper container. It also lets one
+// at a time unpack or drop an install.
+func (e *Engine) lock(ctx context.Context, id string) (unlock func(), err error) {
+	stored, _ := e.locks.LoadOrStore(id, make(chan struct{}, 1))
 	slot, _ := stored.(chan struct{})
 	select {
 	case slot <- struct{}{}:

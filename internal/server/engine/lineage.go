@@ -12,9 +12,11 @@ import (
 
 // recordStart stores a workspace that has just been cloned, as the start of its lineage. That is no checkpoint, since
 // the operation may yet be undone, and a resume must then not find it.
-func recordStart(ctx context.Context, guest *guestapi.Client, box store.Box, record records.Sandbox) error {
+func recordStart(
+	ctx context.Context, guest *guestapi.Client, box store.Box, record records.Sandbox, install checkpoint.Snapshot,
+) error {
 	// Nothing runs in the sandbox yet, so one pass is one instant.
-	packed, err := packLayer(ctx, guest, guestapi.Pack, box, workspaceTree(record), nil)
+	packed, err := packLayer(ctx, guest, guestapi.Pack, box, workspaceTree(record), install)
 	if sandbox.CodeOf(err) == sandbox.CodeFailed {
 		return nil // It is over a checkpoint's limits. The sandbox works all the same, and its first checkpoint says so.
 	}

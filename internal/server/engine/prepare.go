@@ -16,7 +16,8 @@ import (
 
 // Prepare checks a sandbox's network and secrets and, if its placement has no image yet, gets one. It
 // touches no container, so what would keep the sandbox from starting is known before anything is stopped.
-func (e *Engine) Prepare(ctx context.Context, record records.Sandbox) (steps.PrepareResult, error) {
+func (e *Engine) Prepare(ctx context.Context, in steps.PrepareInput) (steps.PrepareResult, error) {
+	record := in.Sandbox
 	if err := e.checkNetwork(record.Settings.Spec.Network); err != nil {
 		return steps.PrepareResult{}, err
 	}
@@ -27,21 +28,48 @@ func (e *Engine) Prepare(ctx context.Context, record records.Sandbox) (steps.Pre
 	if err != nil {
 		return steps.PrepareResult{}, err
 	}
-	prepared := steps.PrepareResult{Image: record.Current.Image, System: record.Current.System, Notices: notices}
+	prepared := steps.PrepareResult{
+		Image:   record.Current.Image,
+		System:  record.Current.System,
+		Install: record.Install,
+		Notices: notices,
+	}
 	if prepared.Image != "" {
 		return prepared, nil
 	}
+	if in.GuessInstall {
+		guessed, err := e.guessInstall(ctx, record)
+		if err != nil {
+			return steps.PrepareResult{}, err
+		}
+		prepared.Install = guessed.Install
+		prepared.Notices = append(prepared.Notices, guessed.Notices...)
+	}
+	return e.prepareImage(ctx, record, prepared)
+}
 
+// prepareImage takes the system that a fork brought along, or else the spec's image with the install.
+func (e *Engine) prepareImage(
+	ctx context.Context, record records.Sandbox, prepared steps.PrepareResult,
+) (steps.PrepareResult, error) {
 	systemState, err := e.Runtime.Inspect(ctx, runtimes.Snapshots, prepared.System)
 	if err != nil {
-		return steps.PrepareResult{}, err
+		return prepared, err
 	}
-	image := prepared.System
 	if systemState == runtimes.Absent {
-		image = record.Settings.Spec.Image
 		prepared.System = ""
 	}
-	prepared.Image, err = e.getImage(ctx, image, func(progress string) { pace.Say(ctx, progress) })
+	say := func(progress string) { pace.Say(ctx, progress) }
+	// An install is unpacked even for a system that has it, since the workspace lies on it too.
+	if prepared.System == "" || prepared.Install != nil {
+		prepared.Image, err = e.getImage(ctx, record.Settings.Spec.Image, say)
+	}
+	if err == nil && prepared.Install != nil {
+		prepared, err = e.prepareInstall(ctx, record, prepared)
+	}
+	if err == nil && prepared.System != "" {
+		prepared.Image, err = e.getImage(ctx, prepared.System, say)
+	}
 	return prepared, err
 }
 

@@ -129,7 +129,7 @@ func (e *Engine) saveSession(
 	ctx context.Context, guest *guestapi.Client, record records.Sandbox, conversation records.Conversation,
 ) error {
 	box := e.Store.Box(record.ID)
-	base, err := intactLayers(ctx, box, store.Sessions, conversation.Session.Layers)
+	base, err := e.intactLayers(ctx, box, store.Sessions, conversation.Session.Layers)
 	if err != nil {
 		return err
 	}

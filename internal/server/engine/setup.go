@@ -19,34 +19,61 @@ import (
 const setupProgressDelay = 500 * time.Millisecond
 
 // RunSetup runs setup.sh, or attaches to the run with this id, and stores its output.
-func (e *Engine) RunSetup(ctx context.Context, record records.Sandbox, runID string) error {
-	box := e.Store.Box(record.ID)
-	in := guestapi.SetupInput{ID: runID, Timeout: record.Settings.Spec.SetupTimeout}
-	if uploadedScript := record.Settings.Setup; uploadedScript != "" {
-		script, err := store.ReadAll(box.Open(ctx, store.Files, uploadedScript))
+func (e *Engine) RunSetup(ctx context.Context, order steps.SetupInput) (steps.SetupResult, error) {
+	record := order.Record
+	in := guestapi.SetupInput{ID: order.ID, Timeout: record.Settings.Spec.SetupTimeout, Reinstall: order.Reinstall}
+	var err error
+	if in.Script, err = e.uploadedScript(ctx, record, record.Settings.Setup); err != nil {
+		return steps.SetupResult{}, err
+	}
+	if order.CheckInstall {
+		spec, err := e.installSpec(ctx, record)
 		if err != nil {
-			return err
+			return steps.SetupResult{}, err
 		}
-		in.Script = script
+		in.Install = &spec
 	}
 	guest, err := e.Runtime.Guest(ctx, record.Current.Container)
 	if err != nil {
-		return err
+		return steps.SetupResult{}, err
+	}
+	if err := checkGuestInstalls(ctx, guest, record); err != nil {
+		return steps.SetupResult{}, err
 	}
 
-	progressCtx, stopProgress := context.WithCancel(ctx)
-	go reportSetupProgress(progressCtx, guest, runID)
-	result, err := guestapi.Setup.Do(ctx, guest, in)
-	stopProgress()
+	result, err := awaitRun(ctx, guest, in.ID, guestapi.Setup, in)
 	if err != nil {
-		return err
+		return steps.SetupResult{}, err
 	}
-	if result.HasOutput {
-		if err := saveSetupLog(ctx, guest, box, runID); err != nil {
-			return err
+	isStale := result.Install == guestapi.InstallStale
+	// A follower finds an empty run in the guest only while that is the latest, and an install is about to come.
+	if result.HasOutput || isStale {
+		if err := saveSetupLog(ctx, guest, e.Store.Box(record.ID), in.ID); err != nil {
+			return steps.SetupResult{}, err
 		}
 	}
-	return setupError(result)
+	if !isStale && result.Install != guestapi.InstallCurrent {
+		result.Install = guestapi.NoInstall // A guest is not trusted with what goes into Temporal's history.
+	}
+	return steps.SetupResult{Install: result.Install, Elapsed: result.Elapsed}, setupError(result)
+}
+
+// uploadedScript returns nil for the checksum "".
+func (e *Engine) uploadedScript(ctx context.Context, record records.Sandbox, checksum string) ([]byte, error) {
+	if checksum == "" {
+		return nil, nil
+	}
+	return store.ReadAll(e.Store.Box(record.ID).Open(ctx, store.Files, checksum))
+}
+
+// awaitRun makes a call that runs a script, and reports what that prints as its progress.
+func awaitRun[In guestapi.SetupInput | guestapi.InstallInput](
+	ctx context.Context, guest *guestapi.Client, runID string, call guestapi.Call[In, guestapi.SetupResult], in In,
+) (guestapi.SetupResult, error) {
+	progressCtx, stopProgress := context.WithCancel(ctx)
+	defer stopProgress()
+	go reportSetupProgress(progressCtx, guest, runID)
+	return call.Do(ctx, guest, in)
 }
 
 func saveSetupLog(ctx context.Context, guest *guestapi.Client, box store.Box, runID string) error {

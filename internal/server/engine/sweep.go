@@ -29,7 +29,14 @@ func (e *Engine) RemoveStrays(ctx context.Context, sandboxID string, kept record
 // Sweep removes the containers, volumes and images that no record names. An operation writes its
 // intent before it makes anything, and each record is read after the listing, so nothing in
 // flight is taken for an orphan. What belongs to a sandbox with no record goes at a later sweep.
+//
+// It then drops the installs that the host can spare.
 func (e *Engine) Sweep(ctx context.Context) error {
+	orphansErr := e.removeOrphans(ctx)
+	return errors.Join(orphansErr, e.dropSpareInstalls(ctx))
+}
+
+func (e *Engine) removeOrphans(ctx context.Context) error {
 	var idsWithoutRecord []string
 	err := e.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
 		record, err := e.Store.Box(resource.SandboxID).Record(ctx)

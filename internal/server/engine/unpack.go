@@ -16,30 +16,68 @@ import (
 func unpack(
 	ctx context.Context, guest *guestapi.Client, box store.Box, kind store.Kind, in guestapi.UnpackInput,
 ) (intact int, err error) {
-	totalSize := sandbox.Size(in.Layers.Size())
+	lacking, err := layersLacking(ctx, guest, in.Layers)
+	if err != nil {
+		return 0, err
+	}
+	intact, err = sendLayers(ctx, guest, box, kind, lacking, func(ctx context.Context, layers io.Reader) error {
+		_, err := guestapi.Unpack.Send(ctx, guest, in, layers)
+		return err
+	})
+	return len(in.Layers) - len(lacking) + intact, err
+}
+
+// layersLacking leaves out of a snapshot the install that a guest's workspace is an overlay on.
+func layersLacking(ctx context.Context, guest *guestapi.Client, snapshot checkpoint.Snapshot) (checkpoint.Snapshot, error) {
+	if len(snapshot) == 0 || snapshot[0].Install == "" {
+		return snapshot, nil
+	}
+	status, err := installStatus(ctx, guest)
+	if status.LowerLayer == snapshot[0].ID {
+		return snapshot[1:], nil
+	}
+	return snapshot, err
+}
+
+// sendLayers has send give a guest layers from the bucket, one after another. It returns what [unpack] does.
+func sendLayers(
+	ctx context.Context, guest *guestapi.Client, box store.Box, kind store.Kind, layers checkpoint.Snapshot,
+	send func(context.Context, io.Reader) error,
+) (intact int, err error) {
+	totalSize := sandbox.Size(layers.Size())
 	transferCtx, progress := watchTransfer(ctx, guest, "of "+totalSize.String()+" restored")
 	defer progress.Stop()
-	layers := io.MultiReader(box.OpenLayers(transferCtx, kind, in.Layers)...)
-	_, unpackErr := guestapi.Unpack.Send(transferCtx, guest, in, io.TeeReader(layers, progress))
-	if unpackErr == nil {
-		return len(in.Layers), nil
+	content := io.MultiReader(box.OpenLayers(transferCtx, kind, layers)...)
+	sendErr := send(transferCtx, io.TeeReader(content, progress))
+	if sendErr == nil {
+		return len(layers), nil
 	}
 
 	// A checksum shows damage only at a layer's end, and the guest may fail on it before that.
-	intact, verifyErr := box.Verify(ctx, kind, in.Layers)
+	intact, verifyErr := box.Verify(ctx, kind, layers)
 	if errors.Is(verifyErr, store.ErrDamaged) {
 		return intact, verifyErr
 	}
-	return len(in.Layers), unpackErr
+	return len(layers), sendErr
 }
 
 // intactLayers reads a snapshot from the bucket, and returns its layers below the first that is damaged.
-func intactLayers(
+func (e *Engine) intactLayers(
 	ctx context.Context, box store.Box, kind store.Kind, snapshot checkpoint.Snapshot,
 ) (checkpoint.Snapshot, error) {
-	intact, err := box.Verify(ctx, kind, snapshot)
-	if err != nil && !errors.Is(err, store.ErrDamaged) {
-		return nil, err
+	for i, layer := range snapshot {
+		var err error
+		if layer.Install != "" {
+			err = e.verifyInstallLayer(ctx, box, layer)
+		} else {
+			_, err = box.Verify(ctx, kind, checkpoint.Snapshot{layer})
+		}
+		if errors.Is(err, store.ErrDamaged) {
+			return snapshot[:i], nil
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return snapshot[:intact], nil
+	return snapshot, nil
 }

@@ -15,6 +15,9 @@ import (
 // InstallLifetime is how long new sandboxes get an install, so that packages which are not pinned are renewed.
 const InstallLifetime = 7 * 24 * time.Hour
 
+// InstallRunSuffix ends the ids of those of a sandbox's [Sandbox.SetupRuns] that ran install.sh.
+const InstallRunSuffix = "-install"
+
 // Install is the result of one run of install.sh, which sandboxes share.
 type Install struct {
 	// ID starts with the key that the install is cached under; see [InstallID].
@@ -29,6 +32,8 @@ type Install struct {
 	// Workspace has what the script wrote in the workspace, and System what it changed elsewhere and what it exported.
 	Workspace checkpoint.Layer `json:"workspace,omitzero"`
 	System    checkpoint.Layer `json:"system,omitzero"`
+	// UnpackedBytes is the size of the files of both.
+	UnpackedBytes int64 `json:"unpacked_bytes,omitempty"`
 	// Unshared, if set, says why the result was not stored. Each sandbox then runs the script itself.
 	Unshared string `json:"unshared,omitempty"`
 }

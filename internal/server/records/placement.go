@@ -26,6 +26,12 @@ type Placement struct {
 // Helper is the name of the container that reads the volumes while the sandbox's own cannot.
 func (p Placement) Helper() string { return p.Workspace + "-helper" }
 
+// Builder names the container and volumes in which install.sh runs, for a result that is to be shared.
+func (p Placement) Builder() Placement {
+	name := p.Container + "-install"
+	return Placement{Host: p.Host, Container: name, Workspace: name + "-workspace", StateVolume: name + "-state"}
+}
+
 // Volumes lists the volumes.
 func (p Placement) Volumes() []string {
 	return slices.DeleteFunc([]string{p.Workspace, p.StateVolume}, func(name string) bool { return name == "" })

@@ -15,6 +15,8 @@ import (
 // short by its context. None sees or touches what another installation or a user made. A
 // [sandbox.Error] is final; any other error is worth another try.
 type Runtime interface {
+	InstallKeeper
+
 	// Capabilities says what the runtime can do. It does no I/O, and its answer never changes.
 	Capabilities() Capabilities
 	// Ping fails if the runtime cannot run sandboxes now.
@@ -23,6 +25,8 @@ type Runtime interface {
 	FindGuest(ctx context.Context) (string, error)
 	// Prepare gets an image, or the default one for "", and returns its id.
 	Prepare(ctx context.Context, image string, progress func(string)) (string, error)
+	// DescribeImage says what an image that Prepare has got is made of. Hosts whose images are alike say the same.
+	DescribeImage(ctx context.Context, image string) (string, error)
 	// Create makes those of a container's volumes that do not exist and, if the runtime keeps stopped
 	// containers, the container. It returns the container's id, which stays the same across stops and starts.
 	Create(ctx context.Context, container Container) (string, error)
@@ -78,6 +82,9 @@ type Capabilities struct {
 	// NoSnapshotReason is a clause that tells the user why the runtime cannot. It is "" if it can.
 	NoSnapshotReason string
 
+	// KeepsInstalls says that KeepInstall works. Without it, each new container has its install unpacked into it.
+	KeepsInstalls bool
+
 	// HasNamedNetworks says that a container's network may be the name of one that the user has made.
 	// Every runtime takes [sandbox.NetworkDefault] and [sandbox.NetworkNone].
 	HasNamedNetworks bool
@@ -97,6 +104,8 @@ type Container struct {
 	Workspace string
 	State     string
 	Limits    Limits
+	// Install is the one that a new workspace is to share, if the host keeps it and can share it. The guest says which.
+	Install Install `json:",omitzero"`
 }
 
 // Limits bound a container. Zero is no limit.

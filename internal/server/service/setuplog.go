@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/respawn/respawn/internal/guestapi"
@@ -93,7 +94,7 @@ func (s *Service) findSetupRuns(
 func (s *Service) copySetupRuns(ctx context.Context, w io.Writer, record records.Sandbox, runs []string) error {
 	for i, run := range runs {
 		if i > 0 {
-			if _, err := io.WriteString(w, "\n--- setup ran again, to bring the sandbox back ---\n"); err != nil {
+			if _, err := io.WriteString(w, separatorAfter(runs[i-1])); err != nil {
 				return err
 			}
 		}
@@ -102,6 +103,14 @@ func (s *Service) copySetupRuns(ctx context.Context, w io.Writer, record records
 		}
 	}
 	return nil
+}
+
+// separatorAfter returns what stands between the output of a run and that of the next.
+func separatorAfter(run string) string {
+	if strings.HasSuffix(run, records.InstallRunSuffix) {
+		return "\n--- install.sh has ended ---\n"
+	}
+	return "\n--- setup ran again, to bring the sandbox back ---\n"
 }
 
 // liveSetupRun returns the run that the operation in flight is at, or "" if it is at none or Temporal cannot say.
@@ -138,19 +147,20 @@ func (s *Service) copySetupRun(ctx context.Context, w io.Writer, record records.
 	}
 }
 
-// openLiveSetupRun asks the container that the operation is making, and then the old one, in which
-// a compensation runs setup.
-func (s *Service) openLiveSetupRun(ctx context.Context, record records.Sandbox, run string) (io.ReadCloser, error) {
-	openIn := func(placement records.Placement) (io.ReadCloser, error) {
-		guest, err := s.Engine.Guest(ctx, placement)
-		if err != nil {
-			return nil, err
+// openLiveSetupRun asks the container that the operation is making, then the one of its install, and then the old
+// one, in which a compensation runs setup.
+func (s *Service) openLiveSetupRun(
+	ctx context.Context, record records.Sandbox, run string,
+) (output io.ReadCloser, err error) {
+	making := record.Intent.Making
+	for _, placement := range []records.Placement{making, making.Builder(), record.Current} {
+		var guest *guestapi.Client
+		if guest, err = s.Engine.Guest(ctx, placement); err != nil {
+			continue
 		}
-		return guestapi.SetupOutput.Open(ctx, guest, run, nil)
-	}
-	output, err := openIn(record.Intent.Making)
-	if err != nil && record.Current != record.Intent.Making {
-		return openIn(record.Current)
+		if output, err = guestapi.SetupOutput.Open(ctx, guest, run, nil); err == nil {
+			break
+		}
 	}
 	return output, err
 }

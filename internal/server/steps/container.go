@@ -13,7 +13,7 @@ var (
 	Inspect = Activity[records.Placement, records.Observation]{"Inspect"}
 	// Prepare checks a sandbox's network and secrets and, if its placement has no image yet, gets one. So
 	// what would keep it from starting is known before anything is stopped.
-	Prepare = Activity[records.Sandbox, PrepareResult]{"Prepare"}
+	Prepare = Activity[PrepareInput, PrepareResult]{"Prepare"}
 	// CreateContainer makes a placement's container and volumes, and returns the container's id.
 	CreateContainer = Activity[records.Sandbox, string]{"CreateContainer"}
 	// StartContainer runs the container and gives its guest the spec's environment and secrets.
@@ -36,12 +36,21 @@ var (
 	SnapshotSystem = Action[SnapshotInput]{"SnapshotSystem"}
 )
 
+// PrepareInput is a sandbox that is about to start.
+type PrepareInput struct {
+	records.Sandbox
+	// GuessInstall asks for the install that the last sandbox with such settings needed.
+	GuessInstall bool `json:"guess_install,omitempty"`
+}
+
 // PrepareResult is the image for a new container, and what a user should know before it starts.
 type PrepareResult struct {
 	Image string `json:"image,omitempty"`
 	// System is the snapshot that the placement names, or "" if the host no longer has it.
-	System  string   `json:"system,omitempty"`
-	Notices []string `json:"notices,omitempty"`
+	System string `json:"system,omitempty"`
+	// Install is what the container is to be built on. It is nil if the sandbox's own can no longer be used.
+	Install *records.Install `json:"install,omitempty"`
+	Notices []string         `json:"notices,omitempty"`
 }
 
 // StartStopInput is a sandbox whose container is to be started or stopped.

@@ -8,7 +8,7 @@ import (
 
 // The activities that remove what nothing uses.
 var (
-	// SweepBucket removes the objects of sandboxes that do not exist, and old uploads.
+	// SweepBucket removes the objects of sandboxes that do not exist, old uploads and spare installs.
 	SweepBucket = Activity[struct{}, SweepResult]{"SweepBucket"}
 	// SweepHost removes the host's containers, volumes and images that no record names.
 	SweepHost = Action[struct{}]{"SweepHost"}

@@ -68,14 +68,18 @@ func (r *Runtime) create(ctx context.Context, c runtimes.Container) (string, err
 	if err != nil {
 		return "", err
 	}
-	for _, name := range []string{c.Workspace, c.State} {
-		if err := r.ensureVolume(ctx, name, c.SandboxID); err != nil {
-			return "", err
-		}
+	workspace, err := r.ensureWorkspace(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	if _, err := r.ensureVolume(ctx, volume.CreateOptions{Name: c.State, Labels: r.labels(c.SandboxID)}); err != nil {
+		return "", err
 	}
 
 	config := r.containerConfig(c, inspectedImage)
-	created, err := r.client.ContainerCreate(ctx, config, hostConfig(c, network, guestVolume), nil, nil, c.Name)
+	config.Cmd = append(config.Cmd, workspace.guestFlags()...)
+	host := hostConfig(c, network, guestVolume, workspace)
+	created, err := r.client.ContainerCreate(ctx, config, host, nil, nil, c.Name)
 	r.logWarnings(c.Name, created.Warnings)
 	if !errdefs.IsConflict(err) {
 		return created.ID, finalIfRefused(err)
@@ -89,15 +93,12 @@ func (r *Runtime) create(ctx context.Context, c runtimes.Container) (string, err
 }
 
 // ensureVolume makes a sandbox's volume. For a name that is taken, the engine returns the volume that has it.
-func (r *Runtime) ensureVolume(ctx context.Context, name, sandboxID string) error {
-	made, err := r.client.VolumeCreate(ctx, volume.CreateOptions{Name: name, Labels: r.labels(sandboxID)})
-	if err != nil {
-		return err
+func (r *Runtime) ensureVolume(ctx context.Context, wanted volume.CreateOptions) (volume.Volume, error) {
+	made, err := r.client.VolumeCreate(ctx, wanted)
+	if err == nil && !r.owns(wanted.Name, made.Labels) {
+		return made, sandbox.CodeFailed.Errorf("the volume %s exists and is not this installation's", wanted.Name)
 	}
-	if !r.owns(name, made.Labels) {
-		return sandbox.CodeFailed.Errorf("the volume %s exists and is not this installation's", name)
-	}
-	return nil
+	return made, err
 }
 
 // containerConfig has the guest run as root, in the place of the image's command. It runs all else as the
@@ -133,9 +134,7 @@ func (r *Runtime) containerConfig(c runtimes.Container, inspectedImage image.Ins
 	}
 }
 
-func hostConfig(c runtimes.Container, network, guestVolume string) *container.HostConfig {
-	guestMount := volumeMount(guestVolume, guestDir)
-	guestMount.ReadOnly = true
+func hostConfig(c runtimes.Container, network, guestVolume string, workspace workspaceVolume) *container.HostConfig {
 	return &container.HostConfig{
 		Init:        new(true),
 		NetworkMode: container.NetworkMode(network),
@@ -146,11 +145,7 @@ func hostConfig(c runtimes.Container, network, guestVolume string) *container.Ho
 		Tmpfs:       map[string]string{runDir: "mode=755,size=1m"},
 		// The container's output is the stream to the worker, which must not be written to a log.
 		LogConfig: container.LogConfig{Type: "none"},
-		Mounts: []mount.Mount{
-			guestMount,
-			volumeMount(c.Workspace, sandbox.WorkspaceDir),
-			volumeMount(c.State, stateDir),
-		},
+		Mounts:    append(workspace.mounts(), readOnlyMount(guestVolume, guestDir), volumeMount(c.State, stateDir)),
 	}
 }
 
@@ -162,6 +157,12 @@ func volumeMount(name, target string) mount.Mount {
 		Target:        target,
 		VolumeOptions: &mount.VolumeOptions{NoCopy: true},
 	}
+}
+
+func readOnlyMount(name, target string) mount.Mount {
+	readOnly := volumeMount(name, target)
+	readOnly.ReadOnly = true
+	return readOnly
 }
 
 // resourceLimits uses a quota for CPUs since, unlike NanoCPUs, an update can lift it.

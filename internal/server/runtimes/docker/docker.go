@@ -35,6 +35,8 @@ type Options struct {
 	Guest string
 	// BaseImage is what the default image is built on.
 	BaseImage string
+	// NoOverlays gives each sandbox a copy of its install, even where the engine could share it.
+	NoOverlays bool
 	// Logger gets the engine's warnings. It may be nil.
 	Logger *slog.Logger
 }
@@ -58,6 +60,10 @@ type Runtime struct {
 	sharedLock *semaphore.Weighted
 	// filledGuestVolume is the volume that this process has seen hold all of the guest.
 	filledGuestVolume string
+
+	// probeLock guards overlaysWork, which is nil until the engine has been tried.
+	probeLock    *semaphore.Weighted
+	overlaysWork *bool
 }
 
 const allCreations = math.MaxInt32
@@ -77,6 +83,7 @@ func New(options Options) (*Runtime, error) {
 		timeouts:   defaultTimeouts,
 		createLock: semaphore.NewWeighted(allCreations),
 		sharedLock: semaphore.NewWeighted(1),
+		probeLock:  semaphore.NewWeighted(1),
 	}, nil
 }
 
@@ -87,6 +94,7 @@ func (r *Runtime) Capabilities() runtimes.Capabilities {
 		KeepsStoppedContainers: true,
 		HasDefaultImage:        true,
 		CanSnapshot:            true,
+		KeepsInstalls:          true,
 		HasNamedNetworks:       true,
 	}
 }

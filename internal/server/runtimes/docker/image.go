@@ -39,14 +39,28 @@ func (r *Runtime) prepare(ctx context.Context, name string, progress func(string
 		return r.ensureImage(ctx, name, func() error { return r.pull(ctx, name, progress) })
 	}
 	base := cmp.Or(r.BaseImage, DefaultBase)
-	// The tag comes from the base and the recipe, so that a change to either builds a new image.
-	name = fmt.Sprintf("respawn-sandbox:%.6x", sha256.Sum256(append([]byte(base), dockerfile...)))
+	name = r.defaultImage()
 	return r.ensureImage(ctx, name, func() error {
 		if _, err := r.prepare(ctx, base, progress); err != nil {
 			return err
 		}
 		return r.build(ctx, name, base, progress)
 	})
+}
+
+// defaultImage has a tag that comes from the base and the recipe, so that a change to either builds a new image.
+func (r *Runtime) defaultImage() string {
+	base := cmp.Or(r.BaseImage, DefaultBase)
+	return fmt.Sprintf("respawn-sandbox:%.6x", sha256.Sum256(append([]byte(base), dockerfile...)))
+}
+
+// DescribeImage implements [runtimes.Runtime]. Each host builds the default image itself, so that goes by its name.
+func (r *Runtime) DescribeImage(ctx context.Context, name string) (string, error) {
+	found, err := r.inspectImage(ctx, cmp.Or(name, r.defaultImage()))
+	if name == "" {
+		found.ID = r.defaultImage()
+	}
+	return found.ID + " for " + found.Architecture, finalIfRefused(err)
 }
 
 // ensureImage returns an image's id, and calls get first if the engine does not have it.

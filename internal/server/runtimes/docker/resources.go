@@ -64,14 +64,31 @@ func (r *Runtime) remove(ctx context.Context, kind runtimes.Kind, name string) e
 	if kind == runtimes.Containers {
 		return r.withContainer(ctx, name, nil, r.removeContainer)
 	}
+	if kind == runtimes.Volumes {
+		return r.removeVolume(ctx, name)
+	}
 	if state, err := r.Inspect(ctx, kind, name); state == runtimes.Absent {
 		return err
 	}
-	if kind == runtimes.Volumes {
-		return ignoreMissing(r.client.VolumeRemove(ctx, name, false))
-	}
 	_, err := r.client.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
 	return ignoreMissing(err)
+}
+
+// removeVolume also removes the parts of an overlay, which an earlier try may have left.
+func (r *Runtime) removeVolume(ctx context.Context, name string) error {
+	if name == "" {
+		return nil
+	}
+	for _, part := range []string{name, name + upperSuffix, name + workSuffix} {
+		state, err := r.Inspect(ctx, runtimes.Volumes, part)
+		if state != runtimes.Absent {
+			err = ignoreMissing(r.client.VolumeRemove(ctx, part, false))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Runtime) removeContainer(ctx context.Context, c *container.InspectResponse) error {
@@ -111,8 +128,12 @@ func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []run
 	case runtimes.Volumes:
 		var all volume.ListResponse
 		all, err = r.client.VolumeList(ctx, volume.ListOptions{Filters: r.installationFilter()})
+		listed := map[string]bool{}
 		for _, v := range all.Volumes {
-			add(v.Labels, sandbox.Stopped, v.Name)
+			if name := wholeVolumeOf(v.Name); !listed[name] {
+				listed[name] = true
+				add(v.Labels, sandbox.Stopped, name)
+			}
 		}
 	case runtimes.Snapshots:
 		var all []image.Summary

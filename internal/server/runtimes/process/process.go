@@ -33,6 +33,8 @@ const (
 
 // Runtime implements [runtimes.Runtime].
 type Runtime struct {
+	runtimes.KeepsNoInstalls
+
 	// Dir holds a folder for each container and volume.
 	Dir string
 	// Guest is the guest binary; by default it is looked for.
@@ -76,6 +78,12 @@ func (r *Runtime) Ping(context.Context) error {
 
 // Prepare implements [runtimes.Runtime]. Every image is this machine.
 func (r *Runtime) Prepare(context.Context, string, func(string)) (string, error) { return "host", nil }
+
+// DescribeImage implements [runtimes.Runtime].
+func (r *Runtime) DescribeImage(context.Context, string) (string, error) {
+	machine, err := os.Hostname()
+	return "the machine " + machine, err
+}
 
 // Snapshot implements [runtimes.Runtime].
 func (r *Runtime) Snapshot(context.Context, string, string, string) error {

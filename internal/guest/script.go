@@ -2,6 +2,7 @@ package guest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,50 +18,55 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// setupScript is a file to run, and its text. If there is nothing to run, it has no path.
-type setupScript struct {
+// script is one of a project's, such as setup.sh. Its path is "" if it was uploaded.
+type script struct {
+	name string
 	path string
 	text []byte
 }
 
 // findScript returns the path of one of a repository's scripts, or "".
 func (s *server) findScript(name string) string {
-	for _, dir := range []string{".respawn", ".openhands"} {
-		path := filepath.Join(s.projectDir(), dir, name)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			return path
-		}
-	}
-	return ""
+	return cmp.Or(s.findProjectFile(".respawn/"+name), s.findProjectFile(".openhands/"+name))
 }
 
-// prepareSetupScript takes the uploaded script or, if that is nil, the repository's own. The
-// repository's runs where it is, unless it must be normalised or made executable. Any other runs
-// from a copy.
-func (s *server) prepareSetupScript(uploaded []byte) (setupScript, error) {
-	original := setupScript{text: uploaded}
+// findProjectFile returns the path of a regular file of the project, or "".
+func (s *server) findProjectFile(name string) string {
+	path := filepath.Join(s.projectDir(), name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return path
+}
+
+// readScript takes the uploaded script or, if that is nil, the one at a path. It returns nil if there is neither.
+func (s *server) readScript(name string, uploaded []byte, path string) (*script, error) {
+	found := &script{name: name, text: uploaded}
 	if uploaded == nil {
-		path := s.findScript("setup.sh")
 		if path == "" {
-			return setupScript{}, nil
+			return nil, nil
 		}
 		text, err := readWithin(s.workspaceDir, path)
 		if err != nil {
-			return setupScript{}, err
+			return nil, sandbox.CodeFailed.Errorf("%s cannot be read: %v", name, err)
 		}
-		original = setupScript{path: path, text: text}
+		found = &script{name: name, path: path, text: text}
 	}
-	if bytes.Contains(firstN(original.text, 64), []byte{0}) {
-		return setupScript{}, errors.New("setup.sh is saved as UTF-16, or is not text: save it as UTF-8")
+	if bytes.Contains(firstN(found.text, 64), []byte{0}) {
+		return nil, sandbox.CodeFailed.Errorf("%s is saved as UTF-16, or is not text: save it as UTF-8", name)
 	}
+	return found, nil
+}
+
+// makeRunnable lets a repository's script run where it is, unless it must be normalised or made executable. Any other
+// runs from a copy.
+func (s *server) makeRunnable(original script) (script, error) {
 	normalised := normaliseText(original.text)
 	if original.path != "" && bytes.Equal(normalised, original.text) && original.isShell() {
 		return original, nil
 	}
-	if err := s.account.writeFile(s.stateDir, "setup.sh", normalised, 0o755); err != nil {
-		return setupScript{}, err
-	}
-	return setupScript{path: filepath.Join(s.stateDir, "setup.sh"), text: normalised}, nil
+	err := s.account.writeFile(s.stateDir, original.name, normalised, 0o755)
+	return script{name: original.name, path: filepath.Join(s.stateDir, original.name), text: normalised}, err
 }
 
 const byteOrderMark = "\ufeff"
@@ -79,13 +85,13 @@ func normaliseText(text []byte) []byte {
 var shellShebang = regexp.MustCompile(`^#![^\n]*[/ ](?:ba|da|a)?sh\b(?: +-([euxv]+)\b)?`)
 
 // isShell reports whether a shell can source the script, which it cannot if that asks for another interpreter.
-func (script setupScript) isShell() bool {
-	return !bytes.HasPrefix(script.text, []byte("#!")) || shellShebang.Match(script.text)
+func (sc script) isShell() bool {
+	return !bytes.HasPrefix(sc.text, []byte("#!")) || shellShebang.Match(sc.text)
 }
 
 // shellFlags returns the flags of the script's first line, such as "eu", or "".
-func (script setupScript) shellFlags() string {
-	match := shellShebang.FindSubmatch(script.text)
+func (sc script) shellFlags() string {
+	match := shellShebang.FindSubmatch(sc.text)
 	if match == nil {
 		return ""
 	}
@@ -110,20 +116,25 @@ exit "$respawn_status"`
 // execBashOrSh passes its arguments to bash, or to sh in an image that has no bash.
 const execBashOrSh = `exec "$(command -v bash || echo sh)" "$@"`
 
-func (s *server) setupCommand(script setupScript) []string {
-	if !script.isShell() {
-		return []string{script.path}
+func (s *server) scriptCommand(sc script) []string {
+	if !sc.isShell() {
+		return []string{sc.path}
 	}
 	return []string{
 		"/bin/sh", "-c", execBashOrSh, "sh",
-		"-c", sourceAndReport, script.path, s.executable, script.shellFlags(),
+		"-c", sourceAndReport, sc.path, s.executable, sc.shellFlags(),
 	}
 }
 
-func (s *server) runSetupScript(
-	ctx context.Context, script setupScript, timeout sandbox.Duration, run *setupRun,
-) error {
-	timedOut := fmt.Errorf("setup.sh did not end within setup_timeout (%s)", timeout)
+// runScript returns the variables that a script set or changed, even if it failed.
+func (s *server) runScript(
+	ctx context.Context, original script, timeout sandbox.Duration, run *setupRun,
+) (exports map[string]string, err error) {
+	sc, err := s.makeRunnable(original)
+	if err != nil {
+		return nil, err
+	}
+	timedOut := fmt.Errorf("%s did not end within setup_timeout (%s)", sc.name, timeout)
 	ctx, cancel := withRunningTimeout(ctx, timeout, timedOut)
 	defer cancel()
 
@@ -131,39 +142,39 @@ func (s *server) runSetupScript(
 	outputPipe, outputErr := s.newCapture(run)
 	reportPipe, reportErr := s.newCapture(&report)
 	if err := errors.Join(outputErr, reportErr); err != nil {
-		return err
+		return nil, err
 	}
 	env := s.childEnv(nil)
-	cmd := s.newChild(ctx, env, s.setupCommand(script)...)
+	cmd := s.newChild(ctx, env, s.scriptCommand(sc)...)
 	cmd.Stdout = outputPipe.writer
 	cmd.Stderr = outputPipe.writer
 	cmd.ExtraFiles = []*os.File{environmentFD - 3: reportPipe.writer} // the first extra file is descriptor 3
 
 	started := time.Now()
-	err := cmd.Run()
+	err = cmd.Run()
+	run.result.Elapsed = time.Since(started).Round(time.Millisecond)
 	run.serverPipe = outputPipe.detach()
 	reportPipe.finish()
-	s.storeExports(env, &report)
+	exports = exportsIn(&report, env)
 	switch {
 	case err == nil:
-		return nil
+		return exports, nil
 	case ctx.Err() != nil:
-		return context.Cause(ctx)
+		return exports, context.Cause(ctx)
 	case cmd.ProcessState == nil:
-		return fmt.Errorf("setup.sh could not be started, as the image needs /bin/sh: %w", err)
+		return exports, fmt.Errorf("%s could not be started, as the image needs /bin/sh: %w", sc.name, err)
 	}
-	elapsed := time.Since(started).Round(time.Millisecond)
-	return fmt.Errorf("setup.sh exited %d after %s", exitCode(cmd.ProcessState), elapsed)
+	return exports, fmt.Errorf("%s exited %d after %s", sc.name, exitCode(cmd.ProcessState), run.result.Elapsed)
 }
 
 // shellVariables are those that a shell sets for itself.
 var shellVariables = []string{"_", "SHLVL", "PWD", "OLDPWD"}
 
-// storeExports keeps, in memory alone, the variables that setup set or changed.
-func (s *server) storeExports(before map[string]string, report io.Reader) {
+// exportsIn returns the variables of a script's report that are not as they were before it.
+func exportsIn(report io.Reader, before map[string]string) map[string]string {
 	var environ []string
 	if err := json.NewDecoder(report).Decode(&environ); err != nil {
-		return // the script was killed, or was not run by a shell
+		return nil // the script was killed, or was not run by a shell
 	}
 	exports := parseEnviron(environ)
 	maps.DeleteFunc(exports, func(name, value string) bool {
@@ -171,7 +182,5 @@ func (s *server) storeExports(before map[string]string, report io.Reader) {
 		unchanged := wasSet && previous == value
 		return unchanged || slices.Contains(shellVariables, name)
 	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.setupExports = exports
+	return exports
 }

@@ -1,0 +1,117 @@
+package guest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/guestapi"
+)
+
+// The system is a container's own files: all but its volumes. Outside a container it is the home folder.
+
+// installedSystem is the content of [guestapi.InstallExportsFile].
+type installedSystem struct {
+	// Install is as in an [installMarker].
+	Install string            `json:"install"`
+	Exports map[string]string `json:"exports"`
+}
+
+func (s *server) inContainer() bool { return s.family == "" }
+
+func (s *server) systemDir() string {
+	if s.inContainer() {
+		return "/"
+	}
+	return s.account.home
+}
+
+func (s *server) systemTree() (checkpoint.Tree, error) {
+	tree := checkpoint.Tree{Dir: s.systemDir()}
+	if !s.inContainer() {
+		return tree, nil
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	isMountPoint := map[string]bool{}
+	for _, mount := range mounts {
+		isMountPoint[strings.TrimPrefix(mount.Mountpoint, "/")] = true
+	}
+	tree.Skip = func(path string, _ bool) bool { return isMountPoint[path] }
+	return tree, err
+}
+
+// systemInstall returns the id of the install that the system has, or "".
+func (s *server) systemInstall() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.installed.Install
+}
+
+// Outside a container each sandbox has folders of its own. In stored exports these stand for them, since no variable
+// can hold a NUL.
+const (
+	workspacePlaceholder = "\x00workspace"
+	homePlaceholder      = "\x00home"
+)
+
+// loadInstalledSystem takes a file that is missing or damaged for no install, so that the script runs again.
+func (s *server) loadInstalledSystem() {
+	var stored installedSystem
+	data, err := os.ReadFile(filepath.Join(s.systemDir(), guestapi.InstallExportsFile))
+	if err != nil || json.Unmarshal(data, &stored) != nil {
+		stored = installedSystem{}
+	}
+	stored.Exports = replaceInValues(stored.Exports, workspacePlaceholder, s.workspaceDir, homePlaceholder, s.account.home)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.installed = stored
+}
+
+func (s *server) saveInstalledSystem(system installedSystem) error {
+	if !s.inContainer() {
+		system.Exports = replaceInValues(system.Exports, s.workspaceDir, workspacePlaceholder, s.account.home, homePlaceholder)
+	}
+	data, err := json.Marshal(system)
+	if err != nil {
+		return err
+	}
+	if err := ownAccount().writeFile(s.systemDir(), guestapi.InstallExportsFile, data, 0o600); err != nil {
+		return err
+	}
+	s.loadInstalledSystem()
+	return nil
+}
+
+func replaceInValues(variables map[string]string, oldAndNew ...string) map[string]string {
+	replacer := strings.NewReplacer(oldAndNew...)
+	replaced := map[string]string{}
+	for name, value := range variables {
+		replaced[name] = replacer.Replace(value)
+	}
+	return replaced
+}
+
+func (s *server) applyInstalledSystem(
+	ctx context.Context, layer checkpoint.Layer, content io.Reader,
+) (guestapi.None, error) {
+	s.workspaceMu.Lock()
+	defer s.workspaceMu.Unlock()
+	defer s.freeMemory.Reset(freeMemoryAfter)
+	system, err := s.systemTree()
+	if err != nil {
+		return guestapi.None{}, err
+	}
+	if err := s.withProgress(ctx, system).Apply(checkpoint.Snapshot{layer}, content); err != nil {
+		// The file that says what the system has may have come before the failure.
+		return guestapi.None{}, errors.Join(err, s.saveInstalledSystem(installedSystem{}))
+	}
+	s.loadInstalledSystem()
+	return guestapi.None{}, nil
+}

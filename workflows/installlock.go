@@ -1,0 +1,71 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// InstallLock runs, as its child, while an operation is making an install. Temporal runs one workflow of an id at a time,
+// which makes this a lock for all hosts, and ends it with its parent, however that ends.
+func InstallLock(ctx workflow.Context) (steps.InstallRelease, error) {
+	var release steps.InstallRelease
+	signals := workflow.GetSignalChannel(ctx, wire.ReleaseSignal)
+	if err := workflow.Await(ctx, func() bool { return signals.Len() > 0 }); err != nil {
+		return release, endWith(ctx, err)
+	}
+	signals.ReceiveAsync(&release)
+	return release, endWith(ctx, nil)
+}
+
+// installLock is an [InstallLock] that the saga holds.
+type installLock struct {
+	ctx   workflow.Context
+	child workflow.ChildWorkflowFuture
+}
+
+// tryLockInstall returns nil if another operation holds the lock.
+func (s *saga) tryLockInstall(key string) (*installLock, error) {
+	ctx := workflow.WithChildOptions(s.cleanupCtx, workflow.ChildWorkflowOptions{
+		WorkflowID:            wire.InstallLockID(key),
+		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+		ParentClosePolicy:     enums.PARENT_CLOSE_POLICY_TERMINATE,
+		TypedSearchAttributes: workflow.GetTypedSearchAttributes(s.ctx),
+	})
+	child := workflow.ExecuteChildWorkflow(ctx, InstallLock)
+	err := child.GetChildWorkflowExecution().Get(ctx, nil)
+	if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, wire.Cause(err)
+	}
+	return &installLock{ctx: ctx, child: child}, nil
+}
+
+// release takes the error with which the install ended. Only the script's own failure is passed on to those that wait.
+// After any other, one of them makes the install.
+func (l *installLock) release(holder string, err error) {
+	var release steps.InstallRelease
+	if sandbox.CodeOf(err) == steps.CodeSetupFailed {
+		release.Failure = fmt.Sprintf("in the run for sandbox %q, which this one waited for, %v", holder, err)
+	}
+	// If either fails, the lock has ended already.
+	_ = l.child.SignalChildWorkflow(l.ctx, wire.ReleaseSignal, release).Get(l.ctx, nil)
+	_ = l.child.Get(l.ctx, nil)
+}
+
+func (s *saga) awaitInstall(key string) error {
+	const label = "Waiting for another sandbox's install"
+	release, err := get(s.anywhere(label), steps.AwaitInstall, key)
+	if release.Failure != "" {
+		return &sandbox.Error{Code: steps.CodeSetupFailed, Message: release.Failure, Step: label}
+	}
+	return err
+}

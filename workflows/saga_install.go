@@ -1,0 +1,150 @@
+package workflows
+
+import (
+	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// This file has the steps that give a new workspace the result of install.sh.
+//
+// Which install a sandbox needs is known only once its repository has been cloned, and by then its container has been
+// made. So that is made on a guess, which is nearly always right, and is made again if it was wrong.
+
+// prepareWithGuess is [saga.prepare] for a saga that goes on to clone and to [saga.install].
+func (s *saga) prepareWithGuess() error {
+	s.record.Install = nil
+	return s.prepareWith(steps.PrepareInput{Sandbox: s.record, GuessInstall: !s.in.NoCache})
+}
+
+// install moves the sandbox onto the install that its clone calls for, from the cache or else from a run of the script.
+func (s *saga) install() error {
+	needed := s.record.Install
+	if s.cloned.InstallKey != needed.Key() {
+		var err error
+		if needed, err = s.obtainInstall(); err != nil {
+			return err
+		}
+		if needed != nil && needed.Unshared != "" {
+			s.tellUser("the result of install.sh is not stored, so each sandbox runs it: " + needed.Unshared)
+			needed = nil
+		}
+	}
+	if needed.Key() == s.record.Install.Key() {
+		return nil
+	}
+	return s.moveOnto(needed)
+}
+
+// obtainInstall returns nil for a clone with no install.sh. Of all the operations that lack one install, on any host, one
+// makes it while the others wait.
+func (s *saga) obtainInstall() (*records.Install, error) {
+	if s.cloned.InstallKey == "" {
+		return nil, nil
+	}
+	if s.in.NoCache {
+		return s.buildInstall()
+	}
+	for {
+		if found, err := s.findInstall(); found != nil || err != nil {
+			return found, err
+		}
+		lock, err := s.tryLockInstall(s.cloned.InstallKey)
+		if err != nil {
+			return nil, err
+		}
+		if lock != nil {
+			return s.buildInstallUnder(lock)
+		}
+		if err := s.awaitInstall(s.cloned.InstallKey); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *saga) findInstall() (*records.Install, error) {
+	in := steps.ItemInput{Record: s.record, ID: s.cloned.InstallKey}
+	found, err := get(s.onHost("Looking for a cached install"), steps.FindInstall, in)
+	for _, notice := range found.Notices {
+		s.tellUser(notice)
+	}
+	return found.Install, err
+}
+
+// buildInstallUnder looks in the cache once more, since the lock's last holder may have filled it meanwhile.
+func (s *saga) buildInstallUnder(lock *installLock) (*records.Install, error) {
+	install, err := s.findInstall()
+	if install == nil && err == nil {
+		install, err = s.buildInstall()
+	}
+	lock.release(s.record.Name, err)
+	return install, err
+}
+
+// buildInstall runs the script in a container of its own, and stores the result.
+func (s *saga) buildInstall() (*records.Install, error) {
+	builder := s.record.Current.Builder()
+	removeBuilder := func() error {
+		return ignoreLostHost(do(s.on(builder.Host, "Removing the install's container"), steps.RemoveResources, builder))
+	}
+	s.undos = append(s.undos, removeBuilder)
+
+	running := s.scriptStep(api.StepRunningInstall, records.InstallRunSuffix)
+	in := steps.BuildInput{
+		Record: s.record,
+		ID:     records.InstallID(s.cloned.InstallKey, s.now()),
+		Run:    running.SetupRun,
+		Inputs: s.cloned.InstallInputs,
+	}
+	s.outcome.Install = sandbox.InstallRan
+	if err := do(running, steps.BuildInstall, in); err != nil {
+		if sandbox.CodeOf(err) != steps.CodeSetupFailed {
+			return nil, err
+		}
+		// A script that fails may leave the sandbox in error, and then no undo runs.
+		return nil, inOrder(removeBuilder, func() error { return err })
+	}
+	install, err := get(s.onHost("Storing the install"), steps.StoreInstall, in)
+	if err != nil {
+		return nil, err
+	}
+	return &install, removeBuilder()
+}
+
+// moveOnto replaces the container and the volumes that the saga has made with ones on an install, or on none. The clone
+// comes along.
+func (s *saga) moveOnto(install *records.Install) error {
+	guessed := s.record
+	s.labelPrefix = "With the install - "
+	if install == nil {
+		s.labelPrefix = "Without the install - "
+	}
+	defer func() { s.labelPrefix = "" }()
+
+	return inOrder(
+		func() error {
+			return do(s.onHost("Stopping"), steps.StopContainer, steps.StartStopInput{Record: guessed, KeepsSlot: true})
+		},
+		func() error {
+			return do(s.onHost("Removing the first container"), steps.RemoveResources, guessed.Current)
+		},
+		func() error {
+			// The names are new, so that a late try of the removal cannot reach what has them.
+			s.record.Current = s.before.NextPlacement(guessed.Current.Host, s.stamp.Epoch+1)
+			s.record.Install = install
+			return s.recordIntent()
+		},
+		s.prepare,
+		s.create,
+		s.start,
+		func() error { return s.cloneWith(steps.CloneInput{Earlier: guessed.Current}) },
+	)
+}
+
+// installInPlace is for a sandbox whose install is stale, or cannot be shared. Nothing of that run is cached.
+func (s *saga) installInPlace() error {
+	s.outcome.Install = sandbox.InstallRan
+	running := s.scriptStep(api.StepRunningInstall, records.InstallRunSuffix)
+	return do(running, steps.InstallInPlace, steps.ItemInput{Record: s.record, ID: running.SetupRun})
+}
