@@ -33,6 +33,7 @@ func (f *Fleet) writeRecord(ctx context.Context, left bool) error {
 		Interval:   f.reportInterval(),
 		Timeout:    f.Timeout,
 		Left:       left,
+		Features:   records.Features(),
 	})
 	if err != nil {
 		f.reportFailedAt.Store(time.Now().UnixNano())

@@ -19,9 +19,20 @@ type Host struct {
 	Timeout  time.Duration `json:"timeout"`
 	// Left is set by a worker that shuts down.
 	Left bool `json:"left,omitempty"`
+	// Features is what the worker can do that those of the first release cannot.
+	Features []Feature `json:"features,omitempty"`
 	// Draining is stored as an object of its own, so that a worker's report cannot undo it.
 	Draining bool `json:"-"`
 }
+
+// Feature is something that a worker of an earlier release would pass over, or refuse to read.
+type Feature string
+
+// FeatureInstalls is install.sh and its cache.
+const FeatureInstalls Feature = "installs"
+
+// Features lists the features of this release.
+func Features() []Feature { return []Feature{FeatureInstalls} }
 
 // missedReports is how many intervals may pass with no report before a host's worker is taken to be down.
 const missedReports = 3

@@ -74,6 +74,9 @@ func (s *Service) run(
 		}
 	}
 
+	if err := s.requireFeatures(ctx, request); err != nil {
+		return api.Ticket{}, wire.Result{}, err
+	}
 	if prepare != nil {
 		if err := prepare(&request); err != nil {
 			return api.Ticket{}, wire.Result{}, err
