@@ -21,6 +21,7 @@ func (s Spec) Merge(change Spec) Spec {
 	override(&s.Git.Email, change.Git.Email)
 	override(&s.Git.TokenSecret, change.Git.TokenSecret)
 	override(&s.Setup, change.Setup)
+	override(&s.Install.Script, change.Install.Script)
 	override(&s.Network, change.Network)
 	override(&s.CPUs, change.CPUs)
 	override(&s.Memory, change.Memory)
@@ -34,6 +35,7 @@ func (s Spec) Merge(change Spec) Spec {
 	s.Labels = mergeMaps(s.Labels, change.Labels)
 	s.Env = mergeMaps(s.Env, change.Env)
 	s.Include = mergeLists(s.Include, change.Include)
+	s.Install.Key = mergeLists(s.Install.Key, change.Install.Key)
 	s.Secrets = mergeLists(s.Secrets, change.Secrets)
 	s.Checkpoint.Exclude = mergeLists(s.Checkpoint.Exclude, change.Checkpoint.Exclude)
 	return s
@@ -120,6 +122,12 @@ func (s *Spec) unsetField(field string) bool {
 		s.Git.TokenSecret = ""
 	case "setup":
 		s.Setup = ""
+	case "install":
+		s.Install = Install{}
+	case "install.script":
+		s.Install.Script = ""
+	case "install.key":
+		s.Install.Key = nil
 	case "labels":
 		s.Labels = nil
 	case "env":

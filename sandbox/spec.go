@@ -11,7 +11,7 @@ import (
 type Spec struct {
 	Image string `json:"image,omitempty" doc:"A Linux image with sh. The default has the built-in agents."`
 	Agent Agent  `json:"agent,omitzero"`
-	// AgentConfig, Setup and a Repo that is no URL are paths on the client's machine.
+	// AgentConfig, Setup, Install.Script and a Repo that is no URL are paths on the client's machine.
 	AgentConfig  string            `json:"agent_config,omitempty"`
 	Model        string            `json:"model,omitempty"`
 	Repo         string            `json:"repo,omitempty"`

@@ -17,6 +17,8 @@ func (u Uploads) Cover(spec Spec) error {
 		missing = "repo"
 	case spec.Setup != "" && u.Setup == "":
 		missing = "setup"
+	case spec.Install.Script != "" && u.Install == "":
+		missing = "install"
 	case spec.AgentConfig != "" && u.AgentConfig == "":
 		missing = "agent_config"
 	default:

@@ -27,6 +27,7 @@ func (s Spec) Validate() error {
 		s.Agent.Validate,
 		s.validateRepo,
 		s.validateInclude,
+		s.validateInstall,
 		s.validateEnv,
 		s.validateSecrets,
 		s.validateNetwork,
@@ -96,11 +97,26 @@ func (s Spec) validateRepo() error {
 
 func (s Spec) validateInclude() error {
 	for _, pattern := range s.Include {
-		if strings.HasPrefix(pattern, "/") || slices.Contains(strings.Split(pattern, "/"), "..") {
+		if leavesFolder(pattern) {
 			return CodeInvalid.Errorf("include: %q must be a path inside the repo folder, such as .env", pattern)
 		}
 	}
 	return validateGlobs("include", s.Include)
+}
+
+func (s Spec) validateInstall() error {
+	for _, pattern := range s.Install.Key {
+		if leavesFolder(pattern) {
+			return CodeInvalid.Errorf(
+				"install.key: %q must be a path inside the project folder, such as package-lock.json", pattern)
+		}
+	}
+	return validateGlobs("install.key", s.Install.Key)
+}
+
+// leavesFolder reports whether a pattern could match a path outside the folder that it starts in.
+func leavesFolder(pattern string) bool {
+	return strings.HasPrefix(pattern, "/") || slices.Contains(strings.Split(pattern, "/"), "..")
 }
 
 func (s Spec) validateEnv() error {

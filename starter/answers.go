@@ -22,6 +22,8 @@ type Outcome struct {
 	Ticket
 	// Seeded says that a volume was filled from the bucket.
 	Seeded bool `json:"seeded"`
+	// Install says whether install.sh ran, or its cached result was used.
+	Install sandbox.InstallOutcome `json:"install"`
 	// Notices are what the user should be told, such as that the agent's memory is a bootstrap.
 	Notices []string `json:"notices,omitempty"`
 	// Checkpoint is the one that was asked for, or that was taken before files were destroyed.
@@ -108,6 +110,8 @@ type Operation struct {
 	Seeded  bool           `json:"seeded"`
 	Notices []string       `json:"notices,omitempty"`
 	Error   *sandbox.Error `json:"error,omitempty"`
+	// Install is set once the request has ended.
+	Install sandbox.InstallOutcome `json:"install,omitempty"`
 }
 
 // promptAnswer is a turn that is recorded, and why it did not end well, if it did not.

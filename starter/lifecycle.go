@@ -41,6 +41,8 @@ func (c *Client) operate(ctx context.Context, op operation, o options) (Outcome,
 		outcome.Sandbox = api.NameOnly(op.subject.Sandbox)
 	}
 	outcome.Ticket = cmp.Or(outcome.Ticket, ticket)
+	// A worker of an earlier release runs no install, and does not say so.
+	outcome.Install = cmp.Or(outcome.Install, sandbox.InstallNone)
 	return outcome, err
 }
 
@@ -54,7 +56,7 @@ func (c *Client) Create(ctx context.Context, name string, spec sandbox.Spec, giv
 	outcome, err := c.operate(ctx, operation{
 		method:  http.MethodPost,
 		path:    "/sandboxes",
-		body:    api.CreateInputBody{Name: name, Title: o.title, Settings: settings},
+		body:    api.CreateInputBody{Name: name, Title: o.title, NoCache: o.noCache, Settings: settings},
 		subject: sandbox.Ref{Sandbox: name},
 	}, o)
 	outcome.Notices = slices.Concat(notices, outcome.Notices)
@@ -127,6 +129,9 @@ func (c *Client) Reset(ctx context.Context, name string, given ...Option) (Outco
 	o := collect(given)
 	op := onSandbox(name, "/reset").forcedIf(o.force)
 	op.query.Set("keep_workspace", strconv.FormatBool(o.keepWorkspace))
+	if o.noCache {
+		op.query.Set("no_cache", "true")
+	}
 	return c.operate(ctx, op, o)
 }
 

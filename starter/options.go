@@ -19,6 +19,7 @@ type options struct {
 	brief         bool
 	force         bool
 	keepWorkspace bool
+	noCache       bool
 	title         string
 	uploads       *sandbox.Uploads
 	observer      Observer
@@ -56,6 +57,9 @@ func Force() Option { return func(o *options) { o.force = true } }
 // KeepWorkspace has a reset bring the files along.
 func KeepWorkspace() Option { return func(o *options) { o.keepWorkspace = true } }
 
+// NoCache has a create or a reset run install.sh, even if its result is cached.
+func NoCache() Option { return func(o *options) { o.noCache = true } }
+
 // CancelOn cancels a prompt when a channel is closed. The call goes on, and returns the turn as it was recorded.
 func CancelOn(closed <-chan struct{}) Option { return func(o *options) { o.cancelOn = closed } }
 
@@ -80,7 +84,7 @@ type Observer struct {
 	// Started is called when a request that was queued begins, and so has a page of its own.
 	Started func(Ticket)
 	Step    func(Step)
-	// Setup gets the output of setup.sh as it comes.
+	// Setup gets the output of install.sh and setup.sh as it comes.
 	Setup io.Writer
 	// Event gets each event of a turn once, in order.
 	Event func(sandbox.Event)

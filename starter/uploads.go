@@ -44,7 +44,8 @@ func (c *Client) uploadSpec(
 		open     func(context.Context, string) (localfiles.Upload, error)
 		checksum *string
 	}{
-		{spec.Setup, localfiles.Script, &settings.Uploads.Setup},
+		{spec.Setup, localfiles.SetupScript, &settings.Uploads.Setup},
+		{spec.Install.Script, localfiles.InstallScript, &settings.Uploads.Install},
 		{spec.AgentConfig, localfiles.AgentConfig, &settings.Uploads.AgentConfig},
 		{localRepo, openRepo, &settings.Uploads.Repo},
 	}

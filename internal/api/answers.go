@@ -19,6 +19,8 @@ type Outcome struct {
 	Ticket
 	// Seeded says that a volume was filled from the bucket.
 	Seeded bool `json:"seeded"`
+	// Install says whether install.sh ran, or its cached result was used.
+	Install sandbox.InstallOutcome `json:"install" enum:"none,ran,cached"`
 	// Notices are what the user should be told, such as that the agent's memory is a bootstrap.
 	Notices []string `json:"notices,omitempty"`
 	// Checkpoint is the one that was asked for, or that was taken before files were destroyed.
@@ -105,6 +107,8 @@ type Operation struct {
 	Seeded  bool           `json:"seeded"`
 	Notices []string       `json:"notices,omitempty"`
 	Error   *sandbox.Error `json:"error,omitempty"`
+	// Install is set once the request has ended.
+	Install sandbox.InstallOutcome `json:"install,omitempty" enum:"none,ran,cached"`
 }
 
 // PromptAnswer is a turn that is recorded, and why it did not end well, if it did not.

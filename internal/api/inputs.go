@@ -20,15 +20,17 @@ func ValidateRequestID(id string) error {
 
 // Settings is a spec and its files.
 type Settings struct {
-	Spec        sandbox.Spec    `json:"spec,omitzero"`
-	SetupScript string          `json:"setup_script,omitempty" maxLength:"1048576" doc:"Replaces the repository's own"`
-	Uploads     sandbox.Uploads `json:"uploads,omitzero" doc:"Checksums from the uploads route, for each path in the spec"`
+	Spec          sandbox.Spec    `json:"spec,omitzero"`
+	SetupScript   string          `json:"setup_script,omitempty" maxLength:"1048576" doc:"Replaces the repository's own"`
+	InstallScript string          `json:"install_script,omitempty" maxLength:"1048576" doc:"Replaces the repository's own"`
+	Uploads       sandbox.Uploads `json:"uploads,omitzero" doc:"From the uploads route, for each path in the spec"`
 }
 
 // CreateInputBody describes a new sandbox.
 type CreateInputBody struct {
-	Name  string `json:"name,omitempty" doc:"By default one is made up"`
-	Title string `json:"title,omitempty" maxLength:"65536" doc:"The title of its main conversation"`
+	Name    string `json:"name,omitempty" doc:"By default one is made up"`
+	Title   string `json:"title,omitempty" maxLength:"65536" doc:"The title of its main conversation"`
+	NoCache bool   `json:"no_cache,omitempty" doc:"Run install.sh even if its result is cached"`
 	Settings
 }
 

@@ -46,7 +46,7 @@ func (a *app) restart() *cobra.Command {
 func (a *app) recycle() *cobra.Command {
 	command := sandboxCommand("recycle", "Remove a sandbox's container and volumes, to resume it later",
 		"Checkpoint a sandbox and remove its container and volumes. A prompt or resume brings it back\n"+
-			"with its files and conversations; setup.sh installs its packages again.")
+			"with its files and conversations; install.sh and setup.sh bring back its packages.")
 	op := a.newOperation(command)
 	op.addForceFlag(command)
 	command.RunE = op.runLifecycle((*starter.Client).Recycle)

@@ -23,15 +23,16 @@ func (a *app) log() *cobra.Command {
 		Short:   "Show a transcript, or the output of setup",
 		Long: "Show a conversation's prompts, replies, tool calls, plans and token use. With --follow and\n" +
 			"--json, each event is a line of JSON.\n\n" +
-			"--setup shows the output of setup.sh, and then the newest 4 MiB of what the servers that it left\n" +
-			"running have printed. With --follow that goes on until the sandbox stops. It wakes no sandbox.",
+			"--setup shows the output of install.sh and setup.sh, and then the newest 4 MiB of what the\n" +
+			"servers that setup.sh left running have printed. With --follow that goes on until the sandbox\n" +
+			"stops. It wakes no sandbox.",
 		Example:           "  respawn log web --follow\n  respawn log web --setup --follow",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(conversationNames),
 	}
 	follow := command.Flags().BoolP("follow", "f", false, "go on with live and later turns, or with --setup, output")
 	thoughts := command.Flags().Bool("thoughts", false, "show the agent's reasoning")
-	setup := command.Flags().Bool("setup", false, "show the output of setup.sh and of its servers")
+	setup := command.Flags().Bool("setup", false, "show the output of install.sh, setup.sh and its servers")
 	editable := command.Flags().Bool("editable", false, "print the form that fork --from-file reads")
 	command.MarkFlagsMutuallyExclusive("setup", "editable")
 	command.MarkFlagsMutuallyExclusive("follow", "editable")

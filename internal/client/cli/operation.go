@@ -19,6 +19,7 @@ type operation struct {
 	requestID string
 	detach    bool
 	force     bool
+	noCache   bool
 	yes       bool
 	progress  display.Progress
 }
@@ -36,6 +37,10 @@ func (op *operation) addForceFlag(command *cobra.Command) {
 	command.Flags().BoolVar(&op.force, "force", false, "go on even if no checkpoint can be taken")
 }
 
+func (op *operation) addNoCacheFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&op.noCache, "no-cache", false, "run install.sh even if its result is cached")
+}
+
 // options returns the client's options for these flags. The extra ones come last, and so override them.
 func (op *operation) options(extra ...starter.Option) []starter.Option {
 	options := []starter.Option{starter.RequestID(op.requestID), starter.Observe(op.progress.Observer())}
@@ -47,6 +52,9 @@ func (op *operation) options(extra ...starter.Option) []starter.Option {
 	}
 	if op.force {
 		options = append(options, starter.Force())
+	}
+	if op.noCache {
+		options = append(options, starter.NoCache())
 	}
 	return append(options, extra...)
 }

@@ -20,11 +20,13 @@ const (
 
 func (a *app) reset() *cobra.Command {
 	command := sandboxCommand("reset", "Move a sandbox's conversations to a clean container",
-		"Replace a sandbox's container and workspace with clean ones, run setup.sh, and reattach its\n"+
-			"conversations. If that fails, the old container comes back with its files.")
+		"Replace a sandbox's container and workspace with clean ones, run install.sh unless its result is\n"+
+			"cached, run setup.sh, and reattach its conversations. If that fails, the old container comes\n"+
+			"back with its files.")
 	command.Example = "  respawn reset web\n  respawn reset web --keep-workspace --yes"
 	op := a.newOperation(command)
 	op.addForceFlag(command)
+	op.addNoCacheFlag(command)
 	op.addYesFlag(command)
 	keepWorkspace := command.Flags().Bool("keep-workspace", false, "bring the files along")
 	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {

@@ -50,6 +50,9 @@ func addSpecFlags(command *cobra.Command) *specFlags {
 	flags.StringVar(&spec.Git.Email, "git-email", "", "the address that commits get (default: yours)")
 	flags.StringVar(&spec.Git.TokenSecret, "git-token-secret", "",
 		"the `name` of the secret that lets git fetch and push")
+	flags.StringVar(&spec.Install.Script, "install", "", "a `script` to run in place of the repository's install.sh")
+	flags.StringArrayVar(&spec.Install.Key, "install-key", nil,
+		"a `glob` of the files that install.sh sees and is cached by (default: manifests and lock files)")
 	flags.StringVar(&spec.Setup, "setup", "", "a `script` to run in place of the repository's setup.sh")
 
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=value`")

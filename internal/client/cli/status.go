@@ -55,6 +55,8 @@ func statusRows(box sandbox.Sandbox) [][]string {
 	add("Image:", spec.Image)
 	add("Agent:", strings.TrimSpace(spec.Agent.String()+" "+spec.Model))
 	add("Repository:", strings.TrimSpace(spec.Repo+" "+spec.Branch))
+	add("Install:", spec.Install.Script)
+	add("Install key:", strings.Join(spec.Install.Key, ", "))
 	add("When idle:", describeIdle(spec.Idle))
 	add("Used:", ago(box.ActiveAt))
 	if next := box.NextIdle; next != nil {

@@ -32,25 +32,33 @@ func (u Upload) Close() error {
 
 const maxScriptBytes = 1 << 20
 
-// Script reads a setup script.
-func Script(_ context.Context, path string) (Upload, error) {
+// SetupScript reads the script that a spec names as setup.
+func SetupScript(_ context.Context, path string) (Upload, error) { return readScript("setup", path) }
+
+// InstallScript reads the script that a spec names as install.script.
+func InstallScript(_ context.Context, path string) (Upload, error) {
+	return readScript("install", path)
+}
+
+// readScript starts its errors with the field that names the script.
+func readScript(field, path string) (Upload, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return Upload{}, unreadable("setup", err)
+		return Upload{}, unreadable(field, err)
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxScriptBytes+1))
 	if err != nil {
-		return Upload{}, unreadable("setup", err)
+		return Upload{}, unreadable(field, err)
 	}
 	if len(text) > maxScriptBytes {
 		limit := sandbox.Size(maxScriptBytes)
-		return Upload{}, sandbox.CodeInvalid.Errorf("setup: %s is over the limit of %s", path, limit)
+		return Upload{}, sandbox.CodeInvalid.Errorf("%s: %s is over the limit of %s", field, path, limit)
 	}
 	start := text[:min(len(text), 64)]
 	if bytes.Contains(start, []byte{0}) {
 		return Upload{}, sandbox.CodeInvalid.Errorf(
-			"setup: %s is saved as UTF-16, or is not text: save it as UTF-8", path)
+			"%s: %s is saved as UTF-16, or is not text: save it as UTF-8", field, path)
 	}
 	return Upload{Reader: bytes.NewReader(text)}, nil
 }

@@ -155,10 +155,13 @@ func TestAPathThatCannotBeUsedIsRefusedByItsField(t *testing.T) {
 		read       reader
 		name, want string
 	}{
-		{localfiles.Script, "missing", "^setup: .*no such file"},
-		{localfiles.Script, ".", "^setup: .*directory"},
-		{localfiles.Script, "utf16", "^setup: .*UTF-16"},
-		{localfiles.Script, "large", "^setup: .*limit of 1MiB"},
+		{localfiles.SetupScript, "missing", "^setup: .*no such file"},
+		{localfiles.SetupScript, ".", "^setup: .*directory"},
+		{localfiles.SetupScript, "utf16", "^setup: .*UTF-16"},
+		{localfiles.SetupScript, "large", "^setup: .*limit of 1MiB"},
+		{localfiles.InstallScript, "missing", "^install: .*no such file"},
+		{localfiles.InstallScript, "utf16", "^install: .*UTF-16"},
+		{localfiles.InstallScript, "large", "^install: .*limit of 1MiB"},
 		{repository, "large", "^repo: .*not a folder"},
 		{localfiles.AgentConfig, "missing", "^agent_config: .*no such file"},
 	} {

@@ -102,6 +102,11 @@ func decode(fields *ast.MappingNode) (sandbox.Spec, error) {
 		if nameOf(field) != "cpus" { // Every other field is read from text.
 			ast.Walk(scalarsToStrings{}, field)
 		}
+		if nameOf(field) == "install" {
+			if err := checkInstallShape(field); err != nil {
+				return sandbox.Spec{}, err
+			}
+		}
 		part, err := decodeField(decoder, field)
 		if err != nil {
 			return sandbox.Spec{}, withLine(err, lineOf(field.Key))
@@ -113,6 +118,22 @@ func decode(fields *ast.MappingNode) (sandbox.Spec, error) {
 		spec = spec.Merge(part)
 	}
 	return spec, nil
+}
+
+// checkInstallShape explains the two short forms that setup and other tools would lead a user to try.
+func checkInstallShape(install *ast.MappingValueNode) error {
+	switch value := install.Value.(type) {
+	case *ast.StringNode, *ast.LiteralNode, *ast.SequenceNode:
+		return fmt.Errorf("line %d: install takes the path of a script and a list of files, "+
+			"as in install: {script: ./install.sh, key: [package-lock.json]}", lineOf(install.Key))
+	case *ast.MappingNode:
+		for _, field := range value.Values {
+			if nameOf(field) == "key" && field.Value.Type() == ast.StringType {
+				return fmt.Errorf("line %d: install.key is a list, as in key: [package-lock.json]", lineOf(field.Key))
+			}
+		}
+	}
+	return nil
 }
 
 // decodeField returns a spec that has only the one field set.

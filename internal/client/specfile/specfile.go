@@ -36,6 +36,7 @@ func Read(path string) (sandbox.Spec, error) {
 // ResolvePaths makes a spec's local paths absolute. A relative one starts in dir.
 func ResolvePaths(spec sandbox.Spec, dir string) sandbox.Spec {
 	spec.Setup = resolvePath(spec.Setup, dir)
+	spec.Install.Script = resolvePath(spec.Install.Script, dir)
 	spec.AgentConfig = resolvePath(spec.AgentConfig, dir)
 	if !spec.RepoIsURL() {
 		spec.Repo = resolvePath(spec.Repo, dir)

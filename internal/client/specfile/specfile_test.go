@@ -23,6 +23,7 @@ repo: https://example.com/team/app.git    # or a local folder: uploaded without 
 branch: main                              # and kept for a reset
 git: {name: Build Bot, email: bot@example.com, token_secret: GITHUB_TOKEN}
 setup: ./setup.sh      # uploaded, and run in place of the repository's own
+install: {script: ./install.sh, key: [package-lock.json]}
 labels: {team: web}
 env: {ANTHROPIC_BASE_URL: "http://llm-proxy:4000"}
 secrets: [NPM_TOKEN]
@@ -39,8 +40,9 @@ func TestTheExampleParsesHoweverAnEditorSavesIt(t *testing.T) {
 	want := sandbox.Spec{
 		Image: "node:22-bookworm", Agent: sandbox.Agent{Name: sandbox.Claude}, AgentConfig: "./claude", Model: "sonnet",
 		Repo: "https://example.com/team/app.git", Branch: "main", Setup: "./setup.sh",
-		Git:    sandbox.Git{Name: "Build Bot", Email: "bot@example.com", TokenSecret: "GITHUB_TOKEN"},
-		Labels: map[string]string{"team": "web"}, Env: map[string]string{"ANTHROPIC_BASE_URL": "http://llm-proxy:4000"},
+		Install: sandbox.Install{Script: "./install.sh", Key: []string{"package-lock.json"}},
+		Git:     sandbox.Git{Name: "Build Bot", Email: "bot@example.com", TokenSecret: "GITHUB_TOKEN"},
+		Labels:  map[string]string{"team": "web"}, Env: map[string]string{"ANTHROPIC_BASE_URL": "http://llm-proxy:4000"},
 		Secrets: []string{"NPM_TOKEN"}, Network: "default", CPUs: 2, Memory: 4 << 30,
 		SetupTimeout: sandbox.Duration(10 * time.Minute), TurnTimeout: sandbox.Duration(6 * time.Hour),
 		Idle: sandbox.Idle{
@@ -113,6 +115,11 @@ var refusals = map[string]string{
 	"image: a\nidle:\n  pause: 1m\n  stp: 1h":          `^line 4: .*"stp"`,
 	"image: a\nagent:\n  command: [a]\n  stat: b":      `^line 4: .*"stat"`,
 	"image: a\nagent:\n  command: a":                   `^line 3: .*(wrong kind|sequence)`,
+	"image: a\ninstall:\n  script: a\n  keys: [b]":     `^line 4: .*"keys"`,
+	"image: a\ninstall: ./install.sh":                  `^line 2: .*install: \{script: `,
+	"install:\n  script: a\n  key: go.sum":             `^line 3: install.key is a list`,
+	"image: a\ninstall: {key: [../go.sum]}":            `^line 2: install.key: .*inside the project`,
+	"image: a\ninstall: {key: [\"[\"]}":                `^line 2: install.key: .*not a valid pattern`,
 	"image: a\nagent: cluade":                          `^line 2: unknown agent "cluade"`,
 	"image: a\nimage: b":                               `^line 2: .*"image"`,
 	"image: a\nturn_timeout: 10":                       `^line 2: "10" is not a duration`,
@@ -154,12 +161,13 @@ func TestASpecMayBe64KiBAndNoMore(t *testing.T) {
 func TestLocalPathsStartInTheSpecsOwnFolder(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("HOME", "/home/ada")
-	const text = "setup: ./setup.sh\nagent_config: ~/.claude\nrepo: git@example.com:a/b"
+	const text = "setup: ./setup.sh\ninstall: {script: i.sh}\nagent_config: ~/.claude\nrepo: git@example.com:a/b"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "spec.yaml"), []byte(text), 0o600))
 	spec, err := specfile.Read(filepath.Join(dir, "spec.yaml"))
 	require.NoError(t, err)
 	want := sandbox.Spec{
 		Setup:       filepath.Join(dir, "setup.sh"),
+		Install:     sandbox.Install{Script: filepath.Join(dir, "i.sh")},
 		AgentConfig: "/home/ada/.claude",
 		Repo:        "git@example.com:a/b",
 	}

@@ -88,10 +88,11 @@ func (s *Server) wake(ctx context.Context, call service.Call, in *SandboxCall) (
 type resetInput struct {
 	ForcibleCall
 	KeepWorkspace bool `query:"keep_workspace"`
+	NoCache       bool `query:"no_cache" doc:"Run install.sh even if its result is cached"`
 }
 
 func (s *Server) reset(ctx context.Context, call service.Call, in *resetInput) (outcome, error) {
-	options := service.ResetOptions{Force: in.Force, KeepWorkspace: in.KeepWorkspace}
+	options := service.ResetOptions{Force: in.Force, KeepWorkspace: in.KeepWorkspace, NoCache: in.NoCache}
 	return withStatus(s.Service.Reset(ctx, call, in.Sandbox, options))
 }
 

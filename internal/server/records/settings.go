@@ -16,7 +16,8 @@ type Settings struct {
 
 // Files lists the uploaded files.
 func (s Settings) Files() []string {
-	return slices.DeleteFunc([]string{s.Repo, s.Setup, s.AgentConfig}, func(id string) bool { return id == "" })
+	checksums := []string{s.Repo, s.Setup, s.AgentConfig, s.Install}
+	return slices.DeleteFunc(checksums, func(id string) bool { return id == "" })
 }
 
 // With returns the settings with the fields of change that are set, less those named in unset.
@@ -35,6 +36,9 @@ func (s Settings) With(change Settings, unset []string) (Settings, error) {
 	}
 	if next.Spec.Setup != "" {
 		next.Setup = cmp.Or(change.Setup, s.Setup)
+	}
+	if next.Spec.Install.Script != "" {
+		next.Install = cmp.Or(change.Install, s.Install)
 	}
 	if next.Spec.AgentConfig != "" {
 		next.AgentConfig = cmp.Or(change.AgentConfig, s.AgentConfig)

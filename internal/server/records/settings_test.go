@@ -82,3 +82,31 @@ func TestAnUploadIsDroppedOnceTheSpecHasNoUseForIt(t *testing.T) {
 	toURL := records.Settings{Spec: sandbox.Spec{Repo: "https://example.com/project"}}
 	assert.Equal(t, []string{"setup-sum"}, changed(t, toURL).Files())
 }
+
+func TestAnInstallsScriptIsReplacedAndItsKeyAddedTo(t *testing.T) {
+	t.Parallel()
+	install := func(script, key string) records.Settings {
+		return records.Settings{
+			Spec:    sandbox.Spec{Install: sandbox.Install{Script: script, Key: []string{key}}},
+			Uploads: sandbox.Uploads{Install: script + "-sum"},
+		}
+	}
+	settings, err := changed(t, install("first", "go.mod")).With(install("second", "go.sum"), nil)
+	require.NoError(t, err)
+	key := []string{"go.mod", "go.sum"}
+	require.Equal(t, sandbox.Install{Script: "second", Key: key}, settings.Spec.Install)
+
+	for field, want := range map[string]struct {
+		install sandbox.Install
+		files   []string
+	}{
+		"install":        {sandbox.Install{}, []string{"repo-sum", "setup-sum"}},
+		"install.script": {sandbox.Install{Key: key}, []string{"repo-sum", "setup-sum"}},
+		"install.key":    {sandbox.Install{Script: "second"}, []string{"repo-sum", "setup-sum", "second-sum"}},
+	} {
+		left, err := settings.With(records.Settings{}, []string{field})
+		require.NoError(t, err)
+		assert.Equal(t, want.install, left.Spec.Install, field)
+		assert.Equal(t, want.files, left.Files(), field)
+	}
+}

@@ -19,7 +19,7 @@ func (s *Service) Create(ctx context.Context, call Call, in api.CreateInputBody)
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	request := wire.Request{Op: wire.Create, Sandbox: in.Name, Change: &change}
+	request := wire.Request{Op: wire.Create, Sandbox: in.Name, Change: &change, NoCache: in.NoCache}
 	return s.operate(ctx, call, request, func(request *wire.Request) (err error) {
 		request.Origin.Title, err = s.maskTitle(ctx, in.Name, destination{spec: &change.Spec}, in.Title)
 		return err
@@ -38,16 +38,26 @@ func (s *Service) Set(ctx context.Context, call Call, name string, in api.SetInp
 	return s.operate(ctx, call, wire.Request{Op: wire.Set, Sandbox: name, Change: &change}, nil)
 }
 
-// changeOf stores a script that came as text. No path of the spec is ever read on this machine.
+// changeOf stores the scripts that came as text. No path of the spec is ever read on this machine.
 func (s *Service) changeOf(ctx context.Context, name string, settings api.Settings) (wire.Change, error) {
 	change := wire.Change{Spec: settings.Spec.Canonical(), Uploads: settings.Uploads}
-	if settings.SetupScript == "" {
-		return change, nil
+	if settings.SetupScript != "" {
+		script, err := s.storeFile(ctx, name, strings.NewReader(settings.SetupScript))
+		if err != nil {
+			return wire.Change{}, err
+		}
+		change.Spec.Setup = cmp.Or(change.Spec.Setup, "setup.sh")
+		change.Uploads.Setup = script.Checksum
 	}
-	script, err := s.storeFile(ctx, name, strings.NewReader(settings.SetupScript))
-	change.Spec.Setup = cmp.Or(change.Spec.Setup, "setup.sh")
-	change.Uploads.Setup = script.Checksum
-	return change, err
+	if settings.InstallScript != "" {
+		script, err := s.storeFile(ctx, name, strings.NewReader(settings.InstallScript))
+		if err != nil {
+			return wire.Change{}, err
+		}
+		change.Spec.Install.Script = cmp.Or(change.Spec.Install.Script, "install.sh")
+		change.Uploads.Install = script.Checksum
+	}
+	return change, nil
 }
 
 // Pause freezes a sandbox's processes.
@@ -76,11 +86,14 @@ type ResetOptions struct {
 	Force bool
 	// KeepWorkspace brings the files along.
 	KeepWorkspace bool
+	// NoCache runs install.sh even if its result is cached.
+	NoCache bool
 }
 
 // Reset moves a sandbox's conversations to a clean container and workspace.
 func (s *Service) Reset(ctx context.Context, call Call, name string, o ResetOptions) (api.Outcome, error) {
-	return s.operateOn(ctx, call, name, wire.Request{Op: wire.Reset, Force: o.Force, KeepWorkspace: o.KeepWorkspace})
+	request := wire.Request{Op: wire.Reset, Force: o.Force, KeepWorkspace: o.KeepWorkspace, NoCache: o.NoCache}
+	return s.operateOn(ctx, call, name, request)
 }
 
 // Recycle checkpoints a sandbox and removes its container and volumes. With force it needs no checkpoint.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/respawn/respawn/internal/api"
@@ -23,6 +24,7 @@ func (s *Service) operate(
 		Sandbox:    api.NameOnly(request.Sandbox),
 		Ticket:     ticket,
 		Seeded:     result.Seeded,
+		Install:    cmp.Or(result.Install, sandbox.InstallNone),
 		Notices:    result.Notices,
 		Checkpoint: result.Checkpoint,
 		Made:       result.Made,
@@ -102,6 +104,7 @@ func (s *Service) Operation(ctx context.Context, name, requestID string) (api.Op
 	result, err := s.Temporal.Result(ctx, workflowID)
 	operation.Turn = result.Turn
 	operation.Seeded = result.Seeded
+	operation.Install = cmp.Or(result.Install, sandbox.InstallNone)
 	operation.Notices = result.Notices
 	operation.Error = result.Failure
 	if err != nil {
