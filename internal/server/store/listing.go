@@ -15,8 +15,9 @@ const largestPage = 1000
 
 // object is an item of a listing.
 type object struct {
-	key      string
-	size     int64
+	key  string
+	size int64
+	// modified is that of its source for an object that was copied within a folder.
 	modified time.Time
 }
 

@@ -60,15 +60,6 @@ func (s *Store) put(ctx context.Context, key string, r io.Reader) error {
 	return s.upload(ctx, key, r, blob.WriterOptions{ContentType: "application/octet-stream"})
 }
 
-func (s *Store) copy(ctx context.Context, to, from string) error {
-	r, err := s.open(ctx, from)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	return s.put(ctx, to, r)
-}
-
 func (s *Store) remove(ctx context.Context, key string) error {
 	err := perform(ctx, s.stallLimit, func(ctx context.Context) error { return s.bucket.Delete(ctx, key) })
 	if err != nil && !isNotFound(err) {

@@ -91,6 +91,7 @@ var bucketCalls = map[string]func(context.Context, *store.Store) error{
 	"delete": func(ctx context.Context, s *store.Store) error { return s.SetDraining(ctx, "host", false) },
 	"write":  func(ctx context.Context, s *store.Store) error { return saveZeros(ctx, s, 100<<20) },
 	"close":  func(ctx context.Context, s *store.Store) error { return saveZeros(ctx, s, 1) },
+	"copy":   copyLayer,
 	"open": func(ctx context.Context, s *store.Store) error {
 		return verify(ctx, s, checkpoint.Layer{ID: "layer", Size: 100})
 	},

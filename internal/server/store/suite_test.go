@@ -34,6 +34,9 @@ var suite = map[string]func(*testing.T, fixture){
 	"tidying removes the garbage and all that is needed stays": tidyKeepsWhatIsNeeded,
 	"tidying keeps the turns that a fork shares":               tidyKeepsSharedTurns,
 	"tidying and forking keep what merges start from":          basesOutliveTheirCheckpoints,
+	"a copy is made in the store and outlives its source":      copyOutlivesItsSource,
+	"a copy replaces what was there, and may be repeated":      copyReplacesAndRepeats,
+	"a copy of what is missing is damage":                      copyOfMissingIsDamage,
 	"a sweep removes only old objects that have no sandbox":    sweepRemovesOnlyOrphans,
 }
 
