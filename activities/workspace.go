@@ -12,7 +12,12 @@ import (
 
 // Clone fills a new workspace from the spec's repository.
 func (a *Activities) Clone(ctx context.Context, in steps.CloneInput) (steps.CloneResult, error) {
-	return a.engine.Clone(ctx, in)
+	cloned, err := a.engine.Clone(ctx, in)
+	if err != nil || cloned.InstallKey == "" {
+		return cloned, err
+	}
+	// The request could not be checked for this, since the script may be the repository's own.
+	return cloned, a.fleet.RequireFeature(ctx, records.FeatureInstalls)
 }
 
 // RestoreWorkspace fills a new workspace from the newest checkpoint that is not damaged.

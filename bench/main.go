@@ -12,7 +12,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 15, "rounds of each quick comparison; the slow ones take a third as many")
-	only   = flag.String("only", "operations,checkpoints,restores,scale,agents", "the parts to run")
+	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,scale,agents", "the parts to run")
 )
 
 var parts = []struct {
@@ -22,6 +22,8 @@ var parts = []struct {
 	{"operations", operations},
 	{"checkpoints", checkpoints},
 	{"restores", restores},
+	{"installs", installs},
+	{"projects", projects},
 	{"scale", scale},
 	{"agents", agents},
 }

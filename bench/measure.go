@@ -45,13 +45,18 @@ func interleave(rounds int, trials ...*trial) {
 				t.before(round)
 			}
 			time.Sleep(settleTime)
-			start := time.Now()
-			t.run(round)
+			took := timeOnce(func() { t.run(round) })
 			if round > 0 {
-				t.times = append(t.times, time.Since(start))
+				t.times = append(t.times, took)
 			}
 		}
 	}
+}
+
+func timeOnce(run func()) time.Duration {
+	start := time.Now()
+	run()
+	return time.Since(start)
 }
 
 // timeResume resumes a sandbox. It returns how long that took, and how long each step took as the client saw it.

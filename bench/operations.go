@@ -11,11 +11,8 @@ func operations(r *rig) {
 	r.sh("respawn prompt web hello")
 
 	container := "bench-" + r.status("web").ID
-	createContainer := fmt.Sprintf(`docker run --detach --init --name %s --volume %[1]s:/workspace %s sleep infinity
-		docker cp small %[1]s:/workspace/project; docker exec %[1]s sh -c true`, container, r.image)
-	removeContainer := fmt.Sprintf("docker rm --force %s; docker volume rm %[1]s", container)
-	r.sh("%s", createContainer)
-	defer r.sh("%s", removeContainer)
+	recreateScript, removeScript := r.makePlainContainer(container)
+	defer r.sh("%s", removeScript)
 
 	isolated := container + "-apart"
 	r.sh(`docker network create --opt com.docker.network.bridge.enable_icc=false %s
@@ -24,8 +21,18 @@ func operations(r *rig) {
 
 	printHeader("respawn", "Beside")
 	compareRestarts(r, container, isolated)
-	compareResets(r, removeContainer+"; "+createContainer)
+	compareResets(r, recreateScript)
 	compareConversationCommands(r, container)
+}
+
+// makePlainContainer makes what a user would have in the place of a sandbox. It returns the scripts that make it anew, and
+// that remove it.
+func (r *rig) makePlainContainer(name string) (recreate, remove string) {
+	create := fmt.Sprintf(`docker run --detach --init --name %s --volume %[1]s:/workspace %s sleep infinity
+		docker cp small %[1]s:/workspace/project; docker exec %[1]s sh -c true`, name, r.image)
+	remove = fmt.Sprintf("docker rm --force %s; docker volume rm %[1]s", name)
+	r.sh("%s", create)
+	return remove + "; " + create, remove
 }
 
 func compareRestarts(r *rig, container, isolated string) {

@@ -45,6 +45,7 @@ func withRig(run func(*rig)) {
 	r.write("small/README", "hello\n")
 	r.start()
 	defer r.stop()
+	defer r.dropInstalls()
 	defer r.removeSandboxes()
 	run(r)
 }
@@ -112,6 +113,14 @@ func (r *rig) removeSandboxes() {
 		_, err := r.client.Remove(ctx, box.Name)
 		return err
 	})
+}
+
+// dropInstalls leaves the host without the installs that it has unpacked. No sandbox may have one.
+func (r *rig) dropInstalls() {
+	var installation struct{ ID string }
+	check(json.Unmarshal([]byte(r.read("bucket/installation.json")), &installation))
+	r.sh(`docker images --quiet 'respawn-install-%s-*' | xargs -r docker rmi
+		docker volume ls --quiet --filter name=respawn-install-%[1]s- | xargs -r docker volume rm`, installation.ID)
 }
 
 // inParallel calls do with each item, a few at a time.

@@ -3,62 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/respawn/respawn/internal/api"
-	"github.com/respawn/respawn/internal/dev/testenv"
 )
 
-const (
-	treeFiles    = 41_000
-	treeBytes    = 450_000_000
-	meanFileSize = treeBytes / treeFiles
-)
-
-// makeTree fills the folder "tree" with Go source from the module cache, which it goes over again if it is too small.
-func (r *rig) makeTree() {
-	env := []string{"HOME=" + os.Getenv("HOME"), "GOMODCACHE=" + os.Getenv("GOMODCACHE")}
-	cache := must(testenv.Output(context.Background(), env, "go", "env", "GOMODCACHE"))
-	var size treeSize
-	for pass := 0; size.files < treeFiles; pass++ {
-		check(filepath.WalkDir(cache, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-			if size.files == treeFiles || !entry.Type().IsRegular() || !strings.HasSuffix(path, ".go") {
-				return nil
-			}
-			fileSize := must(entry.Info()).Size()
-			if !size.staysOnTarget(fileSize) {
-				return nil
-			}
-			name := filepath.Join("tree", strconv.Itoa(pass), strings.TrimPrefix(path, cache))
-			r.write(name, string(must(os.ReadFile(path))))
-			size.files++
-			size.bytes += fileSize
-			return nil
-		}))
-	}
-	fmt.Printf("The tree has %d files and %d MB.\n\n", size.files, size.bytes/1e6)
-}
-
-type treeSize struct{ files, bytes int64 }
-
-// staysOnTarget reports whether one more file keeps the tree near the mean file size, or brings it back up to that.
-func (s treeSize) staysOnTarget(fileSize int64) bool {
-	const leeway = 1 << 20
-	excess := s.bytes + fileSize - (s.files+1)*meanFileSize
-	return excess < leeway && (excess > -leeway || fileSize > meanFileSize)
-}
+var workspaceSize = treeSize{files: 41_000, bytes: 450_000_000}
 
 // checkpoints times checkpoints of a large workspace. The disk is synced before each first checkpoint, so that no
 // trial pays for another's writes.
 func checkpoints(r *rig) {
-	r.makeTree()
+	r.makeTree(workspaceSize)
 	r.create("big")
 	printHeader("respawn", "Beside")
 	compareFirstCheckpoints(r)
@@ -110,7 +64,7 @@ func compareLaterCheckpoints(r *rig) {
 
 // restores times the resume of a recycled sandbox with a large workspace.
 func restores(r *rig) {
-	r.makeTree()
+	r.makeTree(workspaceSize)
 	r.create("big")
 	r.sh("respawn cp tree/. big:; tar -C tree -c . | zstd -3 -T2 -q -o tree.tar.zst")
 	printHeader("respawn", "Beside")

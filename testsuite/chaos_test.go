@@ -128,6 +128,15 @@ var faults = []fault{
 	}},
 }
 
+// switchOverlays replaces the worker with one that has overlays if the last had none, and the other way round.
+func (c *chaos) switchOverlays() {
+	c.striking.Lock()
+	defer c.striking.Unlock()
+	c.count("overlays switched")
+	c.noOverlays.Store(!c.noOverlays.Load())
+	c.struck(c.replaceWorker)
+}
+
 // breakModel leaves the file that makes the awkward agent's next prompt fail.
 func (c *chaos) breakModel(name, fault string) {
 	c.docker(name, "exec", "ID", "sh", "-c", "echo "+fault+" > /workspace/model-fault")

@@ -66,6 +66,7 @@ func runHookedWorker() {
 		Runtime:      worker.Runtime(os.Getenv("RESPAWN_RUNTIME")),
 		Guest:        os.Getenv("RESPAWN_GUEST"),
 		Host:         "local",
+		NoOverlays:   os.Getenv("RESPAWN_NO_OVERLAYS") == "true",
 		SweepEvery:   sweepEvery,
 		Interceptors: []interceptor.WorkerInterceptor{&hooks{}},
 		Ready:        func(string) { fmt.Println("ready") },
@@ -157,6 +158,8 @@ type hooked struct {
 	cluster client.Client
 	hook    atomic.Pointer[func(point) verdict]
 	url     string
+	// noOverlays holds for the next worker that is started.
+	noOverlays atomic.Bool
 
 	mu     sync.Mutex
 	worker *process
@@ -193,7 +196,11 @@ func (h *hooked) replaceWorker() {
 	if h.worker != nil {
 		h.worker.end(syscall.SIGKILL)
 	}
-	h.worker, _ = h.spawn(append(slices.Clone(h.env), hookVariable+"="+h.url, "TEMPORAL_ADDRESS="+h.address), os.Args[0])
+	h.worker, _ = h.spawn(append(slices.Clone(h.env),
+		hookVariable+"="+h.url,
+		"TEMPORAL_ADDRESS="+h.address,
+		fmt.Sprint("RESPAWN_NO_OVERLAYS=", h.noOverlays.Load()),
+	), os.Args[0])
 }
 
 // crashAt kills the worker at a point. It then fails the attempt, as Temporal would after the heartbeat timeout.

@@ -238,6 +238,44 @@ var crashMatrix = map[string]struct {
 			require.Len(c, c.turns("web"), 4)
 		},
 	},
+	"an install that is made, and then run in place": {
+		activities: "FindInstall BuildInstall StoreInstall InstallInPlace",
+		run: func(c *crashing) {
+			c.through(0, c.creating("app", "--repo", c.installing("app", stamping+"echo ran >> node_modules/runs"))...)
+			require.Len(c, c.installObjects("install.json"), 1)
+			require.Len(c, c.keptInstalls(), 1)
+			shared := c.stamp("app")
+			c.sh("app", "echo two > package-lock.json")
+			c.through(0, "restart", "app")
+			require.NotEqual(c, shared, c.stamp("app"))
+			require.Equal(c, "ran\nran", c.sh("app", "cat node_modules/runs"))
+		},
+	},
+	"an install that is waited for, without overlays": {
+		activities: "AwaitInstall",
+		run: func(c *crashing) {
+			c.noOverlays.Store(true)
+			c.replaceWorker()
+			repo := c.installing("app", stamping+until("/tmp/go"))
+			first := c.background(c.creating("first", "--repo", repo)...)
+			c.awaitStep("first", "Running install.sh")
+			c.on(func(p point) verdict {
+				if !strings.HasPrefix(p.WorkflowID, "respawn/second/") {
+					return goOn
+				}
+				return c.decide(p)
+			})
+			second := c.background(c.creating("second", "--repo", repo)...)
+			c.awaitStep("second", "Waiting for another sandbox's install")
+			builder := c.engine.Run(c, "ps", "--quiet", "--filter", c.mine(), "--filter", "name=-install$")
+			c.engine.Run(c, "exec", builder, "touch", "/tmp/go")
+			require.Zero(c, first().code, first().stderr)
+			require.Zero(c, second().code, second().stderr)
+			c.on(nil)
+			require.Equal(c, c.stamp("first"), c.stamp("second"))
+			require.Empty(c, c.keptInstalls())
+		},
+	},
 	"a lost host, and its drain": {
 		activities: "ListTenants CheckHost",
 		run: func(c *crashing) {

@@ -25,6 +25,10 @@ var (
 	seed       = flag.Uint64("seed", 1, "the random test's seed")
 )
 
+// randomInstall makes the file that a sandbox's words go in, so that they are written to a file of the install.
+const randomInstall = `mkdir -p deps; touch deps/words; ln -sf deps/words words
+echo installed | tee deps/lib > /installed; export INSTALLED=installed`
+
 // tenant is a client and its model of its sandbox.
 type tenant struct {
 	*chaos
@@ -132,7 +136,11 @@ func (t *tenant) tell(more string) error {
 }
 
 func (t *tenant) reset() error {
-	err := t.goTo(sandbox.Running, t.client.Reset)
+	var options []starter.Option
+	if t.random.IntN(2) == 0 {
+		options = append(options, starter.NoCache())
+	}
+	err := t.goTo(sandbox.Running, t.client.Reset, options...)
 	if err == nil {
 		t.must, t.may = nil, nil
 	} else {
@@ -156,8 +164,12 @@ func (t *tenant) remove() {
 func (t *tenant) step() {
 	var err error
 	switch roll := t.random.IntN(40); {
-	case roll < 15:
+	case roll < 13:
 		err = t.tell("")
+	case roll < 14:
+		err = t.tell("; echo $RANDOM$$ > package-lock.json") // the next start runs the install in place
+	case roll < 15:
+		t.switchOverlays()
 	case roll < 16:
 		err = t.tell("\n&sleep 0.3") // it wakes the agent, in the middle of whatever comes next
 	case roll < 20:
@@ -190,7 +202,8 @@ func (t *tenant) verify() {
 	t.wasStruck.Store(false)
 	t.insist("a check", func(ctx context.Context) (err error) {
 		if err = t.revive(ctx); err == nil {
-			reply, err = t.client.Prompt(ctx, ref, "!cat words 2>/dev/null; echo end\n"+askCodeword)
+			const look = "!cat words 2>/dev/null; echo end; cat deps/lib /installed 2>/dev/null; echo $INSTALLED\n"
+			reply, err = t.client.Prompt(ctx, ref, look+askCodeword)
 		}
 		if err == nil {
 			turns, err = t.client.Log(ctx, ref)
@@ -198,6 +211,9 @@ func (t *tenant) verify() {
 		return err
 	})
 	file, memory, _ := strings.Cut(reply.Reply, "end\n")
+	if !t.spec.Install.IsZero() {
+		require.Equal(t, 3, strings.Count(memory, "installed\n"), "%s lacks a part of its install: %s", t.name, memory)
+	}
 	lines := strings.Fields(file)
 	if t.resetInDoubt && len(lines) == 0 { // all or nothing
 		t.must, t.may = nil, nil
@@ -223,7 +239,9 @@ func TestRandomOperationsAndFaultsLoseNothingThatWasReported(t *testing.T) {
 	c.obeyModes()
 	c.replaceWorker()
 	c.client = c.hooked.client()
-	spec := c.spec()
+	plain := c.spec()
+	installed := plain
+	installed.Install.Script = c.write("install.sh", randomInstall)
 	c.on(func(p point) verdict {
 		stored, _ := c.fuses.Load(strings.Split(p.WorkflowID+"/", "/")[1])
 		if fuse, ok := stored.(func(point)); ok {
@@ -235,7 +253,10 @@ func TestRandomOperationsAndFaultsLoseNothingThatWasReported(t *testing.T) {
 	var running sync.WaitGroup
 	for n := range uint64(clients) {
 		running.Go(func() {
-			tenant := &tenant{chaos: c, name: fmt.Sprint("box", n), spec: spec, random: rand.New(rand.NewPCG(*seed, n))}
+			tenant := &tenant{chaos: c, name: fmt.Sprint("box", n), spec: installed, random: rand.New(rand.NewPCG(*seed, n))}
+			if n == 0 {
+				tenant.spec = plain
+			}
 			tenant.verify()
 			for range (*operations + clients - 1) / clients {
 				tenant.step()

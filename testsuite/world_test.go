@@ -212,7 +212,9 @@ func (w *world) resources() (containers, volumes []string) {
 		}
 		return names(runtimes.Containers), names(runtimes.Volumes)
 	}
-	shared := func(name string) bool { return strings.HasPrefix(name, "respawn-guest-") }
+	shared := func(name string) bool {
+		return strings.HasPrefix(name, "respawn-guest-") || strings.HasPrefix(name, "respawn-install-")
+	}
 	containers = strings.Fields(w.engine.Run(w, "ps", "--all", "--format", "{{.Names}}", "--filter", w.mine()))
 	containers = slices.DeleteFunc(containers, shared)
 	volumes = strings.Fields(w.engine.Run(w, "volume", "ls", "--quiet", "--filter", w.mine()))
@@ -270,6 +272,10 @@ func (w *world) requireNoLeak() {
 			}
 		}
 		has, volumes := w.resources()
+		volumes = slices.DeleteFunc(volumes, func(name string) bool { // an overlay's folders are part of it
+			whole, _, isPart := strings.Cut(name, ".")
+			return isPart && slices.Contains(named, whole)
+		})
 		if len(has) != containers {
 			return false
 		}

@@ -2,7 +2,10 @@ package guest
 
 import (
 	"context"
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 
 	"github.com/respawn/respawn/internal/guestapi"
 )
@@ -19,7 +22,9 @@ func (s *server) unpackWorkspace(ctx context.Context, in guestapi.UnpackInput, l
 	return s.fillWorkspace(filling{overwrite: in.Overwrite, partial: in.BeforeClone}, func() error {
 		tree := s.withProgress(ctx, s.workspaceTree(in.Tree.Exclude))
 		if in.WithoutInstall {
-			return tree.RestoreWithoutInstall(in.Layers, layers)
+			restoreErr := tree.RestoreWithoutInstall(in.Layers, layers)
+			// The layers have a marker which says that the install is there.
+			return errors.Join(restoreErr, os.RemoveAll(filepath.Join(s.workspaceDir, installMarkerFile)))
 		}
 		err := tree.Restore(in.Layers, layers)
 		if in.Durable {

@@ -68,7 +68,7 @@ func (h *host) create() {
 	_, err = h.Create(ctx, h.record)
 	require.NoError(h.t, err)
 	require.False(h.t, h.start().WorkspaceIntact)
-	_, err = h.Clone(ctx, h.record)
+	_, err = h.Clone(ctx, steps.CloneInput{Sandbox: h.record})
 	require.NoError(h.t, err)
 	require.NoError(h.t, os.WriteFile(h.workFile(), []byte("work"), 0o600))
 }

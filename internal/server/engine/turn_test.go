@@ -21,7 +21,8 @@ import (
 // createReady brings the sandbox up as far as its first prompt, and returns a conversation with no turns.
 func (h *host) createReady() records.Conversation {
 	h.create()
-	require.NoError(h.t, h.RunSetup(h.t.Context(), h.record, "first"))
+	_, setupErr := h.RunSetup(h.t.Context(), steps.SetupInput{ItemInput: steps.ItemInput{Record: h.record, ID: "first"}})
+	require.NoError(h.t, setupErr)
 	return records.Conversation{ID: records.NewID(), Name: sandbox.MainConversation}
 }
 
