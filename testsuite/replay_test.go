@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -128,6 +129,37 @@ func TestRecordHistoriesOfLongWaits(t *testing.T) {
 	cluster.keepHistories("-long-waits", "WorkflowType != 'Set'")
 }
 
+func TestRecordHistoriesOfInstalls(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	create := func(id string, status int, name, script string) {
+		const bodyFormat = `{"name": %q, "spec": {"agent": "scripted"}, "install_script": %q}`
+		w.api(status, "POST /sandboxes", fmt.Sprintf(bodyFormat, name, script), "Idempotency-Key: "+id)
+	}
+	create("install-failed", 500, "bad", "false")
+	script := until(filepath.Join(w.home, "go"))
+	var creating sync.WaitGroup
+	creating.Go(func() { create("install-ran", 200, "web", script) })
+	w.awaitStep("web", "Running install.sh")
+	creating.Go(func() { create("install-awaited", 200, "waiter", script) })
+	w.awaitStep("waiter", "Waiting for another sandbox's install")
+	w.write("go", "")
+	creating.Wait()
+
+	w.ok("reset", "web", "--yes", "--request-id", "install-cached")
+	w.sh("web", "touch package.json")
+	w.ok("restart", "web", "--request-id", "install-in-place")
+	require.NoError(t, os.Remove(filepath.Join(w.home, "go")))
+	reset := w.background("reset", "web", "--yes", "--no-cache", "--request-id", "install-cancelled")
+	w.awaitStep("web", "Running install.sh")
+	w.ok("abort", "web")
+	require.Equal(t, 1, reset().code)
+	for _, name := range []string{"bad", "web", "waiter"} {
+		w.ok("rm", name, "--yes")
+	}
+	w.keepHistories("", "WorkflowType IN ('Create', 'Reset', 'Restart', 'InstallLock')")
+}
+
 // keepHistories replays each history that a query finds. With -record it saves those that testdata
 // lacks, named for their workflow, their request id and a suffix.
 func (w *world) keepHistories(suffix, query string) {
@@ -144,7 +176,7 @@ func (w *world) keepHistories(suffix, query string) {
 		}
 		require.NoError(w, replay(whole), id)
 		kind := first.GetWorkflowType().GetName()
-		generatedID := regexp.MustCompile(`^(auto|tidy|drain-local|respawn-sweep)-.*`)
+		generatedID := regexp.MustCompile(`^((auto|tidy|drain-local|respawn-sweep)-.*|[0-9a-f]{32})`)
 		request := generatedID.ReplaceAllString(path.Base(strings.Fields(id)[0]), "auto")
 		if first.GetContinuedExecutionRunId() != "" {
 			request += "-continued"

@@ -152,7 +152,7 @@ func (f *fork) workspaceNotice() string {
 		if f.in.Origin.WithSystem {
 			return notice
 		}
-		return notice + " " + packagesGone
+		return notice + " " + f.packagesGone()
 	}
 	if f.crossesSandboxes() {
 		return "This conversation goes on in another sandbox, whose files are not those of the earlier turns."

@@ -12,11 +12,16 @@ import (
 // A notice goes to the user in the operation's result. One that is kept in the sandbox's record also
 // goes to each agent, in its next prompt.
 
-const (
-	// bootstrapNotice starts the notice that an agent's memory is a bootstrap.
-	bootstrapNotice = "the agent's memory is a bootstrap from the transcript"
-	packagesGone    = "Earlier processes, and packages installed outside /workspace, are gone."
-)
+// bootstrapNotice starts the notice that an agent's memory is a bootstrap.
+const bootstrapNotice = "the agent's memory is a bootstrap from the transcript"
+
+// packagesGone says what a new container lacks.
+func (o *operation) packagesGone() string {
+	if o.record.Install != nil {
+		return "Earlier processes, and packages installed outside /workspace other than by install.sh, are gone."
+	}
+	return "Earlier processes, and packages installed outside /workspace, are gone."
+}
 
 // maxKeptNotices is how many changes an agent that has been away is told of.
 const maxKeptNotices = 4

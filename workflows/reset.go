@@ -49,7 +49,7 @@ func (s *saga) fillNewWorkspace() error {
 		return s.restoreWorkspace()
 	}
 	s.tellUserAndAgents(
-		"The sandbox was reset: its workspace is clean, so earlier changes to files are gone. " + packagesGone)
+		"The sandbox was reset: its workspace is clean, so earlier changes to files are gone. " + s.packagesGone())
 	return inOrder(s.clone, s.install)
 }
 

@@ -78,7 +78,7 @@ func (s *saga) cloneWith(in steps.CloneInput) error {
 func (s *saga) restoreWorkspace() error {
 	if s.workspaceIntact {
 		if s.hasNewContainer() {
-			s.tellUserAndAgents("The sandbox has a new container with the same workspace. " + packagesGone)
+			s.tellUserAndAgents("The sandbox has a new container with the same workspace. " + s.packagesGone())
 		}
 		return nil
 	}
@@ -94,7 +94,7 @@ func (s *saga) restoreWorkspace() error {
 	if restored.Damaged > 0 {
 		s.tellUser("every checkpoint of the workspace is damaged")
 	}
-	s.tellUserAndAgents("The sandbox was rebuilt, and its workspace made anew from the repository. " + packagesGone)
+	s.tellUserAndAgents("The sandbox was rebuilt, and its workspace made anew from the repository. " + s.packagesGone())
 	return s.clone()
 }
 
@@ -105,9 +105,9 @@ func (s *saga) noteRestored(restored steps.RestoreResult) {
 		s.tellUser(fmt.Sprintf("%d newer checkpoints are damaged, so the newest whole one was used: %s",
 			restored.Damaged, from.ID))
 		s.tellUserAndAgents(
-			"The sandbox was rebuilt from an older checkpoint, so the latest changes to files are lost. " + packagesGone)
+			"The sandbox was rebuilt from an older checkpoint, so the latest changes to files are lost. " + s.packagesGone())
 	} else {
-		s.tellUserAndAgents("The sandbox was rebuilt, with the workspace as of its last checkpoint. " + packagesGone)
+		s.tellUserAndAgents("The sandbox was rebuilt, with the workspace as of its last checkpoint. " + s.packagesGone())
 	}
 	if restored.WithoutInstall {
 		s.tellUser("the install under the checkpoint is damaged, so only the sandbox's own files were restored")

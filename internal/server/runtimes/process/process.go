@@ -81,8 +81,7 @@ func (r *Runtime) Prepare(context.Context, string, func(string)) (string, error)
 
 // DescribeImage implements [runtimes.Runtime].
 func (r *Runtime) DescribeImage(context.Context, string) (string, error) {
-	machine, err := os.Hostname()
-	return "the machine " + machine, err
+	return "local processes for " + runtime.GOARCH, nil
 }
 
 // Snapshot implements [runtimes.Runtime].
