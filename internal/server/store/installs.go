@@ -34,6 +34,9 @@ func installPrefix(id string) string {
 // installIDOf returns the id of the install that an object belongs to.
 func installIDOf(o object) string { return path.Base(path.Dir(o.key)) }
 
+// belongsToInstall tells an install's objects from stray ones, such as those that a file manager leaves.
+func belongsToInstall(o object) bool { return path.Dir(o.key)+"/" == installPrefix(installIDOf(o)) }
+
 func isInstallRecord(o object) bool { return path.Base(o.key) == installRecordName }
 
 // layerKey returns where a layer of the sandbox is, which for an install's is outside the sandbox's prefix.
@@ -54,7 +57,9 @@ const (
 )
 
 // SaveInstallLayer stores a part of an install. If r fails, nothing is stored.
-func (s *Store) SaveInstallLayer(ctx context.Context, id string, part InstallPart, r io.Reader) (checkpoint.Layer, error) {
+func (s *Store) SaveInstallLayer(
+	ctx context.Context, id string, part InstallPart, r io.Reader,
+) (checkpoint.Layer, error) {
 	layerID := id + "-" + string(part)
 	layer, err := s.saveLayer(ctx, installPrefix(id)+safeID(layerID), r)
 	layer.ID = layerID
