@@ -42,6 +42,11 @@ func (c *Client) Hosts(ctx context.Context) ([]sandbox.Host, error) {
 	return get[[]sandbox.Host](ctx, c, "/hosts", nil)
 }
 
+// DiskUsage returns the bucket's bytes by sandbox, and the cached installs. It lists the whole bucket.
+func (c *Client) DiskUsage(ctx context.Context) (sandbox.DiskUsage, error) {
+	return get[sandbox.DiskUsage](ctx, c, "/df", nil)
+}
+
 // Checks has the worker check its engine, Temporal, the bucket and the guest.
 func (c *Client) Checks(ctx context.Context) ([]sandbox.Check, error) {
 	return get[[]sandbox.Check](ctx, c, "/checks", nil)

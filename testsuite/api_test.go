@@ -72,6 +72,8 @@ func TestEveryCommandHasARoute(t *testing.T) {
 	require.JSONEq(t, `{"exit_code": 3, "stdout": "one\nin", "stderr": ""}`, executed)
 	require.Contains(t, w.api(200, "GET "+web+"/files?path=notes", ""), "one\n")
 
+	require.Equal(t, "web", field(w.api(200, "GET /df", ""), "sandboxes.0.name"))
+
 	const tree = web + "/working-trees/mine"
 	require.Equal(t, "notes", field(w.api(200, "GET "+web+"/unsaved", ""), "files.0"))
 	changed, _, _ := strings.Cut(w.api(200, "GET "+tree+"/changes", ""), "\n")
@@ -92,6 +94,7 @@ func TestEveryCommandHasARoute(t *testing.T) {
 		{"stop", "stopped"},
 		{"restart", "running"},
 		{"reset?keep_workspace=true", "running"},
+		{"reset?keep_workspace=true&no_cache=true", "running"},
 		{"checkpoints", "running"},
 		{"restore?checkpoint=" + checkpoint, "running"},
 		{"recycle", "recycled"},

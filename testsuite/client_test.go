@@ -84,7 +84,7 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 	checkpoint := w.operate("checkpoint", "web").Checkpoint.ID
 	for _, command := range [][]string{
 		{"set", "web", "--model", "large"}, {"ls"}, {"status", "web"}, {"log", "web"}, {"hosts"}, {"doctor"}, {"version"},
-		{"new", "web/empty"}, {"fork", "web", "copy"}, {"checkpoint", "web"}, {"checkpoints", "web"},
+		{"new", "web/empty"}, {"fork", "web", "copy"}, {"checkpoint", "web"}, {"checkpoints", "web"}, {"df"},
 		{"restore", "web", "--checkpoint", checkpoint, "--yes"}, {"cp", "web:notes", "copied"}, {"pause", "web"},
 		{"exec", "web", "--", "true"}, {"stop", "web"}, {"restart", "web"}, {"abort", "web"},
 		{"reset", "web", "--yes", "--keep-workspace"}, {"recycle", "web"}, {"resume", "web"},

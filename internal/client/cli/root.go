@@ -34,7 +34,7 @@ func (a *app) root() *cobra.Command {
 		a.exec(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
 		a.checkpoint(), a.checkpoints(), a.restore())
 	addGroup(root, "Running respawn:",
-		a.dev(), a.worker(), a.demo(), a.doctor(), a.hosts(), a.drain(), a.version())
+		a.dev(), a.worker(), a.demo(), a.doctor(), a.hosts(), a.df(), a.drain(), a.version())
 
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // It cannot fail, as the command was just added.
@@ -59,4 +59,5 @@ var synonyms = map[string][]string{
 	"rm":     {"delete", "remove", "destroy"},
 	"exec":   {"shell", "run", "ssh"},
 	"ls":     {"ps"},
+	"df":     {"du", "cache"},
 }

@@ -13,6 +13,7 @@ func (s *Server) addReads() {
 	route.JSON(s.router, "GET /info", "The worker's version and its Temporal", s.info)
 	route.JSON(s.router, "GET /checks", "Check the engine, Temporal, the bucket and the guest (doctor)", s.checks)
 	route.JSON(s.router, "GET /hosts", "List hosts", s.hosts)
+	route.JSON(s.router, "GET /df", "The bucket's bytes by sandbox, and the cached installs", s.diskUsage)
 	route.JSON(s.router, "GET /status", "List every sandbox (ls)", s.list)
 	route.JSON(s.router, get+"/status", "One sandbox", s.status)
 	route.JSON(s.router, get+"/checkpoints", "List checkpoints, oldest first", s.checkpoints)
@@ -31,6 +32,10 @@ func (s *Server) checks(ctx context.Context, _ *struct{}) ([]sandbox.Check, erro
 
 func (s *Server) hosts(ctx context.Context, _ *struct{}) ([]sandbox.Host, error) {
 	return s.Service.Hosts(ctx)
+}
+
+func (s *Server) diskUsage(ctx context.Context, _ *struct{}) (sandbox.DiskUsage, error) {
+	return s.Service.DiskUsage(ctx)
 }
 
 type listInput struct {

@@ -37,6 +37,8 @@ var suite = map[string]func(*testing.T, fixture){
 	"a copy is made in the store and outlives its source":      copyOutlivesItsSource,
 	"a copy replaces what was there, and may be repeated":      copyReplacesAndRepeats,
 	"a copy of what is missing is damage":                      copyOfMissingIsDamage,
+	"usage adds up to all that the bucket has":                 usageAddsUp,
+	"eviction spares only the installs that are pinned":        evictionSparesOnlyPinned,
 	"a sweep removes only old objects that have no sandbox":    sweepRemovesOnlyOrphans,
 }
 
