@@ -6,8 +6,8 @@ import "time"
 // each install's Bytes.
 type DiskUsage struct {
 	// Sandboxes are sorted by name, and Installs oldest first.
-	Sandboxes []SandboxDiskUsage `json:"sandboxes"`
-	Installs  []CachedInstall    `json:"installs"`
+	Sandboxes []Footprint     `json:"sandboxes"`
+	Installs  []CachedInstall `json:"installs"`
 	// SharedBytes is what two or more sandboxes have, counted once. Only a bucket that is a folder shares so.
 	SharedBytes int64 `json:"shared_bytes"`
 	// UploadBytes is what clients sent ahead of their requests, less what became a sandbox's files.
@@ -17,8 +17,8 @@ type DiskUsage struct {
 	TotalBytes int64 `json:"total_bytes"`
 }
 
-// SandboxDiskUsage is what the bucket has of a sandbox, but for its installs.
-type SandboxDiskUsage struct {
+// Footprint is what the bucket has of a sandbox, but for its installs.
+type Footprint struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
 	// Bytes is the sum of OwnBytes, which removing the sandbox frees, and SharedBytes, which another sandbox has too.

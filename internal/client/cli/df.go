@@ -49,7 +49,7 @@ func (a *app) printDiskUsage(usage sandbox.DiskUsage) {
 	a.printTable(usageSummaryRows(usage))
 }
 
-func sandboxUsageRows(sandboxes []sandbox.SandboxDiskUsage) [][]string {
+func sandboxUsageRows(sandboxes []sandbox.Footprint) [][]string {
 	rows := [][]string{{"SANDBOX", "SIZE", "OWN", "SHARED"}}
 	for _, box := range sandboxes {
 		rows = append(rows, []string{box.Name, sizeText(box.Bytes), sizeText(box.OwnBytes), sizeText(box.SharedBytes)})

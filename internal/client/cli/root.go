@@ -59,5 +59,5 @@ var synonyms = map[string][]string{
 	"rm":     {"delete", "remove", "destroy"},
 	"exec":   {"shell", "run", "ssh"},
 	"ls":     {"ps"},
-	"df":     {"du", "cache"},
+	"df":     {"cache"},
 }

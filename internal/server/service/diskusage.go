@@ -28,7 +28,7 @@ func (s *Service) DiskUsage(ctx context.Context) (sandbox.DiskUsage, error) {
 	}
 
 	report := sandbox.DiskUsage{
-		Sandboxes:   []sandbox.SandboxDiskUsage{},
+		Sandboxes:   []sandbox.Footprint{},
 		Installs:    installs,
 		SharedBytes: usage.Shared,
 		UploadBytes: usage.Uploads,
@@ -37,7 +37,7 @@ func (s *Service) DiskUsage(ctx context.Context) (sandbox.DiskUsage, error) {
 	}
 	for _, record := range sandboxes {
 		box := usage.Sandboxes[record.ID]
-		report.Sandboxes = append(report.Sandboxes, sandbox.SandboxDiskUsage{
+		report.Sandboxes = append(report.Sandboxes, sandbox.Footprint{
 			Name:        record.Name,
 			ID:          record.ID,
 			Bytes:       box.Own + box.Shared,
