@@ -26,7 +26,7 @@ func decompress(r io.Reader, goroutines int) (*zstd.Decoder, error) {
 }
 
 // verifyChecksum reads a layer to its end. The zstd checksum comes last, after the point at which a tar reader stops.
-func verifyChecksum(decoder *zstd.Decoder) error {
-	_, err := io.Copy(io.Discard, decoder)
+func verifyChecksum(decompressed io.Reader) error {
+	_, err := io.Copy(io.Discard, decompressed)
 	return err
 }

@@ -32,9 +32,41 @@ func (d *descriptor) Write(p []byte) (int, error) {
 	return written, nil
 }
 
-func (d *descriptor) rewind() error {
-	_, err := unix.Seek(d.fd(), 0, io.SeekStart)
-	return err
+// ReadAt reads zeros past the end of the file, so that one which shrinks still gives the bytes that were promised.
+func (d *descriptor) ReadAt(p []byte, offset int64) (int, error) {
+	for done := 0; done < len(p); {
+		n, err := unix.Pread(d.fd(), p[done:], offset+int64(done))
+		if err != nil {
+			return done, err
+		}
+		if n == 0 {
+			clear(p[done:])
+			break
+		}
+		done += n
+	}
+	return len(p), nil
+}
+
+// section returns a reader of just size bytes, whatever the file has by then.
+func (d *descriptor) section(offset, size int64) io.Reader {
+	return io.NewSectionReader(d, offset, size)
+}
+
+func (d *descriptor) writeAt(p []byte, offset int64) error {
+	for len(p) > 0 {
+		n, err := unix.Pwrite(d.fd(), p, offset)
+		if err != nil {
+			return err
+		}
+		p = p[n:]
+		offset += int64(n)
+	}
+	return nil
+}
+
+func (d *descriptor) seek(offset int64, whence int) (int64, error) {
+	return unix.Seek(d.fd(), offset, whence)
 }
 
 func (d *descriptor) Close() error { return unix.Close(d.fd()) }

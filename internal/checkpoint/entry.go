@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"archive/tar"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,10 @@ const (
 	paxDelete = "RESPAWN.delete"
 	// paxAppend marks the content as the tail of a file. Its value is the size of the file without the tail.
 	paxAppend = "RESPAWN.append"
+	// paxPieces marks the content as a list of pieces, followed by the bytes of those that the layer holds.
+	paxPieces = "RESPAWN.pieces"
+	// paxSources marks the manifest, which lists the paths in the lower layers that pieces are taken from.
+	paxSources = "RESPAWN.sources"
 )
 
 // notAppended is the offset of an entry that is whole, and needs nothing from the layers under it.
@@ -57,8 +62,49 @@ type entry struct {
 	Size int64
 	Link string
 	Hash xxh3.Uint128
+	// Layout is nil unless the file is large, or stored in pieces.
+	Layout *layout
 	// installed says that the entry is one of an install's layer. The cache does not store it.
 	installed bool
+}
+
+// layout is what later plans need to know of how a file is stored. The cache stores it as it does an entry.
+type layout struct {
+	Chunks []chunk
+	Pieces int
+	// Borrowed is how much of the file its layer does not hold, and Moved how much of that is from other paths.
+	Borrowed, Moved int64
+}
+
+// indexed returns an entry as an index lists it. sources is the manifest of its layer.
+func (e storedEntry) indexed(content digest, sources []string) entry {
+	e.Hash = content.hash
+	if content.chunks == nil && e.pieces == nil {
+		return e.entry
+	}
+	e.Layout = &layout{Chunks: content.chunks, Pieces: len(e.pieces), Borrowed: max(e.offset, 0)}
+	for _, p := range e.pieces {
+		if p.origin != fromLayer {
+			e.Layout.Borrowed += p.size
+		}
+		if p.hasSource() && sources[p.origin] != e.Path {
+			e.Layout.Moved += p.size
+		}
+	}
+	return e.entry
+}
+
+// dataSize is the size of a stored file without its holes.
+func (e entry) dataSize() int64 {
+	size := e.Size
+	if e.Layout != nil {
+		for _, part := range e.Layout.Chunks {
+			if part.isHole() {
+				size -= part.Size
+			}
+		}
+	}
+	return size
 }
 
 // deletionOf returns the entry which says that a path is gone.
@@ -116,7 +162,7 @@ func parseHeader(header *tar.Header) (e entry, offset int64, err error) {
 		return e, notAppended, nil
 	}
 	offset, err = strconv.ParseInt(offsetText, 10, 64)
-	if err != nil || offset < 0 || e.Kind != tar.TypeReg {
+	if err != nil || offset < 0 || offset > math.MaxInt64-e.Size || e.Kind != tar.TypeReg {
 		return entry{}, 0, fmt.Errorf("the archive has a bad offset for %q", header.Name)
 	}
 	e.Size += offset

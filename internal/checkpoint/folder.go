@@ -121,12 +121,25 @@ func (f *folder) createFile(e entry, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	// Unlike f.copy, this lets content that is in memory write itself out, with no buffer.
-	if _, err := io.CopyBuffer(file, content, f.buffer); err != nil {
+	if err := f.fill(file, e.Size, content); err != nil {
 		return errors.Join(err, file.Close())
 	}
 	err = f.setAttributes(e, file)
 	return errors.Join(err, file.Close())
+}
+
+// fill writes the content of a new file. A large one gets a hole for each block of zeros.
+func (f *folder) fill(file *descriptor, size int64, content io.Reader) error {
+	if !isLarge(size) {
+		// Unlike f.copy, this lets content that is in memory write itself out, with no buffer.
+		_, err := io.CopyBuffer(file, content, f.buffer)
+		return err
+	}
+	sparse := &sparseWriter{file: file}
+	if err := f.copy(sparse, content); err != nil {
+		return err
+	}
+	return sparse.finish()
 }
 
 // copy copies through the folder's buffer. It hides ReadFrom and WriteTo, each of which would allocate its own.

@@ -15,18 +15,38 @@ type footing int
 const (
 	onNothing footing = iota
 	onExistingFiles
+	// onLowerFolder is an overlay that is equal to its lower folder, but for the paths that the tree skips.
+	onLowerFolder
 	onMissingInstall
 )
 
 // reachFoldersOf adds to the restored folders those at and above an entry which only the footing has.
 func (r *restorer) reachFoldersOf(e entry) error {
 	switch {
-	case r.footing == onExistingFiles:
+	case r.footing == onExistingFiles || r.footing == onLowerFolder:
 		return r.adoptFolder(e.Path)
 	case r.footing == onMissingInstall && e.Kind != kindDeleted:
 		return r.makeMissingFolder(path.Dir(e.Path), e)
 	}
 	return nil
+}
+
+// needsMissingInstall reports whether an entry builds on a file that only the install had, or on one that did.
+func (r *restorer) needsMissingInstall(e storedEntry) bool {
+	if r.footing != onMissingInstall {
+		return false
+	}
+	isMissing := func(name string) bool {
+		_, err := r.folder.root.Lstat(name)
+		return isVanished(err)
+	}
+	switch {
+	case e.Kind == tar.TypeLink:
+		return isMissing(e.Link)
+	case e.offset != notAppended:
+		return isMissing(e.Path)
+	}
+	return r.aside.lacksSourceOf(e.pieces)
 }
 
 // adoptFolder notes the attributes of a folder that is on the disk, and of those above it, which a write would move.

@@ -27,22 +27,31 @@ func (p *Plan) hashOf(in *folder, e scannedEntry) (xxh3.Uint128, error) {
 		p.validHashes[e.version()] = cached
 		return cached, nil
 	}
-	file, _, err := in.openRegular(e.Path)
+	cacheable := p.canCacheHash(e)
+	actual, err := p.digestOf(in, e.Path)
+	if cacheable && actual.hash != (xxh3.Uint128{}) {
+		p.rememberHash(e, actual.hash)
+	}
+	return actual.hash, err
+}
+
+// digestOf reads a file in a folder. It returns zero if the file has gone.
+func (p *Plan) digestOf(in *folder, name string) (digest, error) {
+	file, stat, err := in.openRegular(name)
 	if err != nil || file == nil {
-		return xxh3.Uint128{}, err
+		return digest{}, err
 	}
 	defer file.Close()
-
-	cacheable := p.canCacheHash(e)
-	p.hasher.Reset()
-	if err := in.copy(p.hasher, p.contentOf(file)); err != nil {
-		return xxh3.Uint128{}, err
+	p.digester.reset(stat.Size)
+	if p.tree.Filter == nil {
+		err = in.copyRange(&p.digester, file, 0, stat.Size, p.tree.reportProgress)
+	} else {
+		err = in.copy(&p.digester, io.LimitReader(p.contentOf(file), stat.Size))
 	}
-	actual := p.hasher.Sum128()
-	if cacheable {
-		p.rememberHash(e, actual)
+	if err != nil {
+		return digest{}, err
 	}
-	return actual, nil
+	return p.digester.sum(), nil
 }
 
 // storedHash returns the hash of a file as the layers under the new one have it.
@@ -51,6 +60,18 @@ func (p *Plan) storedHash(stored *entry) (xxh3.Uint128, error) {
 		return p.hashOf(p.lower, original)
 	}
 	return stored.Hash, nil
+}
+
+// storedChunks returns the chunks of a large file as the layers under the new one have it, if they are known.
+func (p *Plan) storedChunks(stored *entry) ([]chunk, error) {
+	if _, inLower := p.lowerFiles[stored.Path]; inLower && stored.installed {
+		original, err := p.digestOf(p.lower, stored.Path)
+		return original.chunks, err
+	}
+	if stored.Layout == nil {
+		return nil, nil
+	}
+	return stored.Layout.Chunks, nil
 }
 
 // contentOf returns a reader of a file as it is stored: with the tree's filter applied, and its progress reported.

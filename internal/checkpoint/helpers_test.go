@@ -22,10 +22,13 @@ type history struct {
 	t      require.TestingT
 	layers map[string][]byte
 	base   checkpoint.Snapshot
+	// reopened counts the layers that readers have opened again for their sources.
+	reopened int
 }
 
 func newHistory(t require.TestingT, dir string) *history {
 	tree := checkpoint.Tree{Dir: filepath.Join(dir, "tree"), Cache: filepath.Join(dir, "cache")}
+	tree.Format = checkpoint.NewestFormat
 	require.NoError(t, os.MkdirAll(tree.Dir, 0o755))
 	return &history{Tree: tree, t: t, layers: map[string][]byte{}}
 }
@@ -38,6 +41,17 @@ func (h *history) write(name, content string) {
 }
 
 func (h *history) remove(name string) { require.NoError(h.t, os.RemoveAll(h.path(name))) }
+
+func (h *history) move(from, to string) { require.NoError(h.t, os.Rename(h.path(from), h.path(to))) }
+
+// writeAt changes a file in place, and makes it if there is none.
+func (h *history) writeAt(name string, offset int64, content string) {
+	file, err := os.OpenFile(h.path(name), os.O_WRONLY|os.O_CREATE, 0o644)
+	require.NoError(h.t, err)
+	defer file.Close()
+	_, err = file.WriteAt([]byte(content), offset)
+	require.NoError(h.t, err)
+}
 
 // symlink puts a link in place of whatever has the name.
 func (h *history) symlink(name, target string) {
@@ -60,7 +74,7 @@ func (h *history) takeWhile(meanwhile func()) checkpoint.Snapshot {
 	id := strconv.Itoa(len(h.layers))
 	require.NoError(h.t, plan.Write(&layer, id))
 	h.layers[id] = layer.Bytes()
-	h.base = append(h.base, checkpoint.Layer{ID: id, Size: int64(layer.Len())})
+	h.base = append(h.base, checkpoint.Layer{ID: id, Size: int64(layer.Len()), Format: plan.Format()})
 	return h.base
 }
 
@@ -86,7 +100,12 @@ func (h *history) restore(snapshot checkpoint.Snapshot) {
 
 func (h *history) open(snapshot checkpoint.Snapshot) (*checkpoint.Reader, func(), error) {
 	reader, err := checkpoint.NewReader(h.readers(snapshot)...)
-	return reader, reader.Close, err
+	require.NoError(h.t, err)
+	reader.Reopen = func(layer int) (io.Reader, error) {
+		h.reopened++
+		return h.readers(snapshot)[layer], nil
+	}
+	return reader, reader.Close, nil
 }
 
 // export unpacks one path of a snapshot as target.

@@ -6,7 +6,7 @@ import (
 	"io"
 )
 
-// Inspect calls visit with each entry of one layer that adds or changes a path, and stops at the
+// Inspect calls visit with each entry of one layer of format 1 that adds or changes a path, and stops at the
 // first error. It reads no more than limit bytes of unpacked data.
 func Inspect(layer io.Reader, limit int64, visit func(*tar.Header) error) error {
 	decoder, err := decompress(layer, 1)
@@ -22,6 +22,9 @@ func Inspect(layer io.Reader, limit int64, visit func(*tar.Header) error) error 
 		}
 		if err != nil {
 			return err
+		}
+		if header.PAXRecords[paxPieces] != "" || header.PAXRecords[paxSources] != "" {
+			return errors.New("the layer is not of format 1")
 		}
 		isDeletion := header.PAXRecords[paxDelete] != "" && header.Size == 0
 		if isDeletion {

@@ -28,8 +28,10 @@ func needOverlays(t *testing.T) {
 // asInstall stores the tree as an install's layer, and makes that the base.
 func (h *history) asInstall() checkpoint.Snapshot {
 	h.SplitHardLinks = true
+	h.Format = checkpoint.FormatPlain
 	h.base = nil
 	h.take()
+	h.Format = checkpoint.NewestFormat
 	h.SplitHardLinks = false
 	h.base[0].Install = "install"
 	return h.base
@@ -45,21 +47,23 @@ func (h *history) mountOn(install checkpoint.Snapshot, dir string) (unmount func
 	require.NoError(h.t, checkpoint.Tree{Dir: overlay.Lower}.Restore(install, h.stream(install)))
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,redirect_dir=on", overlay.Lower, overlay.Upper, work)
 	require.NoError(h.t, unix.Mount("overlay", merged, "overlay", 0, options))
-	h.Tree = checkpoint.Tree{Dir: merged, Cache: dir + "/cache", Overlay: overlay}
+	h.Tree = checkpoint.Tree{Dir: merged, Cache: dir + "/cache", Overlay: overlay, Format: checkpoint.NewestFormat}
 	h.restore(install)
 	return func() { require.NoError(h.t, unix.Unmount(merged, unix.MNT_DETACH)) }
 }
 
 func TestEverySnapshotOfAnOverlayComesBackAsTheTreeWas(t *testing.T) {
 	needOverlays(t)
+	checkpoint.UseTinyChunks(t)
 	scratch := t.TempDir()
+	reopened := 0
 	property.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(scratch, "")
 		require.NoError(t, err)
 		defer os.RemoveAll(dir)
 		h := newHistory(t, dir)
-		for _, name := range []string{"a/a/a", "a/a/b", "a/b/a", "a-b", "b/a/a", "b/b"} {
-			h.write(name, name)
+		for i, name := range []string{"a/a/a", "a/a/b", "a/b/a", "a-b", "b/a/a", "b/b"} {
+			h.write(name, noise(i, 150*i))
 		}
 		h.symlink("a.b", "b")
 		install := h.asInstall()
@@ -75,7 +79,27 @@ func TestEverySnapshotOfAnOverlayComesBackAsTheTreeWas(t *testing.T) {
 		plain.requireExports(t, last, dir)
 		defer h.mountOn(install, filepath.Join(dir, "second"))()
 		h.requireRestores(last)
+		reopened += plain.reopened
+
+		own := last.snapshot.WithoutInstall()
+		require.NoError(t, plain.RestoreWithoutInstall(own, plain.stream(own)))
+		for name, content := range contents(t, plain.Dir) {
+			require.Equal(t, last.tree[name].Content, content, "%q without the install", name)
+		}
 	})
+	require.NotZero(t, reopened, "no run had a file with a source")
+}
+
+func TestAFolderThatIsMovedOutOfAnInstallCostsItsNames(t *testing.T) {
+	needOverlays(t)
+	h := newHistory(t, t.TempDir())
+	h.write("deps/large", noise(1, 2*megabyte))
+	for i := range 20 {
+		h.write(fmt.Sprint("deps/", i), noise(-i, 10_000))
+	}
+	defer h.mountOn(h.asInstall(), t.TempDir())()
+	h.move("deps", "moved")
+	require.Less(t, top(h.requireComesBack(t)).Size, int64(5000))
 }
 
 func TestACheckpointOfAnOverlayLooksOnlyAtWhatWasTouched(t *testing.T) {

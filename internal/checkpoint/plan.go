@@ -19,7 +19,10 @@ type Plan struct {
 	folder  *folder
 	base    Snapshot
 	changes []change
-	hasher  *xxh3.Hasher
+	// sources is the manifest of the new layer.
+	sources  []string
+	format   Format
+	digester digester
 
 	// lower is the lower folder of an overlay, and lowerFiles has those of its files that were surveyed, by path.
 	lower      *folder
@@ -42,6 +45,20 @@ type change struct {
 	scannedEntry
 	// previous is what the layers under the new one have at the path, or nil.
 	previous *entry
+	// recipe is set if the file is to be stored in pieces.
+	recipe *recipe
+	// storedPrefix is set if the file was found to start with all of previous, and has digested that much.
+	storedPrefix *digester
+	// cacheable is what [Plan.canCacheHash] said before the file was read for one of those two.
+	cacheable bool
+}
+
+// mayHaveGrown reports whether a tail could do for a file. No tail follows an install's file, so that a layer of
+// format 1 can be used without the install.
+func (c change) mayHaveGrown() bool {
+	previous := c.previous
+	return previous != nil && previous.Kind == tar.TypeReg && !previous.installed &&
+		previous.Size != 0 && previous.Size <= c.Size
 }
 
 func compareChanges(a, b change) int { return comparePaths(a.Path, b.Path) }
@@ -67,7 +84,6 @@ func (t Tree) newPlan(base Snapshot) (*Plan, error) {
 	p := &Plan{
 		tree:         t,
 		base:         base,
-		hasher:       xxh3.New(),
 		validHashes:  map[fileVersion]xxh3.Uint128{},
 		disturbance:  disturbanceDetector{start: time.Now()},
 		mappedInodes: func() map[uint64]bool { return nil },
@@ -82,6 +98,9 @@ func (t Tree) newPlan(base Snapshot) (*Plan, error) {
 
 // Empty reports whether the first Keep layers of the base are the tree already.
 func (p *Plan) Empty() bool { return len(p.changes) == 0 }
+
+// Format is that of the layer which [Plan.Write] writes.
+func (p *Plan) Format() Format { return p.format }
 
 // Disturbed reports whether the tree changed between [Tree.Plan] and the end of [Plan.Write], so
 // that the layer may hold parts of different moments.
@@ -118,12 +137,17 @@ func (p *Plan) findChanges() error {
 	switch {
 	case p.Empty():
 		p.saveHashes() // No call to Write follows, which would save them.
+		return nil
 	case hasTooMuchDeadContent(current, indexes[shared:]):
-		return p.compare(current, indexes[:shared])
+		err = p.compare(current, indexes[:shared])
 	case len(indexes) >= MaxLayers:
-		return p.compare(current, indexes[:shared+p.base[shared:].layersToKeep()])
+		err = p.compare(current, indexes[:shared+p.base[shared:].layersToKeep()])
 	}
-	return nil
+	// Pieces are read from a file out of order, which a filter cannot follow.
+	if err != nil || p.tree.Format < FormatPieces || p.tree.Filter != nil {
+		return err
+	}
+	return p.findReusable(indexes[:p.Keep])
 }
 
 // hasTooMuchDeadContent reports whether the layers hold far more content of deleted files than the tree has content.
@@ -141,10 +165,13 @@ func hasTooMuchDeadContent(current []scannedEntry, indexes [][]entry) bool {
 				deletedSizes[e.Path] = 0
 				continue
 			}
+			if e.Layout != nil {
+				deadBytes -= e.Layout.Moved // It lives on here, though its old path counts as deleted.
+			}
 			counted, deletedLater := deletedSizes[e.Path]
-			if deletedLater && e.Size > counted {
-				deadBytes += e.Size - counted
-				deletedSizes[e.Path] = e.Size
+			if deletedLater && e.dataSize() > counted {
+				deadBytes += e.dataSize() - counted
+				deletedSizes[e.Path] = e.dataSize()
 			}
 		}
 	}
@@ -158,6 +185,7 @@ func (p *Plan) compare(current []scannedEntry, indexes [][]entry) error {
 	p.changes = make([]change, 0, max(len(current)-len(unmatched), 0))
 	// A restore replaces a changed file, which parts it from its other names. So those are stored again with it.
 	needsRelinking := map[string]bool{}
+	linkTargets := linkTargetsOf(current)
 	for _, e := range current {
 		previous := unmatched[e.Path]
 		delete(unmatched, e.Path)
@@ -165,16 +193,30 @@ func (p *Plan) compare(current []scannedEntry, indexes [][]entry) error {
 		if err != nil {
 			return err
 		}
+		// No hard link leads to an install's entry, since a reader may have only the install's outline.
+		if unchanged && previous.installed && linkTargets[e.Path] {
+			unchanged = false
+		}
 		if !unchanged || (e.Kind == tar.TypeLink && needsRelinking[e.Link]) {
 			p.changes = append(p.changes, change{scannedEntry: e, previous: previous})
 			needsRelinking[e.Path] = e.hardLinked
 		}
 	}
-	for path := range unmatched {
-		p.changes = append(p.changes, change{scannedEntry: scannedEntry{entry: deletionOf(path)}})
+	for path, previous := range unmatched {
+		p.changes = append(p.changes, change{scannedEntry: scannedEntry{entry: deletionOf(path)}, previous: previous})
 	}
 	slices.SortFunc(p.changes, compareChanges)
 	return nil
+}
+
+func linkTargetsOf(entries []scannedEntry) map[string]bool {
+	targets := map[string]bool{}
+	for i := range entries {
+		if entries[i].Kind == tar.TypeLink {
+			targets[entries[i].Link] = true
+		}
+	}
+	return targets
 }
 
 // mergeIndexes returns the entries that a stack of layers leaves, by path.
@@ -221,6 +263,7 @@ func sameMetadata(current, stored entry) bool {
 		return stored.Kind == tar.TypeLink && stored.Link == current.Link
 	}
 	current.Hash = stored.Hash // A scan does not hash.
+	current.Layout = stored.Layout
 	current.installed = stored.installed
 	return current == stored
 }

@@ -59,7 +59,28 @@ func (e editor) vacant() string {
 	return e.path(name)
 }
 
-func (e editor) text() []byte { return rapid.SliceOfN(rapid.Byte(), 0, 20).Draw(e.t, "text") }
+// text is too short to be a source, or long enough to be one, or large as [checkpoint.UseTinyChunks] has it. There are
+// few different ones, so that files share content.
+func (e editor) text() []byte {
+	size := rapid.SampledFrom([]int{700, 200, 3, 0, 1500}).Draw(e.t, "length")
+	return []byte(noise(rapid.IntRange(0, 3).Draw(e.t, "text"), size))
+}
+
+// splice replaces a part of a file.
+func (e editor) splice(insert []byte) {
+	name := e.file()
+	content, _ := os.ReadFile(name)
+	from := rapid.IntRange(0, len(content)).Draw(e.t, "from")
+	to := min(from+rapid.IntRange(0, 50).Draw(e.t, "removed"), len(content))
+	_ = os.WriteFile(name, slices.Replace(content, from, to, insert...), 0o644)
+}
+
+func (e editor) swap() {
+	first, second, spare := e.existing(), e.existing(), e.path("spare")
+	_ = os.Rename(first, spare)
+	_ = os.Rename(second, first)
+	_ = os.Rename(spare, second)
+}
 
 func (e editor) edits() map[string]func() {
 	return map[string]func(){
@@ -73,6 +94,10 @@ func (e editor) edits() map[string]func() {
 		"remove":   func() { _ = os.RemoveAll(e.existing()) },
 		"rewrite":  func() { _ = os.WriteFile(e.file(), e.text(), 0o644) },
 		"truncate": func() { _ = os.Truncate(e.file(), rapid.Int64Range(0, 30).Draw(e.t, "size")) },
+		"splice":   func() { e.splice(e.text()) },
+		"zeros":    func() { e.splice(make([]byte, rapid.IntRange(1, 100).Draw(e.t, "zeros"))) },
+		"hole":     func() { _ = os.Truncate(e.file(), rapid.Int64Range(5000, 13000).Draw(e.t, "size")) },
+		"swap":     e.swap,
 		"append": func() {
 			name := e.file()
 			content, _ := os.ReadFile(name)
@@ -154,16 +179,22 @@ func (h *history) requireExports(t *rapid.T, was taken, dir string) {
 }
 
 func TestEverySnapshotComesBackAsTheTreeWas(t *testing.T) {
+	checkpoint.UseTinyChunks(t)
 	scratch := t.TempDir()
+	reopened := 0
 	property.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(scratch, "")
 		require.NoError(t, err)
 		defer os.RemoveAll(dir)
 		h := newHistory(t, dir)
+		h.write("a", noise(0, 1500))
+		h.write("b/a", noise(1, 200))
 		all := h.editAtRandom(t)
 		for _, was := range []taken{all[len(all)-1], all[len(all)/2]} {
 			h.requireRestores(was)
 			h.requireExports(t, was, dir)
 		}
+		reopened += h.reopened
 	})
+	require.NotZero(t, reopened, "no run had a file with a source")
 }

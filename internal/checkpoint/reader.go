@@ -2,19 +2,23 @@ package checkpoint
 
 import (
 	"archive/tar"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/klauspost/compress/zstd"
 )
 
-// Reader reads a snapshot as one archive, without unpacking it. The layers are sorted, so it
-// merges them as they stream by, and its memory does not grow with the number of files.
+// Reader reads a snapshot as one archive, without unpacking it. The layers are sorted, so it merges them as they
+// stream by, and its memory grows only with the number of pieces that they have.
 type Reader struct {
+	// Reopen returns a layer from its start, by its number from the lowest. It is called at most once for each, and
+	// only once content is read that has a source. Without it, reading such content fails.
+	Reopen func(layer int) (io.Reader, error)
+
 	layers  []*layerCursor
 	content io.Reader
+	limits  *readLimits
+	// spool is nil until a source is read.
+	spool *spool
 }
 
 // Opener opens a snapshot for one pass over it.
@@ -22,9 +26,10 @@ type Opener func(Snapshot) (reader *Reader, release func(), err error)
 
 // NewReader reads the given layers, lowest first.
 func NewReader(layers ...io.Reader) (*Reader, error) {
-	r := &Reader{}
+	r := &Reader{limits: newReadLimits()}
+	lists := newListLimits()
 	for _, layer := range layers {
-		cursor, err := openLayer(layer)
+		cursor, err := openLayer(layer, lists)
 		if err != nil {
 			return nil, err
 		}
@@ -33,10 +38,13 @@ func NewReader(layers ...io.Reader) (*Reader, error) {
 	return r, nil
 }
 
-// Close frees the decoders.
+// Close frees the decoders and the temporary file.
 func (r *Reader) Close() {
 	for _, layer := range r.layers {
-		layer.decoder.Close()
+		layer.close()
+	}
+	if r.spool != nil {
+		r.spool.close()
 	}
 }
 
@@ -55,11 +63,15 @@ func (r *Reader) Next() (*tar.Header, error) {
 			continue
 		}
 		// The content is the newest whole version, followed by the tails in the layers above that.
-		var pieces []io.Reader
+		var parts []io.Reader
 		for _, layer := range slices.Backward(layers) {
-			pieces = slices.Insert(pieces, 0, io.Reader(layer.archive))
-			if layer.offset == notAppended {
-				r.content = io.MultiReader(pieces...)
+			part, err := r.contentOf(layer)
+			if err != nil {
+				return nil, err
+			}
+			parts = slices.Insert(parts, 0, part)
+			if layer.entry.offset == notAppended {
+				r.content = io.MultiReader(parts...)
 				return newest.header(), nil
 			}
 		}
@@ -93,45 +105,67 @@ func (r *Reader) layersAtNextPath() ([]*layerCursor, error) {
 	return matches, nil
 }
 
-// layerCursor is how far a [Reader] has come in one layer.
-type layerCursor struct {
-	decoder *zstd.Decoder
-	archive *tar.Reader
-	// entry and offset are what [parseHeader] made of the last header that was read.
-	entry  entry
-	offset int64
-	// consumed says that the Reader has dealt with entry, and atEnd that the layer has no more.
-	consumed, atEnd bool
-}
-
-func openLayer(layer io.Reader) (*layerCursor, error) {
-	decoder, err := decompress(layer, 1)
-	if err != nil {
+// contentOf returns what one layer gives of the file that its cursor is at.
+func (r *Reader) contentOf(layer *layerCursor) (io.Reader, error) {
+	if layer.entry.pieces == nil {
+		return layer.archive, nil
+	}
+	size, literal := measurePieces(layer.entry.pieces)
+	if err := r.limits.borrowedBytes.spend(size - literal); err != nil {
 		return nil, err
 	}
-	return &layerCursor{decoder: decoder, archive: tar.NewReader(decoder), consumed: true}, nil
+	number := slices.Index(r.layers, layer)
+	return &piecesReader{snapshot: r, layer: number, pieces: layer.entry.pieces}, nil
 }
 
-func (c *layerCursor) advanceIfConsumed() error {
-	if !c.consumed || c.atEnd {
-		return nil
+// readSource fills the start of p from a source of a layer.
+func (r *Reader) readSource(p []byte, layer int, source origin, offset int64) (n int, err error) {
+	if r.Reopen == nil {
+		return 0, errMissingSource
 	}
-	header, err := c.archive.Next()
-	if errors.Is(err, io.EOF) {
-		c.atEnd = true
-		return verifyChecksum(c.decoder)
+	if r.spool == nil {
+		if r.spool, err = newSpool(r.layers, r.Reopen, r.limits); err != nil {
+			return 0, err
+		}
 	}
-	if err != nil {
-		return err
+	n, err = r.spool.read(p, layer, source, offset)
+	if err == nil && n < len(p) {
+		err = r.limits.shortReads.spend(1)
 	}
-	previousPath := c.entry.Path
-	c.entry, c.offset, err = parseHeader(header)
-	if err != nil {
-		return err
+	return n, err
+}
+
+// piecesReader reads a file that is stored in pieces.
+type piecesReader struct {
+	snapshot *Reader
+	layer    int
+	// pieces has those that are left, and done is how much of the first has been read.
+	pieces []piece
+	done   int64
+	err    error
+}
+
+func (r *piecesReader) Read(p []byte) (n int, err error) {
+	if r.err != nil {
+		return 0, r.err
 	}
-	if previousPath != "" && comparePaths(previousPath, c.entry.Path) >= 0 {
-		return fmt.Errorf("%q is out of order in its layer", c.entry.Path)
+	if len(r.pieces) == 0 {
+		return 0, io.EOF
 	}
-	c.consumed = false
-	return nil
+	current := r.pieces[0]
+	p = p[:min(int64(len(p)), current.size-r.done)]
+	switch current.origin {
+	case fromHole:
+		n, r.err = zeroReader{}.Read(p)
+	case fromLayer:
+		n, r.err = io.ReadFull(r.snapshot.layers[r.layer].archive, p)
+	default:
+		n, r.err = r.snapshot.readSource(p, r.layer, current.origin, current.offset+r.done)
+	}
+	r.done += int64(n)
+	if r.done == current.size {
+		r.pieces = r.pieces[1:]
+		r.done = 0
+	}
+	return n, r.err
 }

@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
-
-	"github.com/zeebo/xxh3"
 )
 
 // restoreDecoders is how many goroutines decompress a layer during a restore.
@@ -25,7 +22,7 @@ func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
 		if err := t.revertToLower(); err != nil {
 			return err
 		}
-		return t.Apply(snapshot[1:], stream)
+		return t.applyLayers(snapshot[1:], stream, onLowerFolder)
 	}
 	if err := t.Clear(); err != nil {
 		return err
@@ -34,7 +31,7 @@ func (t Tree) Restore(snapshot Snapshot, stream io.Reader) error {
 }
 
 // RestoreWithoutInstall is [Tree.Restore] for the layers that lay on an install which is not to be had. The tree gets
-// all that those layers hold themselves.
+// all that those layers hold themselves. A file with a piece of the install is left out, and so is what builds on it.
 func (t Tree) RestoreWithoutInstall(layers Snapshot, stream io.Reader) error {
 	if err := t.Clear(); err != nil {
 		return err
@@ -58,13 +55,19 @@ func (t Tree) applyLayers(snapshot Snapshot, stream io.Reader, footing footing) 
 		footing:         footing,
 		folder:          folder,
 		smallFiles:      newBatchWriter(folder.root),
-		hasher:          xxh3.New(),
+		aside:           aside{tree: folder, withheld: map[string]string{}, overwritten: map[string]bool{}},
+		mayHaveSources:  snapshot.Format() >= FormatPieces,
 		restoredFolders: map[string]entry{},
 	}
-	for _, layer := range snapshot {
-		if err := r.restoreLayer(layer, stream); err != nil {
-			return fmt.Errorf("layer %s: %w", layer.ID, err)
+	if footing == onLowerFolder {
+		if r.aside.lower, err = openFolder(t.Overlay.Lower); err != nil {
+			return err
 		}
+		defer r.aside.lower.Close()
+	}
+	restoreErr := r.restoreLayers(snapshot, stream)
+	if err := errors.Join(restoreErr, r.aside.remove()); err != nil {
+		return err
 	}
 	return folder.setFolderAttributes(slices.Collect(maps.Values(r.restoredFolders)))
 }
@@ -75,10 +78,23 @@ type restorer struct {
 	footing    footing
 	folder     *folder
 	smallFiles *batchWriter
-	hasher     *xxh3.Hasher
+	digester   digester
+	// assembled holds a small file while its pieces are put together.
+	assembled      memoryWriter
+	aside          aside
+	mayHaveSources bool
 	// restoredFolders has the folders that the layers have made or reached so far, by path. An entry is restored only
 	// into one of these, and their attributes are set at the end.
 	restoredFolders map[string]entry
+}
+
+func (r *restorer) restoreLayers(snapshot Snapshot, stream io.Reader) error {
+	for _, layer := range snapshot {
+		if err := r.restoreLayer(layer, stream); err != nil {
+			return fmt.Errorf("layer %s: %w", layer.ID, err)
+		}
+	}
+	return nil
 }
 
 // restoreLayer applies the next layer in stream. Even if it fails, no file is still being written when it returns.
@@ -93,7 +109,7 @@ func (r *restorer) restoreLayer(layer Layer, stream io.Reader) error {
 	if compressed.N > 0 {
 		return io.ErrUnexpectedEOF
 	}
-	return nil
+	return r.aside.endLayer()
 }
 
 // applyLayer applies each entry of a layer, and puts the layer's index in the cache.
@@ -103,25 +119,30 @@ func (r *restorer) applyLayer(id string, compressed io.Reader) error {
 		return err
 	}
 	defer decoder.Close()
-	archive := tar.NewReader(progressReader{report: r.tree.reportProgress, source: decoder})
+	layer := newLayerParser(progressReader{report: r.tree.reportProgress, source: decoder}, newListLimits())
+	var sources []string
+	layer.visitSource = func(source string) error {
+		sources = append(sources, source)
+		// Sources are set aside in the top, whose time must be noted before that.
+		if err := r.reachFoldersOf(deletionOf(topPath)); err != nil {
+			return err
+		}
+		return r.aside.addSource(source)
+	}
 	var index []entry
 	for {
-		header, err := archive.Next()
+		e, err := layer.next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
 			return err
 		}
-		e, offset, err := parseHeader(header)
+		content, err := r.applyEntry(e, layer.archive)
 		if err != nil {
-			return err
+			return fmt.Errorf("restore %.200q: %w", e.Path, err)
 		}
-		e.Hash, err = r.applyEntry(e, offset, archive)
-		if err != nil {
-			return err
-		}
-		index = append(index, e)
+		index = append(index, e.indexed(content, sources))
 	}
 	if err := verifyChecksum(decoder); err != nil {
 		return err
@@ -129,39 +150,49 @@ func (r *restorer) applyLayer(id string, compressed io.Reader) error {
 	return r.tree.saveIndex(id, index)
 }
 
-// applyEntry makes one path what an entry says. It returns the hash of the whole file if it wrote to a regular
+// applyEntry makes one path what an entry says. It returns the digest of the whole file if it wrote to a regular
 // file, and zero otherwise.
-func (r *restorer) applyEntry(e entry, offset int64, content io.Reader) (xxh3.Uint128, error) {
-	var noHash xxh3.Uint128
-	if err := r.reachFoldersOf(e); err != nil {
-		return noHash, err
+func (r *restorer) applyEntry(e storedEntry, content io.Reader) (digest, error) {
+	if err := r.reachFoldersOf(e.entry); err != nil {
+		return digest{}, err
 	}
+	withheldAs := r.aside.noteEntry(e.Path)
 	_, hasParent := r.restoredFolders[path.Dir(e.Path)]
 	_, wasFolder := r.restoredFolders[e.Path]
 	if e.Kind != tar.TypeDir {
 		delete(r.restoredFolders, e.Path)
 	}
+	// An entry has no parent if its folder was deleted, replaced or skipped.
+	isReachable := e.Path == topPath || hasParent
 	switch {
 	case e.Path == topPath && e.Kind != tar.TypeDir:
-		return noHash, errors.New("the archive's top is not a folder")
-	case e.Path != topPath && !hasParent:
-		return noHash, nil // Its folder was deleted, replaced or skipped.
-	case e.Kind == kindDeleted:
-		return noHash, r.applyDeletion(e.Path, wasFolder)
-	case !r.tree.includes(e, e.Kind == tar.TypeLink):
-		return noHash, nil
+		return digest{}, errors.New("the archive's top is not a folder")
+	case e.Kind == kindDeleted && isReachable:
+		return digest{}, r.applyDeletion(e.Path, wasFolder)
+	case isReachable && r.tree.includes(e.entry, e.Kind == tar.TypeLink):
+		return r.create(e, wasFolder, content)
+	case e.Kind == tar.TypeReg && r.mayHaveSources:
+		return r.withhold(e, withheldAs, content)
 	}
+	return digest{}, nil
+}
 
+// create makes an entry in place of what has its path.
+func (r *restorer) create(e storedEntry, wasFolder bool, content io.Reader) (digest, error) {
 	if e.Kind == tar.TypeLink {
 		// The file that it links to may still be in a batch.
 		if err := r.smallFiles.wait(); err != nil {
-			return noHash, err
+			return digest{}, err
 		}
+	}
+	if r.needsMissingInstall(e) {
+		// An older version must not stay, or a higher layer would build on that.
+		return digest{}, r.applyDeletion(e.Path, wasFolder)
 	}
 	if wasFolder && e.Kind != tar.TypeDir {
 		r.folder.closeParents() // One of them may be about to go, and a later layer may make another of its name.
 		if err := RemoveAll(r.folder.root, e.Path); err != nil {
-			return noHash, err
+			return digest{}, err
 		}
 	}
 	if owner := r.tree.Owner; owner != nil {
@@ -169,12 +200,12 @@ func (r *restorer) applyEntry(e entry, offset int64, content io.Reader) (xxh3.Ui
 		e.GID = owner.GID
 	}
 	if e.Kind == tar.TypeReg {
-		return r.restoreFile(e, offset, content)
+		return r.restoreFile(e, content)
 	}
 	if e.Kind == tar.TypeDir {
-		r.restoredFolders[e.Path] = e
+		r.restoredFolders[e.Path] = e.entry
 	}
-	return noHash, r.folder.create(e, content)
+	return digest{}, r.folder.create(e.entry, content)
 }
 
 // applyDeletion removes a path. A folder stays if it holds something that the tree skips.
@@ -187,46 +218,4 @@ func (r *restorer) applyDeletion(name string, isFolder bool) error {
 		}
 	}
 	return RemoveAll(r.folder.root, name)
-}
-
-// restoreFile writes a regular file or its tail, and returns the hash of the whole file.
-func (r *restorer) restoreFile(e entry, offset int64, content io.Reader) (xxh3.Uint128, error) {
-	if offset == notAppended && e.Size <= maxBatchedFileSize {
-		data, err := r.smallFiles.add(e, content)
-		return xxh3.Hash128(data), err
-	}
-	r.hasher.Reset()
-	var err error
-	if offset == notAppended {
-		err = r.folder.create(e, io.TeeReader(content, r.hasher))
-	} else {
-		err = r.extendFile(e, offset, content)
-	}
-	return r.hasher.Sum128(), err
-}
-
-// extendFile adds a tail to a file, which must have offset bytes so far. It reads those first, so that r.hasher
-// ends up with the whole file.
-func (r *restorer) extendFile(e entry, offset int64, tail io.Reader) (err error) {
-	// A lower layer may have made the file read-only.
-	if err := r.folder.root.Chmod(e.Path, 0o600); err != nil {
-		return err
-	}
-	file, err := r.folder.open(e.Path, os.O_RDWR)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-
-	size, err := io.Copy(r.hasher, progressReader{report: r.tree.reportProgress, source: file})
-	if err != nil {
-		return err
-	}
-	if size != offset {
-		return fmt.Errorf("%q has %d bytes where its tail expects %d", e.Path, size, offset)
-	}
-	if err := r.folder.copy(file, io.TeeReader(tail, r.hasher)); err != nil {
-		return err
-	}
-	return r.folder.setAttributes(e, file)
 }

@@ -17,6 +17,8 @@ type Tree struct {
 	NoLinks bool
 	// SplitHardLinks stores each name of a file as a file of its own.
 	SplitHardLinks bool
+	// Format is the newest format that a plan may use. A restore reads every format, whatever this says.
+	Format Format
 	// Overlay is set if Dir is an overlay mount.
 	Overlay *Overlay
 	// Filter, if set, rewrites the content of each file and keeps its length.

@@ -22,10 +22,10 @@ func WriteVersions(w io.Writer, earlier io.Reader, folder string, files []change
 	}
 	v := versionWriter{archive: tar.NewWriter(compressed), earlier: &layerCursor{atEnd: true}, blobs: blobs}
 	if earlier != nil {
-		if v.earlier, err = openLayer(earlier); err != nil {
+		if v.earlier, err = openLayer(earlier, newListLimits()); err != nil {
 			return err
 		}
-		defer v.earlier.decoder.Close()
+		defer v.earlier.close()
 	}
 
 	byPath := func(a, b changes.Change) int { return strings.Compare(string(a.Path), string(b.Path)) }
