@@ -12,7 +12,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 15, "rounds of each quick comparison; the slow ones take a third as many")
-	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,scale,agents", "the parts to run")
+	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents", "the parts to run")
 )
 
 var parts = []struct {
@@ -24,6 +24,7 @@ var parts = []struct {
 	{"restores", restores},
 	{"installs", installs},
 	{"projects", projects},
+	{"sizes", sizes},
 	{"scale", scale},
 	{"agents", agents},
 }

@@ -2,6 +2,7 @@ package testsuite_test
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -48,6 +49,33 @@ func TestUncommittedWorkSurvivesRepeatedHardRecycles(t *testing.T) {
 		require.Equal(t, before, w.sh("web", fingerprint), "round %d", round)
 		require.Empty(t, w.sh("web", "ls .cache/big 2>/dev/null; true"))
 	}
+}
+
+func TestMovesEditsAndHolesStoreLittleAndComeBack(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	w.create("web", "--repo", w.repository("app", map[string]string{"a.txt": "a\n", ".gitignore": "*.bin\n"}))
+	w.sh("web", "head -c 8000000 /dev/urandom > edited.bin; head -c 3000000 /dev/urandom > old.bin; seq 100 > old.txt")
+	w.ok("checkpoint", "web")
+	w.sh("web", "mv old.bin moved.bin; mv old.txt moved.txt; truncate -s 30000000 sparse.bin; "+
+		"printf edit | dd of=edited.bin bs=1 seek=4000000 conv=notrunc")
+	w.ok("checkpoint", "web")
+	all := w.checkpoints("web")
+	require.Less(t, all[len(all)-1].Bytes, int64(1_500_000))
+	require.Contains(t, w.ok("diff", "web").stdout, "+99\n+100\n")
+
+	const fingerprint = "cksum *.bin *.txt"
+	before := w.sh("web", fingerprint)
+	edited := w.sh("web", "sha256sum edited.bin")
+	w.ok("recycle", "web")
+	w.ok("cp", "web:edited.bin", w.file("copy.bin"))
+	copied, err := os.ReadFile(w.file("copy.bin"))
+	require.NoError(t, err)
+	require.Contains(t, edited, fmt.Sprintf("%x", sha256.Sum256(copied)))
+
+	w.ok("resume", "web")
+	require.Equal(t, before, w.sh("web", fingerprint))
+	require.Equal(t, "0", w.sh("web", "du -k sparse.bin | cut -f1"))
 }
 
 var growthTurns = flag.Int("growth-turns", 60, "the turns in each half of the test of the bucket's growth")

@@ -65,7 +65,7 @@ func TestDataOfANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	w := openFixture(t)
 	w.walk("bucket", func(path string, content []byte) {
 		if strings.Contains(path, "/records/") && bytes.Contains(content, []byte(`"name":"web"`)) {
-			require.NoError(t, os.WriteFile(path, bytes.Replace(content, []byte(`"format":1`), []byte(`"format":2`), 1), 0o600))
+			require.NoError(t, os.WriteFile(path, bytes.Replace(content, []byte(`"format":1`), []byte(`"format":3`), 1), 0o600))
 		}
 	})
 	w.start()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
 )
@@ -17,6 +18,7 @@ func (s *server) status() guestapi.Status {
 	status := s.gate.status()
 	status.WorkspaceIntact = s.workspaceIsWhole()
 	status.Work = s.progress.Load()
+	status.LayerFormat = checkpoint.NewestFormat
 	return status
 }
 

@@ -61,6 +61,9 @@ func (s *server) packWorkspace(ctx context.Context, in guestapi.PackInput, outpu
 func writeLayer(
 	tree checkpoint.Tree, in guestapi.PackInput, header guestapi.Packed, output io.Writer,
 ) (*checkpoint.Plan, error) {
+	if in.Tree.Conversation == "" {
+		tree.Format = in.Format
+	}
 	plan, err := tree.Plan(in.Base)
 	if err != nil {
 		return nil, err
@@ -68,6 +71,7 @@ func writeLayer(
 	defer plan.Close()
 	header.Keep = plan.Keep
 	header.Empty = plan.Empty()
+	header.Format = plan.Format()
 	if err := json.NewEncoder(output).Encode(header); err != nil {
 		return nil, err
 	}

@@ -24,6 +24,7 @@ const markerFile = "workspace/.respawn-volume"
 // snapshot keeps the layers of a tree, as a worker does in the bucket.
 type snapshot struct {
 	tree     guestapi.Tree
+	format   checkpoint.Format
 	layers   checkpoint.Snapshot
 	contents []string
 	packed   guestapi.Packed
@@ -32,7 +33,8 @@ type snapshot struct {
 // begin starts a Pack or a Settle and waits for the first byte of its layer. finish reads the rest.
 func (s *snapshot) begin(g *testGuest, pack guestapi.Stream[guestapi.PackInput]) (finish func()) {
 	id := uuid.NewString()
-	stream := bufio.NewReader(open(g, pack, guestapi.PackInput{Tree: s.tree, Base: s.layers, ID: id}, nil))
+	in := guestapi.PackInput{Tree: s.tree, Base: s.layers, ID: id, Format: s.format}
+	stream := bufio.NewReader(open(g, pack, in, nil))
 	packed, err := guestapi.ReadLine[guestapi.Packed](stream, 4<<10)
 	require.NoError(g.t, err)
 	_, _ = stream.Peek(1) // an empty layer has no first byte
@@ -56,6 +58,22 @@ func (s *snapshot) unpack(g *testGuest, overwrite bool) error {
 	in := guestapi.UnpackInput{Tree: s.tree, Layers: s.layers, Session: s.packed.Session, Overwrite: overwrite}
 	_, err := guestapi.Unpack.Send(g.ctx, g.client, in, strings.NewReader(strings.Join(s.contents, "")))
 	return err
+}
+
+func TestAGuestUsesNoFormatThatTheWorkerHasNotAskedFor(t *testing.T) {
+	t.Parallel()
+	g := readyGuest(t)
+	g.sh("seq 1000 > first")
+	saved := &snapshot{}
+	saved.pack(g)
+	g.sh("mv first second")
+	saved.pack(g)
+	require.Equal(t, checkpoint.FormatPlain, saved.packed.Format)
+
+	saved.format = g.status().LayerFormat
+	g.sh("mv second third")
+	saved.pack(g)
+	require.Equal(t, checkpoint.FormatPieces, saved.packed.Format)
 }
 
 func TestAWorkspaceIsPackedInLayersAndUnpackedInAnotherGuest(t *testing.T) {

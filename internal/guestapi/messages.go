@@ -19,6 +19,8 @@ type Status struct {
 	WorkspaceIntact bool `json:"workspace_whole"`
 	// Work grows while the guest packs or unpacks. It is 0 for a guest that does not count.
 	Work int64 `json:"work,omitempty"`
+	// LayerFormat is the newest that the guest unpacks.
+	LayerFormat checkpoint.Format `json:"layer_format,omitempty"`
 }
 
 // Quiesced has the commands of the agents' background jobs that were ended.

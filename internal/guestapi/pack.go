@@ -14,6 +14,8 @@ type PackInput struct {
 	Tree Tree                `json:"tree"`
 	Base checkpoint.Snapshot `json:"base"`
 	ID   string              `json:"id"`
+	// Format is the newest that the worker takes. A guest uses it for the workspace alone.
+	Format checkpoint.Format `json:"format,omitempty"`
 }
 
 // Packed says that the tree is the first Keep layers of the base and, unless Empty, the one that follows.
@@ -25,4 +27,6 @@ type Packed struct {
 	CanSettle bool `json:"can_settle,omitempty"`
 	// Inexact says that Settle did not succeed, so the tree may hold files of different moments.
 	Inexact bool `json:"inexact,omitempty"`
+	// Format is that of the layer that follows.
+	Format checkpoint.Format `json:"format,omitempty"`
 }

@@ -45,56 +45,88 @@ type packResult struct {
 func pack(
 	ctx context.Context, guest *guestapi.Client, box store.Box, tree guestapi.Tree, base checkpoint.Snapshot,
 ) (packResult, error) {
-	first, err := packLayer(ctx, guest, guestapi.Pack, box, tree, base)
+	in := guestapi.PackInput{Tree: tree, Base: base}
+	if tree.Conversation == "" {
+		in.Format = checkpoint.NewestFormat
+	}
+	first, err := requestLayer(ctx, guest, guestapi.Pack, box, in)
 	if err != nil || !first.canSettle {
 		return first, err
 	}
-	second, err := packLayer(ctx, guest, guestapi.Settle, box, tree, first.layers)
+	in.Base = first.layers
+	second, err := requestLayer(ctx, guest, guestapi.Settle, box, in)
 	second.addedBytes += first.addedBytes
 	return second, err
 }
 
-// packLayer makes one call to the guest, and stores the layer that it sends, if it sends one.
+// packLayer is [requestLayer] for a layer of format 1, which refers to no file under another path.
 func packLayer(
 	ctx context.Context, guest *guestapi.Client, call guestapi.Stream[guestapi.PackInput],
 	box store.Box, tree guestapi.Tree, base checkpoint.Snapshot,
 ) (packResult, error) {
+	return requestLayer(ctx, guest, call, box, guestapi.PackInput{Tree: tree, Base: base})
+}
+
+// requestLayer makes one call to the guest, and stores the layer that it sends, if it sends one, under a new id.
+func requestLayer(
+	ctx context.Context, guest *guestapi.Client, call guestapi.Stream[guestapi.PackInput],
+	box store.Box, in guestapi.PackInput,
+) (packResult, error) {
 	ctx, progress := watchTransfer(ctx, guest, "stored")
 	defer progress.Stop()
-	layerID := records.NewID()
-	stream, err := call.Open(ctx, guest, guestapi.PackInput{Tree: tree, Base: base, ID: layerID}, nil)
+	in.ID = records.NewID()
+	stream, err := call.Open(ctx, guest, in, nil)
 	if err != nil {
 		return packResult{}, err
 	}
 	defer stream.Close()
 	body := bufio.NewReader(io.TeeReader(stream, progress))
 
-	header, err := readPackHeader(body, base)
+	header, err := readPackHeader(body, in)
 	if err != nil {
 		return packResult{}, err
 	}
-	result := packResult{layers: slices.Clone(base[:header.Keep]), session: header.Session, inexact: header.Inexact}
+	result := packResult{layers: slices.Clone(in.Base[:header.Keep]), session: header.Session, inexact: header.Inexact}
 	if header.Empty {
 		return result, nil
 	}
-	layer, err := saveLayer(ctx, box, tree, layerID, body)
+	layer, err := saveLayer(ctx, box, in.Tree, in.ID, body)
+	layer.Format = header.Format
 	result.layers = append(result.layers, layer)
 	result.addedBytes = layer.Size
 	result.canSettle = header.CanSettle
 	return result, err
 }
 
-func readPackHeader(body *bufio.Reader, base checkpoint.Snapshot) (guestapi.Packed, error) {
+func readPackHeader(body *bufio.Reader, in guestapi.PackInput) (guestapi.Packed, error) {
 	header, err := guestapi.ReadLine[guestapi.Packed](body, maxPackHeader)
 	if err != nil {
 		return header, err
 	}
-	keepsUnknownLayers := header.Keep < 0 || header.Keep > len(base)
+	keepsUnknownLayers := header.Keep < 0 || header.Keep > len(in.Base)
 	addsTooManyLayers := !header.Empty && header.Keep >= checkpoint.MaxLayers
-	if keepsUnknownLayers || addsTooManyLayers {
+	hasWrongFormat := header.Format != checkpoint.FormatPlain && header.Format != in.Format
+	if keepsUnknownLayers || addsTooManyLayers || hasWrongFormat {
 		return header, sandbox.CodeFailed.Errorf("the sandbox's guest described its files wrongly")
 	}
 	return header, nil
+}
+
+// checkGuestReads refuses layers of a format that is newer than a guest. A container keeps the guest that it was made
+// with, which would restore such layers wrongly.
+func checkGuestReads(ctx context.Context, guest *guestapi.Client, layers checkpoint.Snapshot) error {
+	if layers.Format() == checkpoint.FormatPlain {
+		return nil
+	}
+	status, err := guestapi.GetStatus.Do(ctx, guest, guestapi.None{})
+	if err != nil {
+		return err
+	}
+	if status.LayerFormat < layers.Format() {
+		return sandbox.CodeFailed.Errorf("an earlier release made the sandbox's container, which cannot read this " +
+			"checkpoint; give it a new one with respawn recycle, and try again")
+	}
+	return nil
 }
 
 // saveLayer stores a guest's layer, within the limits for its kind of tree.

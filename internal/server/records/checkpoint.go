@@ -1,6 +1,7 @@
 package records
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,6 +17,17 @@ type Checkpoint struct {
 	// Before is the workspace when the turn began, for a checkpoint at the end of one.
 	Before  checkpoint.Snapshot `json:"before,omitempty"`
 	Lineage Lineage             `json:"lineage,omitzero"`
+}
+
+// HasOnlyPlainLayers reports whether every layer that the checkpoint refers to is of format 1 and the sandbox's own.
+func (c Checkpoint) HasOnlyPlainLayers() bool {
+	layers := slices.Concat(c.Layers, c.Before, c.Lineage.Start)
+	for _, point := range c.Lineage.Branchings {
+		layers = append(layers, point.Layers...)
+	}
+	return !slices.ContainsFunc(layers, func(layer checkpoint.Layer) bool {
+		return layer.Format != checkpoint.FormatPlain || layer.Install != ""
+	})
 }
 
 // CheckpointID is the id of a checkpoint asked for at a time. A retry asks for the same one.

@@ -72,7 +72,7 @@ func readListings(ctx context.Context, workspaces ...workspace) ([]*project.List
 			continue
 		}
 		reading.Go(func() (err error) {
-			listings[i], err = project.Read(w.box.Opener(ctx), w.snapshot)
+			listings[i], err = project.Read(w.box.ProjectOpener(ctx), w.snapshot)
 			return err
 		})
 	}

@@ -10,8 +10,24 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Format is the version of every JSON object that this code writes, and the newest that it reads.
-const Format = 1
+// Format is the newest version of a JSON object that this code reads.
+const Format = 2
+
+// formatOf returns the oldest format that can express a value. So a worker of the first release refuses just the
+// objects that it would act on wrongly.
+func formatOf(value any) int {
+	switch record := value.(type) {
+	case interface{ UsesInstall() bool }:
+		if record.UsesInstall() {
+			return 2
+		}
+	case interface{ HasOnlyPlainLayers() bool }:
+		if !record.HasOnlyPlainLayers() {
+			return 2
+		}
+	}
+	return 1
+}
 
 // encodeJSON returns a value as a JSON object whose first field is the format. The value must have
 // at least one field of its own.
@@ -21,7 +37,7 @@ func encodeJSON[T any](value T) (string, error) {
 		return "", err
 	}
 	afterOpeningBrace := data[1:]
-	return fmt.Sprintf(`{"format":%d,%s`+"\n", Format, afterOpeningBrace), nil
+	return fmt.Sprintf(`{"format":%d,%s`+"\n", formatOf(value), afterOpeningBrace), nil
 }
 
 func writeJSON[T any](ctx context.Context, s *Store, key string, value T) error {

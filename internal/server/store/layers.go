@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/respawn/respawn/internal/checkpoint"
@@ -139,11 +140,50 @@ func (b Box) Verify(ctx context.Context, kind Kind, snapshot checkpoint.Snapshot
 func (b Box) Opener(ctx context.Context) checkpoint.Opener {
 	return func(snapshot checkpoint.Snapshot) (*checkpoint.Reader, func(), error) {
 		ctx, release := context.WithCancel(ctx)
-		reader, err := checkpoint.NewReader(b.OpenLayers(ctx, Workspace, snapshot)...)
-		closeAll := func() {
-			release()
-			reader.Close()
-		}
-		return reader, closeAll, err
+		return b.newReader(ctx, release, snapshot, b.OpenLayers(ctx, Workspace, snapshot))
 	}
+}
+
+// ProjectOpener is [Box.Opener] for comparing projects. Of an install's files it shows only those of its outline, and
+// it reads the install itself only for content that was moved out of it.
+func (b Box) ProjectOpener(ctx context.Context) checkpoint.Opener {
+	return func(snapshot checkpoint.Snapshot) (*checkpoint.Reader, func(), error) {
+		ctx, release := context.WithCancel(ctx)
+		layers := b.OpenLayers(ctx, Workspace, snapshot)
+		if len(snapshot) > 0 && snapshot[0].Install != "" {
+			outline, err := b.store.openOutline(ctx, snapshot[0].Install)
+			if err != nil {
+				release()
+				return nil, nil, err
+			}
+			layers[0] = outline
+		}
+		return b.newReader(ctx, release, snapshot, layers)
+	}
+}
+
+// openOutline returns an empty layer for an install that has no outline.
+func (s *Store) openOutline(ctx context.Context, install string) (io.Reader, error) {
+	outline, err := s.openUntilDone(ctx, installPrefix(install)+installOutlineName)
+	if errors.Is(err, errMissing) {
+		return strings.NewReader(""), nil
+	}
+	return outline, err
+}
+
+// newReader merges layers, and takes their sources from the snapshot. release must end ctx.
+func (b Box) newReader(
+	ctx context.Context, release func(), snapshot checkpoint.Snapshot, layers []io.Reader,
+) (*checkpoint.Reader, func(), error) {
+	reader, err := checkpoint.NewReader(layers...)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	reader.Reopen = func(layer int) (io.Reader, error) { return b.OpenLayers(ctx, Workspace, snapshot)[layer], nil }
+	closeAll := func() {
+		release()
+		reader.Close()
+	}
+	return reader, closeAll, nil
 }

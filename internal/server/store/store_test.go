@@ -166,8 +166,8 @@ func damagedRecordGivesWay(t *testing.T, f fixture) {
 }
 
 func newerFormatIsRefused(t *testing.T, f fixture) {
-	const newer = `{"format":2,"id":{"now":"an object"}}`
-	const refusal = "has format 2, and this respawn reads up to 1: upgrade respawn"
+	const newer = `{"format":3,"id":{"now":"an object"}}`
+	const refusal = "has format 3, and this respawn reads up to 2: upgrade respawn"
 	f.create("old")
 	f.create("web")
 	f.overwrite(f.keys("sandboxes/id-web/records/")[0], newer)
