@@ -16,7 +16,7 @@ var sizeCases = []struct {
 	{"`mv` of one file of 100 MB", "head -c 100000000 /dev/urandom > file", "mv file file.moved", 1e6},
 	{
 		"`mv` of a folder of 10,000 files, 100 MB in all",
-		"mkdir dir; head -c 100000000 /dev/urandom | split -b 10000 -a 4 - dir/", "mv dir dir.moved", 1e6,
+		"mkdir dir; for i in $(seq 10000); do head -c 10000 /dev/urandom > dir/file$i; done", "mv dir dir.moved", 1e6,
 	},
 	{
 		"One byte changed in 200 MB", "head -c 200000000 /dev/urandom > large",
@@ -59,12 +59,12 @@ func sizes(r *rig) {
 			c.work, float64(stored)/1e3, took.Milliseconds(), c.targetBytes/1e3, verdict)
 	}
 
-	const fingerprint = "cat file.moved dir.moved/* large | cksum; wc -c < sparse; tail -c 4 sparse"
+	const fingerprint = "cat file.moved dir.moved/* large | sha256sum; wc -c < sparse; tail -c 4 sparse"
 	before := inBox(fingerprint)
 	r.sh("respawn recycle box; respawn resume box")
 	if inBox(fingerprint) != before {
 		panic("the restored files differ from those that were checkpointed")
 	}
-	kibibytes := must(strconv.Atoi(inBox("du -k sparse | cut -f1")))
-	fmt.Printf("\nAfter a restore, the sparse file takes %d KiB of disk.\n", kibibytes)
+	blocks := must(strconv.Atoi(inBox("stat -c %b sparse")))
+	fmt.Printf("\nAfter a restore, the sparse file takes %d KiB of disk.\n", blocks/2)
 }

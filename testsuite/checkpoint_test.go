@@ -62,14 +62,15 @@ func TestMovesEditsAndHolesStoreLittleAndComeBack(t *testing.T) {
 	w.ok("checkpoint", "web")
 	all := w.checkpoints("web")
 	require.Less(t, all[len(all)-1].Bytes, int64(1_500_000))
-	require.Contains(t, w.ok("diff", "web").stdout, "+99\n+100\n")
+	require.Contains(t, w.ok("diff", "web", "--total").stdout, "+99\n+100\n")
 
 	const fingerprint = "cksum *.bin *.txt"
 	before := w.sh("web", fingerprint)
 	edited := w.sh("web", "sha256sum edited.bin")
 	w.ok("recycle", "web")
-	w.ok("cp", "web:edited.bin", w.file("copy.bin"))
-	copied, err := os.ReadFile(w.file("copy.bin"))
+	destination := filepath.Join(t.TempDir(), "copy.bin")
+	w.ok("cp", "web:edited.bin", destination)
+	copied, err := os.ReadFile(destination)
 	require.NoError(t, err)
 	require.Contains(t, edited, fmt.Sprintf("%x", sha256.Sum256(copied)))
 
