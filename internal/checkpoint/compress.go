@@ -21,6 +21,16 @@ func compress(w io.Writer, size int64) (*zstd.Encoder, error) {
 	)
 }
 
+// compressHeaders returns an encoder for a layer that is mostly headers, such as that of a moved folder. Those repeat
+// so much that looking harder for matches is quick, and saves a good part of the layer.
+func compressHeaders(w io.Writer) (*zstd.Encoder, error) {
+	return zstd.NewWriter(w,
+		zstd.WithEncoderLevel(zstd.SpeedBetterCompression),
+		zstd.WithWindowSize(maxWindow),
+		zstd.WithEncoderConcurrency(1),
+	)
+}
+
 func decompress(r io.Reader, goroutines int) (*zstd.Decoder, error) {
 	return zstd.NewReader(r, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(goroutines))
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/zeebo/xxh3"
 )
 
@@ -14,11 +15,7 @@ import (
 // A file that vanishes meanwhile is stored as deleted. One that shrinks while it is read is filled
 // up with zeros, and the next layer puts it right. [Plan.Disturbed] tells of both.
 func (p *Plan) Write(w io.Writer, id string) error {
-	var size int64
-	for _, c := range p.changes {
-		size += c.Size
-	}
-	compressed, err := compress(w, size)
+	compressed, err := p.newEncoder(w)
 	if err != nil {
 		return err
 	}
@@ -31,6 +28,24 @@ func (p *Plan) Write(w io.Writer, id string) error {
 	p.saveHashes()
 	_ = p.tree.saveIndex(id, index) // A full disk must not stop a checkpoint.
 	return compressed.Close()
+}
+
+// tarBlockSize is the least that the header of an entry takes.
+const tarBlockSize = 512
+
+func (p *Plan) newEncoder(w io.Writer) (*zstd.Encoder, error) {
+	var contentSize int64
+	for _, c := range p.changes {
+		size := c.Size
+		if c.recipe != nil {
+			_, size = measurePieces(c.recipe.pieces)
+		}
+		contentSize += size
+	}
+	if len(p.sources) > 0 && contentSize < int64(len(p.changes))*tarBlockSize {
+		return compressHeaders(w)
+	}
+	return compress(w, contentSize)
 }
 
 // writeChanges writes every change and closes the archive. It returns the entries as they were stored.
