@@ -12,7 +12,8 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 15, "rounds of each quick comparison; the slow ones take a third as many")
-	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents", "the parts to run")
+	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents",
+		"the parts to run")
 )
 
 var parts = []struct {

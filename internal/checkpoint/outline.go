@@ -6,8 +6,8 @@ import (
 	"io"
 )
 
-// WriteOutline reads a layer once, and writes one that has only the regular files which keep selects. Such a layer lists
-// no folders, so it is only for reading.
+// WriteOutline reads a layer once, and writes one that has only the regular files which keep selects. Such a layer
+// lists no folders, so it is only for reading.
 //
 // inspect is called with every entry that is not a deletion. It must read the content to its end, or fail.
 func WriteOutline(
