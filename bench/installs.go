@@ -58,10 +58,11 @@ type installedProject struct {
 	name, flags string
 }
 
-// newInstalledProject makes a repository whose install.sh unpacks the image's archive some times, and its first sandbox.
+// newInstalledProject makes a repository whose install.sh unpacks the image's archive some times, and its first
+// sandbox.
 func (r *rig) newInstalledProject(name, image string, copies int) *installedProject {
-	r.write(name+"/.respawn/install.sh", fmt.Sprintf(
-		"for copy in $(seq %d); do mkdir -p node_modules/$copy; tar -C node_modules/$copy -xf /dependencies.tar; done\n", copies))
+	const script = "for n in $(seq %d); do mkdir -p node_modules/$n; tar -C node_modules/$n -xf /dependencies.tar; done\n"
+	r.write(name+"/.respawn/install.sh", fmt.Sprintf(script, copies))
 	r.write(name+"/.respawn/setup.sh", "true\n")
 	r.write(name+"/package-lock.json", "{}\n")
 	r.write(name+"/.gitignore", "node_modules\n")

@@ -25,8 +25,8 @@ func operations(r *rig) {
 	compareConversationCommands(r, container)
 }
 
-// makePlainContainer makes what a user would have in the place of a sandbox. It returns the scripts that make it anew, and
-// that remove it.
+// makePlainContainer makes what a user would have in the place of a sandbox. It returns the scripts that make it anew,
+// and that remove it.
 func (r *rig) makePlainContainer(name string) (recreate, remove string) {
 	create := fmt.Sprintf(`docker run --detach --init --name %s --volume %[1]s:/workspace %s sleep infinity
 		docker cp small %[1]s:/workspace/project; docker exec %[1]s sh -c true`, name, r.image)

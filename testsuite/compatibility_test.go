@@ -14,9 +14,12 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-const fixture = "testdata/buckets/format-1"
+const (
+	formatOneFixture = "testdata/buckets/format-1"
+	formatTwoFixture = "testdata/buckets/format-2"
+)
 
-func writeFixture(t *testing.T) {
+func writeFormatOneFixture(t *testing.T) {
 	t.Helper()
 	w := onDocker(t)
 	const createFormat = `{"name": "web", "spec": {"agent": "scripted", "image": %q, "labels": {"team": "web"}}, ` +
@@ -29,12 +32,17 @@ func writeFixture(t *testing.T) {
 	w.ok("archive", "shelved", "--yes")
 	w.ok("set", "web", "--model", "large")
 	w.ok("recycle", "web")
-	w.dev.end(syscall.SIGTERM)
-	require.NoError(t, os.RemoveAll(filepath.Join(w.home, "bucket", "uploads")))
-	require.NoError(t, os.CopyFS(fixture, os.DirFS(filepath.Join(w.home, "bucket"))))
+	w.saveFixture(formatOneFixture)
 }
 
-func openFixture(t *testing.T) *world {
+func (w *world) saveFixture(fixture string) {
+	w.Helper()
+	w.dev.end(syscall.SIGTERM)
+	require.NoError(w, os.RemoveAll(filepath.Join(w.home, "bucket", "uploads")))
+	require.NoError(w, os.CopyFS(fixture, os.DirFS(filepath.Join(w.home, "bucket"))))
+}
+
+func openFixture(t *testing.T, fixture string) *world {
 	t.Helper()
 	w := newWorld(t, "")
 	require.NoError(t, os.CopyFS(filepath.Join(w.home, "bucket"), os.DirFS(fixture)))
@@ -43,10 +51,10 @@ func openFixture(t *testing.T) *world {
 
 func TestABucketOfFormatOneOpensWhole(t *testing.T) {
 	t.Parallel()
-	if _, err := os.Stat(fixture); err != nil && *record {
-		writeFixture(t)
+	if _, err := os.Stat(formatOneFixture); err != nil && *record {
+		writeFormatOneFixture(t)
 	}
-	w := openFixture(t).start()
+	w := openFixture(t, formatOneFixture).start()
 	require.Len(t, asJSON[[]sandbox.Sandbox](w, "ls", "--label", "team=web"), 2)
 	require.Equal(t, "set up", w.ok("log", "web", "--setup").stdout)
 	require.Contains(t, w.ok("diff", "web", "--turn", "2").stdout, "-a\n+b")
@@ -60,9 +68,55 @@ func TestABucketOfFormatOneOpensWhole(t *testing.T) {
 	require.Equal(t, "b\nmore\n2", w.sh("web", "test -d empty && cat link && stat -c %h hard"))
 }
 
+// largeFile is a shell line that prints a text of two megabytes, which compresses to little.
+const largeFile = `seq 2000 | while read -r n; do printf '%1000s\n' "$n"; done`
+
+// createInstalled is the body of a request for a sandbox with an install.
+const createInstalled = `{"name": "web", "spec": {"agent": "scripted"}, "install_script": ` +
+	`"mkdir deps; seq 100 > deps/lib; echo '*' > deps/.gitignore; echo tool > $HOME/tool; export DEPS=$PWD/deps"}`
+
+// writeFormatTwoFixture stores an install, a fork, and layers with each kind of piece. It uses the process runtime,
+// whose installs can be used on any machine of the same architecture.
+func writeFormatTwoFixture(t *testing.T) {
+	t.Helper()
+	w := onProcesses(t)
+	w.api(200, "POST /sandboxes", createInstalled)
+	w.sh("web", largeFile+" > large; truncate -s 8M sparse; echo end >> sparse")
+	w.prompt("web", "The codeword is A.\n!seq 200 > small")
+	w.prompt("web", "!mv small moved; mv deps/lib lib; sed -i '1000s/1000$/edited/' large")
+	w.ok("fork", "web", "shelved", "--at", "1")
+	w.ok("archive", "shelved", "--yes")
+	w.ok("recycle", "web")
+	w.saveFixture(formatTwoFixture)
+}
+
+func TestABucketOfFormatTwoOpensWhole(t *testing.T) {
+	t.Parallel()
+	if _, err := os.Stat(formatTwoFixture); err != nil && *record {
+		writeFormatTwoFixture(t)
+	}
+	w := openFixture(t, formatTwoFixture).start()
+	require.Contains(t, w.ok("diff", "web", "--turn", "2").stdout, " edited\n")
+	w.ok("cp", "shelved:deps/lib", "copied")
+	require.Len(t, strings.Fields(w.file("copied")), 100)
+	require.Len(t, asJSON[sandbox.DiskUsage](w, "df").Installs, 1)
+
+	require.Equal(t, sandbox.InstallCached, w.operate("resume", "web").Install)
+	w.requireRecall("web", sandbox.Native, "A")
+	require.Equal(t, "tool\n.gitignore\n100\n200\nend", w.sh("web",
+		`cat "$HOME/tool"; ls -A "$DEPS"; tail -qn1 lib moved; tail -c 4 sparse; test "$(stat -c %b sparse)" -lt 100`))
+	require.Equal(t, w.sh("web", largeFile+" | sed '1000s/1000$/edited/' | sha256sum"), w.sh("web", "sha256sum < large"))
+}
+
+func TestTheReleaseRefusesWhatItWouldMisread(t *testing.T) {
+	t.Parallel()
+	old := openFixture(t, formatTwoFixture).released().start()
+	require.Contains(t, old.fails(1, "resume", "web").Message, "upgrade respawn")
+}
+
 func TestDataOfANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	t.Parallel()
-	w := openFixture(t)
+	w := openFixture(t, formatOneFixture)
 	w.walk("bucket", func(path string, content []byte) {
 		if strings.Contains(path, "/records/") && bytes.Contains(content, []byte(`"name":"web"`)) {
 			require.NoError(t, os.WriteFile(path, bytes.Replace(content, []byte(`"format":1`), []byte(`"format":3`), 1), 0o600))

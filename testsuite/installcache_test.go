@@ -263,7 +263,8 @@ func TestAnInstallRunsInPlaceOnceItsKeyFilesHaveChanged(t *testing.T) {
 	require.NotEqual(t, first, w.requireInstall(sandbox.InstallRan, "resume", "web"))
 	require.Len(t, w.installObjects("install.json"), 1)
 	require.Equal(t, first, w.requireInstall(sandbox.InstallCached, "reset", "web", "--yes"))
-	require.NotEqual(t, first, w.requireInstall(sandbox.InstallRan, "reset", "web", "--yes", "--keep-workspace", "--no-cache"))
+	require.NotEqual(t, first,
+		w.requireInstall(sandbox.InstallRan, "reset", "web", "--yes", "--keep-workspace", "--no-cache"))
 }
 
 func TestAnInstallThatFailsOrIsCancelledStoresNothing(t *testing.T) {
@@ -367,7 +368,8 @@ func TestTheCacheKeepsToItsSizeAndKeepsWhatSandboxesNeed(t *testing.T) {
 	const script = stamping + "head -c 1000000 /dev/urandom > node_modules/large\n"
 	stamps := map[string]string{}
 	for _, name := range []string{"recycled", "removed", "running"} {
-		stamps[name] = w.requireInstall(sandbox.InstallRan, w.creating(name, "--repo", w.installing(name, script+"#"+name))...)
+		repo := w.installing(name, script+"#"+name)
+		stamps[name] = w.requireInstall(sandbox.InstallRan, w.creating(name, "--repo", repo)...)
 	}
 	require.Len(t, w.keptInstalls(), 3)
 	w.ok("recycle", "recycled")

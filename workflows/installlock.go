@@ -12,8 +12,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// InstallLock runs, as its child, while an operation is making an install. Temporal runs one workflow of an id at a time,
-// which makes this a lock for all hosts, and ends it with its parent, however that ends.
+// InstallLock runs, as its child, while an operation is making an install. Temporal runs one workflow of an id at a
+// time, which makes this a lock for all hosts, and ends it with its parent, however that ends.
 func InstallLock(ctx workflow.Context) (steps.InstallRelease, error) {
 	var release steps.InstallRelease
 	signals := workflow.GetSignalChannel(ctx, wire.ReleaseSignal)

@@ -37,8 +37,8 @@ func (s *saga) install() error {
 	return s.moveOnto(needed)
 }
 
-// obtainInstall returns nil for a clone with no install.sh. Of all the operations that lack one install, on any host, one
-// makes it while the others wait.
+// obtainInstall returns nil for a clone with no install.sh. Of all the operations that lack one install, on any host,
+// one makes it while the others wait.
 func (s *saga) obtainInstall() (*records.Install, error) {
 	if s.cloned.InstallKey == "" {
 		return nil, nil

@@ -10,7 +10,8 @@ import (
 )
 
 // git clones only into an empty folder. So in a workspace that has an install, that one's project folder is set aside
-// meanwhile. It is the clone's files that are moved afterwards, since an overlay copies each file of an install that is.
+// meanwhile. It is the clone's files that are moved afterwards, since an overlay copies each file of an install that
+// is.
 const (
 	installAsideName = ".respawn-installed"
 	cloneAsideName   = ".respawn-cloned"

@@ -44,8 +44,8 @@ func (s *server) writeInstallMarker(marker installMarker) error {
 	return ownAccount().writeFile(s.workspaceDir, installMarkerFile, data, 0o644)
 }
 
-// markInstalled notes that the workspace has an install for its key files as they are now, which may be with a lock file
-// that the script wrote.
+// markInstalled notes that the workspace has an install for its key files as they are now, which may be with a lock
+// file that the script wrote.
 func (s *server) markInstalled(ctx context.Context, id string, spec guestapi.InstallSpec, known []string) error {
 	found, err := s.readInstallScript(spec)
 	if err != nil || found == nil {

@@ -11,13 +11,11 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-var errNoResult = sandbox.CodeFailed.Errorf("the install's container was stopped before its result was stored; try again")
-
 // packInstalledWorkspace leaves out the files that the script was given, since each sandbox has its own. It stores no
 // hard links, since a write through an overlay would part their names.
 func (s *server) packInstalledWorkspace(ctx context.Context, _ guestapi.None, _ io.Reader, output io.Writer) error {
 	if s.systemBeforeInstall.Load() == nil {
-		return errNoResult
+		return guestapi.ErrBuilderStopped
 	}
 	given, err := s.clonedInstallFiles()
 	if err != nil {
@@ -47,7 +45,7 @@ func (s *server) packInstalledWorkspace(ctx context.Context, _ guestapi.None, _ 
 func (s *server) packInstalledSystem(ctx context.Context, _ guestapi.None, _ io.Reader, output io.Writer) error {
 	baseline := s.systemBeforeInstall.Load()
 	if baseline == nil {
-		return errNoResult
+		return guestapi.ErrBuilderStopped
 	}
 	system, err := s.systemTree()
 	if err != nil {

@@ -76,7 +76,8 @@ func (s *server) loadInstalledSystem() {
 
 func (s *server) saveInstalledSystem(system installedSystem) error {
 	if !s.inContainer() {
-		system.Exports = replaceInValues(system.Exports, s.workspaceDir, workspacePlaceholder, s.account.home, homePlaceholder)
+		system.Exports = replaceInValues(system.Exports,
+			s.workspaceDir, workspacePlaceholder, s.account.home, homePlaceholder)
 	}
 	data, err := json.Marshal(system)
 	if err != nil {

@@ -71,3 +71,7 @@ const InstallExportsFile = ".respawn-exports"
 
 // MaxKeyFileBytes bounds an install's key files, all together.
 const MaxKeyFileBytes = 1 << 30
+
+// ErrBuilderStopped is final, since a builder that has been started again does not know what its script changed.
+var ErrBuilderStopped = sandbox.CodeFailed.Errorf(
+	"the install's container was stopped before its result was stored; try again")

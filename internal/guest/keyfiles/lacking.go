@@ -19,8 +19,8 @@ var (
 	pathLike = regexp.MustCompile(`[\pL\pN_@.+/-]+`)
 )
 
-// Lacking returns the files and folders of a project that an install's output complains of, and that the install was not
-// given.
+// Lacking returns the files and folders of a project that an install's output complains of, and that the install was
+// not given.
 func Lacking(project *os.Root, output string, given []string) []string {
 	var lacking []string
 	for _, line := range complaint.FindAllString(output, -1) {

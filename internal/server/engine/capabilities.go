@@ -35,7 +35,9 @@ func (e *Engine) SnapshotSystem(ctx context.Context, container, image, sandboxID
 }
 
 // imageForInstall returns the image that a container on an install is made of.
-func (e *Engine) imageForInstall(ctx context.Context, box store.Box, install records.Install, base string) (string, error) {
+func (e *Engine) imageForInstall(
+	ctx context.Context, box store.Box, install records.Install, base string,
+) (string, error) {
 	if !e.Runtime.Capabilities().KeepsInstalls {
 		return base, nil
 	}

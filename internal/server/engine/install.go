@@ -21,8 +21,8 @@ func (e *Engine) installSpec(ctx context.Context, record records.Sandbox) (guest
 	return guestapi.InstallSpec{Script: script, Key: record.Settings.Spec.Install.Key}, err
 }
 
-// installKey returns the key of the install that a clone calls for, or "" for one with no install.sh. If the sandbox was
-// started on another, it corrects the hint for the next.
+// installKey returns the key of the install that a clone calls for, or "" for one with no install.sh. If the sandbox
+// was started on another, it corrects the hint for the next.
 func (e *Engine) installKey(ctx context.Context, record records.Sandbox, inputs string) (string, error) {
 	key := ""
 	if inputs != "" {

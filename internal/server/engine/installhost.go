@@ -41,7 +41,9 @@ func (e *Engine) prepareInstall(
 }
 
 // keepInstall has the host unpack an install unless it has done so, and returns the image with its system.
-func (e *Engine) keepInstall(ctx context.Context, box store.Box, install records.Install, image string) (string, error) {
+func (e *Engine) keepInstall(
+	ctx context.Context, box store.Box, install records.Install, image string,
+) (string, error) {
 	unlock, err := e.lock(ctx, install.ID)
 	if err != nil {
 		return "", err
@@ -166,8 +168,8 @@ func (e *Engine) keptInstalls(ctx context.Context) ([]records.Install, error) {
 	return kept, nil
 }
 
-// dropUnlessWanted spares an install for which an operation may have prepared and not yet made its container. The runtime
-// spares those that containers have.
+// dropUnlessWanted spares an install for which an operation may have prepared and not yet made its container. The
+// runtime spares those that containers have.
 func (e *Engine) dropUnlessWanted(ctx context.Context, id string, since time.Time) (bool, error) {
 	wanted, err := e.isPinnedByOperation(ctx, id)
 	if err != nil || wanted {

@@ -25,8 +25,8 @@ func (e *Engine) InstallInPlace(ctx context.Context, record records.Sandbox, run
 	return setupError(result)
 }
 
-// BuildInstall runs install.sh in a builder, or attaches to that run, and stores its output. The builder gets nothing of
-// the repository but the key files, so no other file of any branch can shape what sandboxes share.
+// BuildInstall runs install.sh in a builder, or attaches to that run, and stores its output. The builder gets nothing
+// of the repository but the key files, so no other file of any branch can shape what sandboxes share.
 func (e *Engine) BuildInstall(ctx context.Context, in steps.BuildInput) error {
 	builder, err := e.startBuilder(ctx, in.Record)
 	if err != nil {
@@ -84,7 +84,8 @@ func (e *Engine) startBuilder(ctx context.Context, record records.Sandbox) (*gue
 	return e.Runtime.Guest(ctx, builder.Current.Container)
 }
 
-// giveKeyFiles has the builder work out the checksum anew, so that a result is never cached under other files than its own.
+// giveKeyFiles has the builder work out the checksum anew, so that a result is never cached under other files than its
+// own.
 func (e *Engine) giveKeyFiles(ctx context.Context, builder, own *guestapi.Client, in steps.BuildInput) error {
 	spec, err := e.installSpec(ctx, in.Record)
 	if err != nil {
@@ -127,7 +128,8 @@ func (e *Engine) runInstall(
 // searchedOutput is how much of the end of an install's output is searched for files that it lacked.
 const searchedOutput = 32 << 10
 
-// explainLackingFiles returns a clause about an install that failed. It names the files that the script missed, if it can.
+// explainLackingFiles returns a clause about an install that failed. It names the files that the script missed, if it
+// can.
 func (e *Engine) explainLackingFiles(ctx context.Context, own *guestapi.Client, in steps.BuildInput) string {
 	// Without the output or the guest's answer, there is still the general advice.
 	output, _ := store.ReadAll(e.Store.Box(in.Record.ID).Open(ctx, store.SetupLogs, in.Run))
@@ -136,7 +138,8 @@ func (e *Engine) explainLackingFiles(ctx context.Context, own *guestapi.Client, 
 	if len(lacking) == 0 {
 		return " (it sees only its key files, so add any other that it needs to install.key)"
 	}
-	advice := fmt.Sprintf(", as it sees only its key files: add %.200s to install.key (--install-key)", strings.Join(lacking, ", "))
+	advice := fmt.Sprintf(", as it sees only its key files: add %.200s to install.key (--install-key)",
+		strings.Join(lacking, ", "))
 	if len(in.Record.Settings.Spec.Install.Key) == 0 {
 		advice += ", with the manifests and lock files, which that replaces"
 	}

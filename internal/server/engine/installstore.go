@@ -38,7 +38,13 @@ func (e *Engine) StoreInstall(ctx context.Context, in steps.BuildInput) (records
 		return records.Install{}, err
 	}
 
-	install := records.Install{ID: in.ID, CreatedAt: time.Now().UTC(), Sandbox: in.Record.Name, Image: image, Inputs: in.Inputs}
+	install := records.Install{
+		ID:        in.ID,
+		CreatedAt: time.Now().UTC(),
+		Sandbox:   in.Record.Name,
+		Image:     image,
+		Inputs:    in.Inputs,
+	}
 	withLayers, err := e.saveInstallLayers(ctx, in.Record, install)
 	if unshared, ok := errors.AsType[unsharedError](err); ok {
 		install.Unshared = string(unshared)
@@ -66,7 +72,7 @@ func (e *Engine) saveInstallLayers(
 ) (records.Install, error) {
 	builder, err := e.Runtime.Guest(ctx, record.Current.Builder().Container)
 	if isNotRunning(err) {
-		return install, sandbox.CodeFailed.Errorf("the install's container was stopped before its result was stored; try again")
+		return install, guestapi.ErrBuilderStopped
 	}
 	if err != nil {
 		return install, err

@@ -15,8 +15,10 @@ import (
 func recordStart(
 	ctx context.Context, guest *guestapi.Client, box store.Box, record records.Sandbox, install checkpoint.Snapshot,
 ) error {
-	// Nothing runs in the sandbox yet, so one pass is one instant.
-	packed, err := packLayer(ctx, guest, guestapi.Pack, box, workspaceTree(record), install)
+	// Nothing runs in the sandbox yet, so one pass is one instant. A plain layer needs nothing of the install, so it
+	// can give the clone to a workspace on another.
+	in := guestapi.PackInput{Tree: workspaceTree(record), Base: install, Format: checkpoint.FormatPlain}
+	packed, err := packLayer(ctx, guest, guestapi.Pack, box, in)
 	if sandbox.CodeOf(err) == sandbox.CodeFailed {
 		return nil // It is over a checkpoint's limits. The sandbox works all the same, and its first checkpoint says so.
 	}

@@ -49,26 +49,18 @@ func pack(
 	if tree.Conversation == "" {
 		in.Format = checkpoint.NewestFormat
 	}
-	first, err := requestLayer(ctx, guest, guestapi.Pack, box, in)
+	first, err := packLayer(ctx, guest, guestapi.Pack, box, in)
 	if err != nil || !first.canSettle {
 		return first, err
 	}
 	in.Base = first.layers
-	second, err := requestLayer(ctx, guest, guestapi.Settle, box, in)
+	second, err := packLayer(ctx, guest, guestapi.Settle, box, in)
 	second.addedBytes += first.addedBytes
 	return second, err
 }
 
-// packLayer is [requestLayer] for a layer of format 1, which refers to no file under another path.
+// packLayer makes one call to the guest, and stores the layer that it sends, if it sends one, under a new id.
 func packLayer(
-	ctx context.Context, guest *guestapi.Client, call guestapi.Stream[guestapi.PackInput],
-	box store.Box, tree guestapi.Tree, base checkpoint.Snapshot,
-) (packResult, error) {
-	return requestLayer(ctx, guest, call, box, guestapi.PackInput{Tree: tree, Base: base})
-}
-
-// requestLayer makes one call to the guest, and stores the layer that it sends, if it sends one, under a new id.
-func requestLayer(
 	ctx context.Context, guest *guestapi.Client, call guestapi.Stream[guestapi.PackInput],
 	box store.Box, in guestapi.PackInput,
 ) (packResult, error) {
@@ -110,23 +102,6 @@ func readPackHeader(body *bufio.Reader, in guestapi.PackInput) (guestapi.Packed,
 		return header, sandbox.CodeFailed.Errorf("the sandbox's guest described its files wrongly")
 	}
 	return header, nil
-}
-
-// checkGuestReads refuses layers of a format that is newer than a guest. A container keeps the guest that it was made
-// with, which would restore such layers wrongly.
-func checkGuestReads(ctx context.Context, guest *guestapi.Client, layers checkpoint.Snapshot) error {
-	if layers.Format() == checkpoint.FormatPlain {
-		return nil
-	}
-	status, err := guestapi.GetStatus.Do(ctx, guest, guestapi.None{})
-	if err != nil {
-		return err
-	}
-	if status.LayerFormat < layers.Format() {
-		return sandbox.CodeFailed.Errorf("an earlier release made the sandbox's container, which cannot read this " +
-			"checkpoint; give it a new one with respawn recycle, and try again")
-	}
-	return nil
 }
 
 // saveLayer stores a guest's layer, within the limits for its kind of tree.

@@ -16,6 +16,9 @@ import (
 func unpack(
 	ctx context.Context, guest *guestapi.Client, box store.Box, kind store.Kind, in guestapi.UnpackInput,
 ) (intact int, err error) {
+	if err := checkGuestReads(ctx, guest, in.Layers); err != nil {
+		return 0, err
+	}
 	lacking, err := layersLacking(ctx, guest, in.Layers)
 	if err != nil {
 		return 0, err
@@ -27,8 +30,27 @@ func unpack(
 	return len(in.Layers) - len(lacking) + intact, err
 }
 
+// checkGuestReads refuses layers of a format that is newer than a guest. A container keeps the guest that it was made
+// with, which would restore such layers wrongly.
+func checkGuestReads(ctx context.Context, guest *guestapi.Client, layers checkpoint.Snapshot) error {
+	if layers.Format() == checkpoint.FormatPlain {
+		return nil
+	}
+	status, err := guestapi.GetStatus.Do(ctx, guest, guestapi.None{})
+	if err != nil {
+		return err
+	}
+	if status.LayerFormat < layers.Format() {
+		return sandbox.CodeFailed.Errorf("an earlier release made the sandbox's container, which cannot read this " +
+			"checkpoint; give it a new one with respawn recycle, and try again")
+	}
+	return nil
+}
+
 // layersLacking leaves out of a snapshot the install that a guest's workspace is an overlay on.
-func layersLacking(ctx context.Context, guest *guestapi.Client, snapshot checkpoint.Snapshot) (checkpoint.Snapshot, error) {
+func layersLacking(
+	ctx context.Context, guest *guestapi.Client, snapshot checkpoint.Snapshot,
+) (checkpoint.Snapshot, error) {
 	if len(snapshot) == 0 || snapshot[0].Install == "" {
 		return snapshot, nil
 	}

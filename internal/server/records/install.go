@@ -88,8 +88,8 @@ func (s Settings) InstallKey(image, inputs string) string {
 	}{s.installEnvironment(), image, inputs})
 }
 
-// InstallHint names the settings as far as they bear on the install. Sandboxes with the same hint are likely to need the
-// same install, which cannot be known until their repositories have been cloned.
+// InstallHint names the settings as far as they bear on the install. Sandboxes with the same hint are likely to need
+// the same install, which cannot be known until their repositories have been cloned.
 func (s Settings) InstallHint() string {
 	return digestOf(struct {
 		Environment                 installEnvironment

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/respawn/respawn/internal/api"
@@ -185,7 +186,7 @@ func canonicalFields(fields []string) []string {
 	for _, field := range fields {
 		kind, key, isItem := strings.Cut(field, ".")
 		kind = strings.ToLower(kind)
-		if isItem && (kind == "env" || kind == "labels" || kind == "secrets") {
+		if isItem && slices.Contains([]string{"env", "labels", "secrets", "include"}, kind) {
 			canonical = append(canonical, kind+"."+key)
 		} else {
 			canonical = append(canonical, strings.ToLower(field))

@@ -86,10 +86,10 @@ var requestCases = map[string]struct {
 		set(api.SetInputBody{
 			Settings: api.Settings{Spec: sandbox.Spec{Repo: "/src"}, Uploads: sandbox.Uploads{Repo: helloChecksum}},
 			Replace:  true,
-			Unset:    []string{"Model", "ENV.Path"},
+			Unset:    []string{"Model", "ENV.Path", "Include.Local.json"},
 		}),
 		`{"op":"Set","sandbox":"web","change":{"spec":{"repo":"/src"},"uploads":{"repo":"` + helloChecksum + `"},
-		  "replace":true,"unset":["model","env.Path"]}}`,
+		  "replace":true,"unset":["model","env.Path","include.Local.json"]}}`,
 	},
 	"pause":      {onSandbox((*service.Service).Pause), `{"op":"Pause","sandbox":"web"}`},
 	"stop":       {onSandbox((*service.Service).Stop), `{"op":"Stop","sandbox":"web"}`},

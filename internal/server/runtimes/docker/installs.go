@@ -15,8 +15,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// An install that the host keeps is an image with its system and, where overlays work, a volume with its workspace. Both
-// have one name. The image is made last, so an install that has one is whole.
+// An install that the host keeps is an image with its system and, where overlays work, a volume with its workspace.
+// Both have one name. The image is made last, so an install that has one is whole.
 
 // scratchSuffix ends the names of the volumes that an install's unpacker has for itself.
 const scratchSuffix = ".scratch"
@@ -129,8 +129,9 @@ func (r *Runtime) keptInstalls(ctx context.Context) ([]string, error) {
 // does not know that an overlay needs its lower folder.
 func (r *Runtime) DropInstall(ctx context.Context, id string) (bool, error) {
 	name := r.installName(id)
+	liesOnIt := filters.NewArgs(filters.Arg("label", labelLower+"="+name))
 	overlays, err := callWithin(ctx, r.timeouts.read, func(ctx context.Context) (volume.ListResponse, error) {
-		return r.client.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", labelLower+"="+name))})
+		return r.client.VolumeList(ctx, volume.ListOptions{Filters: liesOnIt})
 	})
 	if err != nil || len(overlays.Volumes) > 0 {
 		return false, err

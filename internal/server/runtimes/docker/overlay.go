@@ -60,7 +60,8 @@ func (w workspaceVolume) guestFlags() []string {
 	return []string{"--lower-layer", w.layer, "--lower", lowerDir, "--upper", upperDir}
 }
 
-// ensureWorkspace leaves a volume that exists as it is. A new one is an overlay if the host keeps the container's install.
+// ensureWorkspace leaves a volume that exists as it is. A new one is an overlay if the host keeps the container's
+// install.
 func (r *Runtime) ensureWorkspace(ctx context.Context, c runtimes.Container) (workspaceVolume, error) {
 	wanted := workspaceVolume{name: c.Workspace}
 	existing, err := r.client.VolumeInspect(ctx, c.Workspace)
