@@ -39,6 +39,8 @@ type saga struct {
 
 	// cloned is the result of the saga's clone, if it has made one.
 	cloned steps.CloneResult
+	// builder is where it has run install.sh, if it has.
+	builder records.Placement
 
 	// These are pointers so that steps which run in parallel share them; see [saga.inParallel].
 	sessionRestore  *steps.SessionRestore

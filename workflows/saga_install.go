@@ -20,21 +20,24 @@ func (s *saga) prepareWithGuess() error {
 
 // install moves the sandbox onto the install that its clone calls for, from the cache or else from a run of the script.
 func (s *saga) install() error {
-	needed := s.record.Install
-	if s.cloned.InstallKey != needed.Key() {
-		var err error
-		if needed, err = s.obtainInstall(); err != nil {
-			return err
-		}
-		if needed != nil && needed.Unshared != "" {
-			s.tellUser("the result of install.sh is not stored, so each sandbox runs it: " + needed.Unshared)
-			needed = nil
-		}
-	}
-	if needed.Key() == s.record.Install.Key() {
+	if s.cloned.InstallKey == s.record.Install.Key() {
 		return nil
 	}
-	return s.moveOnto(needed)
+	needed, err := s.obtainInstall()
+	if sandbox.CodeOf(err) == steps.CodeSetupFailed {
+		// A script that fails may leave the sandbox in error, and then no undo runs.
+		if err := s.removeBuilder(); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if needed != nil && needed.Unshared != "" {
+		s.tellUser("the result of install.sh is not stored, so each sandbox runs it: " + needed.Unshared)
+		needed = nil
+	}
+	return s.inParallel((*saga).removeBuilder, func() error { return s.moveOnto(needed) })()
 }
 
 // obtainInstall returns nil for a clone with no install.sh. Of all the operations that lack one install, on any host,
@@ -84,11 +87,9 @@ func (s *saga) buildInstallUnder(lock *installLock) (*records.Install, error) {
 
 // buildInstall runs the script in a container of its own, and stores the result.
 func (s *saga) buildInstall() (*records.Install, error) {
-	builder := s.record.Current.Builder()
-	removeBuilder := func() error {
-		return ignoreLostHost(do(s.on(builder.Host, "Removing the install's container"), steps.RemoveResources, builder))
-	}
-	s.undos = append(s.undos, removeBuilder)
+	s.builder = s.record.Current.Builder()
+	s.undos = append(s.undos, s.removeBuilder)
+	s.outcome.Install = sandbox.InstallRan
 
 	running := s.scriptStep(api.StepRunningInstall, records.InstallRunSuffix)
 	in := steps.BuildInput{
@@ -97,49 +98,48 @@ func (s *saga) buildInstall() (*records.Install, error) {
 		Run:    running.SetupRun,
 		Inputs: s.cloned.InstallInputs,
 	}
-	s.outcome.Install = sandbox.InstallRan
 	if err := do(running, steps.BuildInstall, in); err != nil {
-		if sandbox.CodeOf(err) != steps.CodeSetupFailed {
-			return nil, err
-		}
-		// A script that fails may leave the sandbox in error, and then no undo runs.
-		return nil, inOrder(removeBuilder, func() error { return err })
-	}
-	install, err := get(s.onHost("Storing the install"), steps.StoreInstall, in)
-	if err != nil {
 		return nil, err
 	}
-	return &install, removeBuilder()
+	install, err := get(s.onHost("Storing the install"), steps.StoreInstall, in)
+	return &install, err
+}
+
+func (s *saga) removeBuilder() error {
+	if s.builder.IsEmpty() {
+		return nil
+	}
+	removing := s.on(s.builder.Host, "Removing the install's container")
+	return ignoreLostHost(do(removing, steps.RemoveResources, s.builder))
 }
 
 // moveOnto replaces the container and the volumes that the saga has made with ones on an install, or on none. The clone
 // comes along.
 func (s *saga) moveOnto(install *records.Install) error {
-	guessed := s.record
+	if install.Key() == s.record.Install.Key() {
+		return nil
+	}
 	s.labelPrefix = "With the install - "
 	if install == nil {
 		s.labelPrefix = "Without the install - "
 	}
 	defer func() { s.labelPrefix = "" }()
 
-	return inOrder(
-		func() error {
-			return do(s.onHost("Stopping"), steps.StopContainer, steps.StartStopInput{Record: guessed, KeepsSlot: true})
-		},
-		func() error {
-			return do(s.onHost("Removing the first container"), steps.RemoveResources, guessed.Current)
-		},
-		func() error {
-			// The names are new, so that a late try of the removal cannot reach what has them.
-			s.record.Current = s.before.NextPlacement(guessed.Current.Host, s.stamp.Epoch+1)
-			s.record.Install = install
-			return s.recordIntent()
-		},
-		s.prepare,
-		s.create,
-		s.start,
-		func() error { return s.cloneWith(steps.CloneInput{Earlier: guessed.Current}) },
-	)
+	first := s.record.Current
+	stop := steps.StartStopInput{Record: s.record, KeepsSlot: true}
+	if err := do(s.onHost("Stopping"), steps.StopContainer, stop); err != nil {
+		return err
+	}
+	if err := do(s.onHost("Removing the first container"), steps.RemoveResources, first); err != nil {
+		return err
+	}
+	// The names are new, so that a late try of that removal cannot reach what has them.
+	s.record.Current = s.before.NextPlacement(first.Host, s.stamp.Epoch+1)
+	s.record.Install = install
+	if err := inOrder(s.recordIntent, s.prepare, s.create, s.start); err != nil {
+		return err
+	}
+	return s.cloneWith(steps.CloneInput{Earlier: first})
 }
 
 // installInPlace is for a sandbox whose install is stale, or cannot be shared. Nothing of that run is cached.
