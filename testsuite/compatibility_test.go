@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,6 +40,11 @@ func (w *world) saveFixture(fixture string) {
 	w.Helper()
 	w.dev.end(syscall.SIGTERM)
 	require.NoError(w, os.RemoveAll(filepath.Join(w.home, "bucket", "uploads")))
+	// An agent's folder is under the home when it runs as a local process.
+	localProject := regexp.MustCompile(regexp.QuoteMeta(w.home) + `[^"]*/project`)
+	w.walk("bucket", func(path string, content []byte) {
+		require.NoError(w, os.WriteFile(path, localProject.ReplaceAll(content, []byte(sandbox.ProjectDir)), 0o600))
+	})
 	require.NoError(w, os.CopyFS(fixture, os.DirFS(filepath.Join(w.home, "bucket"))))
 }
 

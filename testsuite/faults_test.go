@@ -3,6 +3,7 @@ package testsuite_test
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,28 +28,49 @@ func TestAFailureOrACancellationAtAnyStepOfASagaIsAllOrNothing(t *testing.T) {
 			h.create("web")
 			h.prompt("web", "The codeword is PELICAN.")
 			trial := sagaTrial{hooked: h, workflow: workflow, command: append(command, "--json")}
-
-			var points []point
-			var mu sync.Mutex
-			trial.attempt(func(p point) verdict {
-				mu.Lock()
-				defer mu.Unlock()
-				if p.Workflow == workflow && !p.Local {
-					points = append(points, p)
-				}
-				return goOn
-			})
+			points := trial.points()
 			require.GreaterOrEqual(t, len(points), 16)
-
-			for _, p := range points {
-				if p.Activity != "Commit" { // it has no way to fail for good, and cannot be cancelled
-					trial.check("a failure "+p.String(), once(workflow, at(p.String()), always(failFinal)))
-				}
-				if p.After {
-					trial.check("a cancellation "+p.String(), once(workflow, at(p.String()), trial.cancel))
-				}
-			}
+			trial.checkEach(points)
 		})
+	}
+}
+
+func TestAFailureOrACancellationAtAnyStepOfAnInstallIsAllOrNothing(t *testing.T) {
+	t.Parallel()
+	h := withHooks(t, "")
+	h.create("web", "--install", h.write("install.sh", "mkdir deps"))
+	h.prompt("web", "The codeword is PELICAN.")
+	trial := sagaTrial{hooked: h, workflow: "Reset", command: []string{"reset", "web", "--yes", "--no-cache", "--json"}}
+	points := slices.DeleteFunc(trial.points(), func(p point) bool {
+		return !p.After || !strings.Contains(p.label(), "install")
+	})
+	require.GreaterOrEqual(t, len(points), 9)
+	trial.checkEach(points)
+}
+
+// points runs the saga once, and returns the points of its steps.
+func (s sagaTrial) points() []point {
+	var points []point
+	var mu sync.Mutex
+	s.attempt(func(p point) verdict {
+		mu.Lock()
+		defer mu.Unlock()
+		if p.Workflow == s.workflow && !p.Local {
+			points = append(points, p)
+		}
+		return goOn
+	})
+	return points
+}
+
+func (s sagaTrial) checkEach(points []point) {
+	for _, p := range points {
+		if p.Activity != "Commit" { // it has no way to fail for good, and cannot be cancelled
+			s.check("a failure "+p.String(), once(s.workflow, at(p.String()), always(failFinal)))
+		}
+		if p.After {
+			s.check("a cancellation "+p.String(), once(s.workflow, at(p.String()), s.cancel))
+		}
 	}
 }
 

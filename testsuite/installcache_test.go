@@ -395,3 +395,11 @@ func TestARepositoryGivenByURLIsClonedOnceForItsInstall(t *testing.T) {
 		require.Equal(t, "## main...origin/main", w.sh(name, "git status --porcelain --branch 2>&1"))
 	}
 }
+
+func TestASlowSetupHintsOnceAtAnInstall(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	require.Empty(t, w.create("quick", w.script("true")).Notices)
+	require.Contains(t, strings.Join(w.create("slow", w.script("sleep 10")).Notices, "\n"), ".respawn/install.sh")
+	require.Empty(t, w.operate("restart", "slow").Notices)
+}

@@ -86,6 +86,9 @@ func TestTheReleasedCommandAndGuestWorkWithTodaysWorker(t *testing.T) {
 	require.Equal(t, sandbox.Cancelled, parse[starter.Reply](w, turn()).StopReason)
 	require.Len(t, old.turns("web"), 3)
 	require.Equal(t, sandbox.CodeNotFound, old.fails(3, "restart", "absent").Code)
+
+	w.ok("set", "web", "--install", w.write("install.sh", "true"))
+	require.Contains(t, w.fails(4, "restart", "web").Message, "respawn recycle gives it a new one")
 }
 
 func TestTheReleaseOpensWhatTodaysWorkerStored(t *testing.T) {

@@ -39,6 +39,8 @@ func install(t *testing.T, runtime runtimes.Runtime, image string) installation 
 				assert.NoError(t, runtime.Remove(ctx, kind, resource.Name))
 			}
 		}
+		_, err := runtime.DropInstall(ctx, someInstall.ID)
+		assert.NoError(t, err)
 		assert.NoError(t, runtime.Release(ctx))
 	})
 	require.NoError(t, runtime.Ping(t.Context()))
@@ -48,7 +50,10 @@ func install(t *testing.T, runtime runtimes.Runtime, image string) installation 
 }
 
 func onDocker(t *testing.T) installation {
-	image := testenv.Docker(t).Image(t, testenv.Base)
+	return onDockerWith(t, testenv.Docker(t).Image(t, testenv.Base))
+}
+
+func onDockerWith(t *testing.T, image string) installation {
 	options := docker.Options{Installation: records.NewID()[:8], Guest: testenv.Built(t, "respawn-guest")}
 	runtime, err := docker.New(options)
 	require.NoError(t, err)

@@ -33,11 +33,14 @@ func TestAnyChunkingGivesTheSameMaskedTextAtTheSameLength(t *testing.T) {
 
 		var stream mask.Stream
 		var streamed []byte
+		finder := mask.Finder{Set: set}
 		for rest := text; rest != ""; {
 			n := rapid.IntRange(1, len(rest)).Draw(t, "chunk")
+			_, _ = finder.Write([]byte(rest[:n]))
 			streamed, rest = append(streamed, stream.Push(set, []byte(rest[:n]))...), rest[n:]
 		}
 		require.Equal(t, string(want), string(append(streamed, stream.Flush()...)))
+		require.Equal(t, string(want) != text, finder.Found)
 
 		read, err := io.ReadAll(set.Reader(iotest.DataErrReader(iotest.OneByteReader(strings.NewReader(text)))))
 		require.NoError(t, err)
