@@ -57,7 +57,8 @@ func (s *saga) scriptStep(label, idSuffix string) step {
 	isEarlier := func(run string) bool { return !strings.HasPrefix(run, prefix) }
 	ownRuns := slices.DeleteFunc(slices.Clone(s.record.SetupRuns), isEarlier)
 	id := prefix + strconv.Itoa(len(ownRuns)+1) + idSuffix
-	s.record.SetupRuns = append(ownRuns, id)
+	ownRuns = append(ownRuns, id)
+	s.record.SetupRuns = ownRuns
 
 	running := s.onHost(label)
 	running.SetupRun = id
