@@ -26,8 +26,8 @@ func (a *Activities) RestoreWorkspace(ctx context.Context, record records.Sandbo
 }
 
 // OverwriteWorkspace makes the workspace equal to the checkpoint with an id.
-func (a *Activities) OverwriteWorkspace(ctx context.Context, in steps.ItemInput) error {
-	return a.engine.OverwriteWorkspace(ctx, in.Record, in.ID)
+func (a *Activities) OverwriteWorkspace(ctx context.Context, in steps.OverwriteInput) error {
+	return a.engine.OverwriteWorkspace(ctx, in)
 }
 
 // WriteSync gives the workspace the edits and commits of an upload.
@@ -58,7 +58,8 @@ func (a *Activities) VerifyCheckpoint(ctx context.Context, in steps.ItemInput) (
 	if err != nil {
 		return steps.VerifyResult{}, explainUnusableCheckpoint(err, in)
 	}
-	if _, err := box.Verify(ctx, store.Workspace, stored.Layers); err != nil {
+	// An install is large, and a restore can do without one that is damaged.
+	if _, err := box.Verify(ctx, store.Workspace, stored.Layers.WithoutInstall()); err != nil {
 		return steps.VerifyResult{}, explainUnusableCheckpoint(err, in)
 	}
 	newest, err := box.NewestCheckpoint(ctx, in.Record)

@@ -14,6 +14,7 @@ const agentPackages = "@agentclientprotocol/claude-agent-acp@0.101.0 @google/gem
 func projects(r *rig) {
 	r.withModel(func(network string) {
 		r.write("app/.respawn/install.sh", "npm ci --no-audit --no-fund\n")
+		r.write("app/.npmrc", "install-strategy=shallow\n") // npm's cache has the versions that this picks.
 		r.write("app/.gitignore", "node_modules\n")
 		r.write("app/package.json", `{"name": "app", "private": true}`)
 		r.sh(`docker run --rm --network none --volume "$PWD/app:/app" --workdir /app %s \

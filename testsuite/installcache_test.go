@@ -357,9 +357,63 @@ func TestAnInstallThatHoldsASecretIsNotStored(t *testing.T) {
 	}
 	require.Equal(t, w.installObjects("install.json"), w.installObjects("*"), "no layer is stored")
 
+	_, err := w.engine.Try("exec", w.status("exported").ContainerID, "grep", secret, "/.respawn-exports")
+	require.ErrorContains(t, err, "exit status 1")
+	w.write("secrets.env", "NPM_TOKEN=rotated-"+secret)
+	w.ok("restart", "exported")
+	require.Equal(t, "Bearer rotated-"+secret, w.sh("exported", `echo "$AUTH"`))
+
 	repo := w.installing("careful", stamping+`test -n "$NPM_TOKEN"`)
 	w.create("careful", "--secret", "NPM_TOKEN", "--repo", repo)
 	require.Len(t, w.installObjects("*-workspace"), 1)
+}
+
+func TestAnInstallIsSearchedForTheSecretThatItHadAndForItsOwnPaths(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t, "--secret-command", "cat /proc/sys/kernel/random/uuid")
+	for name, leak := range map[string][2]string{
+		"minted": {`echo "$TOKEN" > .npmrc`, `"/workspace/project/.npmrc" holds a secret`},
+		"path":   {`echo "#!$PWD/python" > "$HOME/pip"`, "holds a path that, without containers, is another"},
+	} {
+		created := w.create(name, "--secret", "TOKEN", "--install", w.write(name, leak[0]))
+		require.Contains(t, strings.Join(created.Notices, "\n"), leak[1])
+	}
+	require.Empty(t, w.installObjects("*-workspace"))
+}
+
+func TestASandboxWhoseInstallFailsIsNotLeftOnTheOneThatWasGuessed(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	repo := w.installing("app", stamping)
+	w.create("first", "--repo", repo)
+	w.write("app/.respawn/install.sh", "false")
+	w.fails(1, w.creating("second", "--repo", repo)...)
+	require.Equal(t, "package-lock.json\nsrc", w.sh("second", `ls; ls "$HOME"; echo "$STAMP"`))
+
+	w.sh("second", "ln -sf absent .respawn/install.sh")
+	require.Contains(t, w.fails(1, "restart", "second").Message, "is a link that leads to none")
+	w.sh("second", "rm .respawn/install.sh")
+
+	// The script that mends it leaves a process, as one that seeds a database does.
+	w.sh("second", `echo 'sleep 600 & echo $! > left' > .respawn/install.sh`)
+	require.Equal(t, sandbox.InstallRan, w.operate("restart", "second").Install)
+	require.Equal(t, "ended", w.sh("second", `grep -q sleep "/proc/$(cat left)/cmdline" 2>/dev/null || echo ended`))
+}
+
+func TestAnInstallIsWholeInASandboxWhoseCheckpointsLeaveItOut(t *testing.T) {
+	t.Parallel()
+	w := onDocker(t, "--no-overlays")
+	flags := []string{"--repo", w.installing("app", stamping), "--checkpoint-exclude", "node_modules"}
+	stamp := w.requireInstall(sandbox.InstallRan, w.creating("web", flags...)...)
+	checkpoint := w.prompt("web", "!echo draft > notes").Checkpoint
+	w.ok("recycle", "web")
+	require.Equal(t, stamp, w.requireInstall(sandbox.InstallCached, "restore", "web", "--yes", "--checkpoint", checkpoint))
+
+	w.sh("web", "echo two > package-lock.json")
+	w.requireInstall(sandbox.InstallRan, "restart", "web")
+	w.prompt("web", "Hello.")
+	w.ok("fork", "web", "fork", "--with-system")
+	require.NotEqual(t, stamp, w.stamp("fork"))
 }
 
 func TestTheCacheKeepsToItsSizeAndKeepsWhatSandboxesNeed(t *testing.T) {

@@ -270,7 +270,7 @@ func (f *fake) registerWorkspaces() {
 		f.volumes[r.Current.Workspace] = true
 		return steps.CloneResult{}
 	})
-	registerAction(f, steps.OverwriteWorkspace, func(in steps.ItemInput) {
+	registerAction(f, steps.OverwriteWorkspace, func(in steps.OverwriteInput) {
 		f.volumes[in.Record.Current.Workspace] = true
 	})
 	register(f, steps.RestoreWorkspace, func(r records.Sandbox) steps.RestoreResult {

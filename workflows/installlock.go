@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -51,20 +52,26 @@ func (s *saga) tryLockInstall(key string) (*installLock, error) {
 
 // release takes the error with which the install ended. Only the script's own failure is passed on to those that wait.
 // After any other, one of them makes the install.
-func (l *installLock) release(holder string, err error) {
+func (l *installLock) release(holder records.Sandbox, err error) {
 	var release steps.InstallRelease
 	if sandbox.CodeOf(err) == steps.CodeSetupFailed {
-		release.Failure = fmt.Sprintf("in the run for sandbox %q, which this one waited for, %v", holder, err)
+		release.Failure = fmt.Sprintf("in the run for sandbox %q, which this one waited for, %v", holder.Name, err)
+		release.Conditions = conditionsOf(holder)
 	}
 	// If either fails, the lock has ended already.
 	_ = l.child.SignalChildWorkflow(l.ctx, wire.ReleaseSignal, release).Get(l.ctx, nil)
 	_ = l.child.Get(l.ctx, nil)
 }
 
+func conditionsOf(record records.Sandbox) steps.InstallConditions {
+	spec := record.Settings.Spec
+	return steps.InstallConditions{Host: record.Current.Host, Memory: spec.Memory, Timeout: spec.SetupTimeout}
+}
+
 func (s *saga) awaitInstall(key string) error {
 	const label = "Waiting for another sandbox's install"
 	release, err := get(s.anywhere(label), steps.AwaitInstall, key)
-	if release.Failure != "" {
+	if release.Failure != "" && release.Conditions == conditionsOf(s.record) {
 		return &sandbox.Error{Code: steps.CodeSetupFailed, Message: release.Failure, Step: label}
 	}
 	return err

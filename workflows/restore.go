@@ -68,7 +68,10 @@ func (r *restoration) overwrite() error {
 }
 
 func (r *restoration) overwriteWith(checkpointID string) error {
-	in := steps.ItemInput{Record: r.record, ID: checkpointID}
+	in := steps.OverwriteInput{
+		ItemInput: steps.ItemInput{Record: r.record, ID: checkpointID},
+		NewVolume: r.record.Current.Workspace != r.before.Current.Workspace,
+	}
 	return do(r.onHost(api.StepRestoringWorkspace), steps.OverwriteWorkspace, in)
 }
 

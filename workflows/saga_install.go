@@ -25,8 +25,8 @@ func (s *saga) install() error {
 	}
 	needed, err := s.obtainInstall()
 	if sandbox.CodeOf(err) == steps.CodeSetupFailed {
-		// A script that fails may leave the sandbox in error, and then no undo runs.
-		if err := s.removeBuilder(); err != nil {
+		// The sandbox may be left in error. Then no undo runs, and it must not stay on an install that it does not need.
+		if err := s.switchTo(nil); err != nil {
 			return err
 		}
 	}
@@ -37,7 +37,12 @@ func (s *saga) install() error {
 		s.tellUser("the result of install.sh is not stored, so each sandbox runs it: " + needed.Unshared)
 		needed = nil
 	}
-	return s.inParallel((*saga).removeBuilder, func() error { return s.moveOnto(needed) })()
+	return s.switchTo(needed)
+}
+
+// switchTo ends the search for an install.
+func (s *saga) switchTo(install *records.Install) error {
+	return s.inParallel((*saga).removeBuilder, func() error { return s.moveOnto(install) })()
 }
 
 // obtainInstall returns nil for a clone with no install.sh. Of all the operations that lack one install, on any host,
@@ -81,7 +86,7 @@ func (s *saga) buildInstallUnder(lock *installLock) (*records.Install, error) {
 	if install == nil && err == nil {
 		install, err = s.buildInstall()
 	}
-	lock.release(s.record.Name, err)
+	lock.release(s.record, err)
 	return install, err
 }
 
@@ -146,5 +151,9 @@ func (s *saga) moveOnto(install *records.Install) error {
 func (s *saga) installInPlace() error {
 	s.outcome.Install = sandbox.InstallRan
 	running := s.scriptStep(api.StepRunningInstall, records.InstallRunSuffix)
-	return do(running, steps.InstallInPlace, steps.ItemInput{Record: s.record, ID: running.SetupRun})
+	if err := do(running, steps.InstallInPlace, steps.ItemInput{Record: s.record, ID: running.SetupRun}); err != nil {
+		return err
+	}
+	s.tellUserAndAgents("install.sh was run again in the sandbox, and may have replaced what it installs.")
+	return nil
 }

@@ -15,6 +15,15 @@ import (
 // variables, defaults, the spec's variables, the secrets, git's configuration, and what the install
 // and setup exported.
 func (s *server) childEnv(defaults map[string]string) map[string]string {
+	env := s.envWithoutExports(defaults)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.Copy(env, s.installExports())
+	maps.Copy(env, s.setupExports)
+	return env
+}
+
+func (s *server) envWithoutExports(defaults map[string]string) map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	env := parseEnviron(os.Environ())
@@ -24,8 +33,6 @@ func (s *server) childEnv(defaults map[string]string) map[string]string {
 	maps.Copy(env, s.config.Env)
 	maps.Copy(env, s.config.Secrets)
 	s.addGitConfig(env)
-	maps.Copy(env, s.installed.Exports)
-	maps.Copy(env, s.setupExports)
 	return env
 }
 

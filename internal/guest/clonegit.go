@@ -59,7 +59,7 @@ func (c *checkout) output(ctx context.Context, call gitCall) (string, error) {
 
 func (c *checkout) env(call gitCall) map[string]string {
 	// Without a terminal git-lfs shows no progress, and a long download would pass for a stalled one.
-	env := c.server.childEnv(map[string]string{"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_FORCE_PROGRESS": "1"})
+	env := c.server.envWithoutExports(map[string]string{"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_FORCE_PROGRESS": "1"})
 	for _, setting := range call.settings {
 		addGitSetting(env, setting.key, setting.value)
 	}

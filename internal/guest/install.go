@@ -3,9 +3,12 @@ package guest
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 
 	"github.com/respawn/respawn/internal/guest/procs"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/sandbox"
 )
 
 // This file runs install.sh: in place, for this sandbox alone, or in a builder, for all with the same key.
@@ -35,7 +38,8 @@ func (s *server) installInPlace(ctx context.Context, in guestapi.InstallInput, r
 	if err != nil {
 		return err
 	}
-	if err := s.saveInstalledSystem(installedSystem{Install: in.ID, Exports: exports}); err != nil {
+	installed := installedSystem{Install: in.ID, Volume: s.marker, Exports: s.withoutSecrets(exports)}
+	if err := s.saveInstalledSystem(installed); err != nil {
 		return err
 	}
 	return s.markInstalled(ctx, in.ID, in.InstallSpec, known)
@@ -54,9 +58,6 @@ func (s *server) installToShare(ctx context.Context, in guestapi.InstallInput, r
 	if err != nil {
 		return err
 	}
-	if !procs.End(s.otherProcesses, quiesceGrace) {
-		return errors.New("install.sh left processes that cannot be ended")
-	}
 	if err := s.saveInstalledSystem(installedSystem{Install: in.SharedAs, Exports: exports}); err != nil {
 		return err
 	}
@@ -71,7 +72,12 @@ func (s *server) runInstallScript(
 	if err != nil || found == nil {
 		return nil, err
 	}
-	return s.runScript(ctx, *found, in.Timeout, run)
+	exports, err = s.runScript(ctx, *found, in.Timeout, run)
+	// A sandbox on a shared install has none of its processes, so no sandbox may come to rely on them.
+	if !procs.End(s.otherProcesses, quiesceGrace) && err == nil {
+		return nil, errors.New("install.sh left processes that cannot be ended")
+	}
+	return exports, err
 }
 
 // installScriptPath is where a repository has its install.sh.
@@ -79,13 +85,14 @@ const installScriptPath = ".respawn/install.sh"
 
 // readInstallScript returns nil for a sandbox that has no install.sh.
 func (s *server) readInstallScript(spec guestapi.InstallSpec) (*script, error) {
-	return s.readScript("install.sh", spec.Script, s.findProjectFile(installScriptPath))
+	path := s.findProjectFile(installScriptPath)
+	_, err := os.Lstat(filepath.Join(s.projectDir(), installScriptPath))
+	if spec.Script == nil && path == "" && err == nil {
+		return nil, sandbox.CodeFailed.Errorf("%s is not a file, or is a link that leads to none", installScriptPath)
+	}
+	return s.readScript("install.sh", spec.Script, path)
 }
 
 func (s *server) getInstallStatus(context.Context, guestapi.None) (guestapi.InstallStatus, error) {
-	status := guestapi.InstallStatus{LowerLayer: s.overlay.LayerID, HasSystem: s.systemInstall() != ""}
-	if !s.inContainer() {
-		status.OwnFolder = s.workspaceDir
-	}
-	return status, nil
+	return guestapi.InstallStatus{LowerLayer: s.overlay.LayerID, HasSystem: s.systemInstall() != ""}, nil
 }

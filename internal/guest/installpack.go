@@ -3,6 +3,7 @@ package guest
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"io"
 	"path"
 
@@ -10,6 +11,13 @@ import (
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/sandbox"
 )
+
+func (s *server) sendGivenSecrets(_ context.Context, _ guestapi.None, _ io.Reader, output io.Writer) error {
+	if s.systemBeforeInstall.Load() == nil {
+		return guestapi.ErrBuilderStopped
+	}
+	return json.NewEncoder(output).Encode(s.secrets.all())
+}
 
 // packInstalledWorkspace leaves out the files that the script was given, since each sandbox has its own. It stores no
 // hard links, since a write through an overlay would part their names.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/transcript/mask"
 )
 
 // The system is a container's own files: all but its volumes. Outside a container it is the home folder.
@@ -20,7 +22,9 @@ import (
 // installedSystem is the content of [guestapi.InstallExportsFile].
 type installedSystem struct {
 	// Install is as in an [installMarker].
-	Install string            `json:"install"`
+	Install string `json:"install"`
+	// Volume is the workspace that a run in place was for. A snapshot of the system may come to have another.
+	Volume  string            `json:"volume,omitempty"`
 	Exports map[string]string `json:"exports"`
 }
 
@@ -61,12 +65,41 @@ const (
 	homePlaceholder      = "\x00home"
 )
 
+func secretPlaceholder(name string) string { return "\x00secret " + name + "\x00" }
+
+// withoutSecrets makes exports fit for the disk. They then also follow a secret that is rotated.
+func (s *server) withoutSecrets(exports map[string]string) map[string]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var oldAndNew []string
+	for name, value := range s.config.Secrets {
+		if len(value) >= mask.MinLength {
+			oldAndNew = append(oldAndNew, value, secretPlaceholder(name))
+		}
+	}
+	return replaceInValues(exports, oldAndNew...)
+}
+
+// installExports leaves out a variable with a secret that the sandbox no longer has. The caller holds mu.
+func (s *server) installExports() map[string]string {
+	var oldAndNew []string
+	for name, value := range s.config.Secrets {
+		oldAndNew = append(oldAndNew, secretPlaceholder(name), value)
+	}
+	exports := replaceInValues(s.installed.Exports, oldAndNew...)
+	maps.DeleteFunc(exports, func(_, value string) bool { return strings.Contains(value, "\x00") })
+	return exports
+}
+
 // loadInstalledSystem takes a file that is missing or damaged for no install, so that the script runs again.
 func (s *server) loadInstalledSystem() {
 	var stored installedSystem
 	data, err := os.ReadFile(filepath.Join(s.systemDir(), guestapi.InstallExportsFile))
 	if err != nil || json.Unmarshal(data, &stored) != nil {
 		stored = installedSystem{}
+	}
+	if stored.Volume != "" && stored.Volume != s.marker {
+		stored.Install = ""
 	}
 	stored.Exports = replaceInValues(stored.Exports, workspacePlaceholder, s.workspaceDir, homePlaceholder, s.account.home)
 	s.mu.Lock()

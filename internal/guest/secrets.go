@@ -74,6 +74,12 @@ func (s *secrets) save(values []string) error {
 	return renameio.WriteFile(s.file, data, 0o600, renameio.WithTempDir(filepath.Dir(s.file)))
 }
 
+func (s *secrets) all() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.values)
+}
+
 func (s *secrets) masks() mask.Set {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -125,6 +125,7 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.InstallFiles.Handle(mux, s.sendInstallFiles)
 	guestapi.UnkeyedFiles.Handle(mux, s.listUnkeyedFiles)
 	guestapi.Install.Handle(mux, s.install)
+	guestapi.GivenSecrets.Handle(mux, s.sendGivenSecrets)
 	guestapi.PackInstalledWorkspace.Handle(mux, s.packInstalledWorkspace)
 	guestapi.PackInstalledSystem.Handle(mux, s.packInstalledSystem)
 	guestapi.ApplyInstalledSystem.Receive(mux, s.applyInstalledSystem)

@@ -17,6 +17,8 @@ var (
 	UnkeyedFiles = Call[string, []string]{"/v1/unkeyed-files"}
 	// Install starts a run of install.sh, or attaches to the run with that ID, and waits for it. SetupOutput follows it.
 	Install = Call[InstallInput, SetupResult]{"/v1/install"}
+	// GivenSecrets sends, as a line of JSON, the values that a builder has had. A secret may have been rotated since.
+	GivenSecrets = Stream[None]{"/v1/given-secrets"}
 	// PackInstalledWorkspace and PackInstalledSystem send, as a layer each, what a builder's run has made.
 	PackInstalledWorkspace = Stream[None]{"/v1/pack-installed-workspace"}
 	PackInstalledSystem    = Stream[None]{"/v1/pack-installed-system"}
@@ -36,8 +38,6 @@ type InstallStatus struct {
 	LowerLayer string `json:"lower_layer,omitempty"`
 	// HasSystem says that the container's own files have those of some install.
 	HasSystem bool `json:"has_system,omitempty"`
-	// OwnFolder is the path of a workspace that is not at [sandbox.WorkspaceDir], and that no other sandbox has.
-	OwnFolder string `json:"own_folder,omitempty"`
 }
 
 // BuiltOn names the install that a workspace has been given ahead of its clone.

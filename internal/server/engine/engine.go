@@ -28,8 +28,8 @@ type Engine struct {
 	Secrets   secrets.Resolver
 	Log       *slog.Logger
 
-	// locks has, by the id of a sandbox or an install, a chan struct{} with room for one value. It is full while the lock
-	// is held.
+	// locks has, by the id of a sandbox, an install or a layer, a chan struct{} with room for one value. It is full while
+	// the lock is held.
 	locks sync.Map
 	// verifiedLayers has a verifiedLayer by an install's checkpoint.Layer.
 	verifiedLayers sync.Map
@@ -38,7 +38,7 @@ type Engine struct {
 }
 
 // lock lets one caller at a time read a sandbox's volumes, freeze it or use its helper container. It also lets one
-// at a time unpack or drop an install.
+// at a time unpack, drop or verify an install.
 func (e *Engine) lock(ctx context.Context, id string) (unlock func(), err error) {
 	stored, _ := e.locks.LoadOrStore(id, make(chan struct{}, 1))
 	slot, _ := stored.(chan struct{})

@@ -92,6 +92,11 @@ const reverifyAfter = time.Hour
 
 // verifyInstallLayer is [store.Box.Verify] for a layer that many sandboxes build on, which need not all read it.
 func (e *Engine) verifyInstallLayer(ctx context.Context, box store.Box, layer checkpoint.Layer) error {
+	unlock, err := e.lock(ctx, layer.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	version, err := box.LayerVersion(ctx, layer)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (e *Engine) BuildInstall(ctx context.Context, in steps.BuildInput) error {
 	if err != nil {
 		return err
 	}
-	if result.Failure != "" {
+	if result.Failure != "" && result.HasOutput {
 		result.Failure += e.explainLackingFiles(ctx, own, in)
 	}
 	return setupError(result)
@@ -131,17 +131,17 @@ const searchedOutput = 32 << 10
 // explainLackingFiles returns a clause about an install that failed. It names the files that the script missed, if it
 // can.
 func (e *Engine) explainLackingFiles(ctx context.Context, own *guestapi.Client, in steps.BuildInput) string {
-	// Without the output or the guest's answer, there is still the general advice.
+	// Without the output or the guest's answer, there is still the general remark.
 	output, _ := store.ReadAll(e.Store.Box(in.Record.ID).Open(ctx, store.SetupLogs, in.Run))
 	end := string(output[max(0, len(output)-searchedOutput):])
 	lacking, _ := guestapi.UnkeyedFiles.Do(ctx, own, end)
 	if len(lacking) == 0 {
-		return " (it sees only its key files, so add any other that it needs to install.key)"
+		return " (it sees only its key files)"
 	}
 	advice := fmt.Sprintf(", as it sees only its key files: add %.200s to install.key (--install-key)",
 		strings.Join(lacking, ", "))
 	if len(in.Record.Settings.Spec.Install.Key) == 0 {
-		advice += ", with the manifests and lock files, which that replaces"
+		advice += ", and name the manifests and lock files there too, since a key replaces the usual ones"
 	}
 	return advice
 }

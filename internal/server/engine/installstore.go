@@ -1,15 +1,10 @@
 package engine
 
 import (
-	"archive/tar"
-	"bytes"
+	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"path"
-	"slices"
 	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
@@ -77,38 +72,47 @@ func (e *Engine) saveInstallLayers(
 	if err != nil {
 		return install, err
 	}
-	config, configErr := e.GuestConfig(ctx, record)
-	status, statusErr := installStatus(ctx, builder)
-	if err := errors.Join(configErr, statusErr); err != nil {
+	secrets, err := givenSecrets(ctx, builder)
+	if err != nil {
 		return install, err
 	}
-	secrets := mask.Set{}.With(slices.Collect(maps.Values(config.Secrets))...).With(config.GitToken)
+	forbidden := forbiddenTexts{secrets: secrets, builderName: mask.Set{}.With(record.Current.Builder().Container)}
 
-	system := &installPart{name: store.InstalledSystem, call: guestapi.PackInstalledSystem, dir: "/", secrets: secrets}
-	if install.System, err = e.saveInstallPart(ctx, builder, install.ID, system); err != nil {
+	system := &installPart{name: store.InstalledSystem, dir: "/", forbidden: forbidden}
+	install.System, err = e.saveInstallPart(ctx, builder, guestapi.PackInstalledSystem, install.ID, system)
+	if err != nil {
 		return install, err
 	}
-	workspace := &installPart{
-		name:      store.InstalledWorkspace,
-		call:      guestapi.PackInstalledWorkspace,
-		dir:       sandbox.WorkspaceDir,
-		secrets:   secrets,
-		ownFolder: mask.Set{}.With(status.OwnFolder),
-	}
-	if install.Workspace, err = e.saveInstallPart(ctx, builder, install.ID, workspace); err != nil {
+	workspace := &installPart{name: store.InstalledWorkspace, dir: sandbox.WorkspaceDir, forbidden: forbidden}
+	install.Workspace, err = e.saveInstallPart(ctx, builder, guestapi.PackInstalledWorkspace, install.ID, workspace)
+	if err != nil {
 		return install, err
 	}
 	install.UnpackedBytes = system.bytes + workspace.bytes
 	return install, e.Store.SaveInstallOutline(ctx, install.ID, &workspace.outline)
 }
 
+// maxGivenSecrets bounds a builder's list of its secrets.
+const maxGivenSecrets = 16 << 20
+
+// givenSecrets asks the builder, since looking the secrets up again may give other values than the script had.
+func givenSecrets(ctx context.Context, builder *guestapi.Client) (mask.Set, error) {
+	answer, err := guestapi.GivenSecrets.Open(ctx, builder, guestapi.None{}, nil)
+	if err != nil {
+		return mask.Set{}, err
+	}
+	defer answer.Close()
+	values, err := guestapi.ReadLine[[]string](bufio.NewReader(answer), maxGivenSecrets)
+	return mask.Set{}.With(values...), err
+}
+
 // saveInstallPart reads a layer on its way to the bucket, and stores nothing if that finds fault with it.
 func (e *Engine) saveInstallPart(
-	ctx context.Context, builder *guestapi.Client, id string, part *installPart,
+	ctx context.Context, builder *guestapi.Client, call guestapi.Stream[guestapi.None], id string, part *installPart,
 ) (checkpoint.Layer, error) {
 	ctx, progress := watchTransfer(ctx, builder, "stored")
 	defer progress.Stop()
-	stream, err := part.call.Open(ctx, builder, guestapi.None{}, nil)
+	stream, err := call.Open(ctx, builder, guestapi.None{}, nil)
 	if err != nil {
 		return checkpoint.Layer{}, err
 	}
@@ -121,63 +125,4 @@ func (e *Engine) saveInstallPart(
 		_ = toStore.CloseWithError(checkpoint.WriteOutline(&part.outline, passedOn, part.isOutlined, part.inspect))
 	}()
 	return e.Store.SaveInstallLayer(ctx, id, part.name, inspected)
-}
-
-// installPart is one of an install's layers, and what is learnt of it as it goes by.
-type installPart struct {
-	name store.InstallPart
-	call guestapi.Stream[guestapi.None]
-	// dir is the folder that the layer's paths start in.
-	dir string
-	// secrets and ownFolder are what it may not hold.
-	secrets, ownFolder mask.Set
-
-	bytes, files  int64
-	outline       bytes.Buffer
-	outlinedBytes int64
-}
-
-// maxOutlinedBytes bounds the files of an outline, which is made in memory.
-const maxOutlinedBytes = 8 << 20
-
-// isOutlined selects the files that say which others git ignores, such as the one that Python puts in an environment.
-func (p *installPart) isOutlined(entry *tar.Header) bool {
-	cost := entry.Size + int64(len(entry.Name))
-	if path.Base(entry.Name) != ".gitignore" || p.outlinedBytes+cost > maxOutlinedBytes {
-		return false
-	}
-	p.outlinedBytes += cost
-	return true
-}
-
-// unsharedError says why an install's result is not stored.
-type unsharedError string
-
-func (u unsharedError) Error() string { return string(u) }
-
-func (p *installPart) inspect(entry *tar.Header, content io.Reader) error {
-	p.bytes += entry.Size
-	p.files++
-	if p.bytes > sandbox.MaxWorkspaceBytes || p.files > 2*sandbox.MaxWorkspaceFiles {
-		return sandbox.CodeFailed.Errorf("what install.sh wrote is over the limit of %s or %d files",
-			sandbox.Size(sandbox.MaxWorkspaceBytes), sandbox.MaxWorkspaceFiles)
-	}
-	secret := mask.Finder{Set: p.secrets}
-	ownFolder := mask.Finder{Set: p.ownFolder}
-	finders := io.MultiWriter(&secret, &ownFolder)
-	_, _ = io.WriteString(finders, entry.Name+"\n"+entry.Linkname+"\n") // A finder takes every write.
-	if _, err := io.Copy(finders, content); err != nil {
-		return err
-	}
-
-	file := fmt.Sprintf("%.200q", p.secrets.String(path.Join(p.dir, entry.Name)))
-	switch {
-	case secret.Found && p.name == store.InstalledSystem && entry.Name == guestapi.InstallExportsFile:
-		return unsharedError("a variable that it exports holds a secret's value")
-	case secret.Found:
-		return unsharedError(file + " holds a secret's value")
-	case ownFolder.Found:
-		return unsharedError(file + " holds the workspace's path, which without containers is another for each sandbox")
-	}
-	return nil
 }

@@ -1,6 +1,9 @@
 package steps
 
-import "github.com/respawn/respawn/internal/server/records"
+import (
+	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/sandbox"
+)
 
 // The activities on install.sh and its cache.
 var (
@@ -24,8 +27,16 @@ type FindInstallResult struct {
 
 // InstallRelease is what the holder of an install's lock tells those that have waited.
 type InstallRelease struct {
-	// Failure is set if the script has failed, as it would for them.
-	Failure string `json:"failure,omitempty"`
+	// Failure is set if the script has failed, as it would for those with the same Conditions.
+	Failure    string            `json:"failure,omitempty"`
+	Conditions InstallConditions `json:"conditions,omitzero"`
+}
+
+// InstallConditions are no part of an install's key, and can make its script fail.
+type InstallConditions struct {
+	Host    string           `json:"host"`
+	Memory  sandbox.Size     `json:"memory"`
+	Timeout sandbox.Duration `json:"timeout"`
 }
 
 // BuildInput is an install to make for a sandbox that has been cloned.

@@ -52,8 +52,10 @@ func (f fixture) backdate(prefix string, age time.Duration) {
 
 // addHalfWritten stores an install that has no record.
 func (f fixture) addHalfWritten(key string) records.Install {
-	install := f.addInstall(key, 0)
-	require.NoError(f.t, f.Uncache(f.t.Context(), install.ID))
+	install := records.Install{ID: records.InstallID(key, time.Now())}
+	content := bytes.NewReader(make([]byte, installSize))
+	_, err := f.SaveInstallLayer(f.t.Context(), install.ID, store.InstalledWorkspace, content)
+	require.NoError(f.t, err)
 	return install
 }
 
@@ -240,4 +242,14 @@ func TestAForkPinsItsParentsInstallAndDoesNotCopyIt(t *testing.T) {
 	whole, err := fork.Verify(ctx, store.Workspace, copied.Layers)
 	require.NoError(t, err)
 	require.Equal(t, 2, whole)
+}
+
+func TestAnInstallThatWasReplacedDoesNotComeBack(t *testing.T) {
+	f := open(t, "file://"+t.TempDir())
+	f.addInstall("key", time.Hour)
+	replacement := f.addInstall("key", time.Minute)
+	require.NoError(t, f.Uncache(t.Context(), records.InstallID("key", time.Now())))
+	require.Equal(t, replacement.ID, f.newestInstall("key").ID, "one that was never stored replaces nothing")
+	require.NoError(t, f.Uncache(t.Context(), replacement.ID))
+	require.Nil(t, f.newestInstall("key"))
 }

@@ -106,9 +106,14 @@ func (s *Store) NewestInstall(ctx context.Context, key string) (*records.Install
 	return nil, nil
 }
 
-// Uncache keeps new sandboxes from getting an install. Those that have it keep it.
+// Uncache keeps new sandboxes from getting an install, and any that it has replaced. Those that have one keep it.
 func (s *Store) Uncache(ctx context.Context, id string) error {
-	return s.remove(ctx, installPrefix(id)+installRecordName)
+	isCached, err := s.exists(ctx, installPrefix(id)+installRecordName)
+	if err != nil || !isCached {
+		return err // One that was never whole has replaced none.
+	}
+	isItOrOlder := func(o object) bool { return isInstallRecord(o) && installIDOf(o) <= id }
+	return s.removeWhere(ctx, installKeyPrefix(records.InstallKeyOf(id)), isItOrOlder)
 }
 
 // DiscardInstall removes all of an install that no sandbox is built on.
