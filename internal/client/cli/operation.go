@@ -78,8 +78,9 @@ func (op *operation) endProgress(ctx context.Context, notices []string, err erro
 	}
 	op.stderr.Notices(notices)
 	failure, ok := errors.AsType[*sandbox.Error](err)
-	if ok && failure.Step == api.StepRunningSetup && op.progress.ShowedSetup && !op.json {
-		// After its first line, the message quotes the output of setup, which is just above on the screen.
+	inScript := ok && (failure.Step == api.StepRunningSetup || failure.Step == api.StepRunningInstall)
+	if inScript && op.progress.ShowedSetup && !op.json {
+		// After its first line, the message quotes the script's output, which is just above on the screen.
 		failure.Message, _, _ = strings.Cut(failure.Message, "\n")
 	}
 	return err

@@ -29,6 +29,7 @@ var taskStatusByStep = map[string]taskStatus{
 	api.StepStarting:            taskWaiting,
 	api.StepCloning:             taskCloning,
 	api.StepMakingWorkspace:     taskCloning,
+	api.StepRunningInstall:      taskSettingUp,
 	api.StepRunningSetup:        taskSettingUp,
 	api.StepLoadingConversation: taskConversation,
 }
