@@ -13,17 +13,20 @@ const agentPackages = "@agentclientprotocol/claude-agent-acp@0.101.0 @google/gem
 // projects times a real project: it is cloned from a URL, its install.sh is npm ci, and its agent is Claude Code.
 func projects(r *rig) {
 	r.withModel(func(network string) {
-		r.write("app/.respawn/install.sh", "npm ci --no-audit --no-fund\n")
+		// The default image has no npm cache. On this one, the agent is among the project's own dependencies.
+		image := must(r.engine.MakeImage(testenv.Node))
+		r.write("app/.respawn/install.sh", "set -e; npm ci --no-audit --no-fund; export PATH=$PWD/node_modules/.bin:$PATH")
 		r.write("app/.npmrc", "install-strategy=shallow\n") // npm's cache has the versions that this picks.
 		r.write("app/.gitignore", "node_modules\n")
 		r.write("app/package.json", `{"name": "app", "private": true}`)
 		r.sh(`docker run --rm --network none --volume "$PWD/app:/app" --workdir /app %s \
-			npm install --package-lock-only --no-audit --no-fund %s`, must(r.engine.MakeImage(testenv.Node)), agentPackages)
+			npm install --package-lock-only --no-audit --no-fund %s`, image, agentPackages)
 		r.commitAll("app")
 		r.sh(`git clone -q --bare app app.git; git -C app.git repack -adq
 			docker cp app.git %s:/tmp; docker exec --detach --workdir /tmp %[1]s /standin web :8081`, network)
 
-		flags := fmt.Sprintf("--agent claude --network %s --repo http://model:8081/app.git %s", network, modelFlags)
+		flags := fmt.Sprintf("--agent claude --image %s --network %s --repo http://model:8081/app.git %s",
+			image, network, modelFlags)
 		r.sh("respawn create web %s", flags)
 		fmt.Printf("npm ci makes %s files and %s MB.\n\n",
 			r.sh("respawn exec web -- find node_modules -type f | wc -l"),

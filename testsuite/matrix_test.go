@@ -22,7 +22,8 @@ import (
 	"github.com/respawn/respawn/starter"
 )
 
-// crashing kills the worker once before and once after every activity that a workflow runs.
+// crashing kills the worker once before and once after every step of each kind of workflow. So a second run of a
+// workflow meets kills only where it goes another way, as in its undo.
 type crashing struct {
 	*hooked
 	answersFor []string
@@ -34,7 +35,7 @@ type crashing struct {
 }
 
 func (c *crashing) decide(p point) verdict {
-	key := p.WorkflowID + " " + p.String()
+	key := p.Workflow + " " + p.String()
 	if p.Activity == "CheckHost" || p.Activity == "Glance" { // these also follow a crash, so each would bring another
 		if !slices.Contains(c.answersFor, p.Activity) {
 			return goOn
