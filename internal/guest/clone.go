@@ -28,7 +28,7 @@ type cloneResult struct {
 }
 
 func (s *server) clone(ctx context.Context, in guestapi.CloneInput, upload io.Reader) (guestapi.Cloned, error) {
-	err := s.fillWorkspace(filling{}, func() error {
+	err := s.fillWorkspace(fillOptions{}, func() error {
 		c := &checkout{CloneInput: in, server: s}
 		return c.fill(ctx, upload)
 	})

@@ -57,6 +57,7 @@ func (c *checkout) output(ctx context.Context, call gitCall) (string, error) {
 	return "", gitError(subcommand, messages.text(c.server.secrets), err)
 }
 
+// env leaves out the install's exports, since the container may have been made on a wrong guess of the install.
 func (c *checkout) env(call gitCall) map[string]string {
 	// Without a terminal git-lfs shows no progress, and a long download would pass for a stalled one.
 	env := c.server.envWithoutExports(map[string]string{"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_FORCE_PROGRESS": "1"})

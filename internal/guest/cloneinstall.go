@@ -9,9 +9,8 @@ import (
 	"github.com/respawn/respawn/internal/checkpoint"
 )
 
-// git clones only into an empty folder. So in a workspace that has an install, that one's project folder is set aside
-// meanwhile. It is the clone's files that are moved afterwards, since an overlay copies each file of an install that
-// is.
+// git clones only into an empty folder, so an install's project folder is renamed while git runs. The clone's files are
+// then moved into that folder. Moving the install's files instead would make an overlay copy each of them.
 const (
 	installAsideName = ".respawn-installed"
 	cloneAsideName   = ".respawn-cloned"

@@ -14,9 +14,9 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// An install has two halves, which part ways: the workspace goes through checkpoints, and the system stays with its
-// container. Each says which run made it. The install is current while both name the same one, and the script and its
-// key files are as they were after that.
+// An install writes to the workspace, which checkpoints carry, and to the system, which stays with its container. So
+// each has a file that names the run which wrote it. The install is current while both name the same run, and neither
+// the script nor a key file has changed since.
 
 // installMarkerFile is in the workspace, beside the project folder.
 const installMarkerFile = ".respawn-install"

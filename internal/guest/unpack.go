@@ -19,7 +19,7 @@ func (s *server) unpack(ctx context.Context, in guestapi.UnpackInput, layers io.
 
 func (s *server) unpackWorkspace(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {
 	defer s.freeMemory.Reset(freeMemoryAfter)
-	return s.fillWorkspace(filling{overwrite: in.Overwrite, partial: in.BeforeClone}, func() error {
+	return s.fillWorkspace(fillOptions{overwrite: in.Overwrite, partial: in.BeforeClone}, func() error {
 		tree := s.withProgress(ctx, s.workspaceTree(in.Tree.Exclude))
 		if in.WithoutInstall {
 			restoreErr := tree.RestoreWithoutInstall(in.Layers, layers)

@@ -50,8 +50,8 @@ func (s *server) markIfNotWhole() error {
 	return s.writeMarker(notWholeMarker)
 }
 
-// filling says how [server.fillWorkspace] goes about it.
-type filling struct {
+// fillOptions change what [server.fillWorkspace] does.
+type fillOptions struct {
 	// overwrite fills a workspace that is whole already.
 	overwrite bool
 	// partial leaves the workspace marked as not whole, since there is more to come.
@@ -59,17 +59,17 @@ type filling struct {
 }
 
 // fillWorkspace calls write and then marks the workspace as whole. It leaves one that is whole already alone.
-func (s *server) fillWorkspace(how filling, write func() error) error {
+func (s *server) fillWorkspace(options fillOptions, write func() error) error {
 	s.workspaceMu.Lock()
 	defer s.workspaceMu.Unlock()
-	if s.workspaceIsWhole() && !how.overwrite {
+	if s.workspaceIsWhole() && !options.overwrite {
 		return nil
 	}
 	if err := s.writeMarker(notWholeMarker); err != nil {
 		return err
 	}
 	s.forgetGitCheck()
-	if err := write(); err != nil || how.partial {
+	if err := write(); err != nil || options.partial {
 		return err
 	}
 	return s.writeMarker(s.marker)
