@@ -7,6 +7,7 @@ import (
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/engine"
 	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -15,9 +16,13 @@ import (
 // Inspect returns what the host has of a placement.
 func (a *Activities) Inspect(ctx context.Context, placement records.Placement) (records.Observation, error) {
 	found, err := a.engine.Observe(ctx, placement)
+	found.StopLosesSystem = a.engine.StopLosesSystem()
 	if found.Container == sandbox.Running {
 		// A guest that does not answer has the zero status, which says that it is not ready.
-		status, _ := a.engine.Status(ctx, placement)
+		status, err := a.engine.Status(ctx, placement)
+		if runtimes.IsOutage(err) {
+			return found, err
+		}
 		found.Ready = status.Ready
 		found.Closed = status.Closed
 	}
@@ -50,9 +55,7 @@ func (a *Activities) StartContainer(ctx context.Context, in steps.StartStopInput
 			return guestapi.Status{}, err
 		}
 	}
-	err = a.engine.Start(ctx, in.Record)
-	// From here on the container counts against the host's limit by itself, if it has started.
-	a.fleet.Unreserve(in.Record.ID)
+	err = a.fleet.WhileReserved(ctx, in.Record.ID, func() error { return a.engine.Start(ctx, in.Record) })
 	if err != nil {
 		return guestapi.Status{}, err
 	}
@@ -74,14 +77,16 @@ func (a *Activities) stopIfIdle(ctx context.Context, name string) bool {
 
 // StopContainer returns once the container has no processes.
 func (a *Activities) StopContainer(ctx context.Context, in steps.StartStopInput) error {
-	if in.KeepsSlot {
-		// The operation starts a container again, and no other sandbox may take its slot meanwhile.
-		a.fleet.Reserve(in.Record.ID)
-		defer a.fleet.ReportSoon()
-	} else {
-		defer a.fleet.Unreserve(in.Record.ID)
+	if !in.KeepsSlot {
+		defer a.fleet.Unreserve(ctx, in.Record.ID)
+		return a.engine.Stop(ctx, in.Record)
 	}
-	return a.engine.Stop(ctx, in.Record)
+	// The operation starts a container again, and no other sandbox may take its slot meanwhile.
+	if err := a.fleet.Reserve(ctx, in.Record.ID); err != nil {
+		return err
+	}
+	defer a.fleet.ReportSoon()
+	return a.engine.Halt(ctx, in.Record)
 }
 
 // PauseContainer freezes the container's processes.
@@ -112,7 +117,7 @@ func (a *Activities) RemoveResources(ctx context.Context, placement records.Plac
 
 // RemoveStrays removes all that the host has of a sandbox, but for what is to be kept.
 func (a *Activities) RemoveStrays(ctx context.Context, in steps.StraysInput) error {
-	defer a.fleet.Unreserve(in.SandboxID)
+	defer a.fleet.Unreserve(ctx, in.SandboxID)
 	return a.engine.RemoveStrays(ctx, in.SandboxID, in.Kept)
 }
 

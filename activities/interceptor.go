@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/interceptor"
 
 	"github.com/respawn/respawn/internal/pace"
+	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -18,17 +19,20 @@ import (
 // Interceptor heartbeats for every activity, and keeps Temporal from retrying an error that has a code.
 type Interceptor struct {
 	interceptor.WorkerInterceptorBase
+	// MaxOutage is how long an activity waits for a part of its runtime that cannot be reached, such as a node.
+	MaxOutage time.Duration
 }
 
 // InterceptActivity implements [interceptor.WorkerInterceptor].
-func (*Interceptor) InterceptActivity(
+func (i *Interceptor) InterceptActivity(
 	_ context.Context, next interceptor.ActivityInboundInterceptor,
 ) interceptor.ActivityInboundInterceptor {
-	return &activityInterceptor{interceptor.ActivityInboundInterceptorBase{Next: next}}
+	return &activityInterceptor{interceptor.ActivityInboundInterceptorBase{Next: next}, i.MaxOutage}
 }
 
 type activityInterceptor struct {
 	interceptor.ActivityInboundInterceptorBase
+	maxOutage time.Duration
 }
 
 func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
@@ -40,12 +44,39 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	defer close(finished)
 	go heartbeatUntil(ctx, finished, progress)
 
-	result, err := i.Next.ExecuteActivity(ctx, in)
+	result, err := i.executeDespiteOutages(ctx, in)
 	if err != nil {
 		return nil, errorForTemporal(ctx, err)
 	}
 	return result, nil
 }
+
+// executeDespiteOutages runs an activity again for as long as an outage lasts, which its few attempts would not outlast.
+func (i *activityInterceptor) executeDespiteOutages(
+	ctx context.Context, in *interceptor.ExecuteActivityInput,
+) (any, error) {
+	var outageBegan time.Time
+	for {
+		tried := time.Now()
+		result, err := i.Next.ExecuteActivity(ctx, in)
+		if !runtimes.IsOutage(err) {
+			return result, err
+		}
+		// A try that lasted, as for a turn, did not begin in an outage.
+		if outageBegan.IsZero() || time.Since(tried) > longestFailingTry {
+			outageBegan = time.Now()
+		}
+		if time.Since(outageBegan) >= i.maxOutage {
+			return nil, sandbox.CodeUnavailable.Errorf("%v", err)
+		}
+		pace.Say(ctx, err.Error())
+		if err := pace.Sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+const longestFailingTry = 2 * time.Minute
 
 const heartbeatInterval = 500 * time.Millisecond
 

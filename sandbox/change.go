@@ -25,6 +25,7 @@ func (s Spec) Merge(change Spec) Spec {
 	override(&s.Network, change.Network)
 	override(&s.CPUs, change.CPUs)
 	override(&s.Memory, change.Memory)
+	override(&s.Disk, change.Disk)
 	override(&s.SetupTimeout, change.SetupTimeout)
 	override(&s.LoadTimeout, change.LoadTimeout)
 	override(&s.TurnTimeout, change.TurnTimeout)
@@ -140,6 +141,8 @@ func (s *Spec) unsetField(field string) bool {
 		s.CPUs = 0
 	case "memory":
 		s.Memory = 0
+	case "disk":
+		s.Disk = 0
 	case "setup_timeout":
 		s.SetupTimeout = 0
 	case "load_timeout":

@@ -140,6 +140,7 @@ func TestValidateNamesWhatCannotWorkAndEchoesNoSecret(t *testing.T) {
 		{sandbox.Spec{Network: "host"}, "host's network"},
 		{sandbox.Spec{Network: "container:other"}, "network"},
 		{sandbox.Spec{CPUs: -1}, "cpus"},
+		{sandbox.Spec{Disk: 20}, "disk: 20B is under the least"},
 		{sandbox.Spec{CPUs: math.NaN()}, "NaN"},
 		{sandbox.Spec{Memory: 32<<20 - 1}, "memory"},
 		{sandbox.Spec{Checkpoint: sandbox.CheckpointPolicy{Exclude: []string{"["}}}, "checkpoint.exclude"},

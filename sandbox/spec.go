@@ -26,6 +26,7 @@ type Spec struct {
 	Network      string            `json:"network,omitempty"`
 	CPUs         float64           `json:"cpus,omitempty"`
 	Memory       Size              `json:"memory,omitempty"`
+	Disk         Size              `json:"disk,omitempty" doc:"The size of the workspace's claim, on Kubernetes."`
 	SetupTimeout Duration          `json:"setup_timeout,omitempty"`
 	LoadTimeout  Duration          `json:"load_timeout,omitempty"`
 	TurnTimeout  Duration          `json:"turn_timeout,omitempty"`

@@ -18,6 +18,8 @@ var (
 
 const minMemory Size = 32 << 20
 
+const minDisk Size = 64 << 20
+
 // Validate returns an error with [CodeInvalid] for the first field that cannot work.
 // It passes over fields that are not set.
 func (s Spec) Validate() error {
@@ -160,6 +162,8 @@ func (s Spec) validateResources() error {
 	case s.Memory != 0 && s.Memory < minMemory:
 		return CodeInvalid.Errorf(
 			"memory: %s is under the least that works, %s; give a unit, as in 4GiB", s.Memory, minMemory)
+	case s.Disk != 0 && s.Disk < minDisk:
+		return CodeInvalid.Errorf("disk: %s is under the least that works, %s; give a unit, as in 20GiB", s.Disk, minDisk)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.temporal.io/api/workflowservice/v1"
 
+	"github.com/respawn/respawn/internal/server/runtimes/kubernetes"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -22,8 +23,15 @@ type probe struct {
 	run func(context.Context) (string, error)
 }
 
-func runProbes(ctx context.Context, probes ...probe) []sandbox.Check {
-	ctx, cancel := context.WithTimeout(ctx, 9*time.Second)
+const (
+	// quickProbeTimeout is under the ten seconds that whatever asks for a worker's health commonly waits.
+	quickProbeTimeout = 9 * time.Second
+	// trialTimeout leaves time for a pod to start.
+	trialTimeout = 25 * time.Second
+)
+
+func runProbes(ctx context.Context, timeout time.Duration, probes ...probe) []sandbox.Check {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	checks := make([]sandbox.Check, len(probes))
 	var running sync.WaitGroup
@@ -52,13 +60,30 @@ func (w *worker) engineProbes() []probe {
 	}
 }
 
-func (w *worker) checks(ctx context.Context) []sandbox.Check {
+// clusterProbes returns none on another runtime. The trials make a claim and a pod, which only respawn doctor may ask for.
+func (w *worker) clusterProbes() (reads, trials []probe) {
+	cluster, isCluster := w.runtime.(*kubernetes.Runtime)
+	if !isCluster {
+		return nil, nil
+	}
+	reads = []probe{{"rights", cluster.CheckRights}}
+	trials = []probe{{"storage", cluster.CheckStorage}, {"policy", cluster.CheckPolicy}}
+	return reads, trials
+}
+
+func (w *worker) health(ctx context.Context) []sandbox.Check {
 	return w.checksWith(ctx, w.checkBucketTakesWrites)
+}
+
+// checks are those of respawn doctor.
+func (w *worker) checks(ctx context.Context) []sandbox.Check {
+	reads, trials := w.clusterProbes()
+	return append(w.health(ctx), runProbes(ctx, trialTimeout, append(reads, trials...)...)...)
 }
 
 func (w *worker) checksWith(ctx context.Context, checkBucket func(context.Context) (string, error)) []sandbox.Check {
 	probes := append(w.engineProbes(), probe{temporalProbe, w.checkTemporal}, probe{"bucket", checkBucket})
-	return runProbes(ctx, probes...)
+	return runProbes(ctx, quickProbeTimeout, probes...)
 }
 
 func (w *worker) checkTemporal(ctx context.Context) (string, error) {
@@ -94,7 +119,8 @@ func (w *worker) checkBucketTakesWrites(ctx context.Context) (string, error) {
 
 // checkDependencies keeps a worker from starting without what it needs.
 func (w *worker) checkDependencies(ctx context.Context) error {
-	for _, check := range w.checksWith(ctx, w.checkBucket) {
+	reads, _ := w.clusterProbes()
+	for _, check := range append(runProbes(ctx, quickProbeTimeout, reads...), w.checksWith(ctx, w.checkBucket)...) {
 		switch {
 		case check.OK:
 		case check.Name == temporalProbe:
@@ -117,5 +143,6 @@ func Check(ctx context.Context, config Config) ([]sandbox.Check, error) {
 	if w.runtime, err = w.newRuntime(""); err != nil {
 		return nil, err
 	}
-	return runProbes(ctx, w.engineProbes()...), nil
+	reads, _ := w.clusterProbes()
+	return runProbes(ctx, quickProbeTimeout, append(w.engineProbes(), reads...)...), nil
 }

@@ -27,6 +27,8 @@ const (
 	Docker Runtime = "docker"
 	// Process runs each sandbox as local processes in a folder, with no isolation. It needs Linux.
 	Process Runtime = "process"
+	// Kubernetes runs each sandbox as a pod and two claims. All workers with the same Host are replicas of one pool.
+	Kubernetes Runtime = "kubernetes"
 )
 
 // DefaultBaseImage is the default of [Config.BaseImage].
@@ -50,9 +52,10 @@ type Config struct {
 
 	// Runtime is [Docker] by default.
 	Runtime Runtime
-	// Host names this worker's host, and must stay the same across restarts. The default is the machine's name.
+	// Host names this worker's host, and must stay the same across restarts. The default is the machine's name,
+	// or "kubernetes" on that runtime.
 	Host string
-	// HostTimeout is how long this worker may be away before its sandboxes resume elsewhere: 10 minutes.
+	// HostTimeout is how long this worker, or a pod's node, may be away before its sandboxes resume elsewhere: 10 minutes.
 	HostTimeout time.Duration
 	// MaxRunning limits the sandboxes that have processes on this host.
 	MaxRunning int
@@ -64,6 +67,8 @@ type Config struct {
 	CacheSize sandbox.Size
 	// NoOverlays gives each sandbox a copy of its install, even where Docker could share one.
 	NoOverlays bool
+	// Cluster is for the runtime [Kubernetes].
+	Cluster ClusterConfig
 
 	// Listen is the HTTP API's address: by default a free loopback port, kept across restarts.
 	// Advertise is the URL at which other workers reach it.
@@ -87,6 +92,21 @@ type Config struct {
 	Ready func(url string)
 }
 
+// ClusterConfig says where and how pods are made. The cluster is found as kubectl finds it, or else is the one that the
+// worker runs in.
+type ClusterConfig struct {
+	// Namespace is by default the kubeconfig's, or the worker's own.
+	Namespace string
+	// StorageClass is by default the cluster's.
+	StorageClass string
+	// PodTemplate is the path of a Pod manifest that every pod starts from.
+	PodTemplate string
+	// DefaultImage is for specs that name none. Without it they are refused, since no image can be built.
+	DefaultImage string
+	// StartTimeout is how long a pod may wait for a node, its volumes and its image: 10 minutes.
+	StartTimeout time.Duration
+}
+
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // machineName returns the machine's name as a valid name for a host.
@@ -104,6 +124,11 @@ func (c Config) withDefaults() (Config, error) {
 	c.Bucket = cmp.Or(c.Bucket, bucketInHome.String())
 	c.TemporalUI = strings.TrimSuffix(c.TemporalUI, "/")
 	c.Runtime = cmp.Or(c.Runtime, Docker)
+	if c.Runtime == Kubernetes {
+		// A replica's machine is its pod, whose name changes.
+		c.Host = cmp.Or(c.Host, string(Kubernetes))
+		c.Cluster.StartTimeout = cmp.Or(c.Cluster.StartTimeout, 10*time.Minute)
+	}
 	c.Host = cmp.Or(c.Host, machineName())
 	c.HostTimeout = cmp.Or(c.HostTimeout, 10*time.Minute)
 	c.CacheSize = cmp.Or(c.CacheSize, 50<<30)
@@ -116,8 +141,15 @@ func (c Config) withDefaults() (Config, error) {
 
 func (c Config) validate() error {
 	switch {
-	case c.Runtime != Docker && c.Runtime != Process:
-		return sandbox.CodeInvalid.Errorf("the runtime is docker or process, not %q", c.Runtime)
+	case c.Runtime != Docker && c.Runtime != Kubernetes && c.Runtime != Process:
+		return sandbox.CodeInvalid.Errorf("the runtime is docker, kubernetes or process, not %q", c.Runtime)
+	case c.Runtime != Kubernetes && c.Cluster != ClusterConfig{}:
+		return sandbox.CodeInvalid.Errorf("--kube-namespace, --storage-class, --pod-template, --default-image and " +
+			"--start-timeout need --runtime kubernetes")
+	case c.Runtime == Kubernetes && c.BaseImage != "":
+		return sandbox.CodeInvalid.Errorf("no image can be built on Kubernetes: use --default-image, not --base-image")
+	case c.Cluster.StartTimeout < 0:
+		return sandbox.CodeInvalid.Errorf("the start timeout cannot be negative")
 	case min(c.HostTimeout, c.CheckpointEvery, c.SweepEvery) < time.Second:
 		return sandbox.CodeInvalid.Errorf(
 			"the host timeout and the times between checkpoints and sweeps are a second or more")

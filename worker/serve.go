@@ -21,7 +21,13 @@ import (
 
 // serve answers HTTP and polls Temporal, until ctx ends or one of them fails.
 func (w *worker) serve(ctx context.Context, listener net.Listener, ownURL string) error {
-	routes := &httpapi.Server{Service: w.service, Token: w.Token, Metrics: w.metrics.handler(), Checks: w.checks}
+	routes := &httpapi.Server{
+		Service: w.service,
+		Token:   w.Token,
+		Metrics: w.metrics.handler(),
+		Health:  w.health,
+		Checks:  w.checks,
+	}
 	server := &http.Server{Handler: routes.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	defer server.Close()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -40,6 +46,9 @@ func (w *worker) serve(ctx context.Context, listener net.Listener, ownURL string
 	go w.fleet.KeepReporting(ctx)
 	go w.wakeEntities(ctx)
 	go w.engine.ConnectAll(ctx)
+	if w.engine.Pool != nil {
+		go w.engine.TendPool(ctx)
+	}
 	w.Logger.Info("worker started", "host", w.Host, "api", ownURL, "runtime", w.Runtime, "version", api.Version())
 	if w.Ready != nil {
 		w.Ready(ownURL)
@@ -55,7 +64,12 @@ func (w *worker) serve(ctx context.Context, listener net.Listener, ownURL string
 
 // pollers returns the SDK's workers for the shared task queue and for the host's own.
 func (w *worker) pollers(onFatal func(error)) []temporalworker.Worker {
-	ours := []interceptor.WorkerInterceptor{&activities.Interceptor{}, &observer{log: w.Logger, metrics: w.metrics}}
+	// A node's timeout counts from when its cluster has noticed that it is silent.
+	const timeToNotice = 3 * time.Minute
+	ours := []interceptor.WorkerInterceptor{
+		&activities.Interceptor{MaxOutage: w.HostTimeout + timeToNotice},
+		&observer{log: w.Logger, metrics: w.metrics},
+	}
 	options := temporalworker.Options{
 		Interceptors: append(ours, w.Interceptors...),
 		// A turn holds a slot for as long as it lasts.

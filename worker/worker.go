@@ -19,6 +19,7 @@ import (
 	"github.com/respawn/respawn/internal/server/fleet"
 	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/runtimes/docker"
+	"github.com/respawn/respawn/internal/server/runtimes/kubernetes"
 	"github.com/respawn/respawn/internal/server/runtimes/process"
 	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/service"
@@ -103,16 +104,30 @@ func addresses(listener net.Listener, advertise string) (own, advertised string)
 
 // newRuntime is the one place that knows which runtime a worker has.
 func (c Config) newRuntime(installation string) (runtimes.Runtime, error) {
-	if c.Runtime == Process {
+	switch c.Runtime {
+	case Process:
 		return &process.Runtime{Dir: home.Dir(c.Home).Path("sandboxes", installation), Guest: c.Guest}, nil
+	case Kubernetes:
+		return kubernetes.New(kubernetes.Options{
+			Installation: installation,
+			Namespace:    c.Cluster.Namespace,
+			StorageClass: c.Cluster.StorageClass,
+			PodTemplate:  c.Cluster.PodTemplate,
+			DefaultImage: c.Cluster.DefaultImage,
+			Guest:        c.Guest,
+			NodeTimeout:  c.HostTimeout,
+			StartTimeout: c.Cluster.StartTimeout,
+			Logger:       c.Logger,
+		})
+	default:
+		return docker.New(docker.Options{
+			Installation: installation,
+			Guest:        c.Guest,
+			BaseImage:    c.BaseImage,
+			NoOverlays:   c.NoOverlays,
+			Logger:       c.Logger,
+		})
 	}
-	return docker.New(docker.Options{
-		Installation: installation,
-		Guest:        c.Guest,
-		BaseImage:    c.BaseImage,
-		NoOverlays:   c.NoOverlays,
-		Logger:       c.Logger,
-	})
 }
 
 // connect opens the bucket, the runtime and Temporal. If it fails, none of them is left open.
@@ -134,12 +149,14 @@ func (w *worker) connect(ctx context.Context) (err error) {
 func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 	resolver := secrets.Resolver{File: home.Dir(w.Home).Path("secrets.env"), Command: w.SecretCommand}
 	guests := &runtimes.Guests{Runtime: w.runtime}
+	pool, _ := w.runtime.(runtimes.Pool)
 	w.engine = &engine.Engine{
 		Host:      w.Host,
 		Grace:     w.SweepEvery,
 		CacheSize: w.CacheSize,
 		Store:     w.store,
 		Runtime:   guests,
+		Pool:      pool,
 		Secrets:   resolver,
 		Log:       w.Logger,
 	}
@@ -152,6 +169,7 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 		Store:      w.store,
 		Engine:     w.engine,
 		Polls:      w.dispatch,
+		Pool:       pool,
 		Log:        w.Logger,
 	})
 	w.service = &service.Service{

@@ -22,7 +22,7 @@ func Restart(ctx workflow.Context, in wire.Input) (Outcome, error) {
 
 			s.onFailure(s.removeMade),
 			s.create, // only for a new image or network, or if the container is gone
-			s.start,
+			s.startOrMove,
 			s.restoreWorkspace,
 			s.setup,
 			s.restoreSession,

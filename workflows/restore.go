@@ -28,7 +28,7 @@ func Restore(ctx workflow.Context, in wire.Input) (Outcome, error) {
 
 			s.onFailure(s.removeMade),
 			s.create,
-			s.start,
+			s.startOrMove,
 			s.onFailure(r.putFilesBack),
 			r.overwrite,
 			s.setup,

@@ -26,7 +26,7 @@ func RecycleResume(ctx workflow.Context, in wire.Input) (Outcome, error) {
 
 			s.onFailure(s.removeMade),
 			s.create,
-			s.start,
+			s.startOrMove,
 			s.inParallel((*saga).restoreSession, s.restoreWorkspace),
 			s.orLeaveInError(s.setup, s.loadSession),
 			s.commit(sandbox.Running),

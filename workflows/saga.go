@@ -35,6 +35,7 @@ type saga struct {
 	pastUndoing    bool // The commit has been written, or may have been, so nothing may be undone.
 
 	oldContainerRestarted bool // The old container was started again, perhaps on other settings.
+	systemIsNew           bool // The container that was started is a new pod, even if it has the old one's name.
 	workspaceIntact       bool // The container that was started needs no restore.
 
 	// cloned is the result of the saga's clone, if it has made one.

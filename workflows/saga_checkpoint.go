@@ -60,6 +60,16 @@ func (s *saga) requireCheckpoint(cause sandbox.Cause) stepFunc {
 	}
 }
 
+// checkpointBeforeMove is [saga.requireCheckpoint] for operations that cannot be forced.
+func (s *saga) checkpointBeforeMove() error {
+	order := steps.CheckpointOrder{Cause: sandbox.CauseRecycle, BeforeRemoval: true}
+	taken, err := s.takeCheckpoint(s.onOldHost(api.StepCheckpointing), s.before, order)
+	if taken.ID != "" {
+		s.outcome.Checkpoint = &taken
+	}
+	return err
+}
+
 // checkpointAhead comes before the processes are ended, so that an operation which cannot take its
 // required checkpoint fails with them untouched. It also leaves little for that checkpoint to store.
 func (s *saga) checkpointAhead() error {

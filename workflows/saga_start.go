@@ -53,7 +53,29 @@ func (s *saga) start() error {
 	in := steps.StartStopInput{Record: s.record, KeepsSlot: s.hadProcesses()}
 	status, err := get(s.onHost(api.StepStarting), steps.StartContainer, in)
 	s.workspaceIntact = status.WorkspaceIntact
+	s.systemIsNew = status.NewSystem
 	return err
+}
+
+// startOrMove is [saga.start] for a container that may have old volumes. If the runtime cannot give it those, the saga
+// saves what it can of them, and goes on with new ones. The old ones are purged after the commit, as always.
+func (s *saga) startOrMove() error {
+	stranded := s.start()
+	if sandbox.CodeOf(stranded) != records.CodeStranded {
+		return stranded
+	}
+	s.labelPrefix = "Moving - "
+	defer func() { s.labelPrefix = "" }()
+	if err := inOrder(s.removeMade, s.checkpointBeforeMove); err != nil {
+		return err
+	}
+	// The names are new, so that a late try of that removal cannot reach what has them.
+	s.record.Current = s.before.NextPlacement(s.record.Current.Host, s.stamp.Epoch+1)
+	if err := inOrder(s.recordIntent, s.prepare, s.create, s.start); err != nil {
+		return err
+	}
+	s.tellUser("the sandbox was moved to new volumes, as " + stranded.Error())
+	return nil
 }
 
 // clone fills the workspace from the spec's repository, or makes it empty if the spec has none.
@@ -77,7 +99,7 @@ func (s *saga) cloneWith(in steps.CloneInput) error {
 // restoreWorkspace fills a workspace that is not intact from its newest checkpoint, or clones it if it has none.
 func (s *saga) restoreWorkspace() error {
 	if s.workspaceIntact {
-		if s.hasNewContainer() {
+		if s.hasNewContainer() || s.systemIsNew {
 			s.tellUserAndAgents("The sandbox has a new container with the same workspace. " + s.packagesGone())
 		}
 		return nil

@@ -40,7 +40,11 @@ func (s *saga) hadLiveTurns() bool { return !s.in.LiveSince.IsZero() }
 
 // stop stops the container, which frees its slot under the host's limit.
 func (s *saga) stop() error {
-	return s.stopContainer("Stopping", steps.StartStopInput{Record: s.before})
+	err := s.stopContainer("Stopping", steps.StartStopInput{Record: s.before})
+	if err == nil && s.hadProcesses() && s.found.StopLosesSystem {
+		s.tellUser("the pod is deleted, and with it packages installed outside /workspace other than by install.sh")
+	}
+	return err
 }
 
 // stopKeepingSlot stops the container, and keeps its slot for the one that the saga starts next.

@@ -157,12 +157,21 @@ func (f *folder) setFolderAttributes(folders []entry) error {
 		if err != nil {
 			return err
 		}
-		err = f.setAttributes(e, dir)
+		err = ignoreForeignFolder(f.setAttributes(e, dir))
 		if err := errors.Join(err, dir.Close()); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ignoreForeignFolder drops the refusal to change the attributes of another user's folder. One that is not root may
+// still write in such a folder, as in /tmp or at the top of a Kubernetes claim.
+func ignoreForeignFolder(err error) error {
+	if !canChown && errors.Is(err, unix.EPERM) {
+		return nil
+	}
+	return err
 }
 
 // setAttributes gives an entry its owner, mode and time. The mode is set through file, since chmod by name follows

@@ -75,7 +75,7 @@ func (r *restorer) adoptFolder(name string) error {
 		return nil
 	}
 	// Only root can write in a folder that is read-only.
-	return unix.Fchmodat(parent, base, 0o700, 0)
+	return ignoreForeignFolder(unix.Fchmodat(parent, base, 0o700, 0))
 }
 
 // makeMissingFolder makes a folder that the install had, and those above it, with the owner and the time of a child.

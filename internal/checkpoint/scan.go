@@ -136,6 +136,10 @@ func (s *scanner) list(dir *os.File, dirPath string) ([]scannedEntry, error) {
 		if err != nil {
 			return nil, err
 		}
+		if e.Path == topPath && !canChown {
+			// The top of a claim is root's, and a guest that restores it takes its owner for that of the files.
+			e.UID = os.Geteuid()
+		}
 		if !s.tree.includes(e.entry, e.hardLinked) {
 			continue
 		}

@@ -1,16 +1,19 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
@@ -47,9 +50,18 @@ func (s *server) systemTree() (checkpoint.Tree, error) {
 	for _, mount := range mounts {
 		isMountPoint[strings.TrimPrefix(mount.Mountpoint, "/")] = true
 	}
-	tree.Skip = func(path string, _ bool) bool { return isMountPoint[path] }
+	delete(isMountPoint, strings.TrimPrefix(s.exportsDir, "/"))
+	isRoot := os.Geteuid() == 0
+	tree.Skip = func(path string, isDir bool) bool {
+		// An install runs as the guest's own user if that is not root, and then cannot have written there.
+		isClosed := isDir && !isRoot && errors.Is(unix.Access("/"+path, unix.R_OK|unix.X_OK), fs.ErrPermission)
+		return isMountPoint[path] || isClosed
+	}
 	return tree, err
 }
+
+// exportsFolder has [guestapi.InstallExportsFile].
+func (s *server) exportsFolder() string { return cmp.Or(s.exportsDir, s.systemDir()) }
 
 // systemInstall returns the id of the install that the system has, or "".
 func (s *server) systemInstall() string {
@@ -94,7 +106,7 @@ func (s *server) installExports() map[string]string {
 // loadInstalledSystem takes a file that is missing or damaged for no install, so that the script runs again.
 func (s *server) loadInstalledSystem() {
 	var stored installedSystem
-	data, err := os.ReadFile(filepath.Join(s.systemDir(), guestapi.InstallExportsFile))
+	data, err := os.ReadFile(filepath.Join(s.exportsFolder(), guestapi.InstallExportsFile))
 	if err != nil || json.Unmarshal(data, &stored) != nil {
 		stored = installedSystem{}
 	}
@@ -116,7 +128,7 @@ func (s *server) saveInstalledSystem(system installedSystem) error {
 	if err != nil {
 		return err
 	}
-	if err := ownAccount().writeFile(s.systemDir(), guestapi.InstallExportsFile, data, 0o600); err != nil {
+	if err := ownAccount().writeFile(s.exportsFolder(), guestapi.InstallExportsFile, data, 0o600); err != nil {
 		return err
 	}
 	s.loadInstalledSystem()

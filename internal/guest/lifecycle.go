@@ -19,6 +19,7 @@ func (s *server) status() guestapi.Status {
 	status.WorkspaceIntact = s.workspaceIsWhole()
 	status.Work = s.progress.Load()
 	status.LayerFormat = checkpoint.NewestFormat
+	status.NewSystem = s.newSystem && !s.wasQuiesced.Load()
 	return status
 }
 
@@ -59,6 +60,7 @@ const quiesceGrace = 2 * time.Second
 
 func (s *server) quiesce(context.Context, guestapi.None) (guestapi.Quiesced, error) {
 	wasReady := s.gate.closeUntilConfigured()
+	s.wasQuiesced.Store(true)
 	var interrupting sync.WaitGroup
 	for _, c := range s.allConversations() {
 		interrupting.Go(func() { s.quiesceConversation(c) })
@@ -89,21 +91,10 @@ func (s *server) quiesceConversation(c *conversation) {
 	c.interrupt()
 }
 
-// otherProcesses lists the sandbox's processes, except init, the guest, and the workers' dial commands.
+// otherProcesses lists the sandbox's processes, except init, the guest, and the workers' commands.
 func (s *server) otherProcesses() []int {
 	if s.family != "" {
 		return procs.Family(os.Getpid(), s.family)
 	}
-	var others []int
-	for _, process := range procs.All() {
-		if process.PID != 1 && !s.isDialCommand(process) {
-			others = append(others, process.PID)
-		}
-	}
-	return others
-}
-
-// isDialCommand relies on the fact that what docker exec starts has no parent inside the container.
-func (s *server) isDialCommand(process procs.Process) bool {
-	return process.Parent == 0 && procs.Runs(process.PID, s.executable)
+	return procs.InContainer(s.executable)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guest/repo"
 	"github.com/respawn/respawn/internal/guest/scripted"
+	"github.com/respawn/respawn/internal/guestapi"
 )
 
 // Main runs one of the guest binary's commands.
@@ -33,6 +34,8 @@ func Main(args []string) error {
 		return serve(args)
 	case command == "dial" && len(args) == 1:
 		return dial(args[0])
+	case command == "pod" && len(args) > 0:
+		return podCommand(guestapi.PodCommand(args[0]), args[1:])
 	case command == "scripted-agent":
 		scripted.Run(context.Background(), os.Stdin, os.Stdout)
 		return nil
@@ -67,6 +70,8 @@ type options struct {
 	user         string
 	family       string
 	serveStdio   bool
+	exportsDir   string
+	newSystem    bool
 	// overlay is zero unless the workspace is one.
 	overlay checkpoint.Overlay
 }
@@ -82,6 +87,8 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.user, "user", "", "the user that children run as")
 	flags.StringVar(&o.family, "family", "", "the variable that marks the sandbox's processes, outside a container")
 	flags.BoolVar(&o.serveStdio, "stdio", false, "serve on standard input and output too")
+	flags.StringVar(&o.exportsDir, "exports", "", "a mount for an install's exports, where / may not be writable")
+	flags.BoolVar(&o.newSystem, "new-system", false, "the container lacks what an earlier one of its name had")
 	flags.StringVar(&o.overlay.LayerID, "lower-layer", "", "the layer that the workspace is an overlay on")
 	flags.StringVar(&o.overlay.Lower, "lower", "", "that overlay's lower folder")
 	flags.StringVar(&o.overlay.Upper, "upper", "", "that overlay's upper folder")

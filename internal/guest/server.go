@@ -35,6 +35,7 @@ type server struct {
 	cloned atomic.Pointer[cloneResult]
 	// systemBeforeInstall is set in a builder, once its install has succeeded.
 	systemBeforeInstall atomic.Pointer[checkpoint.Baseline]
+	wasQuiesced         atomic.Bool
 	// holdingProcesses says that the sandbox's other processes are stopped for a checkpoint.
 	holdingProcesses atomic.Bool
 	// freeMemory fires a while after the last pack or unpack.

@@ -109,7 +109,8 @@ func (s *server) chownWorkspace() error {
 		return err
 	}
 	previousOwner := ownerOf(top)
-	if previousOwner == s.account.UID {
+	// Only root can give files away, and the top of a claim stays root's.
+	if previousOwner == s.account.UID || os.Geteuid() != 0 {
 		return nil
 	}
 	err = filepath.WalkDir(s.workspaceDir, func(path string, entry fs.DirEntry, err error) error {

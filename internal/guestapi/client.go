@@ -89,6 +89,16 @@ func (c *Client) Ping() error {
 // Gone is closed once the connection has ended.
 func (c *Client) Gone() <-chan struct{} { return c.session.CloseChan() }
 
+// WasCut reports whether a call that has just failed did so because the connection ended, and not as stalled.
+func (c *Client) WasCut() bool {
+	select {
+	case <-c.Gone():
+		return !c.stalled.Load()
+	case <-time.After(20 * time.Millisecond): // A write fails a moment before its connection is closed.
+		return false
+	}
+}
+
 // Open makes the call. Input, which may be nil, is sent while the result is read.
 func (s Stream[In]) Open(ctx context.Context, c *Client, in In, input io.Reader) (io.ReadCloser, error) {
 	body, err := WithLine(in, input)

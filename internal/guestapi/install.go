@@ -66,7 +66,7 @@ const (
 	InstallStale   InstallState = "stale"
 )
 
-// InstallExportsFile is the entry of an install's system layer that has the variables which the script exported.
+// InstallExportsFile names the entry of an install's system layer that has the variables which the script exported.
 const InstallExportsFile = ".respawn-exports"
 
 // MaxKeyFileBytes bounds an install's key files, all together.

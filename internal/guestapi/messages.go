@@ -21,6 +21,9 @@ type Status struct {
 	Work int64 `json:"work,omitempty"`
 	// LayerFormat is the newest that the guest unpacks.
 	LayerFormat checkpoint.Format `json:"layer_format,omitempty"`
+	// NewSystem says that this is a pod's first guest, and that it has not been quiesced. So the pod has nothing that an
+	// earlier one of its name had outside the volumes.
+	NewSystem bool `json:"new_system,omitempty"`
 }
 
 // Quiesced has the commands of the agents' background jobs that were ended.

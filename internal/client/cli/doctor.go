@@ -16,7 +16,7 @@ import (
 func (a *app) doctor() *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
-		Short: "Check Docker, Temporal, the bucket and the guest",
+		Short: "Check Docker or the cluster, Temporal, the bucket and the guest",
 		Long: "Have the worker check what it needs, and name the remedy for each failure. With no worker,\n" +
 			"this machine's engine and guest are checked.",
 		Example:           "  respawn doctor",
@@ -62,12 +62,16 @@ func checksWithoutWorker(ctx context.Context, workerErr error) ([]sandbox.Check,
 	checks, err := worker.Check(ctx, worker.Config{
 		Runtime: worker.Runtime(os.Getenv("RESPAWN_RUNTIME")),
 		Guest:   os.Getenv("RESPAWN_GUEST"),
+		Cluster: worker.ClusterConfig{
+			Namespace:   os.Getenv("RESPAWN_KUBE_NAMESPACE"),
+			PodTemplate: os.Getenv("RESPAWN_POD_TEMPLATE"),
+		},
 	})
 	if err != nil {
 		return nil, 0, err
 	}
 	// The second line is indented to the column in which printChecks starts a detail.
-	detail := workerErr.Error() + "\n               Temporal and the bucket are checked through it."
+	detail := workerErr.Error() + "\n                Temporal and the bucket are checked through it."
 	workerCheck := sandbox.Check{Name: "worker", OK: false, Detail: detail}
 	return append([]sandbox.Check{workerCheck}, checks...), exitStatus(exitCode(workerErr)), nil
 }
@@ -78,6 +82,6 @@ func (a *app) printChecks(checks []sandbox.Check) {
 		if !check.OK {
 			verdict = a.stdout.Paint(display.Red, "FAIL")
 		}
-		a.stdout.Printf("%s %-9s %s\n", verdict, check.Name, display.Safe(check.Detail))
+		a.stdout.Printf("%s %-10s %s\n", verdict, check.Name, display.Safe(check.Detail))
 	}
 }

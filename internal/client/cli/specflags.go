@@ -62,6 +62,8 @@ func addSpecFlags(command *cobra.Command) *specFlags {
 		"default (the internet and no other sandbox), none, or a Docker network")
 	flags.Float64Var(&spec.CPUs, "cpus", 0, "limit the processors")
 	flags.Var(textFlag{value: &spec.Memory, typeName: "size"}, "memory", "limit the memory (default 8GiB)")
+	flags.Var(textFlag{value: &spec.Disk, typeName: "size"}, "disk",
+		"the size of the workspace's claim, on Kubernetes (default 20GiB)")
 
 	durationVar(&spec.SetupTimeout, "setup-timeout", "limit setup.sh (default 10m)")
 	durationVar(&spec.LoadTimeout, "load-timeout", "limit the agent's start and session/load (default 1m)")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
 
 	"github.com/respawn/respawn/internal/client/gc"
 	"github.com/respawn/respawn/sandbox"
@@ -29,11 +30,11 @@ func addWorkerFlags(command *cobra.Command) *workerFlags {
 	flags.StringVar(&c.Bucket, "bucket", "",
 		"a file://, s3:// or gs:// `URL` (default: a folder in RESPAWN_HOME)")
 	flags.StringVar((*string)(&c.Runtime), "runtime", string(worker.Docker),
-		"docker, or process for a first look with no isolation")
+		"docker, kubernetes, or process for a first look with no isolation")
 	flags.StringVar(&c.Host, "host", "",
-		"this host's `name`, the same at every start (default: the machine's, or local for dev)")
+		"this host's or pool's `name`, the same at every start (default: the machine's, kubernetes, or local for dev)")
 	flags.DurationVar(&c.HostTimeout, "host-timeout", 10*time.Minute,
-		"how long this worker may be away before its sandboxes resume elsewhere")
+		"how long this worker, or a node, may be away before its sandboxes resume elsewhere")
 	flags.StringVar(&c.Listen, "listen", "",
 		"the HTTP API's `address` (default: a free loopback port, kept across restarts)")
 	flags.StringVar(&c.Advertise, "advertise", "",
@@ -50,6 +51,7 @@ func addWorkerFlags(command *cobra.Command) *workerFlags {
 		"limit the cached installs, in the bucket and on this host (default 50GiB)")
 	flags.BoolVar(&c.NoOverlays, "no-overlays", false,
 		"give each sandbox a copy of its install, where Docker would share one")
+	addClusterFlags(flags, &c.Cluster)
 	flags.DurationVar(&c.CheckpointEvery, "checkpoint-every", 5*time.Minute,
 		"the time between periodic checkpoints")
 	flags.IntVar(&c.KeepTurns, "keep-turns", 0,
@@ -61,6 +63,19 @@ func addWorkerFlags(command *cobra.Command) *workerFlags {
 	return f
 }
 
+func addClusterFlags(flags *pflag.FlagSet, c *worker.ClusterConfig) {
+	flags.StringVar(&c.Namespace, "kube-namespace", "",
+		"the Kubernetes `namespace` for pods and claims (default: the kubeconfig's, or the worker's own)")
+	flags.StringVar(&c.StorageClass, "storage-class", "",
+		"the `class` of the claims (default: the cluster's)")
+	flags.StringVar(&c.PodTemplate, "pod-template", "",
+		"a `file` with a Pod manifest that every pod starts from")
+	flags.StringVar(&c.DefaultImage, "default-image", "",
+		"on Kubernetes, the `image` of a sandbox whose spec names none")
+	flags.DurationVar(&c.StartTimeout, "start-timeout", 0,
+		"how long a pod may wait for a node, its volumes and its image (default 10m)")
+}
+
 func (f *workerFlags) read(command *cobra.Command) (_ worker.Config, err error) {
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		variable := "RESPAWN_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
@@ -70,6 +85,8 @@ func (f *workerFlags) read(command *cobra.Command) (_ worker.Config, err error) 
 	})
 	f.config.Token = os.Getenv("RESPAWN_TOKEN")
 	f.config.Runtime = worker.Runtime(strings.ToLower(string(f.config.Runtime)))
+	// Kubernetes' library would print a line in a format of its own for every stream that is cut.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	switch strings.ToLower(f.logFormat) {
 	case "text":
 		f.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
@@ -87,8 +104,9 @@ func (a *app) worker() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Run a worker for an existing Temporal",
-		Long: "Run a worker for this machine's Docker engine. Temporal is found through TEMPORAL_ADDRESS and\n" +
-			"Temporal's other variables. All the workers of an installation share a bucket and RESPAWN_TOKEN." + variablesNote,
+		Long: "Run a worker for this machine's Docker engine, or for a Kubernetes namespace. Temporal is found through\n" +
+			"TEMPORAL_ADDRESS and Temporal's other variables. All the workers of an installation share a bucket and\n" +
+			"RESPAWN_TOKEN." + variablesNote,
 		Example:           "  TEMPORAL_ADDRESS=temporal:7233 respawn worker --bucket s3://respawn --listen :7280",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

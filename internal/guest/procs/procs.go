@@ -96,6 +96,19 @@ func Family(root int, variable string) []int {
 	return slices.Compact(family)
 }
 
+// InContainer lists a container's processes, except the first, the caller, and those of a program that were started from
+// outside. Those have no parent inside.
+func InContainer(exceptProgram string) []int {
+	var pids []int
+	for _, process := range All() {
+		isExcepted := process.Parent == 0 && Runs(process.PID, exceptProgram)
+		if process.PID != 1 && !isExcepted {
+			pids = append(pids, process.PID)
+		}
+	}
+	return pids
+}
+
 // HasVariable reports whether a process was started with "NAME=value" in its environment.
 func HasVariable(pid int, variable string) bool {
 	p, err := procfs.NewProc(pid)

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
 
+	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/store"
@@ -17,13 +19,40 @@ func (e *Engine) Pause(ctx context.Context, record records.Sandbox) error {
 		return sandbox.CodeInvalid.Errorf("host %q cannot pause a sandbox; stop it instead: respawn stop %s",
 			e.Host, record.Name)
 	}
-	unlock, err := e.lock(ctx, record.ID)
+	unlock, err := e.lockVolumes(ctx, record)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	e.trySaveServerOutput(ctx, record)
 	return e.Runtime.Pause(ctx, record.Current.Container)
+}
+
+// Halt is [Engine.Stop] for a container that may be started again in a moment. It keeps the files outside the volumes, if
+// the runtime can.
+func (e *Engine) Halt(ctx context.Context, record records.Sandbox) error {
+	if !e.Runtime.Capabilities().CanHalt {
+		return e.Stop(ctx, record)
+	}
+	return e.Runtime.Halt(ctx, record.Current.Container)
+}
+
+// StopLosesSystem reports whether the files outside a container's volumes go when it is stopped.
+func (e *Engine) StopLosesSystem() bool { return !e.Runtime.Capabilities().KeepsStoppedContainers }
+
+// helperInside returns a second guest in a container that is halted or paused, or nil if it cannot have one.
+func (e *Engine) helperInside(ctx context.Context, container string) (*guestapi.Client, error) {
+	if !e.Runtime.Capabilities().CanHalt {
+		return nil, nil
+	}
+	conn, err := e.Runtime.DialHelper(ctx, container)
+	if errors.Is(err, runtimes.ErrNotHalted) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return guestapi.NewClient(conn)
 }
 
 // SnapshotSystem saves a container's own file system as an image that belongs to another sandbox.
@@ -55,8 +84,8 @@ func (e *Engine) completeSystem(ctx context.Context, record records.Sandbox) err
 // getImage returns the id of an image, or for "" of the default one, once the runtime has it.
 func (e *Engine) getImage(ctx context.Context, image string, progress func(string)) (string, error) {
 	if image == "" && !e.Runtime.Capabilities().HasDefaultImage {
-		return "", sandbox.CodeInvalid.Errorf(
-			"image: host %q cannot build the default image; name one that has the agent, with --image", e.Host)
+		return "", sandbox.CodeInvalid.Errorf("image: host %q cannot build the default image; "+
+			"name one that has the agent, with --image or the worker's --default-image", e.Host)
 	}
 	return e.Runtime.Prepare(ctx, image, progress)
 }

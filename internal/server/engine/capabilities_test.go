@@ -202,7 +202,8 @@ func TestPrepareRefusesTheDefaultImageWhereThereIsNone(t *testing.T) {
 	h := likePods(t)
 	h.record.Settings.Spec.Image = ""
 	_, err := h.Prepare(t.Context(), steps.PrepareInput{Sandbox: h.record})
-	requireRefusal(t, err, `image: host "pool" cannot build the default image; name one that has the agent, with --image`)
+	requireRefusal(t, err, `image: host "pool" cannot build the default image; `+
+		`name one that has the agent, with --image or the worker's --default-image`)
 }
 
 func TestPrepareRefusesANamedNetworkWhereThereAreNone(t *testing.T) {

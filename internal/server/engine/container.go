@@ -21,7 +21,7 @@ func containerOf(record records.Sandbox) runtimes.Container {
 		Network:   spec.Network,
 		Workspace: placement.Workspace,
 		State:     placement.StateVolume,
-		Limits:    runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory},
+		Limits:    runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory, Disk: spec.Disk},
 		Install:   runtimeInstall(record.Install),
 	}
 }
@@ -33,6 +33,12 @@ func (e *Engine) Create(ctx context.Context, record records.Sandbox) (string, er
 
 // Start runs a sandbox's container. Its guest does nothing until it has had [Engine.Configure].
 func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
+	// In a pool, a helper and the container must not have the volumes at once.
+	unlock, err := e.lockInPool(ctx, record.Current)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	return e.Runtime.Start(ctx, containerOf(record))
 }
 
@@ -63,6 +69,9 @@ func (e *Engine) Reopen(ctx context.Context, placement records.Placement) (guest
 		return guestapi.Status{}, err
 	}
 	status, err := QuickCall(ctx, e, placement, guestapi.Open, guestapi.None{})
+	if runtimes.IsOutage(err) {
+		return guestapi.Status{}, err
+	}
 	if err != nil {
 		return guestapi.Status{Closed: true}, ctx.Err()
 	}
@@ -76,7 +85,7 @@ func (e *Engine) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.
 		return guestapi.Quiesced{}, err
 	}
 	quiesced, err := QuickCall(ctx, e, record.Current, guestapi.Quiesce, guestapi.None{})
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || runtimes.IsOutage(err) {
 		return quiesced, err
 	}
 	e.trySaveServerOutput(ctx, record)
@@ -84,7 +93,7 @@ func (e *Engine) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.
 		return quiesced, nil
 	}
 	e.Log.Warn("stopping a container whose guest did not quiesce", "sandbox", record.Name, "error", err)
-	return quiesced, e.Stop(ctx, record)
+	return quiesced, e.Halt(ctx, record)
 }
 
 // Remove removes all that a placement names.

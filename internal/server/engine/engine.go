@@ -25,8 +25,10 @@ type Engine struct {
 	CacheSize sandbox.Size
 	Store     *store.Store
 	Runtime   *runtimes.Guests
-	Secrets   secrets.Resolver
-	Log       *slog.Logger
+	// Pool is nil unless the host is served by replicas.
+	Pool    runtimes.Pool
+	Secrets secrets.Resolver
+	Log     *slog.Logger
 
 	// locks has, by the id of a sandbox, an install or a layer, a chan struct{} with room for one value. It is full while
 	// the lock is held.
@@ -48,6 +50,30 @@ func (e *Engine) lock(ctx context.Context, id string) (unlock func(), err error)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// lockVolumes is [Engine.lock] for a sandbox, and also keeps the pool's other replicas off its volumes.
+func (e *Engine) lockVolumes(ctx context.Context, record records.Sandbox) (unlock func(), err error) {
+	unlockHere, err := e.lock(ctx, record.ID)
+	if err != nil {
+		return nil, err
+	}
+	unlockInPool, err := e.lockInPool(ctx, record.Current)
+	if err != nil {
+		unlockHere()
+		return nil, err
+	}
+	return func() {
+		unlockInPool()
+		unlockHere()
+	}, nil
+}
+
+func (e *Engine) lockInPool(ctx context.Context, placement records.Placement) (unlock func(), err error) {
+	if e.Pool == nil || placement.Workspace == "" {
+		return func() {}, nil
+	}
+	return e.Pool.Lock(ctx, placement.Workspace)
 }
 
 // checkStillCurrent fails if the sandbox's newest record has moved on from the workspace that this

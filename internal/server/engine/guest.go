@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/records"
@@ -56,18 +58,24 @@ func (e *Engine) AwaitGuest(ctx context.Context, placement records.Placement) (*
 // isNotRunning reports whether a call failed because the container is not running, or its guest admits nothing.
 func isNotRunning(err error) bool { return sandbox.CodeOf(err) == guestapi.CodeNotReady }
 
-// QuickCall makes a call that a guest answers at once, and gives up on one that does not.
+// QuickCall makes a call that a guest answers at once, and gives up on one that does not. If the stream is cut, it makes
+// the call once more, since that says nothing of the guest.
 func QuickCall[In, Out any](
 	ctx context.Context, e *Engine, placement records.Placement, call guestapi.Call[In, Out], in In,
-) (Out, error) {
-	ctx, cancel := context.WithTimeout(ctx, quickCallTimeout)
-	defer cancel()
-	guest, err := e.Runtime.Guest(ctx, placement.Container)
-	if err != nil {
-		var none Out
-		return none, err
+) (out Out, err error) {
+	for range 2 {
+		var guest *guestapi.Client
+		if guest, err = e.Runtime.Guest(ctx, placement.Container); err != nil {
+			return out, err
+		}
+		callCtx, cancel := context.WithTimeout(ctx, quickCallTimeout)
+		out, err = call.Do(callCtx, guest, in)
+		cancel()
+		if err == nil || !guest.WasCut() {
+			break
+		}
 	}
-	return call.Do(ctx, guest, in)
+	return out, err
 }
 
 // Status returns the state of a running container's guest.
@@ -88,10 +96,30 @@ func (e *Engine) ConnectAll(ctx context.Context) {
 	if err != nil && ctx.Err() == nil {
 		e.Log.Warn("cannot list the containers", "error", err)
 	}
+	// Each on a node that has died takes seconds to fail.
+	var connecting errgroup.Group
+	connecting.SetLimit(16)
 	for _, container := range containers {
 		if container.State == sandbox.Running {
-			// If this fails, the next periodic checkpoint connects.
-			_, _ = e.Runtime.Guest(ctx, container.Name)
+			connecting.Go(func() error {
+				_, err := e.Runtime.Guest(ctx, container.Name)
+				return err
+			})
+		}
+	}
+	_ = connecting.Wait() // Where this has failed, the next periodic checkpoint connects.
+}
+
+// tendInterval is how long a replica may be without a connection to a running guest.
+const tendInterval = 10 * time.Second
+
+// TendPool runs until ctx ends. In a pool another replica may have started a guest, and may since have died. So each one
+// connects to every guest again and again, and clears up after the others.
+func (e *Engine) TendPool(ctx context.Context) {
+	for pace.Sleep(ctx, tendInterval) == nil {
+		e.ConnectAll(ctx)
+		if err := e.Runtime.Release(ctx); err != nil && !runtimes.IsOutage(err) {
+			e.Log.Warn("cannot clear up after other replicas", "error", err)
 		}
 	}
 }

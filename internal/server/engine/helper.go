@@ -23,7 +23,7 @@ func isHelper(container string) bool {
 // readVolumes calls read with a guest that has the sandbox's volumes: its own if that is running, and
 // otherwise a helper's. It holds the sandbox's lock meanwhile.
 func (e *Engine) readVolumes(ctx context.Context, record records.Sandbox, read func(*guestapi.Client) error) error {
-	unlock, err := e.lock(ctx, record.ID)
+	unlock, err := e.lockVolumes(ctx, record)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,15 @@ func (e *Engine) readVolumes(ctx context.Context, record records.Sandbox, read f
 	case found.Container == sandbox.Running:
 		return e.readThrough(ctx, record.Current.Container, read)
 	}
-	return e.readThroughHelper(ctx, record, found, read)
+	inside, err := e.helperInside(ctx, record.Current.Container)
+	if err != nil {
+		return err
+	}
+	if inside == nil {
+		return e.readThroughHelper(ctx, record, found, read)
+	}
+	defer inside.Close()
+	return read(inside)
 }
 
 func (e *Engine) readThroughHelper(
@@ -56,6 +64,7 @@ func (e *Engine) readThroughHelper(
 		Network:   sandbox.NetworkNone,
 		Workspace: placement.Workspace,
 		State:     placement.StateVolume,
+		IsHelper:  true,
 	}
 	if !found.StateVolume {
 		// An empty volume under the lost one's name would later be taken for the sandbox's own.
@@ -70,9 +79,12 @@ func (e *Engine) readThroughHelper(
 
 func (e *Engine) readThrough(ctx context.Context, container string, read func(*guestapi.Client) error) error {
 	guest, err := e.Runtime.Guest(ctx, container)
-	if err != nil {
-		// The container may just have stopped. Without its code the error is retried, and then a helper is used.
+	if isNotRunning(err) {
+		// The container has just stopped. Without its code the error is retried, and then a helper is used.
 		return errors.New(err.Error())
+	}
+	if err != nil {
+		return err
 	}
 	return read(guest)
 }
@@ -91,7 +103,12 @@ func (e *Engine) startHelper(ctx context.Context, helper runtimes.Container, spe
 	if err != nil {
 		return err
 	}
-	return e.Runtime.Start(ctx, helper)
+	err = e.Runtime.Start(ctx, helper)
+	if sandbox.CodeOf(err) == records.CodeStranded {
+		// The volumes may just have gone. Without its code the error is retried, and then that is seen.
+		return errors.New("the sandbox's files cannot be read, as " + err.Error())
+	}
+	return err
 }
 
 // removeHelper removes a placement's helper, and the volume that stood in for a lost state volume.

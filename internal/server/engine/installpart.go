@@ -67,7 +67,7 @@ func (p *installPart) inspect(entry *tar.Header, content io.Reader) error {
 
 	file := fmt.Sprintf("%.200q", p.forbidden.secrets.String(path.Join(p.dir, entry.Name)))
 	switch {
-	case secret.Found && p.name == store.InstalledSystem && entry.Name == guestapi.InstallExportsFile:
+	case secret.Found && p.name == store.InstalledSystem && path.Base(entry.Name) == guestapi.InstallExportsFile:
 		return unsharedError("a variable that it exports holds a secret's value")
 	case secret.Found:
 		return unsharedError(file + " holds a secret's value")

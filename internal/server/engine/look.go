@@ -32,26 +32,29 @@ func (e *Engine) Observe(ctx context.Context, placement records.Placement) (reco
 
 // ObserveAll is [Engine.Observe] for any number of placements, at the cost of two listings.
 func (e *Engine) ObserveAll(ctx context.Context, placements []records.Placement) ([]records.Observation, error) {
-	if len(placements) == 1 {
+	// Only a listing says what has befallen a container, and only in a pool does anything.
+	if len(placements) == 1 && e.Pool == nil {
 		found, err := e.Observe(ctx, placements[0])
 		return []records.Observation{found}, err
 	}
-	stateByName := map[string]sandbox.State{}
+	byName := map[string]runtimes.Resource{}
 	for _, kind := range []runtimes.Kind{runtimes.Containers, runtimes.Volumes} {
 		resources, err := e.Runtime.List(ctx, kind)
 		if err != nil {
 			return nil, err
 		}
 		for _, resource := range resources {
-			stateByName[resource.Name] = resource.State
+			byName[resource.Name] = resource
 		}
 	}
 	found := make([]records.Observation, len(placements))
 	for i, placement := range placements {
+		container := byName[placement.Container]
 		found[i] = e.withImpliedContainer(placement, records.Observation{
-			Container:   stateByName[placement.Container],
-			Workspace:   stateByName[placement.Workspace] != runtimes.Absent,
-			StateVolume: stateByName[placement.StateVolume] != runtimes.Absent,
+			Container:   container.State,
+			Workspace:   byName[placement.Workspace].State != runtimes.Absent,
+			StateVolume: byName[placement.StateVolume].State != runtimes.Absent,
+			Trouble:     container.Trouble,
 		})
 	}
 	return found, nil
@@ -62,7 +65,8 @@ func (e *Engine) Occupants(ctx context.Context) ([]string, error) {
 	containers, err := e.Runtime.List(ctx, runtimes.Containers)
 	var ids []string
 	for _, container := range containers {
-		if container.State != sandbox.Stopped && !isHelper(container.Name) {
+		hasProcesses := container.State == sandbox.Running || container.State == sandbox.Paused
+		if hasProcesses && !isHelper(container.Name) {
 			ids = append(ids, container.SandboxID)
 		}
 	}

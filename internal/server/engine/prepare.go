@@ -18,9 +18,6 @@ import (
 // touches no container, so what would keep the sandbox from starting is known before anything is stopped.
 func (e *Engine) Prepare(ctx context.Context, in steps.PrepareInput) (steps.PrepareResult, error) {
 	record := in.Sandbox
-	if err := e.checkNetwork(record.Settings.Spec.Network); err != nil {
-		return steps.PrepareResult{}, err
-	}
 	if _, err := e.GuestConfig(ctx, record); err != nil {
 		return steps.PrepareResult{}, err
 	}
@@ -36,6 +33,10 @@ func (e *Engine) Prepare(ctx context.Context, in steps.PrepareInput) (steps.Prep
 	}
 	if prepared.Image != "" {
 		return prepared, nil
+	}
+	// For a container that exists, this may be another host's worker, with another runtime.
+	if err := e.checkNetwork(record.Settings.Spec.Network); err != nil {
+		return steps.PrepareResult{}, err
 	}
 	if in.GuessInstall {
 		guessed, err := e.guessInstall(ctx, record)

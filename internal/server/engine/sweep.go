@@ -70,7 +70,7 @@ func (e *Engine) removeOrphans(ctx context.Context) error {
 
 // removeHelperWhenUnused waits for the sandbox's lock, since a helper that is in use is no orphan.
 func (e *Engine) removeHelperWhenUnused(ctx context.Context, record records.Sandbox) error {
-	unlock, err := e.lock(ctx, record.ID)
+	unlock, err := e.lockVolumes(ctx, record)
 	if err != nil {
 		return err
 	}

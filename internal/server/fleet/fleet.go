@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/store"
 )
 
@@ -26,7 +27,9 @@ type Config struct {
 	Store  *store.Store
 	Engine Engine
 	Polls  PollLog
-	Log    *slog.Logger
+	// Pool is nil unless the host is served by replicas.
+	Pool runtimes.Pool
+	Log  *slog.Logger
 }
 
 // Engine is what the fleet needs of this host's engine.
@@ -50,7 +53,10 @@ type PollLog interface {
 // Fleet is one worker's view of the hosts. It is safe for concurrent use.
 type Fleet struct {
 	Config
-	room *room
+	// slots has the reservations.
+	slots runtimes.Pool
+	// roomChanged gets a token when the number of running sandboxes may have changed.
+	roomChanged chan struct{}
 	// reportFailedAt is when this host last failed to write its record, in Unix nanoseconds.
 	reportFailedAt atomic.Int64
 	// probeFailedAt has, by a host's name, the time at which its API last failed to answer.
@@ -59,5 +65,9 @@ type Fleet struct {
 
 // New returns a fleet. The other hosts learn of this one from [Fleet.Report].
 func New(config Config) *Fleet {
-	return &Fleet{Config: config, room: newRoom()}
+	f := &Fleet{Config: config, slots: config.Pool, roomChanged: make(chan struct{}, 1)}
+	if config.Pool == nil {
+		f.slots = newSoleWorker()
+	}
+	return f
 }

@@ -16,8 +16,9 @@ func (f *Fleet) reportInterval() time.Duration { return min(f.Timeout/5, 10*time
 // Report writes this host's record, which tells the other workers that it is up.
 func (f *Fleet) Report(ctx context.Context) error { return f.writeRecord(ctx, false) }
 
-// Leave tells the other workers that this one is shutting down, so that they place nothing here.
-func (f *Fleet) Leave(ctx context.Context) error { return f.writeRecord(ctx, true) }
+// Leave tells the other workers that this one is shutting down, so that they place nothing here. A pool does not leave
+// with one of its replicas.
+func (f *Fleet) Leave(ctx context.Context) error { return f.writeRecord(ctx, f.Pool == nil) }
 
 func (f *Fleet) writeRecord(ctx context.Context, left bool) error {
 	counting, cancel := context.WithTimeout(ctx, f.reportInterval())
@@ -64,7 +65,7 @@ func (f *Fleet) KeepReporting(ctx context.Context) {
 func (f *Fleet) awaitNextReport(ctx context.Context) error {
 	select {
 	case <-time.After(f.reportInterval()):
-	case <-f.room.changed:
+	case <-f.roomChanged:
 		// After a moment, one report covers a burst of changes.
 		return pace.Sleep(ctx, min(f.reportInterval(), time.Second))
 	case <-ctx.Done():

@@ -29,8 +29,8 @@ func TestAHostReportsAtItsIntervalAndSoonAfterAChange(t *testing.T) {
 		require.WithinDuration(t, time.Now(), f.ownRecord().SeenAt, 0)
 		require.Equal(t, 1, f.ownRecord().Running)
 
-		f.Reserve("a")
-		f.Reserve("b")
+		require.NoError(t, f.Reserve(t.Context(), "a"))
+		require.NoError(t, f.Reserve(t.Context(), "b"))
 		f.ReportSoon()
 		time.Sleep(time.Second)
 		synctest.Wait()

@@ -2,63 +2,50 @@ package fleet
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/sandbox"
 )
 
 // reservationTime is how long a reservation lasts, so that an operation that was cut short frees its slot.
 const reservationTime = time.Minute
 
-// room has the reservations: the sandboxes that count against this host's limit although they have
-// no processes. Those are about to start, or between the stop and the start of a restart.
-type room struct {
-	// searching has a token while a sandbox looks for a slot, so that two never take the same one.
-	searching chan struct{}
-	// changed gets a token when the number of running sandboxes may have changed.
-	changed chan struct{}
-
-	mu         sync.Mutex
-	reservedAt map[string]time.Time // by sandbox id
-}
-
-func newRoom() *room {
-	return &room{
-		searching:  make(chan struct{}, 1),
-		changed:    make(chan struct{}, 1),
-		reservedAt: map[string]time.Time{},
-	}
-}
-
-func (r *room) reservations() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.reservedAt, func(_ string, at time.Time) bool { return time.Since(at) > reservationTime })
-	return slices.Collect(maps.Keys(r.reservedAt))
-}
-
-// Reserve keeps a sandbox's slot on this host while it has no processes.
-func (f *Fleet) Reserve(sandboxID string) {
-	f.room.mu.Lock()
-	defer f.room.mu.Unlock()
-	f.room.reservedAt[sandboxID] = time.Now()
+// Reserve keeps a sandbox's slot on this host while it has no processes: it is about to start, or between the stop and
+// the start of a restart.
+func (f *Fleet) Reserve(ctx context.Context, sandboxID string) error {
+	return f.slots.Reserve(ctx, sandboxID, reservationTime)
 }
 
 // Unreserve ends a sandbox's reservation, if it has one.
-func (f *Fleet) Unreserve(sandboxID string) {
-	f.room.mu.Lock()
-	delete(f.room.reservedAt, sandboxID)
-	f.room.mu.Unlock()
+func (f *Fleet) Unreserve(ctx context.Context, sandboxID string) {
+	_ = f.slots.Unreserve(context.WithoutCancel(ctx), sandboxID) // One that cannot be ended expires.
 	f.ReportSoon()
+}
+
+// WhileReserved renews a sandbox's reservation for as long as start takes, and then ends it. From then on the container
+// counts against the limit by itself, if it has started.
+func (f *Fleet) WhileReserved(ctx context.Context, sandboxID string, start func() error) error {
+	defer f.Unreserve(ctx, sandboxID)
+	var renewing sync.WaitGroup
+	defer renewing.Wait()
+	starting, started := context.WithCancel(ctx)
+	defer started()
+	renewing.Go(func() {
+		for pace.Sleep(starting, reservationTime/3) == nil {
+			_ = f.Reserve(starting, sandboxID) // The next renewal comes in time too.
+		}
+	})
+	return start()
 }
 
 // ReportSoon brings the next report forward, since the number of running sandboxes may have changed.
 func (f *Fleet) ReportSoon() {
 	select {
-	case f.room.changed <- struct{}{}:
+	case f.roomChanged <- struct{}{}:
 	default:
 	}
 }
@@ -67,11 +54,11 @@ func (f *Fleet) ReportSoon() {
 // returns the reservations.
 func (f *Fleet) occupants(ctx context.Context) ([]string, error) {
 	// A sandbox starts before its reservation ends, so in this order it is never missed.
-	ids := f.room.reservations()
+	ids, reservationsErr := f.slots.Reservations(ctx)
 	withProcesses, err := f.Engine.Occupants(ctx)
 	ids = append(ids, withProcesses...)
 	slices.Sort(ids)
-	return slices.Compact(ids), err
+	return slices.Compact(ids), errors.Join(reservationsErr, err)
 }
 
 // StopIfIdle tries to stop the sandbox of that name, and reports whether it did.
@@ -82,12 +69,12 @@ func (f *Fleet) MakeRoom(ctx context.Context, sandboxID string, stop StopIfIdle)
 	if f.MaxRunning == 0 {
 		return nil
 	}
-	select {
-	case f.room.searching <- struct{}{}:
-		defer func() { <-f.room.searching }()
-	case <-ctx.Done():
-		return ctx.Err()
+	// One sandbox at a time looks for a slot, so that two never take the same one.
+	unlock, err := f.slots.Lock(ctx, "respawn-room")
+	if err != nil {
+		return err
 	}
+	defer unlock()
 
 	occupants, err := f.occupants(ctx)
 	if err != nil {
@@ -106,8 +93,7 @@ func (f *Fleet) MakeRoom(ctx context.Context, sandboxID string, stop StopIfIdle)
 			"host %q runs its limit of %d sandboxes (--max-running), and all are busy; try again later",
 			f.Host, f.MaxRunning)
 	}
-	f.Reserve(sandboxID)
-	return nil
+	return f.Reserve(ctx, sandboxID)
 }
 
 // stopIdlest stops up to wanted of the sandboxes, the longest idle first, and returns how many.

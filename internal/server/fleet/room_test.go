@@ -115,7 +115,7 @@ func TestAReservationHoldsAPlaceUntilItEndsOrExpires(t *testing.T) {
 		require.True(t, f.hasRoomFor("a"))
 		require.False(t, f.hasRoomFor("b"))
 
-		f.Unreserve("a")
+		f.Unreserve(t.Context(), "a")
 		require.True(t, f.hasRoomFor("b"))
 		require.False(t, f.hasRoomFor("c"))
 

@@ -26,12 +26,13 @@ type Server struct {
 	Service *service.Service
 	Token   string
 	Metrics http.Handler
-	Checks  func(context.Context) []sandbox.Check
+	// Health is cheap, since anyone may ask for it. Checks has those of respawn doctor.
+	Health, Checks func(context.Context) []sandbox.Check
 
 	router huma.API
 }
 
-// Handler returns the routes. All but /health need the token.
+// Handler returns the routes. All but /health and /live need the token.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	s.router = humago.NewWithPrefix(mux, api.Prefix, openAPIConfig(s.Service.Info.Version))
@@ -51,6 +52,9 @@ func (s *Server) Handler() http.Handler {
 		switch {
 		case r.URL.Path == "/health":
 			s.serveHealth(w, r)
+		case r.URL.Path == "/live":
+			// It holds through an outage of Temporal or the bucket, in which a worker still has answers to give.
+			route.Respond(w, http.StatusOK, map[string]bool{"live": true})
 		case s.authorized(r):
 			mux.ServeHTTP(w, r)
 		default:
@@ -83,7 +87,7 @@ func serveNotFound(w http.ResponseWriter, r *http.Request) {
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	health := map[string]bool{}
 	status := http.StatusOK
-	for _, check := range s.Checks(r.Context()) {
+	for _, check := range s.Health(r.Context()) {
 		health[check.Name] = check.OK
 		if !check.OK {
 			status = http.StatusServiceUnavailable

@@ -28,11 +28,15 @@ type Host struct {
 // Feature is something that a worker of an earlier release would pass over, or refuse to read.
 type Feature string
 
-// FeatureInstalls is install.sh and its cache.
-const FeatureInstalls Feature = "installs"
+const (
+	// FeatureInstalls is install.sh and its cache.
+	FeatureInstalls Feature = "installs"
+	// FeatureDisk is a spec's disk.
+	FeatureDisk Feature = "disk sizes"
+)
 
 // Features lists the features of this release.
-func Features() []Feature { return []Feature{FeatureInstalls} }
+func Features() []Feature { return []Feature{FeatureInstalls, FeatureDisk} }
 
 // missedReports is how many intervals may pass with no report before a host's worker is taken to be down.
 const missedReports = 3

@@ -103,8 +103,3 @@ func digestOf[T any](value T) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:16])
 }
-
-// UsesInstall reports whether a worker must know of installs to act on the sandbox.
-func (r Sandbox) UsesInstall() bool {
-	return r.Install != nil || !r.Settings.Spec.Install.IsZero() || !r.Wanted().Spec.Install.IsZero()
-}

@@ -23,6 +23,10 @@ type Placement struct {
 	System string `json:"system,omitempty"`
 }
 
+// CodeStranded is the code of a start that needs new volumes, as when the old ones are on a node that has been drained.
+// The error's message is a clause that says why.
+const CodeStranded sandbox.Code = "stranded"
+
 // Helper is the name of the container that reads the volumes while the sandbox's own cannot.
 func (p Placement) Helper() string { return p.Workspace + "-helper" }
 
@@ -81,6 +85,10 @@ type Observation struct {
 	// Ready says that the guest answers and is set up, and Closed that it admits nothing.
 	Ready  bool `json:"ready"`
 	Closed bool `json:"closed"`
+	// StopLosesSystem says that what the container has outside its volumes goes when it is stopped.
+	StopLosesSystem bool `json:"stop_loses_system,omitempty"`
+	// Trouble, if set, tells the user what has befallen the container. Only a survey of many has it.
+	Trouble string `json:"trouble,omitempty"`
 }
 
 // Observed returns the record as the host shows it to be.

@@ -143,6 +143,12 @@ func (g *Guests) Stop(ctx context.Context, container string) error {
 	return g.Runtime.Stop(ctx, container)
 }
 
+// Halt hangs up first, so that no call is made on a connection whose end has yet to show.
+func (g *Guests) Halt(ctx context.Context, container string) error {
+	g.hangUp(container)
+	return g.Runtime.Halt(ctx, container)
+}
+
 // Remove hangs up first, as Stop does.
 func (g *Guests) Remove(ctx context.Context, kind Kind, name string) error {
 	g.hangUp(name)

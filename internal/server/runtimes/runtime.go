@@ -13,9 +13,10 @@ import (
 //
 // Every method can be called again with the same result, and none that changes anything is cut
 // short by its context. None sees or touches what another installation or a user made. A
-// [sandbox.Error] is final; any other error is worth another try.
+// [sandbox.Error] is final, an outage (see [Outagef]) is waited out, and any other error is worth another try.
 type Runtime interface {
 	InstallKeeper
+	Halter
 
 	// Capabilities says what the runtime can do. It does no I/O, and its answer never changes.
 	Capabilities() Capabilities
@@ -34,7 +35,8 @@ type Runtime interface {
 	// is gone. The description is the same as then, except that the limits may have changed.
 	//
 	// Start may have to wait, as for a node with room or for an image. It reports why with pace.Say on
-	// ctx, and sets its own limit on the wait.
+	// ctx, and sets its own limit on the wait. Only such a wait ends with ctx. It fails with records.CodeStranded if
+	// the container could start on new volumes, and not on these.
 	Start(ctx context.Context, container Container) error
 	// Pause freezes a running container's processes.
 	Pause(ctx context.Context, name string) error
@@ -48,7 +50,8 @@ type Runtime interface {
 	Inspect(ctx context.Context, kind Kind, name string) (sandbox.State, error)
 	// Remove removes a container in any state, a volume that no container has, or a snapshot.
 	Remove(ctx context.Context, kind Kind, name string) error
-	// List returns all that the installation's sandboxes have, of one kind.
+	// List returns all that the installation's sandboxes have, of one kind. What is of no more use, and has yet to be
+	// removed, is listed as [Absent].
 	List(ctx context.Context, kind Kind) ([]Resource, error)
 	// Dial opens a stream to the guest of a running container. The stream may be cut while the container
 	// runs on, even with a clean end of file, so its end says nothing of the container. The caller dials again.
@@ -73,6 +76,9 @@ type Capabilities struct {
 	// the container anew from its image. One whose guest ended by itself may be Stopped until the next
 	// Start, Stop or Remove.
 	KeepsStoppedContainers bool
+
+	// CanHalt says that the methods of [Halter] work. A runtime that keeps stopped containers has no need of them.
+	CanHalt bool
 
 	// HasDefaultImage says that the runtime has the default image or can build it, so Prepare takes "".
 	HasDefaultImage bool
@@ -106,6 +112,8 @@ type Container struct {
 	Limits    Limits
 	// Install is the one that a new workspace is to share, if the host keeps it and can share it. The guest says which.
 	Install Install `json:",omitzero"`
+	// IsHelper says that it only reads another's volumes for a moment, and runs nothing of the user's.
+	IsHelper bool `json:",omitempty"`
 }
 
 // Limits bound a container. Zero is no limit.
@@ -113,6 +121,8 @@ type Limits struct {
 	CPUs float64
 	// Memory is left out of JSON when it is zero, since a size of zero cannot be parsed.
 	Memory sandbox.Size `json:",omitempty"`
+	// Disk is the size of the workspace, on a runtime whose volumes have one. For that, zero is its default.
+	Disk sandbox.Size `json:",omitempty"`
 }
 
 // Kind is a kind of [Resource].
@@ -133,4 +143,6 @@ type Resource struct {
 	Name      string
 	SandboxID string
 	State     sandbox.State
+	// Trouble, if set, tells the user what has befallen a container, such as an eviction.
+	Trouble string
 }

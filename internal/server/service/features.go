@@ -12,10 +12,18 @@ import (
 // requireFeatures refuses a request that some host's worker would not understand. It reads nothing for a request
 // that every release understands, so that such a one is admitted even while the bucket is down.
 func (s *Service) requireFeatures(ctx context.Context, request wire.Request) error {
-	if !mentionsInstall(request) {
-		return nil
+	switch {
+	case mentionsInstall(request):
+		return s.Fleet.RequireFeature(ctx, records.FeatureInstalls)
+	case mentionsDisk(request):
+		return s.Fleet.RequireFeature(ctx, records.FeatureDisk)
 	}
-	return s.Fleet.RequireFeature(ctx, records.FeatureInstalls)
+	return nil
+}
+
+func mentionsDisk(request wire.Request) bool {
+	change := request.Change
+	return change != nil && (change.Spec.Disk != 0 || slices.Contains(change.Unset, "disk"))
 }
 
 func mentionsInstall(request wire.Request) bool {

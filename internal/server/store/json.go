@@ -17,8 +17,8 @@ const Format = 2
 // objects that it would act on wrongly.
 func formatOf(value any) int {
 	switch record := value.(type) {
-	case interface{ UsesInstall() bool }:
-		if record.UsesInstall() {
+	case interface{ UsesNewFeature() bool }:
+		if record.UsesNewFeature() {
 			return 2
 		}
 	case interface{ HasOnlyPlainLayers() bool }:

@@ -45,6 +45,7 @@ type Options struct {
 // its context.
 type Runtime struct {
 	Options
+	runtimes.CannotHalt
 	client   *client.Client
 	timeouts timeouts
 	// imageLocks has, by an image's name, the lock that is held while it is pulled or built.

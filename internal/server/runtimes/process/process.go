@@ -34,6 +34,7 @@ const (
 // Runtime implements [runtimes.Runtime].
 type Runtime struct {
 	runtimes.KeepsNoInstalls
+	runtimes.CannotHalt
 
 	// Dir holds a folder for each container and volume.
 	Dir string

@@ -1,0 +1,128 @@
+package kubernetes
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// This file gets the guest program into a pod, and runs its commands there.
+
+// receiveGuestScript leaves alone a program that is whole, which may be running.
+const receiveGuestScript = `set -e
+if [ ! -e ` + guestSentFile + ` ]; then cat >"$0"; chmod 755 "$0"; fi
+echo ` + guestapi.PodDone
+
+func (r *Runtime) sendGuest(ctx context.Context, pod *corev1.Pod) error {
+	path, err := r.FindGuest(ctx)
+	if err != nil {
+		return err
+	}
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	_, err = r.ask(ctx, pod, bytes.NewReader(program), "/bin/sh", "-c", receiveGuestScript, guestapi.PodGuest)
+	const commandNotFound = 127
+	if failure, ok := errors.AsType[commandError](err); ok && failure.exitCode == commandNotFound {
+		return sandbox.CodeFailed.Errorf("on Kubernetes an image needs cat and chmod besides sh: %s", failure.output)
+	}
+	return err
+}
+
+// commandScript also marks the guest program as whole. The script that receives it cannot, since to that a stream which
+// was cut looks like the end of the file.
+const commandScript = `[ -e ` + guestSentFile + ` ] || : >` + guestSentFile + `; exec "$@"`
+
+// askGuestProgram runs one of the guest program's commands that end, and returns its answer.
+func (r *Runtime) askGuestProgram(ctx context.Context, pod *corev1.Pod, command guestapi.PodCommand) (string, error) {
+	args := []string{guestapi.PodGuest, "pod", string(command)}
+	if !hasGuestProgram(pod) {
+		args = append([]string{"/bin/sh", "-c", commandScript, "sh"}, args...)
+	}
+	return r.ask(ctx, pod, nil, args...)
+}
+
+// tell has a pod's first process start, halt, pause or thaw the others.
+func (r *Runtime) tell(ctx context.Context, pod *corev1.Pod, command guestapi.PodCommand) error {
+	_, err := r.askGuestProgram(ctx, pod, command)
+	return err
+}
+
+func (r *Runtime) isIsolated(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	answer, err := r.askGuestProgram(ctx, pod, guestapi.PodAwaitIsolation)
+	return answer == guestapi.PodDone, err
+}
+
+// Dial implements [runtimes.Runtime].
+func (r *Runtime) Dial(ctx context.Context, name string) (io.ReadWriteCloser, error) {
+	pod, err := r.findPod(ctx, name)
+	if r.stateOf(pod) != sandbox.Running {
+		return nil, cmp.Or(err, errNotRunning)
+	}
+	return r.openStream(ctx, pod, guestapi.PodDial)
+}
+
+// DialHelper implements [runtimes.Runtime].
+func (r *Runtime) DialHelper(ctx context.Context, name string) (io.ReadWriteCloser, error) {
+	pod, err := r.findPod(ctx, name)
+	state := r.stateOf(pod)
+	if state == runtimes.Absent || state == sandbox.Running || !hasGuestProgram(pod) {
+		return nil, cmp.Or(err, runtimes.ErrNotHalted)
+	}
+	return r.openStream(ctx, pod, guestapi.PodHelper, guestFlags(claimsOf(pod)[0])...)
+}
+
+// stream is the standard input and output of a command in a pod.
+type stream struct {
+	*io.PipeReader
+	*io.PipeWriter
+	hangUp context.CancelFunc
+}
+
+func (s stream) Close() error {
+	s.hangUp()
+	return errors.Join(s.PipeWriter.Close(), s.PipeReader.Close())
+}
+
+// openStream returns once the command's first heartbeat has come, since the API accepts a stream before it has reached
+// the node.
+func (r *Runtime) openStream(
+	ctx context.Context, pod *corev1.Pod, command guestapi.PodCommand, flags ...string,
+) (io.ReadWriteCloser, error) {
+	stdin, toCommand := io.Pipe()
+	fromCommand, stdout := io.Pipe()
+	streamCtx, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	opened := stream{PipeReader: fromCommand, PipeWriter: toCommand, hangUp: hangUp}
+
+	alive := make(chan struct{})
+	ended := make(chan error, 1)
+	go func() {
+		err := r.exec(streamCtx, pod, execution{
+			command: append([]string{guestapi.PodGuest, "pod", string(command)}, flags...),
+			stdin:   stdin,
+			stdout:  stdout,
+			onAlive: func() { close(alive) },
+		})
+		_ = stdin.CloseWithError(err)
+		_ = stdout.CloseWithError(err)
+		ended <- cmp.Or(err, io.ErrUnexpectedEOF)
+	}()
+	select {
+	case <-alive:
+		return opened, nil
+	case err := <-ended:
+		return nil, errors.Join(err, opened.Close())
+	case <-ctx.Done():
+		return nil, errors.Join(context.Cause(ctx), opened.Close())
+	}
+}

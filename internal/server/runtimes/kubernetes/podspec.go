@@ -1,0 +1,243 @@
+package kubernetes
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/runtimes"
+	"github.com/respawn/respawn/sandbox"
+)
+
+// containerName is that of a pod's own container, which is its first. A template may add others.
+const containerName = "sandbox"
+
+// These are paths in a pod.
+const (
+	stateDir   = "/respawn/state"
+	exportsDir = "/respawn/exports"
+	// guestSentFile is made once all of the guest program has arrived.
+	guestSentFile = guestapi.PodGuestDir + "/sent"
+)
+
+// awaitGuestScript is a pod's first process until a worker has sent the guest program, which then takes its place. An
+// init container could bring the program, but would need an image of ours and would double the time to start.
+const awaitGuestScript = `trap exit TERM
+until [ -e ` + guestSentFile + ` ]; do sleep 0.02 2>/dev/null; done
+exec ` + guestapi.PodGuest + ` pod "$@"`
+
+// graceSeconds is enough for the first process to end the others.
+const graceSeconds = 5
+
+// newPod returns the template with what every pod of respawn's has. It runs a script as the image's user.
+func (r *Runtime) newPod(name string, purpose role, network, image, script string, args ...string) *corev1.Pod {
+	template := r.template.DeepCopy()
+	own := labels.Set{labelInstallation: r.Installation, labelRole: string(purpose), labelNetwork: network}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        name,
+			Labels:      labels.Merge(template.Labels, own),
+			Annotations: labels.Merge(template.Annotations, nil),
+		},
+		Spec: template.Spec,
+	}
+	spec := &pod.Spec
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.AutomountServiceAccountToken = new(false)
+	spec.EnableServiceLinks = new(false)
+	spec.TerminationGracePeriodSeconds = new(int64(graceSeconds))
+	spec.NodeSelector = labels.Merge(spec.NodeSelector, labels.Set{corev1.LabelArchStable: r.arch()})
+	// A pod that is not ready though its containers are is then one whose node is silent.
+	spec.ReadinessGates = nil
+	// Kubernetes would delete the pod of such a node after five minutes, whatever the host's timeout.
+	tolerate(pod, corev1.TaintEffectNoExecute, corev1.TaintNodeUnreachable, corev1.TaintNodeNotReady)
+
+	container := putOwnContainerFirst(spec)
+	container.Image = image
+	// As on Docker, a node keeps the image that it has. Kubernetes would pull the tag latest for every pod.
+	container.ImagePullPolicy = cmp.Or(container.ImagePullPolicy, corev1.PullIfNotPresent)
+	container.Command = literally(append([]string{"/bin/sh", "-c", script, "sh"}, args...))
+	container.Args = nil
+	container.WorkingDir = "/"
+	container.TerminationMessagePath = corev1.TerminationMessagePathDefault
+	confine(pod)
+	return pod
+}
+
+func putOwnContainerFirst(spec *corev1.PodSpec) *corev1.Container {
+	own := corev1.Container{Name: containerName}
+	if i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == containerName }); i >= 0 {
+		own = spec.Containers[i]
+		spec.Containers = slices.Delete(spec.Containers, i, i+1)
+	}
+	spec.Containers = slices.Insert(spec.Containers, 0, own)
+	return &spec.Containers[0]
+}
+
+// literally keeps Kubernetes from expanding variables in a command.
+func literally(command []string) []string {
+	for i, arg := range command {
+		command[i] = strings.ReplaceAll(arg, "$", "$$")
+	}
+	return command
+}
+
+func tolerate(pod *corev1.Pod, effect corev1.TaintEffect, taints ...string) {
+	for _, taint := range taints {
+		toleration := corev1.Toleration{Key: taint, Operator: corev1.TolerationOpExists, Effect: effect}
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
+	}
+}
+
+// confine sets what Pod Security's level restricted asks for but the user, unless the template has set it.
+func confine(pod *corev1.Pod) {
+	shared := cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	defaultProfile := &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
+	shared.SeccompProfile = cmp.Or(shared.SeccompProfile, defaultProfile)
+	pod.Spec.SecurityContext = shared
+
+	own := cmp.Or(pod.Spec.Containers[0].SecurityContext, &corev1.SecurityContext{})
+	own.AllowPrivilegeEscalation = cmp.Or(own.AllowPrivilegeEscalation, new(false))
+	own.Capabilities = cmp.Or(own.Capabilities, &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}})
+	pod.Spec.Containers[0].SecurityContext = own
+}
+
+// rootCapabilities are what the guest needs to restore files, and what a package manager needs.
+var rootCapabilities = []corev1.Capability{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"}
+
+func runAs(pod *corev1.Pod, user account) {
+	own := pod.Spec.Containers[0].SecurityContext
+	if user.uid == 0 {
+		own.Capabilities.Add = append(own.Capabilities.Add, rootCapabilities...)
+		return
+	}
+	own.RunAsNonRoot = new(true)
+	own.RunAsUser = &user.uid
+	own.RunAsGroup = &user.gid
+	// A new volume is root's. With the default policy, each start would also widen the modes of its files.
+	shared := pod.Spec.SecurityContext
+	shared.FSGroup = cmp.Or(shared.FSGroup, &user.gid)
+	shared.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
+}
+
+// guestPod returns a pod that waits for the guest program.
+func (r *Runtime) guestPod(name string, purpose role, network string, image imageID, flags ...string) *corev1.Pod {
+	args := append([]string{string(guestapi.PodInit)}, flags...)
+	pod := r.newPod(name, purpose, network, image.reference, awaitGuestScript, args...)
+	runAs(pod, image.user)
+	mount(pod, "guest", guestapi.PodGuestDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	return pod
+}
+
+// helperMemory is the limit of a pod that is given none, since a quota may demand one.
+const helperMemory = 2 << 30
+
+// sandboxPod returns the pod of a sandbox or a helper.
+func (r *Runtime) sandboxPod(c runtimes.Container, image imageID) *corev1.Pod {
+	purpose := roleSandbox
+	if c.IsHelper {
+		purpose = roleHelper
+	}
+	pod := r.guestPod(c.Name, purpose, cmp.Or(c.Network, sandbox.NetworkDefault), image, guestFlags(c.Workspace)...)
+	pod.Labels[labelSandbox] = c.SandboxID
+	pod.Annotations[annotationLimits] = describeLimits(c.Limits)
+	setResources(pod, c.Limits.CPUs, cmp.Or(c.Limits.Memory, helperMemory))
+	if c.IsHelper {
+		// It must reach claims that are bound to a node which has been drained.
+		tolerate(pod, corev1.TaintEffectNoSchedule, corev1.TaintNodeUnschedulable)
+	}
+
+	inMemory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
+	mount(pod, workspaceVolume, sandbox.WorkspaceDir, fromClaim(c.Workspace))
+	mount(pod, "state", stateDir, fromClaim(c.State))
+	mount(pod, "exports", exportsDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	mount(pod, "run", guestapi.PodRunDir, inMemory)
+	// Browsers need far more there than the 64 MiB that a pod has by default.
+	mount(pod, "shm", "/dev/shm", inMemory)
+	return pod
+}
+
+func guestFlags(workspaceClaim string) []string {
+	return []string{
+		"--workspace", sandbox.WorkspaceDir,
+		"--state", stateDir,
+		"--exports", exportsDir,
+		"--run", guestapi.PodRunDir,
+		"--socket", guestapi.PodSocket,
+		"--marker", workspaceClaim,
+	}
+}
+
+// volumePrefix keeps the names of a pod's own volumes apart from those of the template's.
+const (
+	volumePrefix    = "respawn-"
+	workspaceVolume = "workspace"
+)
+
+func mount(pod *corev1.Pod, name, path string, source corev1.VolumeSource) {
+	name = volumePrefix + name
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	own := &pod.Spec.Containers[0]
+	own.VolumeMounts = append(own.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path})
+}
+
+func fromClaim(name string) corev1.VolumeSource {
+	return corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
+}
+
+// claimsOf lists a pod's own claims, the workspace first. A template may mount others, which pods share.
+func claimsOf(pod *corev1.Pod) []string {
+	var claims []string
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil && strings.HasPrefix(volume.Name, volumePrefix) {
+			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	return claims
+}
+
+func describeLimits(limits runtimes.Limits) string {
+	return fmt.Sprintf("cpus=%g memory=%d disk=%d", limits.CPUs, limits.Memory, limits.Disk)
+}
+
+// defaultRequests are far below the limits, since a sandbox mostly waits for a model. With none, Kubernetes would
+// reserve the whole limit.
+var defaultRequests = corev1.ResourceList{
+	corev1.ResourceCPU:    resource.MustParse("50m"),
+	corev1.ResourceMemory: resource.MustParse("256Mi"),
+}
+
+// setResources keeps the template's requests, as far as the limits allow, and its limit on CPUs if cpus is 0.
+func setResources(pod *corev1.Pod, cpus float64, memory sandbox.Size) {
+	resources := &pod.Spec.Containers[0].Resources
+	if resources.Limits == nil {
+		resources.Limits = corev1.ResourceList{}
+	}
+	resources.Limits[corev1.ResourceMemory] = bytesQuantity(memory)
+	if cpus != 0 {
+		resources.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(int64(cpus*1000), resource.DecimalSI)
+	}
+	if resources.Requests == nil {
+		resources.Requests = corev1.ResourceList{}
+	}
+	for name, request := range defaultRequests {
+		if given, isGiven := resources.Requests[name]; isGiven {
+			request = given
+		}
+		if limit, isLimited := resources.Limits[name]; isLimited && limit.Cmp(request) < 0 {
+			request = limit
+		}
+		resources.Requests[name] = request
+	}
+}
+
+func bytesQuantity(size sandbox.Size) resource.Quantity {
+	return *resource.NewQuantity(int64(size), resource.BinarySI)
+}

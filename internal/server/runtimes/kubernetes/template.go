@@ -1,0 +1,62 @@
+package kubernetes
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// readTemplate returns an empty pod for the path "".
+func readTemplate(path string) (*corev1.Pod, error) {
+	template := &corev1.Pod{}
+	if path == "" {
+		return template, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, sandbox.CodeInvalid.Errorf("--pod-template: %v", err)
+	}
+	if err := yaml.UnmarshalStrict(text, template); err != nil {
+		return nil, sandbox.CodeInvalid.Errorf(
+			"%s is not a Pod manifest, with fields such as nodeSelector under spec: %v", path, innermost(err))
+	}
+	if err := checkTemplate(template); err != nil {
+		return nil, sandbox.CodeInvalid.Errorf("%s: %v", path, err)
+	}
+	return template, nil
+}
+
+// innermost leaves out the YAML library's account of its way through JSON.
+func innermost(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+func checkTemplate(template *corev1.Pod) error {
+	spec := template.Spec
+	switch {
+	case template.Kind != "" && template.Kind != "Pod":
+		return fmt.Errorf("its kind is %.60q, and must be Pod", template.Kind)
+	case spec.HostPID || isSet(spec.ShareProcessNamespace):
+		return errors.New("a sandbox cannot share its processes, since a pause or a restart acts on all that it sees")
+	case spec.HostNetwork:
+		return errors.New("a sandbox cannot have hostNetwork, to which no NetworkPolicy applies")
+	case isSet(spec.AutomountServiceAccountToken):
+		return errors.New("a sandbox gets no service account's token, so automountServiceAccountToken cannot be true")
+	}
+	for _, container := range spec.Containers {
+		if container.Name != containerName && container.Image == "" {
+			return fmt.Errorf("the container %.60q has no image; the sandbox's own is named %s", container.Name, containerName)
+		}
+	}
+	return nil
+}
+
+func isSet(flag *bool) bool { return flag != nil && *flag }
