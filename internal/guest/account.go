@@ -12,7 +12,7 @@ import (
 )
 
 // account is the user that the guest's children run as. In a container that is the image's user,
-// while the guest itself is root.
+// while the guest itself is root on Docker, and that same user in a pod.
 type account struct {
 	checkpoint.Owner
 	home string
@@ -51,8 +51,13 @@ func imageSetsHome() bool {
 	return err == nil && os.Getenv("HOME") != root.Home
 }
 
-// chown gives a path to the account. It follows no link.
-func (a account) chown(path string) error { return os.Lchown(path, a.UID, a.GID) }
+// chown gives a path to the account. It follows no link. A guest that is not root is the account, and can give nothing.
+func (a account) chown(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return os.Lchown(path, a.UID, a.GID)
+}
 
 // mkdir makes a folder that belongs to the account. Its parent must be the guest's own.
 func (a account) mkdir(dir string, mode os.FileMode) error {

@@ -83,6 +83,10 @@ func describeContainer(box sandbox.Sandbox) string {
 	if box.ContainerID == "" {
 		return placement
 	}
+	// Docker takes the start of an id, and kubectl needs all of a pod's name.
+	if strings.Contains(box.ContainerID, "-") {
+		return box.ContainerID + ", " + placement
+	}
 	return fmt.Sprintf("%.12s, %s", box.ContainerID, placement)
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 // A helper is a short-lived container that mounts a sandbox's volumes, so that they can be read while
-// the sandbox's own container is not running. It has no network and no secrets.
+// the sandbox's own container is not running. It has no network and no secrets. A pod that is halted or paused runs
+// the helper's guest itself, since no second pod may have its claims.
 
 var errNoWorkspace = sandbox.CodeNotFound.Errorf("the sandbox's workspace volume is gone")
 
@@ -71,7 +72,11 @@ func (e *Engine) readThroughHelper(
 		helper.State = placement.Helper()
 	}
 	defer func() { err = errors.Join(err, e.removeHelper(ctx, placement)) }()
-	if err := e.startHelper(ctx, helper, record.Settings.Spec.Image); err != nil {
+	err = e.startHelper(ctx, helper, record.Settings.Spec.Image)
+	if sandbox.CodeOf(err) == records.CodeStranded {
+		return e.explainStranded(ctx, record, found, err)
+	}
+	if err != nil {
 		return err
 	}
 	return e.readThrough(ctx, helper.Name, read)
@@ -103,12 +108,22 @@ func (e *Engine) startHelper(ctx context.Context, helper runtimes.Container, spe
 	if err != nil {
 		return err
 	}
-	err = e.Runtime.Start(ctx, helper)
-	if sandbox.CodeOf(err) == records.CodeStranded {
-		// The volumes may just have gone. Without its code the error is retried, and then that is seen.
-		return errors.New("the sandbox's files cannot be read, as " + err.Error())
+	return e.Runtime.Start(ctx, helper)
+}
+
+// explainStranded is for volumes that no helper could be given.
+func (e *Engine) explainStranded(ctx context.Context, record records.Sandbox, before records.Observation, why error) error {
+	now, err := e.Observe(ctx, record.Current)
+	switch {
+	case err != nil:
+		return err
+	case now != before:
+		// A volume has just gone. Without its code the error is retried, and then that is seen.
+		return errors.New(why.Error())
 	}
-	return err
+	return sandbox.CodeFailed.Errorf(
+		"the sandbox's files cannot be read, as %v; to go on from its last checkpoint: respawn recycle --force %s",
+		why, record.Name)
 }
 
 // removeHelper removes a placement's helper, and the volume that stood in for a lost state volume.

@@ -109,7 +109,9 @@ func (w podWait) explainWait(ctx context.Context, pod *corev1.Pod, waited time.D
 	if waited > w.StartTimeout {
 		return sandbox.CodeFailed.Errorf("the pod has not started in %s: %s", sandbox.Duration(w.StartTimeout), reason)
 	}
-	pace.Say(ctx, "waiting for the pod: "+reason)
+	if event.Type == corev1.EventTypeWarning || event.Reason == "Pulling" {
+		pace.Say(ctx, "waiting for the pod: "+reason)
+	}
 	if waited > 2*kubeletLag {
 		return w.errIfGivenUp()
 	}
