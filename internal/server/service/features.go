@@ -12,10 +12,12 @@ import (
 // requireFeatures refuses a request that some host's worker would not understand. It reads nothing for a request
 // that every release understands, so that such a one is admitted even while the bucket is down.
 func (s *Service) requireFeatures(ctx context.Context, request wire.Request) error {
-	switch {
-	case mentionsInstall(request):
-		return s.Fleet.RequireFeature(ctx, records.FeatureInstalls)
-	case mentionsDisk(request):
+	if mentionsInstall(request) {
+		if err := s.Fleet.RequireFeature(ctx, records.FeatureInstalls); err != nil {
+			return err
+		}
+	}
+	if mentionsDisk(request) {
 		return s.Fleet.RequireFeature(ctx, records.FeatureDisk)
 	}
 	return nil
