@@ -39,6 +39,8 @@ type fake struct {
 	sessionDamaged  bool
 	backgroundJobs  []string
 	lostHost        string
+	stopLosesSystem bool
+	newSystem       bool // what a guest says of itself when it has been started
 
 	activities map[string]fakeActivity
 }
@@ -197,6 +199,7 @@ func (f *fake) registerContainers() {
 	register(f, steps.Inspect, func(p records.Placement) records.Observation {
 		c := f.containers[p.Container]
 		found := records.Observation{Container: c.state, Ready: c.ready && c.state == sandbox.Running, Closed: c.closed}
+		found.StopLosesSystem = f.stopLosesSystem
 		_, found.Workspace = f.volumes[p.Workspace]
 		_, found.StateVolume = f.volumes[p.StateVolume]
 		return found
@@ -215,7 +218,7 @@ func (f *fake) registerContainers() {
 	})
 	register(f, steps.StartContainer, func(in steps.StartStopInput) guestapi.Status {
 		f.change(in.Record.Current, func(c *container) { *c = container{state: sandbox.Running} })
-		return guestapi.Status{WorkspaceIntact: f.volumes[in.Record.Current.Workspace]}
+		return guestapi.Status{WorkspaceIntact: f.volumes[in.Record.Current.Workspace], NewSystem: f.newSystem}
 	})
 	registerAction(f, steps.StopContainer, func(in steps.StartStopInput) {
 		f.change(in.Record.Current, func(c *container) { *c = container{state: sandbox.Stopped} })
