@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
@@ -20,15 +21,26 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// runIntercepted runs an activity as a worker with the interceptor does.
-func runIntercepted(ctx context.Context, run func(context.Context) (string, error)) (string, error) {
+// maxOutage is well under the ten minutes that the test environment gives an activity.
+const maxOutage = 2 * time.Minute
+
+// newEnvironment returns one that runs activities as a worker with the interceptor does.
+func newEnvironment(ctx context.Context) *testsuite.TestActivityEnvironment {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	env := suite.NewTestActivityEnvironment()
 	env.SetWorkerOptions(worker.Options{
-		Interceptors:              []interceptor.WorkerInterceptor{&activities.Interceptor{}},
+		Interceptors:              []interceptor.WorkerInterceptor{&activities.Interceptor{MaxOutage: maxOutage}},
 		BackgroundActivityContext: ctx,
 	})
+	return env
+}
+
+func runIntercepted(ctx context.Context, run func(context.Context) (string, error)) (string, error) {
+	return runIn(newEnvironment(ctx), run)
+}
+
+func runIn(env *testsuite.TestActivityEnvironment, run func(context.Context) (string, error)) (string, error) {
 	env.RegisterActivityWithOptions(run, activity.RegisterOptions{Name: "Step"})
 	encoded, err := env.ExecuteActivity("Step")
 	if err != nil {
