@@ -218,6 +218,17 @@ func TestPrepareRefusesANamedNetworkWhereThereAreNone(t *testing.T) {
 	requireRefusal(t, err, `network: host "pool" has no named networks such as "backend"; use default or none`)
 }
 
+func TestPrepareLeavesANamedNetworkToTheHostThatHasTheContainer(t *testing.T) {
+	t.Parallel()
+	h := likePods(t)
+	h.record.Settings.Spec.Network = "backend"
+	h.record.Current.Host = "docker-host"
+	h.record.Current.Image = "prepared-there"
+	prepared, err := h.Prepare(t.Context(), steps.PrepareInput{Sandbox: h.record})
+	require.NoError(t, err)
+	require.Equal(t, "prepared-there", prepared.Image)
+}
+
 func TestTheProcessRuntimeTakesTheDefaultImageAndAnyNetwork(t *testing.T) {
 	t.Parallel()
 	h := asProcesses(t)

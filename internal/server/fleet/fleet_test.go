@@ -26,12 +26,18 @@ type fakeEngine struct {
 	occupants []string
 	// idleFor is by container.
 	idleFor map[string]time.Duration
-	err     error
+	// listingTakes is how long Occupants takes.
+	listingTakes time.Duration
+	trouble      string
+	err          error
 
 	looks, sweeps atomic.Int32
 }
 
-func (e *fakeEngine) Occupants(context.Context) ([]string, error) { return e.occupants, e.err }
+func (e *fakeEngine) Occupants(context.Context) ([]string, error) {
+	time.Sleep(e.listingTakes)
+	return e.occupants, e.err
+}
 
 func (e *fakeEngine) IdleFor(_ context.Context, placement records.Placement) (time.Duration, error) {
 	return e.idleFor[placement.Container], e.err
@@ -42,6 +48,7 @@ func (e *fakeEngine) ObserveAll(_ context.Context, placements []records.Placemen
 	observations := make([]records.Observation, len(placements))
 	for i := range observations {
 		observations[i].Container = sandbox.Running
+		observations[i].Trouble = e.trouble
 	}
 	return observations, e.err
 }

@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -121,6 +122,24 @@ func TestAReservationHoldsAPlaceUntilItEndsOrExpires(t *testing.T) {
 
 		time.Sleep(2 * time.Minute)
 		require.True(t, f.hasRoomFor("c"))
+	})
+}
+
+func TestAStartKeepsItsReservationForAsLongAsItTakes(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.MaxRunning = 1
+		require.True(t, f.hasRoomFor("slow"))
+
+		failure := errors.New("no node has room")
+		err := f.WhileReserved(t.Context(), "slow", func() error {
+			time.Sleep(10 * time.Minute)
+			require.False(t, f.hasRoomFor("other"))
+			return failure
+		})
+		require.ErrorIs(t, err, failure)
+		require.True(t, f.hasRoomFor("other"))
 	})
 }
 

@@ -38,6 +38,18 @@ func TestASurveyAsksEachHostOnceAndKeepsTheOrder(t *testing.T) {
 	require.EqualValues(t, 1, f.engine.looks.Load())
 }
 
+func TestASurveyWarnsOfWhatHasBefallenAContainer(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.engine.trouble = "its pod was evicted"
+	worker := newPeer(t, api.ObservePath, []records.Observation{{Trouble: "its node is silent"}})
+	f.addHost(records.Host{Name: "there", URL: worker.url})
+
+	findings := f.Survey(t.Context(), []records.Sandbox{sandboxOn("here"), sandboxOn("there")})
+	require.Equal(t, "its pod was evicted", findings[0].Warning)
+	require.Equal(t, "its node is silent", findings[1].Warning)
+}
+
 func TestALostHostHasNothing(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
