@@ -107,6 +107,15 @@ func TestWithoutDropsFieldsAndItemsFromACopy(t *testing.T) {
 	}
 }
 
+func TestADiskIsKeptUntilAChangeReplacesOrUnsetsIt(t *testing.T) {
+	spec := sandbox.Spec{Disk: 20 << 30}
+	require.Equal(t, spec.Disk, spec.Merge(sandbox.Spec{Model: "opus"}).Disk)
+	require.EqualValues(t, 50<<30, spec.Merge(sandbox.Spec{Disk: 50 << 30}).Disk)
+	unset, err := spec.Without([]string{"disk"})
+	require.NoError(t, err)
+	require.Zero(t, unset.Disk)
+}
+
 func TestMergeAddsToMapsAndListsOfACopy(t *testing.T) {
 	spec, want := full(), full()
 	want.Env["A"] = "new"

@@ -30,6 +30,7 @@ secrets: [NPM_TOKEN]
 network: default       # the internet and no other sandbox; none; or a Docker network's name
 cpus: 2
 memory: 4GiB
+disk: 50GiB
 setup_timeout: 10m     # this and the next two lines are the defaults
 turn_timeout: 6h
 idle: {pause: 15m, stop: 4h, recycle: never, archive: never}
@@ -43,7 +44,7 @@ func TestTheExampleParsesHoweverAnEditorSavesIt(t *testing.T) {
 		Install: sandbox.Install{Script: "./install.sh", Key: []string{"package-lock.json"}},
 		Git:     sandbox.Git{Name: "Build Bot", Email: "bot@example.com", TokenSecret: "GITHUB_TOKEN"},
 		Labels:  map[string]string{"team": "web"}, Env: map[string]string{"ANTHROPIC_BASE_URL": "http://llm-proxy:4000"},
-		Secrets: []string{"NPM_TOKEN"}, Network: "default", CPUs: 2, Memory: 4 << 30,
+		Secrets: []string{"NPM_TOKEN"}, Network: "default", CPUs: 2, Memory: 4 << 30, Disk: 50 << 30,
 		SetupTimeout: sandbox.Duration(10 * time.Minute), TurnTimeout: sandbox.Duration(6 * time.Hour),
 		Idle: sandbox.Idle{
 			Pause:   sandbox.Duration(15 * time.Minute),
@@ -123,6 +124,7 @@ var refusals = map[string]string{
 	"image: a\nagent: cluade":                          `^line 2: unknown agent "cluade"`,
 	"image: a\nimage: b":                               `^line 2: .*"image"`,
 	"image: a\nturn_timeout: 10":                       `^line 2: "10" is not a duration`,
+	"image: a\ndisk: 20":                               `^line 2: disk: .*give a unit`,
 	"image: a\nmemory: 4":                              `^line 2: memory: .*give a unit`,
 	"image: a\nsecrets: NPM_TOKEN":                     `^line 2: .*(wrong kind|sequence)`,
 	"image: a\nenv: {A: *nothing}":                     `^line 2: .*nothing`,

@@ -54,6 +54,28 @@ func TestOnlyAnObjectThatUsesSomethingNewIsOfFormatTwo(t *testing.T) {
 	}
 }
 
+func TestARecordIsOfFormatTwoOnlyWhileItHasADisk(t *testing.T) {
+	withDisk := records.Settings{Spec: sandbox.Spec{Disk: 50 << 30}}
+	f := open(t, "file://"+t.TempDir())
+	record, _ := f.create("web")
+	for _, c := range []struct {
+		settings records.Settings
+		pending  *records.Settings
+		format   string
+	}{
+		{pending: &withDisk, format: "2"},
+		{settings: withDisk, format: "2"},
+		{settings: withDisk, pending: &records.Settings{}, format: "2"},
+		{format: "1"},
+	} {
+		record.Settings = c.settings
+		record.Pending = c.pending
+		record.Stamp.Epoch++
+		require.NoError(t, f.SaveSandbox(t.Context(), record))
+		f.requireFormat("sandboxes/id-web/records/", c.format)
+	}
+}
+
 func packLayer(t *testing.T, tree checkpoint.Tree, base checkpoint.Snapshot, id string) *bytes.Reader {
 	plan, err := tree.Plan(base)
 	require.NoError(t, err)
