@@ -35,8 +35,11 @@ func newWorker(t *testing.T) *worker {
 		Service: fixture.Service,
 		Token:   servicetest.Token,
 		Metrics: http.NotFoundHandler(),
-		Checks: func(context.Context) []sandbox.Check {
+		Health: func(context.Context) []sandbox.Check {
 			return []sandbox.Check{{Name: "bucket", OK: true}, {Name: "engine"}}
+		},
+		Checks: func(context.Context) []sandbox.Check {
+			return []sandbox.Check{{Name: "bucket", OK: true}, {Name: "engine"}, {Name: "storage", OK: true}}
 		},
 	}
 	server := httptest.NewServer(routes.Handler())
@@ -129,6 +132,13 @@ func TestHealthNeedsNoTokenAndOnlyNamesWhatFails(t *testing.T) {
 	health := newWorker(t).send("GET /health", "", http.Header{})
 	require.Equal(t, http.StatusServiceUnavailable, health.status)
 	require.JSONEq(t, `{"bucket":true,"engine":false}`, health.body)
+}
+
+func TestLiveNeedsNoTokenAndHoldsWhileHealthFails(t *testing.T) {
+	t.Parallel()
+	w := newWorker(t)
+	require.Equal(t, http.StatusServiceUnavailable, w.send("GET /health", "", http.Header{}).status)
+	require.Equal(t, http.StatusOK, w.send("GET /live", "", http.Header{}).status)
 }
 
 func TestTheDocumentKeepsTheSchemaNamesThatGeneratedClientsHave(t *testing.T) {
