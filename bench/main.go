@@ -1,4 +1,4 @@
-// Command bench times respawn beside the docker, tar and restic commands that a user would
+// Command bench times respawn beside the docker, kubectl, tar and restic commands that a user would
 // otherwise write. It is part of dev. docs/performance.md has the method and the figures.
 package main
 
@@ -12,22 +12,27 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 15, "rounds of each quick comparison; the slow ones take a third as many")
-	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents",
+	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents,cluster",
 		"the parts to run")
 )
 
 var parts = []struct {
 	name string
-	run  func(*rig)
+	run  func()
 }{
-	{"operations", operations},
-	{"checkpoints", checkpoints},
-	{"restores", restores},
-	{"installs", installs},
-	{"projects", projects},
-	{"sizes", sizes},
-	{"scale", scale},
-	{"agents", agents},
+	{"operations", onDocker(operations)},
+	{"checkpoints", onDocker(checkpoints)},
+	{"restores", onDocker(restores)},
+	{"installs", onDocker(installs)},
+	{"projects", onDocker(projects)},
+	{"sizes", onDocker(sizes)},
+	{"scale", onDocker(scale)},
+	{"agents", onDocker(agents)},
+	{"cluster", cluster},
+}
+
+func onDocker(run func(*rig)) func() {
+	return func() { withRig(nil, run) }
 }
 
 func main() {
@@ -37,7 +42,7 @@ func main() {
 	for _, part := range parts {
 		if slices.Contains(chosen, part.name) {
 			fmt.Printf("\n## %s\n\n", part.name)
-			withRig(part.run)
+			part.run()
 		}
 	}
 }

@@ -27,8 +27,9 @@ type rig struct {
 	client      *starter.Client
 }
 
-// withRig calls run with a new rig, and then removes the rig and its sandboxes.
-func withRig(run func(*rig)) {
+// withRig calls run with a new rig, and then removes the rig and its sandboxes. The rig's respawn and
+// scripts get the variables in env too.
+func withRig(env []string, run func(*rig)) {
 	r := &rig{home: must(os.MkdirTemp("", "respawn-bench-")), engine: testenv.Engine(os.Getenv("DOCKER_HOST"))}
 	defer os.RemoveAll(r.home)
 	if r.engine == "" {
@@ -41,6 +42,7 @@ func withRig(run func(*rig)) {
 		"RESPAWN_HOME="+r.home,
 		"RESTIC_PASSWORD=bench",
 	)
+	r.env = append(r.env, env...)
 	r.write("setup.sh", "true\n")
 	r.write("small/README", "hello\n")
 	r.start()
