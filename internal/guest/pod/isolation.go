@@ -26,7 +26,7 @@ func AwaitIsolation(ctx context.Context) (bool, error) {
 	deadline := time.Now().Add(isolationWait)
 	// One failure may be that of an API server which is just restarting.
 	const failuresNeeded = 2
-	for failuresInARow := 0; failuresInARow < failuresNeeded; {
+	for failuresInARow := 0; failuresInARow < failuresNeeded; time.Sleep(200 * time.Millisecond) {
 		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port))
 		if err != nil {
 			failuresInARow++
@@ -37,7 +37,6 @@ func AwaitIsolation(ctx context.Context) (bool, error) {
 		if time.Now().After(deadline) {
 			return false, nil
 		}
-		time.Sleep(200 * time.Millisecond)
 	}
 	return true, nil
 }

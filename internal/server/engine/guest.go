@@ -4,12 +4,9 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -87,39 +84,4 @@ func (e *Engine) Status(ctx context.Context, placement records.Placement) (guest
 func (e *Engine) IdleFor(ctx context.Context, placement records.Placement) (time.Duration, error) {
 	status, err := e.Status(ctx, placement)
 	return status.IdleFor, err
-}
-
-// ConnectAll connects to the guests that an earlier worker left running, so that this one learns of
-// the turns that their agents begin.
-func (e *Engine) ConnectAll(ctx context.Context) {
-	containers, err := e.Runtime.List(ctx, runtimes.Containers)
-	if err != nil && ctx.Err() == nil {
-		e.Log.Warn("cannot list the containers", "error", err)
-	}
-	// Each on a node that has died takes seconds to fail.
-	var connecting errgroup.Group
-	connecting.SetLimit(16)
-	for _, container := range containers {
-		if container.State == sandbox.Running {
-			connecting.Go(func() error {
-				_, err := e.Runtime.Guest(ctx, container.Name)
-				return err
-			})
-		}
-	}
-	_ = connecting.Wait() // Where this has failed, the next periodic checkpoint connects.
-}
-
-// tendInterval is how long a replica may be without a connection to a running guest.
-const tendInterval = 10 * time.Second
-
-// TendPool runs until ctx ends. In a pool another replica may have started a guest, and may since have died. So each one
-// connects to every guest again and again, and clears up after the others.
-func (e *Engine) TendPool(ctx context.Context) {
-	for pace.Sleep(ctx, tendInterval) == nil {
-		e.ConnectAll(ctx)
-		if err := e.Runtime.Release(ctx); err != nil && !runtimes.IsOutage(err) {
-			e.Log.Warn("cannot clear up after other replicas", "error", err)
-		}
-	}
 }

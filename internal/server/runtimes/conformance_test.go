@@ -27,6 +27,8 @@ type installation struct {
 	runtimes.Runtime
 	t     *testing.T
 	image string
+	// network is that of its containers.
+	network string
 }
 
 func install(t *testing.T, runtime runtimes.Runtime, image string) installation {
@@ -46,7 +48,7 @@ func install(t *testing.T, runtime runtimes.Runtime, image string) installation 
 	require.NoError(t, runtime.Ping(t.Context()))
 	image, err := runtime.Prepare(t.Context(), image, func(string) {})
 	require.NoError(t, err)
-	return installation{runtime, t, image}
+	return installation{runtime, t, image, sandbox.NetworkNone}
 }
 
 func onDocker(t *testing.T) installation {
@@ -70,6 +72,7 @@ func likePods(t *testing.T) installation {
 
 func forEachRuntime(t *testing.T, test func(t *testing.T, newInstallation func(*testing.T) installation)) {
 	t.Run("docker", func(t *testing.T) { test(t, onDocker) })
+	t.Run("kubernetes", func(t *testing.T) { test(t, onKubernetes) })
 	t.Run("process", func(t *testing.T) { test(t, asProcesses) })
 	t.Run("podlike", func(t *testing.T) { test(t, likePods) })
 }
@@ -80,7 +83,7 @@ func (i installation) describe() runtimes.Container {
 		Name:      name,
 		SandboxID: "box",
 		Image:     i.image,
-		Network:   sandbox.NetworkNone,
+		Network:   i.network,
 		Workspace: name + "-workspace",
 		State:     name + "-state",
 	}
@@ -138,10 +141,10 @@ var states = []sandbox.State{absent, sandbox.Stopped, sandbox.Running, sandbox.P
 
 // changes has the state that each call leaves, for each of states, and those in which it is refused.
 var changes = map[string]struct {
-	call    func(context.Context, runtimes.Runtime, runtimes.Container) error
-	freezes bool
-	leaves  []sandbox.State
-	refused []sandbox.State
+	call           func(context.Context, runtimes.Runtime, runtimes.Container) error
+	freezes, halts bool
+	leaves         []sandbox.State
+	refused        []sandbox.State
 }{
 	"start": {
 		call:    func(ctx context.Context, r runtimes.Runtime, c runtimes.Container) error { return r.Start(ctx, c) },
@@ -162,6 +165,11 @@ var changes = map[string]struct {
 		call:   byName(runtimes.Runtime.Stop),
 		leaves: []sandbox.State{absent, sandbox.Stopped, sandbox.Stopped, sandbox.Stopped},
 	},
+	"halt": {
+		call:   byName(runtimes.Runtime.Halt),
+		halts:  true,
+		leaves: []sandbox.State{absent, absent, sandbox.Stopped, sandbox.Stopped},
+	},
 	"remove": {
 		call: func(ctx context.Context, r runtimes.Runtime, c runtimes.Container) error {
 			return r.Remove(ctx, runtimes.Containers, c.Name)
@@ -179,30 +187,43 @@ func byName(
 }
 
 func TestEveryChangeInEveryStateCanBeRepeatedAndIsNotCutShortByItsContext(t *testing.T) {
-	cancelled, cancel := context.WithCancel(t.Context())
-	cancel()
 	forEachRuntime(t, func(t *testing.T, newInstallation func(*testing.T) installation) {
-		i := newInstallation(t)
-		for name, change := range changes {
-			for n, from := range states {
-				if (change.freezes || from == sandbox.Paused) && !i.Capabilities().CanFreeze {
-					continue
-				}
-				c := i.in(from)
-				what := fmt.Sprintf("%s when %q", name, from)
-				for _, ctx := range []context.Context{cancelled, t.Context()} {
-					err := change.call(ctx, i, c)
-					if slices.Contains(change.refused, from) {
-						assert.Equal(t, sandbox.CodeFailed, sandbox.CodeOf(err), "%s must be final: %v", what, err)
-					} else {
-						assert.NoError(t, err, what)
-					}
-					assert.Equal(t, i.shown(change.leaves[n]), i.state(runtimes.Containers, c.Name), what)
-				}
-				require.NoError(t, i.Remove(t.Context(), runtimes.Containers, c.Name))
-			}
+		for name := range changes {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				newInstallation(t).changeInEveryState(name)
+			})
 		}
 	})
+}
+
+func (i installation) changeInEveryState(name string) {
+	t, change, capabilities := i.t, changes[name], i.Capabilities()
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	for n, from := range states {
+		needsFreezing := change.freezes || from == sandbox.Paused
+		if (needsFreezing && !capabilities.CanFreeze) || (change.halts && !capabilities.CanHalt) {
+			continue
+		}
+		c := i.in(from)
+		what := fmt.Sprintf("when %q", from)
+		leaves := change.leaves[n]
+		if !change.halts {
+			leaves = i.shown(leaves)
+		}
+		for _, ctx := range []context.Context{cancelled, t.Context()} {
+			err := change.call(ctx, i, c)
+			if slices.Contains(change.refused, from) {
+				finalCodes := []sandbox.Code{sandbox.CodeFailed, records.CodeStranded}
+				assert.Contains(t, finalCodes, sandbox.CodeOf(err), "%s must be final: %v", what, err)
+			} else {
+				assert.NoError(t, err, what)
+			}
+			assert.Equal(t, leaves, i.state(runtimes.Containers, c.Name), what)
+		}
+		require.NoError(t, i.Remove(t.Context(), runtimes.Containers, c.Name))
+	}
 }
 
 func TestCreatingAgainChangesNothingAndVolumesOutliveTheirContainer(t *testing.T) {
@@ -333,6 +354,9 @@ func TestWhatARuntimeLacksIsUnsupportedAndChangesNothing(t *testing.T) {
 		c := i.in(sandbox.Running)
 		if !capabilities.CanFreeze {
 			require.ErrorIs(t, i.Pause(ctx, c.Name), errors.ErrUnsupported)
+		}
+		if !capabilities.CanHalt {
+			require.ErrorIs(t, i.Halt(ctx, c.Name), errors.ErrUnsupported)
 		}
 		if !capabilities.HasDefaultImage {
 			_, err := i.Prepare(ctx, "", func(string) {})

@@ -14,14 +14,11 @@ import (
 	"github.com/docker/docker/api/types/registry"
 	"github.com/stretchr/testify/require"
 
-	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/internal/server/runtimes/docker"
 	"github.com/respawn/respawn/sandbox"
 )
 
 const privateImage = "registry.invalid/team/app:1"
-
-func TestMain(m *testing.M) { testenv.RunWithOwnDockerConfig(m) }
 
 // mockEngine has no image until it is asked to pull one, which it answers with messages.
 type mockEngine struct {

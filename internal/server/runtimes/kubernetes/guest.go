@@ -17,10 +17,12 @@ import (
 
 // This file gets the guest program into a pod, and runs its commands there.
 
-// receiveGuestScript leaves alone a program that is whole, which may be running.
-const receiveGuestScript = `set -e
-if [ ! -e ` + guestSentFile + ` ]; then cat >"$0"; chmod 755 "$0"; fi
-echo ` + guestapi.PodDone
+// receiveGuestScript leaves alone a program that is whole, which may be running. It reads all of its input in any case,
+// since a command that ends sooner breaks the stream, and its answer is then lost.
+const receiveGuestScript = `[ -e ` + guestSentFile + ` ] || { cat >"$0" && chmod 755 "$0"; }
+status=$?
+cat >/dev/null
+[ $status = 0 ] && echo ` + guestapi.PodDone
 
 func (r *Runtime) sendGuest(ctx context.Context, pod *corev1.Pod) error {
 	path, err := r.FindGuest(ctx)
@@ -32,10 +34,6 @@ func (r *Runtime) sendGuest(ctx context.Context, pod *corev1.Pod) error {
 		return err
 	}
 	_, err = r.ask(ctx, pod, bytes.NewReader(program), "/bin/sh", "-c", receiveGuestScript, guestapi.PodGuest)
-	const commandNotFound = 127
-	if failure, ok := errors.AsType[commandError](err); ok && failure.exitCode == commandNotFound {
-		return sandbox.CodeFailed.Errorf("on Kubernetes an image needs cat and chmod besides sh: %s", failure.output)
-	}
 	return err
 }
 

@@ -27,6 +27,12 @@ done </proc/self/status >` + corev1.TerminationMessagePathDefault
 done </etc/passwd >` + corev1.TerminationMessagePathDefault
 )
 
+// toolsScript comes first, and ends with exitLacksTools in an image that could not be sent the guest program.
+const (
+	toolsScript    = "command -v cat && command -v chmod || exit 3\n"
+	exitLacksTools = 3
+)
+
 // probeMemory leaves room for the runtime's own needs.
 const probeMemory = 128 << 20
 
@@ -62,20 +68,23 @@ func (r *Runtime) probeImage(ctx context.Context, image string) (imageFacts, err
 func probeName() string { return "respawn-probe-" + records.NewID() }
 
 func (r *Runtime) imageProbe(image, script string, args ...string) *corev1.Pod {
-	probe := r.newPod(probeName(), roleProbe, sandbox.NetworkNone, image, script, args...)
+	probe := r.newPod(probeName(), roleProbe, sandbox.NetworkNone, image, toolsScript+script, args...)
 	setResources(probe, 0, probeMemory)
 	return probe
 }
 
 func (r *Runtime) runImageProbe(ctx context.Context, probe *corev1.Pod) (imageFacts, error) {
 	image := probe.Spec.Containers[0].Image
-	hasSucceeded := func(pod *corev1.Pod) bool {
+	hasAnswered := func(pod *corev1.Pod) bool {
 		ended := ownStatus(pod).State.Terminated
-		return ended != nil && ended.ExitCode == 0
+		return ended != nil && (ended.ExitCode == 0 || ended.ExitCode == exitLacksTools)
 	}
 	var facts imageFacts
-	err := r.withProbe(ctx, probe, hasSucceeded, func(probe *corev1.Pod) error {
+	err := r.withProbe(ctx, probe, hasAnswered, func(probe *corev1.Pod) error {
 		status := ownStatus(probe)
+		if status.State.Terminated.ExitCode == exitLacksTools {
+			return sandbox.CodeInvalid.Errorf("image: on Kubernetes, %s needs cat and chmod besides sh", image)
+		}
 		facts.digest = status.ImageID[strings.LastIndex(status.ImageID, "@")+1:]
 		facts.id.reference = pin(image, status.ImageID)
 		if _, err := fmt.Sscan(status.State.Terminated.Message, &facts.id.user.uid, &facts.id.user.gid); err != nil {

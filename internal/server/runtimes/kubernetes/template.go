@@ -1,10 +1,12 @@
 package kubernetes
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 
+	goyaml "go.yaml.in/yaml/v2"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -21,6 +23,9 @@ func readTemplate(path string) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, sandbox.CodeInvalid.Errorf("--pod-template: %v", err)
 	}
+	if countDocuments(text) > 1 {
+		return nil, sandbox.CodeInvalid.Errorf("%s has more than one document, and must be one Pod manifest", path)
+	}
 	if err := yaml.UnmarshalStrict(text, template); err != nil {
 		return nil, sandbox.CodeInvalid.Errorf(
 			"%s is not a Pod manifest, with fields such as nodeSelector under spec: %v", path, innermost(err))
@@ -29,6 +34,20 @@ func readTemplate(path string) (*corev1.Pod, error) {
 		return nil, sandbox.CodeInvalid.Errorf("%s: %v", path, err)
 	}
 	return template, nil
+}
+
+// countDocuments counts those that are not empty, up to the first that is not YAML.
+func countDocuments(text []byte) (count int) {
+	decoder := goyaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var fields goyaml.MapSlice
+		if decoder.Decode(&fields) != nil {
+			return count
+		}
+		if len(fields) > 0 {
+			count++
+		}
+	}
 }
 
 // innermost leaves out the YAML library's account of its way through JSON.
