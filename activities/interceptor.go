@@ -51,7 +51,8 @@ func (i *activityInterceptor) ExecuteActivity(ctx context.Context, in *intercept
 	return result, nil
 }
 
-// executeDespiteOutages runs an activity again for as long as an outage lasts, which its few attempts would not outlast.
+// executeDespiteOutages runs an activity again for as long as an outage lasts, which its few attempts would not
+// outlast.
 func (i *activityInterceptor) executeDespiteOutages(
 	ctx context.Context, in *interceptor.ExecuteActivityInput,
 ) (any, error) {

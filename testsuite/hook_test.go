@@ -24,6 +24,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/worker"
@@ -57,6 +58,8 @@ const (
 	goOn      verdict = ""
 	failFinal verdict = "fail"
 	failOnce  verdict = "hiccup"
+	// strand fails the activity as a runtime does that cannot give a container its volumes.
+	strand verdict = "strand"
 	// awaitCancel holds the activity until its workflow has cancelled it.
 	awaitCancel verdict = "await"
 )
@@ -117,6 +120,8 @@ func consult(ctx context.Context, after bool) error {
 	switch verdict(said) {
 	case failFinal:
 		return sandbox.CodeFailed.Errorf("injected failure")
+	case strand:
+		return records.CodeStranded.Errorf("its node is drained")
 	case failOnce:
 		return errors.New("injected hiccup")
 	case awaitCancel:

@@ -160,6 +160,21 @@ func TestRecordHistoriesOfInstalls(t *testing.T) {
 	w.keepHistories("", "WorkflowType IN ('Create', 'Reset', 'Restart', 'InstallLock')")
 }
 
+func TestRecordHistoriesOfMoves(t *testing.T) {
+	t.Parallel()
+	h := withHooks(t, "")
+	h.create("web")
+	h.ok("stop", "web")
+	h.on(once("RecycleResume", at("before Starting"), always(strand)))
+	require.True(t, h.operate("resume", "web", "--request-id", "moved").Seeded)
+
+	h.ok("set", "web", h.script("false"))
+	h.on(once("Restart", at("before Starting"), always(strand)))
+	require.True(t, h.fails(1, "restart", "web", "--request-id", "moved-compensated").Compensated)
+	h.ok("rm", "web", "--yes")
+	h.keepHistories("", "WorkflowType IN ('RecycleResume', 'Restart')")
+}
+
 // keepHistories replays each history that a query finds. With -record it saves those that testdata
 // lacks, named for their workflow, their request id and a suffix.
 func (w *world) keepHistories(suffix, query string) {

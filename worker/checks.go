@@ -60,7 +60,8 @@ func (w *worker) engineProbes() []probe {
 	}
 }
 
-// clusterProbes returns none on another runtime. The trials make a claim and a pod, which only respawn doctor may ask for.
+// clusterProbes returns none on another runtime. The trials make a claim and a pod, which only respawn doctor may ask
+// for.
 func (w *worker) clusterProbes() (reads, trials []probe) {
 	cluster, isCluster := w.runtime.(*kubernetes.Runtime)
 	if !isCluster {

@@ -12,12 +12,13 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
-    # The tests start Docker engines of their own, which takes privileges and a volume for their data.
+    # The tests start Docker engines and clusters of their own, which takes privileges and volumes for their data.
     container:
       image: golang:1.26-bookworm
-      options: --privileged --init --volume /engines
+      options: --privileged --init --volume /engines --volume /clusters
     env:
       PRIVATE_ENGINE_ROOT: /engines
+      PRIVATE_CLUSTER_ROOT: /clusters
       GOFLAGS: -buildvcs=false
     steps:
       - uses: actions/checkout@v4

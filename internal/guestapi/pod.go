@@ -28,8 +28,8 @@ const (
 	PodHelper PodCommand = "helper"
 )
 
-// These commands can be repeated. Each prints [PodDone] once it has had its effect, since a stream that is cut looks like
-// a success.
+// These commands can be repeated. Each prints [PodDone] once it has had its effect, since a stream that is cut looks
+// like a success.
 const (
 	// PodStart starts the guest, unless that is running.
 	PodStart PodCommand = "start"
@@ -48,8 +48,8 @@ const (
 	PodNotIsolated = "not isolated"
 )
 
-// Every command but [PodInit] writes PodHeartbeat to its standard error at once, and then at each interval. A stream to a
-// node that has died stays open, so only silence shows that it is of no use.
+// Every command but [PodInit] writes PodHeartbeat to its standard error at once, and then at each interval. A stream
+// to a node that has died stays open, so only silence shows that it is of no use.
 const (
 	PodHeartbeat         = "\x00"
 	PodHeartbeatInterval = 2 * time.Second

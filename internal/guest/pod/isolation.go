@@ -15,8 +15,9 @@ const (
 	connectTimeout = 1500 * time.Millisecond
 )
 
-// AwaitIsolation reports whether the pod comes to be cut off from the cluster's API, which any other pod can connect to.
-// A cluster accepts a NetworkPolicy even if nothing enforces it, and one that does lets a new pod's first packets pass.
+// AwaitIsolation reports whether the pod comes to be cut off from the cluster's API, which any other pod can connect
+// to. A cluster accepts a NetworkPolicy even if nothing enforces it, and one that does lets a new pod's first packets
+// pass.
 func AwaitIsolation(ctx context.Context) (bool, error) {
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if net.ParseIP(host) == nil || port == "" {

@@ -96,8 +96,8 @@ func Family(root int, variable string) []int {
 	return slices.Compact(family)
 }
 
-// InContainer lists a container's processes, except the first, the caller, and those of a program that were started from
-// outside. Those have no parent inside.
+// InContainer lists a container's processes, except the first, the caller, and those of a program that were started
+// from outside. Those have no parent inside.
 func InContainer(exceptProgram string) []int {
 	var pids []int
 	for _, process := range All() {

@@ -28,8 +28,8 @@ func (e *Engine) Pause(ctx context.Context, record records.Sandbox) error {
 	return e.Runtime.Pause(ctx, record.Current.Container)
 }
 
-// Halt is [Engine.Stop] for a container that may be started again in a moment. It keeps the files outside the volumes, if
-// the runtime can.
+// Halt is [Engine.Stop] for a container that may be started again in a moment. It keeps the files outside the volumes,
+// if the runtime can.
 func (e *Engine) Halt(ctx context.Context, record records.Sandbox) error {
 	if !e.Runtime.Capabilities().CanHalt {
 		return e.Stop(ctx, record)

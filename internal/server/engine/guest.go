@@ -55,8 +55,8 @@ func (e *Engine) AwaitGuest(ctx context.Context, placement records.Placement) (*
 // isNotRunning reports whether a call failed because the container is not running, or its guest admits nothing.
 func isNotRunning(err error) bool { return sandbox.CodeOf(err) == guestapi.CodeNotReady }
 
-// QuickCall makes a call that a guest answers at once, and gives up on one that does not. If the stream is cut, it makes
-// the call once more, since that says nothing of the guest.
+// QuickCall makes a call that a guest answers at once, and gives up on one that does not. If the stream is cut, it
+// makes the call once more, since that says nothing of the guest.
 func QuickCall[In, Out any](
 	ctx context.Context, e *Engine, placement records.Placement, call guestapi.Call[In, Out], in In,
 ) (out Out, err error) {

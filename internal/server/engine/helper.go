@@ -112,7 +112,9 @@ func (e *Engine) startHelper(ctx context.Context, helper runtimes.Container, spe
 }
 
 // explainStranded is for volumes that no helper could be given.
-func (e *Engine) explainStranded(ctx context.Context, record records.Sandbox, before records.Observation, why error) error {
+func (e *Engine) explainStranded(
+	ctx context.Context, record records.Sandbox, before records.Observation, why error,
+) error {
 	now, err := e.Observe(ctx, record.Current)
 	switch {
 	case err != nil:

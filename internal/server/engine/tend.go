@@ -41,8 +41,8 @@ func (e *Engine) connectTo(ctx context.Context, containers []runtimes.Resource) 
 // tendInterval is how long a replica may be without a connection to a running guest.
 const tendInterval = 10 * time.Second
 
-// TendPool runs until ctx ends. In a pool another replica may have started a guest, and may since have died. So each one
-// connects to every guest again and again, and clears up after the others.
+// TendPool runs until ctx ends. In a pool another replica may have started a guest, and may since have died. So each
+// one connects to every guest again and again, and clears up after the others.
 func (e *Engine) TendPool(ctx context.Context) {
 	for pace.Sleep(ctx, tendInterval) == nil {
 		if err := e.tend(ctx); err != nil && !runtimes.IsOutage(err) && ctx.Err() == nil {

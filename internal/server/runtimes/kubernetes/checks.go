@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -95,7 +96,7 @@ func (r *Runtime) CheckPolicy(ctx context.Context) (string, error) {
 	}
 	isolated, err := r.probeIsolation(ctx)
 	switch {
-	case ctx.Err() != nil:
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return "not tried, as no pod of " + r.DefaultImage + " started in time; it may still be being pulled", nil
 	case err != nil:
 		return "", err

@@ -23,8 +23,8 @@ import (
 	"github.com/respawn/respawn/internal/server/runtimes"
 )
 
-// silenceLimit is how long a stream may carry nothing, not even a heartbeat. It is shorter than the time that the engine
-// gives a guest to answer, so that a dead node is not taken for a stalled guest.
+// silenceLimit is how long a stream may carry nothing, not even a heartbeat. It is shorter than the time that the
+// engine gives a guest to answer, so that a dead node is not taken for a stalled guest.
 const silenceLimit = 6 * guestapi.PodHeartbeatInterval
 
 var (

@@ -15,8 +15,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// A pod is marked as running only after its processes are, and as paused or stopped before they are. So a change that is
-// cut short never leaves a pod that looks running and does not answer.
+// A pod is marked as running only after its processes are, and as paused or stopped before they are. So a change that
+// is cut short never leaves a pod that looks running and does not answer.
 
 // Pause implements [runtimes.Runtime].
 func (r *Runtime) Pause(ctx context.Context, name string) error {

@@ -15,8 +15,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// The API says nothing of an image, so a short-lived pod finds out whether it can be pulled, what it is, and who its user
-// is. These scripts leave that user's ids as the pod's last words. They use nothing but the shell.
+// The API says nothing of an image, so a short-lived pod finds out whether it can be pulled, what it is, and who its
+// user is. These scripts leave that user's ids as the pod's last words. They use nothing but the shell.
 const (
 	ownUserScript = `while read -r field id _; do
   case $field in Uid:|Gid:) echo "$id" ;; esac
@@ -39,8 +39,8 @@ const probeMemory = 128 << 20
 // namedUser finds the user in the kubelet's refusal to take a name for one that is not root.
 var namedUser = regexp.MustCompile(`image has non-numeric user \((.+?)\)`)
 
-// probeImage runs the image as its own user. Where only pods that are not root are admitted, it says that this is such a
-// one. If the kubelet cannot tell, as the user has a name, it runs as nobody and looks that name up.
+// probeImage runs the image as its own user. Where only pods that are not root are admitted, it says that this is such
+// a one. If the kubelet cannot tell, as the user has a name, it runs as nobody and looks that name up.
 func (r *Runtime) probeImage(ctx context.Context, image string) (imageFacts, error) {
 	facts, err := r.runImageProbe(ctx, r.imageProbe(image, ownUserScript))
 	if err != nil && strings.Contains(err.Error(), "runAsNonRoot != true") {

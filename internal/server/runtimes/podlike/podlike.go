@@ -1,5 +1,5 @@
 // Package podlike is a runtime for the server's tests. It runs local processes, and has none of the
-// [runtimes.Capabilities], as a runtime of Kubernetes pods would not.
+// [runtimes.Capabilities]. Like pods, its containers do not exist while they are stopped.
 package podlike
 
 import (
