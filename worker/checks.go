@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,7 +80,9 @@ func (w *worker) health(ctx context.Context) []sandbox.Check {
 // checks are those of respawn doctor.
 func (w *worker) checks(ctx context.Context) []sandbox.Check {
 	reads, trials := w.clusterProbes()
-	return append(w.health(ctx), runProbes(ctx, trialTimeout, append(reads, trials...)...)...)
+	health := w.health(ctx)
+	cluster := runProbes(ctx, trialTimeout, slices.Concat(reads, trials)...)
+	return slices.Concat(health, cluster)
 }
 
 func (w *worker) checksWith(ctx context.Context, checkBucket func(context.Context) (string, error)) []sandbox.Check {
@@ -121,7 +124,9 @@ func (w *worker) checkBucketTakesWrites(ctx context.Context) (string, error) {
 // checkDependencies keeps a worker from starting without what it needs.
 func (w *worker) checkDependencies(ctx context.Context) error {
 	reads, _ := w.clusterProbes()
-	for _, check := range append(runProbes(ctx, quickProbeTimeout, reads...), w.checksWith(ctx, w.checkBucket)...) {
+	cluster := runProbes(ctx, quickProbeTimeout, reads...)
+	others := w.checksWith(ctx, w.checkBucket)
+	for _, check := range slices.Concat(cluster, others) {
 		switch {
 		case check.OK:
 		case check.Name == temporalProbe:
@@ -145,5 +150,6 @@ func Check(ctx context.Context, config Config) ([]sandbox.Check, error) {
 		return nil, err
 	}
 	reads, _ := w.clusterProbes()
-	return runProbes(ctx, quickProbeTimeout, append(w.engineProbes(), reads...)...), nil
+	probes := append(w.engineProbes(), reads...)
+	return runProbes(ctx, quickProbeTimeout, probes...), nil
 }

@@ -47,7 +47,7 @@ func (w *worker) serve(ctx context.Context, listener net.Listener, ownURL string
 	go w.wakeEntities(ctx)
 	go w.engine.ConnectAll(ctx)
 	if w.engine.Pool != nil {
-		go w.engine.TendPool(ctx)
+		go w.engine.MaintainPool(ctx)
 	}
 	w.Logger.Info("worker started", "host", w.Host, "api", ownURL, "runtime", w.Runtime, "version", api.Version())
 	if w.Ready != nil {

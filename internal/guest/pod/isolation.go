@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,31 +15,39 @@ const (
 	isolationWait = 5 * time.Second
 	// connectTimeout lets a packet that was lost by chance be sent once more.
 	connectTimeout = 1500 * time.Millisecond
+	// connectionsPerTry is high since each goes to one of the API's servers at random, and some of those may be down.
+	connectionsPerTry = 24
 )
 
-// AwaitIsolation reports whether the pod comes to be cut off from the cluster's API, which any other pod can connect
-// to. A cluster accepts a NetworkPolicy even if nothing enforces it, and one that does lets a new pod's first packets
-// pass.
+// AwaitIsolation reports whether the pod comes to be cut off from the cluster's API, which other pods can connect to. A
+// cluster accepts a NetworkPolicy even if nothing enforces it, and one that does lets a new pod's first packets pass.
 func AwaitIsolation(ctx context.Context) (bool, error) {
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if net.ParseIP(host) == nil || port == "" {
 		return false, errors.New("the pod was not given the address of the cluster's API")
 	}
-	dialer := net.Dialer{Timeout: connectTimeout}
 	deadline := time.Now().Add(isolationWait)
-	// One failure may be that of an API server which is just restarting.
-	const failuresNeeded = 2
-	for failuresInARow := 0; failuresInARow < failuresNeeded; time.Sleep(200 * time.Millisecond) {
-		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port))
-		if err != nil {
-			failuresInARow++
-			continue
-		}
-		failuresInARow = 0
-		_ = conn.Close()
+	for canConnect(ctx, net.JoinHostPort(host, port)) {
 		if time.Now().After(deadline) {
 			return false, nil
 		}
+		time.Sleep(500 * time.Millisecond)
 	}
 	return true, nil
+}
+
+func canConnect(ctx context.Context, address string) bool {
+	dialer := net.Dialer{Timeout: connectTimeout}
+	var connected atomic.Bool
+	var dialling sync.WaitGroup
+	for range connectionsPerTry {
+		dialling.Go(func() {
+			if conn, err := dialer.DialContext(ctx, "tcp", address); err == nil {
+				connected.Store(true)
+				_ = conn.Close()
+			}
+		})
+	}
+	dialling.Wait()
+	return connected.Load()
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -53,9 +54,14 @@ func (e *Engine) followTurn(
 ) error {
 	guest, err := e.AwaitGuest(ctx, record.Current)
 	if isNotRunning(err) {
-		return e.readVolumes(ctx, record, func(helper *guestapi.Client) error {
+		err := e.readVolumes(ctx, record, func(helper *guestapi.Client) error {
 			return copyJournal(ctx, helper, record, conversation, events)
 		})
+		if sandbox.CodeOf(err) == sandbox.CodeCapacity {
+			// With its code, the error would have the turn recorded without its journal, which is only out of reach.
+			return errors.New(err.Error())
+		}
+		return err
 	}
 	if err != nil {
 		return err

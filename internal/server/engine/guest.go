@@ -14,6 +14,8 @@ import (
 const (
 	// quickCallTimeout is how long a guest gets for a call that it answers at once.
 	quickCallTimeout = 15 * time.Second
+	// dialTimeout comes before that. It gives a runtime the time to find out that the fault is an outage.
+	dialTimeout = 25 * time.Second
 	// pausedPollInterval is how often a paused container is inspected by a caller that waits for it to run.
 	pausedPollInterval = 250 * time.Millisecond
 )
@@ -62,7 +64,10 @@ func QuickCall[In, Out any](
 ) (out Out, err error) {
 	for range 2 {
 		var guest *guestapi.Client
-		if guest, err = e.Runtime.Guest(ctx, placement.Container); err != nil {
+		dialCtx, cancelDial := context.WithTimeout(ctx, dialTimeout)
+		guest, err = e.Runtime.Guest(dialCtx, placement.Container)
+		cancelDial()
+		if err != nil {
 			return out, err
 		}
 		callCtx, cancel := context.WithTimeout(ctx, quickCallTimeout)

@@ -95,20 +95,24 @@ func (e *Engine) readThrough(ctx context.Context, container string, read func(*g
 }
 
 // startHelper falls back on the spec's image, since the one that the sandbox ran on can be pruned once
-// its container is gone.
+// its container is gone, or be dropped by its registry.
 func (e *Engine) startHelper(ctx context.Context, helper runtimes.Container, specImage string) error {
-	_, err := e.Runtime.Create(ctx, helper)
-	if sandbox.CodeOf(err) != "" {
-		helper.Image, err = e.getImage(ctx, specImage, func(string) {})
-		if err != nil {
-			return err
-		}
-		_, err = e.Runtime.Create(ctx, helper)
+	err := e.createAndStart(ctx, helper)
+	if sandbox.CodeOf(err) != sandbox.CodeFailed {
+		return err
 	}
+	helper.Image, err = e.getImage(ctx, specImage, func(string) {})
 	if err != nil {
 		return err
 	}
-	return e.Runtime.Start(ctx, helper)
+	return e.createAndStart(ctx, helper)
+}
+
+func (e *Engine) createAndStart(ctx context.Context, container runtimes.Container) error {
+	if _, err := e.Runtime.Create(ctx, container); err != nil {
+		return err
+	}
+	return e.Runtime.Start(ctx, container)
 }
 
 // explainStranded is for volumes that no helper could be given.

@@ -28,7 +28,7 @@ type fakeEngine struct {
 	idleFor map[string]time.Duration
 	// listingTakes is how long Occupants takes.
 	listingTakes time.Duration
-	trouble      string
+	warning      string
 	err          error
 
 	looks, sweeps atomic.Int32
@@ -48,7 +48,7 @@ func (e *fakeEngine) ObserveAll(_ context.Context, placements []records.Placemen
 	observations := make([]records.Observation, len(placements))
 	for i := range observations {
 		observations[i].Container = sandbox.Running
-		observations[i].Trouble = e.trouble
+		observations[i].Warning = e.warning
 	}
 	return observations, e.err
 }

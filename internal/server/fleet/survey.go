@@ -16,7 +16,7 @@ const surveyTimeout = 8 * time.Second
 type Finding struct {
 	// Observation is nil if the host was not asked or did not answer.
 	Observation *records.Observation
-	// Warning tells the user of a host that is lost or does not answer, or of what has befallen the container.
+	// Warning tells the user of a host that is lost or does not answer, or of what has happened to the container.
 	Warning string
 }
 
@@ -64,7 +64,7 @@ func (f *Fleet) surveyHost(ctx context.Context, host string, placements []record
 	}
 	findings := make([]Finding, len(placements))
 	for i := range observations {
-		findings[i] = Finding{Observation: &observations[i], Warning: observations[i].Trouble}
+		findings[i] = Finding{Observation: &observations[i], Warning: observations[i].Warning}
 	}
 	return findings
 }

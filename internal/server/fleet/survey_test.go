@@ -41,8 +41,8 @@ func TestASurveyAsksEachHostOnceAndKeepsTheOrder(t *testing.T) {
 func TestASurveyWarnsOfWhatHasBefallenAContainer(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.engine.trouble = "its pod was evicted"
-	worker := newPeer(t, api.ObservePath, []records.Observation{{Trouble: "its node is silent"}})
+	f.engine.warning = "its pod was evicted"
+	worker := newPeer(t, api.ObservePath, []records.Observation{{Warning: "its node is silent"}})
 	f.addHost(records.Host{Name: "there", URL: worker.url})
 
 	findings := f.Survey(t.Context(), []records.Sandbox{sandboxOn("here"), sandboxOn("there")})

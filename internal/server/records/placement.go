@@ -87,8 +87,8 @@ type Observation struct {
 	Closed bool `json:"closed"`
 	// StopLosesSystem says that what the container has outside its volumes goes when it is stopped.
 	StopLosesSystem bool `json:"stop_loses_system,omitempty"`
-	// Trouble, if set, tells the user what has befallen the container. Only a survey of many has it.
-	Trouble string `json:"trouble,omitempty"`
+	// Warning, if set, tells the user what has happened to the container. Only a survey of many has it.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Observed returns the record as the host shows it to be.

@@ -79,7 +79,7 @@ func TestMissingRightsAreNamed(t *testing.T) {
 	requireFailure(t, sandbox.CodeFailed, "the worker lacks a right", err)
 }
 
-func TestAPodThatFitsNoNodeSaysWhyAndWaitsUntilItIsGivenUpOrOverdue(t *testing.T) {
+func TestAPodThatFitsNoNodeSaysWhyAndWaitsUntilItIsCancelledOrOverdue(t *testing.T) {
 	t.Parallel()
 	n := newNamespace(t, "baseline")
 	c := n.install(testenv.Busybox).in(sandbox.Stopped)
@@ -87,12 +87,12 @@ func TestAPodThatFitsNoNodeSaysWhyAndWaitsUntilItIsGivenUpOrOverdue(t *testing.T
 	n.options.PodTemplate = n.write("spec: {containers: [{name: sandbox, resources: {requests: {memory: 1Pi}}}]}")
 	const reason = "0/1 nodes are available: 1 Insufficient memory"
 
-	ctx, giveUp := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(t.Context())
 	ctx, progress := pace.Reporting(ctx)
 	ended := make(chan error, 1)
 	go func() { ended <- n.runtime().Start(ctx, c) }()
 	testenv.Eventually(t, "the reason is shown", func() bool { return strings.Contains(progress(), reason) })
-	giveUp()
+	cancel()
 	require.ErrorIs(t, <-ended, context.Canceled)
 
 	n.options.StartTimeout = time.Second

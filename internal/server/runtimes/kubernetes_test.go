@@ -77,7 +77,7 @@ func TestAPodWhoseGuestDiesIsGoneAndSaysWhy(t *testing.T) {
 	c := i.in(sandbox.Running)
 	n.sh(c.Name, `(sleep 0.2; kill -9 $(grep -la 'guest.serv[e]' /proc/[0-9]*/cmdline | cut -d/ -f3)) >/dev/null 2>&1 &`)
 	testenv.Eventually(t, "the pod has ended", func() bool { return i.state(runtimes.Containers, c.Name) == absent })
-	require.Contains(t, i.list(runtimes.Containers)[0].Trouble, "its pod has ended")
+	require.Contains(t, i.list(runtimes.Containers)[0].Warning, "its pod has ended")
 	require.NoError(t, i.Start(t.Context(), c))
 	require.NoError(t, i.ask(c.Name))
 }

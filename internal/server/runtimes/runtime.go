@@ -143,6 +143,6 @@ type Resource struct {
 	Name      string
 	SandboxID string
 	State     sandbox.State
-	// Trouble, if set, tells the user what has befallen a container, such as an eviction.
-	Trouble string
+	// Warning, if set, tells the user what has happened to a container, such as an eviction.
+	Warning string
 }

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,7 +114,7 @@ func (r *Runtime) probeIsolation(ctx context.Context) (isolated bool, err error)
 		return false, err
 	}
 	probe := r.guestPod(probeName(), roleProbe, sandbox.NetworkNone, facts.id)
-	setResources(probe, 0, probeMemory)
+	setResources(probe, 0, cmp.Or(r.templateMemory(), probeMemory))
 	err = r.withProbe(ctx, probe, isRunning, func(probe *corev1.Pod) error {
 		if err := r.sendGuest(ctx, probe); err != nil {
 			return err

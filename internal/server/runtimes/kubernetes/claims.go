@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,7 +39,7 @@ func (r *Runtime) Create(ctx context.Context, c runtimes.Container) (string, err
 	if err != nil {
 		return "", err
 	}
-	if err := r.removeRemains(ctx, c.SandboxID); err != nil {
+	if err := r.removeDeadPods(ctx, c.SandboxID); err != nil {
 		return "", finalIfRefused(err)
 	}
 	for _, claim := range r.claimsFor(c, image) {
@@ -132,8 +133,9 @@ func (r *Runtime) checkClaims(ctx context.Context, c runtimes.Container, image i
 			continue
 		}
 		// Only root could give the files to another user, and not every driver can resize a volume.
-		for annotation, what := range map[string]string{annotationUser: "user", annotationSize: "size"} {
+		for _, annotation := range []string{annotationUser, annotationSize} {
 			if has, needs := claim.Annotations[annotation], wanted.Annotations[annotation]; has != needs {
+				what := strings.TrimPrefix(annotation, "respawn.")
 				return records.CodeStranded.Errorf("its claims were made for the %s %s, not %s", what, has, needs)
 			}
 		}

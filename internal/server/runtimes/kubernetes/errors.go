@@ -29,11 +29,13 @@ func (r *Runtime) explain(ctx context.Context, err error) error {
 	}
 	answer, wasAnswered := errors.AsType[*apierrors.StatusError](err)
 	if !wasAnswered {
+		r.contact.noteAway()
 		return runtimes.Outagef("the cluster's API does not answer at %s: %v", r.config.Host, err)
 	}
 	status := answer.Status()
 	switch {
 	case status.Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err):
+		r.contact.noteAway()
 		return runtimes.Outagef("the cluster's API has failed: %s", status.Message)
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
 		return err

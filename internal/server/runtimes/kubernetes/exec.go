@@ -113,12 +113,17 @@ func (r *Runtime) explainExec(ctx context.Context, pod *corev1.Pod, err error, s
 		return findErr
 	case r.stateOf(current) == runtimes.Absent || current.UID != pod.UID:
 		return errNotRunning
-	case apierrors.IsForbidden(err):
+	case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || isDeniedByAdmission(err):
 		return r.explain(ctx, err)
 	case strings.Contains(err.Error(), "OCI runtime exec failed"):
 		return fmt.Errorf("the pod cannot run a command: %w", err)
 	}
 	return runtimes.Outagef("the pod cannot be reached on node %s: %v", pod.Spec.NodeName, err)
+}
+
+// isDeniedByAdmission goes by the message, since a webhook chooses the code of its denial.
+func isDeniedByAdmission(err error) bool {
+	return apierrors.IsInvalid(err) || strings.Contains(err.Error(), "denied the request")
 }
 
 // maxShortOutput bounds what is kept of a command's output, which the sandbox controls.

@@ -105,6 +105,7 @@ func (r *Runtime) openStream(
 	alive := make(chan struct{})
 	ended := make(chan error, 1)
 	go func() {
+		defer hangUp()
 		err := r.exec(streamCtx, pod, execution{
 			command: append([]string{guestapi.PodGuest, "pod", string(command)}, flags...),
 			stdin:   stdin,
@@ -117,6 +118,8 @@ func (r *Runtime) openStream(
 	}()
 	select {
 	case <-alive:
+		r.contact.countStream(pod.UID, 1)
+		context.AfterFunc(streamCtx, func() { r.contact.countStream(pod.UID, -1) })
 		return opened, nil
 	case err := <-ended:
 		return nil, errors.Join(err, opened.Close())

@@ -81,6 +81,7 @@ type Runtime struct {
 	template *corev1.Pod
 	// probedImages has a *probedImage by an image's name.
 	probedImages sync.Map
+	contact      contact
 }
 
 var (
@@ -96,6 +97,7 @@ func New(options Options) (*Runtime, error) {
 		return nil, err
 	}
 	r := &Runtime{Options: options, template: template}
+	r.contact.noteAway()
 	if err := r.loadConfig(); err != nil {
 		return nil, sandbox.CodeInvalid.Errorf("the cluster's configuration: %v", err)
 	}

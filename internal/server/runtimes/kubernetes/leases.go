@@ -42,7 +42,8 @@ func hasExpired(lease *coordinationv1.Lease) bool {
 
 // Lock implements [runtimes.Pool].
 func (r *Runtime) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	for began := time.Now(); ; {
+	began := time.Now()
+	for {
 		// A creation that was cut short could leave a lease that nobody renews or deletes.
 		lease, err := r.leases.Create(context.WithoutCancel(ctx), r.newLease(name, lockDuration), metav1.CreateOptions{})
 		if err == nil {

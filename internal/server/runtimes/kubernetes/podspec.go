@@ -2,12 +2,11 @@ package kubernetes
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -36,6 +35,10 @@ exec ` + guestapi.PodGuest + ` pod "$@"`
 // graceSeconds is enough for the first process to end the others.
 const graceSeconds = 5
 
+// defaultAnnotations keep Karpenter from ending turns to pack nodes more tightly. The cluster autoscaler leaves pods
+// with no controller alone anyway.
+var defaultAnnotations = labels.Set{"karpenter.sh/do-not-disrupt": "true"}
+
 // newPod returns the template with what every pod of respawn's has. It runs a script as the image's user.
 func (r *Runtime) newPod(name string, purpose role, network, image, script string, args ...string) *corev1.Pod {
 	template := r.template.DeepCopy()
@@ -44,7 +47,7 @@ func (r *Runtime) newPod(name string, purpose role, network, image, script strin
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        name,
 			Labels:      labels.Merge(template.Labels, own),
-			Annotations: labels.Merge(template.Annotations, nil),
+			Annotations: labels.Merge(defaultAnnotations, template.Annotations),
 		},
 		Spec: template.Spec,
 	}
@@ -56,8 +59,16 @@ func (r *Runtime) newPod(name string, purpose role, network, image, script strin
 	spec.NodeSelector = labels.Merge(spec.NodeSelector, labels.Set{corev1.LabelArchStable: r.arch()})
 	// A pod that is not ready though its containers are is then one whose node is silent.
 	spec.ReadinessGates = nil
-	// Kubernetes would delete the pod of such a node after five minutes, whatever the host's timeout.
-	tolerate(pod, corev1.TaintEffectNoExecute, corev1.TaintNodeUnreachable, corev1.TaintNodeNotReady)
+	// By default Kubernetes deletes the pods of such a node after five minutes, whatever the host's timeout. It must still
+	// do so in the end, since nothing else shows that a pod which was unready already has lost its node.
+	for _, taint := range []string{corev1.TaintNodeUnreachable, corev1.TaintNodeNotReady} {
+		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+			Key:               taint,
+			Operator:          corev1.TolerationOpExists,
+			Effect:            corev1.TaintEffectNoExecute,
+			TolerationSeconds: new(int64((r.NodeTimeout + time.Minute).Seconds())),
+		})
+	}
 
 	container := putOwnContainerFirst(spec)
 	container.Image = image
@@ -89,9 +100,10 @@ func literally(command []string) []string {
 	return command
 }
 
-func tolerate(pod *corev1.Pod, effect corev1.TaintEffect, taints ...string) {
+// allowOnNodesWith lets a pod be sent to nodes that have some taints.
+func allowOnNodesWith(pod *corev1.Pod, taints ...string) {
 	for _, taint := range taints {
-		toleration := corev1.Toleration{Key: taint, Operator: corev1.TolerationOpExists, Effect: effect}
+		toleration := corev1.Toleration{Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 		pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
 	}
 }
@@ -123,7 +135,8 @@ func runAs(pod *corev1.Pod, user account) {
 	own.RunAsGroup = &user.gid
 	// A new volume is root's. With the default policy, each start would also widen the modes of its files.
 	shared := pod.Spec.SecurityContext
-	shared.FSGroup = cmp.Or(shared.FSGroup, &user.gid)
+	group := cmp.Or(user.gid, user.uid) // OpenShift gives users the group 0, and refuses that for a volume.
+	shared.FSGroup = cmp.Or(shared.FSGroup, &group)
 	shared.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 }
 
@@ -136,7 +149,7 @@ func (r *Runtime) guestPod(name string, purpose role, network string, image imag
 	return pod
 }
 
-// helperMemory is the limit of a pod that is given none, since a quota may demand one.
+// helperMemory is the limit of a pod that neither its spec nor the template gives one, since a quota may demand that.
 const helperMemory = 2 << 30
 
 // sandboxPod returns the pod of a sandbox or a helper.
@@ -148,10 +161,10 @@ func (r *Runtime) sandboxPod(c runtimes.Container, image imageID) *corev1.Pod {
 	pod := r.guestPod(c.Name, purpose, cmp.Or(c.Network, sandbox.NetworkDefault), image, guestFlags(c.Workspace)...)
 	pod.Labels[labelSandbox] = c.SandboxID
 	pod.Annotations[annotationLimits] = describeLimits(c.Limits)
-	setResources(pod, c.Limits.CPUs, cmp.Or(c.Limits.Memory, helperMemory))
+	setResources(pod, c.Limits.CPUs, cmp.Or(c.Limits.Memory, r.templateMemory(), helperMemory))
 	if c.IsHelper {
 		// It must reach claims that are bound to a node which has been drained.
-		tolerate(pod, corev1.TaintEffectNoSchedule, corev1.TaintNodeUnschedulable)
+		allowOnNodesWith(pod, corev1.TaintNodeUnschedulable)
 	}
 
 	inMemory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
@@ -201,43 +214,4 @@ func claimsOf(pod *corev1.Pod) []string {
 		}
 	}
 	return claims
-}
-
-func describeLimits(limits runtimes.Limits) string {
-	return fmt.Sprintf("cpus=%g memory=%d disk=%d", limits.CPUs, limits.Memory, limits.Disk)
-}
-
-// defaultRequests are far below the limits, since a sandbox mostly waits for a model. With none, Kubernetes would
-// reserve the whole limit.
-var defaultRequests = corev1.ResourceList{
-	corev1.ResourceCPU:    resource.MustParse("50m"),
-	corev1.ResourceMemory: resource.MustParse("256Mi"),
-}
-
-// setResources keeps the template's requests, as far as the limits allow, and its limit on CPUs if cpus is 0.
-func setResources(pod *corev1.Pod, cpus float64, memory sandbox.Size) {
-	resources := &pod.Spec.Containers[0].Resources
-	if resources.Limits == nil {
-		resources.Limits = corev1.ResourceList{}
-	}
-	resources.Limits[corev1.ResourceMemory] = bytesQuantity(memory)
-	if cpus != 0 {
-		resources.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(int64(cpus*1000), resource.DecimalSI)
-	}
-	if resources.Requests == nil {
-		resources.Requests = corev1.ResourceList{}
-	}
-	for name, request := range defaultRequests {
-		if given, isGiven := resources.Requests[name]; isGiven {
-			request = given
-		}
-		if limit, isLimited := resources.Limits[name]; isLimited && limit.Cmp(request) < 0 {
-			request = limit
-		}
-		resources.Requests[name] = request
-	}
-}
-
-func bytesQuantity(size sandbox.Size) resource.Quantity {
-	return *resource.NewQuantity(int64(size), resource.BinarySI)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// This file reads what a pod's status says. It calls nothing.
+// This file judges a pod by its status. It calls nothing.
 
 // These annotations are on a sandbox's pod.
 const (
@@ -69,13 +69,14 @@ func silentSince(pod *corev1.Pod) time.Time {
 		return time.Time{}
 	}
 	ready := conditionOf(pod, corev1.PodReady)
+	containersAreReady := conditionOf(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
 	switch {
 	case pod.Status.StartTime == nil:
 		// The kubelet has never reported on it.
 		scheduled := conditionOf(pod, corev1.PodScheduled).LastTransitionTime
 		return cmp.Or(scheduled, pod.CreationTimestamp).Time
-	case ready.Status == corev1.ConditionFalse && conditionOf(pod, corev1.ContainersReady).Status == corev1.ConditionTrue:
-		// Only the control plane writes that, for a node that has stopped reporting.
+	case ready.Status == corev1.ConditionFalse && ready.Reason != "ReadinessGatesNotReady" && containersAreReady:
+		// The control plane writes that for a node which has stopped reporting.
 		return ready.LastTransitionTime.Time
 	case pod.DeletionTimestamp != nil:
 		// That is the end of its grace period.
@@ -99,7 +100,7 @@ func (r *Runtime) isLost(pod *corev1.Pod) bool {
 	if isNewOrDeleted && !isSilentFor(pod, leastTimeout) {
 		return false // However short the timeout, a kubelet that is only slow must not cost a sandbox its claims.
 	}
-	return isSilentFor(pod, r.NodeTimeout)
+	return isSilentFor(pod, r.NodeTimeout) && !r.contact.wasAwayLately() && !r.contact.hears(pod.UID)
 }
 
 func (r *Runtime) errNodeSilent(pod *corev1.Pod) error {
@@ -107,12 +108,12 @@ func (r *Runtime) errNodeSilent(pod *corev1.Pod) error {
 		pod.Spec.NodeName, sandbox.Duration(r.NodeTimeout))
 }
 
-// troubleOf tells a user what the cluster has done to a pod, or is "".
-func (r *Runtime) troubleOf(pod *corev1.Pod) string {
+// warningFor tells a user what the cluster has done to a pod, or is "".
+func (r *Runtime) warningFor(pod *corev1.Pod) string {
 	switch {
 	case r.isLost(pod):
 		return fmt.Sprintf("node %s is lost; a resume takes the last checkpoint to another", pod.Spec.NodeName)
-	case isSilentFor(pod, kubeletLag):
+	case isSilentFor(pod, kubeletLag) && !r.contact.hears(pod.UID):
 		return r.errNodeSilent(pod).Error()
 	case hasEnded(pod) && pod.DeletionTimestamp == nil:
 		return "its pod has ended: " + whyEnded(pod)

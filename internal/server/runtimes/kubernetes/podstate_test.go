@@ -44,6 +44,13 @@ func TestAPodIsLostOnlyOnceItsNodeHasOwedWordOfItForTheTimeout(t *testing.T) {
 		pod.Status.StartTime = &pod.CreationTimestamp
 		c.change(pod)
 		require.Equal(t, c.isLost, r.isLost(pod), name)
+
+		r.contact.countStream(pod.UID, 1)
+		require.False(t, r.isLost(pod), "%s, but heard from", name)
+		r.contact.countStream(pod.UID, -1)
+		justBack := &Runtime{Options: r.Options}
+		justBack.contact.noteAway()
+		require.False(t, justBack.isLost(pod), "%s, just after an outage of the API", name)
 	}
 }
 

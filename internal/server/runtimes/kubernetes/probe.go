@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func probeName() string { return "respawn-probe-" + records.NewID() }
 
 func (r *Runtime) imageProbe(image, script string, args ...string) *corev1.Pod {
 	probe := r.newPod(probeName(), roleProbe, sandbox.NetworkNone, image, toolsScript+script, args...)
-	setResources(probe, 0, probeMemory)
+	setResources(probe, 0, cmp.Or(r.templateMemory(), probeMemory))
 	return probe
 }
 
@@ -105,7 +106,7 @@ func (r *Runtime) withProbe(
 	}
 	// If this fails, [Runtime.Release] removes the pod.
 	defer r.deleteProbe(context.WithoutCancel(ctx), probe) //nolint:errcheck // as said above
-	ready, err := podWait{Runtime: r, giveUp: ctx.Done()}.until(ctx, probe, isAsWanted)
+	ready, err := podWait{Runtime: r, cancelled: ctx.Done()}.until(ctx, probe, isAsWanted)
 	if err != nil {
 		return err
 	}

@@ -80,10 +80,10 @@ func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) ([]runtimes.Reso
 	}
 	var resources []runtimes.Resource
 	for _, pod := range pods {
-		trouble := r.troubleOf(&pod)
-		if pod.DeletionTimestamp == nil || trouble != "" {
+		warning := r.warningFor(&pod)
+		if pod.DeletionTimestamp == nil || warning != "" {
 			resources = append(resources, runtimes.Resource{
-				Name: pod.Name, SandboxID: pod.Labels[labelSandbox], State: r.stateOf(&pod), Trouble: trouble,
+				Name: pod.Name, SandboxID: pod.Labels[labelSandbox], State: r.stateOf(&pod), Warning: warning,
 			})
 		}
 	}
@@ -131,7 +131,10 @@ func (r *Runtime) removePod(ctx context.Context, name string) (*corev1.Pod, erro
 	if err := r.deletePod(ctx, pod); err != nil {
 		return nil, err
 	}
-	for deleted, began := pod.UID, time.Now(); ; time.Sleep(pollInterval(began)) {
+	deleted := pod.UID
+	began := time.Now()
+	for {
+		time.Sleep(pollInterval(began))
 		pod, err = r.findPod(ctx, name)
 		if pod == nil || pod.UID != deleted {
 			return nil, err
@@ -150,9 +153,9 @@ func (r *Runtime) deletePod(ctx context.Context, pod *corev1.Pod) error {
 	return r.explainDeletion(ctx, r.pods.Delete(ctx, pod.Name, exactly(pod)))
 }
 
-// removeRemains deletes what a sandbox has that no record will name again: pods that have ended, and those that are
+// removeDeadPods deletes what a sandbox has that no record will name again: pods that have ended, and those that are
 // lost with their claims. So a lost node that comes back ends the old agent at once.
-func (r *Runtime) removeRemains(ctx context.Context, sandboxID string) error {
+func (r *Runtime) removeDeadPods(ctx context.Context, sandboxID string) error {
 	pods, err := r.listPods(ctx, sandboxID)
 	// The claims go first, since only their pod shows that they are lost.
 	for _, claim := range r.lostClaims(pods) {

@@ -22,7 +22,7 @@ func (r *Runtime) Start(ctx context.Context, c runtimes.Container) error {
 	if err != nil {
 		return err
 	}
-	s := &podStart{Runtime: r, container: c, image: image, giveUp: ctx.Done()}
+	s := &podStart{Runtime: r, container: c, image: image, cancelled: ctx.Done()}
 	return finalIfRefused(s.run(context.WithoutCancel(ctx)))
 }
 
@@ -31,8 +31,8 @@ type podStart struct {
 	*Runtime
 	container runtimes.Container
 	image     imageID
-	// giveUp ends a wait that may be long.
-	giveUp <-chan struct{}
+	// cancelled ends a wait that may be long.
+	cancelled <-chan struct{}
 }
 
 func (s *podStart) run(ctx context.Context) error {
@@ -82,7 +82,8 @@ func (r *Runtime) createPod(ctx context.Context, wanted *corev1.Pod) (pod *corev
 // vacate returns once no pod has the container's name, and none can write to its claims. ReadWriteOnce does not see to
 // that, since it admits any number of pods on one node.
 func (s *podStart) vacate(ctx context.Context) error {
-	for began := time.Now(); ; time.Sleep(pollInterval(began)) {
+	began := time.Now()
+	for {
 		pods, err := s.listPods(ctx, s.container.SandboxID)
 		if err != nil {
 			return err
@@ -102,6 +103,7 @@ func (s *podStart) vacate(ctx context.Context) error {
 			return s.errNodeSilent(other)
 		}
 		pace.Say(ctx, "waiting for the last pod to end")
+		time.Sleep(pollInterval(began))
 	}
 }
 
@@ -129,21 +131,24 @@ func (s *podStart) bringUp(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, e
 
 func (s *podStart) awaitRunning(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	wait := podWait{
-		Runtime:     s.Runtime,
-		giveUp:      s.giveUp,
-		checkClaims: func(ctx context.Context) error { return s.checkClaims(ctx, s.container, s.image) },
+		Runtime:       s.Runtime,
+		cancelled:     s.cancelled,
+		strandedAfter: 5 * time.Second,
+		checkClaims:   func(ctx context.Context) error { return s.checkClaims(ctx, s.container, s.image) },
 	}
 	running, err := wait.until(ctx, pod, isRunning)
 	if sandbox.CodeOf(err) != records.CodeStranded || !s.container.IsHelper {
 		return running, err
 	}
-	// Its claims are on a node that does not answer. A pod that is sent there starts when the node is back, or else
+	// Its claims may be on a node that does not answer. A pod that is sent there starts when the node is back, or else
 	// is lost in time, and the claims with it. One that could go elsewhere must not be sent to such a node.
 	pinned := s.sandboxPod(s.container, s.image)
-	tolerate(pinned, corev1.TaintEffectNoSchedule, corev1.TaintNodeUnreachable, corev1.TaintNodeNotReady)
+	allowOnNodesWith(pinned, corev1.TaintNodeUnreachable, corev1.TaintNodeNotReady)
 	if pod, err = s.replacePod(ctx, pinned); err != nil {
 		return nil, err
 	}
+	// Or their zone has no node until an autoscaler adds one. Nothing comes after this try, so it gets all the time.
+	wait.strandedAfter = s.StartTimeout
 	return wait.until(ctx, pod, isRunning)
 }
 

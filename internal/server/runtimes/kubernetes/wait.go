@@ -10,8 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/records"
@@ -23,29 +21,29 @@ func pollInterval(began time.Time) time.Duration {
 	return min(max(time.Since(began)/40, 20*time.Millisecond), time.Second)
 }
 
-const (
-	// usualStart is how long a pod gets before its events are read, and then the time between two readings.
-	usualStart = 3 * time.Second
-	// strandedAfter is how long claims may keep a pod from every node before the sandbox is moved off them.
-	strandedAfter = 5 * time.Second
-)
+// usualStart is how long a pod gets before its events are read, and then the time between two readings.
+const usualStart = 3 * time.Second
 
 // podWait waits for a new pod. Kubernetes leaves one that cannot start pending for ever, so this says why it is, and
 // fails as soon as no wait can help.
 type podWait struct {
 	*Runtime
-	// giveUp ends the wait, once that is longer than usual.
-	giveUp <-chan struct{}
+	// cancelled ends the wait, once that is longer than usual.
+	cancelled <-chan struct{}
 	// checkClaims is nil for a pod with none.
 	checkClaims func(context.Context) error
+	// strandedAfter is how long its claims may keep the pod from every node.
+	strandedAfter time.Duration
 }
 
 // until returns the pod once it is as wanted.
 func (w podWait) until(ctx context.Context, pod *corev1.Pod, isAsWanted func(*corev1.Pod) bool) (*corev1.Pod, error) {
 	began := time.Now()
 	explainedAt := began
-	for made := pod.UID; ; time.Sleep(pollInterval(began)) {
-		pod, err := w.findPod(ctx, pod.Name)
+	name, made := pod.Name, pod.UID
+	for {
+		time.Sleep(pollInterval(began))
+		pod, err := w.findPod(ctx, name)
 		switch {
 		case err != nil:
 			return nil, err
@@ -101,19 +99,22 @@ func (w podWait) explainWait(ctx context.Context, pod *corev1.Pod, waited time.D
 	if scheduled.Status == corev1.ConditionFalse {
 		return w.explainUnscheduled(ctx, pod, scheduled.Message, waited)
 	}
-	event, err := w.lastEvent(ctx, pod)
+	event, err := w.lastClaimEvent(ctx, pod)
+	if event.Message == "" && err == nil {
+		event, err = w.lastEvent(ctx, pod)
+	}
 	if err != nil {
 		return err
 	}
-	reason := fmt.Sprintf("%.300s", cmp.Or(event.Message, "its node has not said why"))
+	reason := fmt.Sprintf("%.300s", cmp.Or(event.Message, "the cluster has not said why"))
 	if waited > w.StartTimeout {
 		return sandbox.CodeFailed.Errorf("the pod has not started in %s: %s", sandbox.Duration(w.StartTimeout), reason)
 	}
-	if event.Type == corev1.EventTypeWarning || event.Reason == "Pulling" {
+	if event.Type == corev1.EventTypeWarning || event.Reason == "Pulling" || pod.Spec.NodeName == "" {
 		pace.Say(ctx, "waiting for the pod: "+reason)
 	}
 	if waited > 2*kubeletLag {
-		return w.errIfGivenUp()
+		return w.errIfCancelled()
 	}
 	return nil
 }
@@ -129,68 +130,45 @@ func (w podWait) explainUnscheduled(ctx context.Context, pod *corev1.Pod, messag
 			return err
 		}
 	}
+	event, err := w.lastClaimEvent(ctx, pod)
+	if err != nil {
+		return err
+	}
+	if event.Type == corev1.EventTypeWarning || event.Reason == "ExternalProvisioning" {
+		reason += fmt.Sprintf("; its claim: %.300s", event.Message)
+	}
 	isOverdue := waited > w.StartTimeout
-	if isHeldByClaims(reason) && (isOverdue || (waited > strandedAfter && !isShortOfRoom(reason))) {
+	if isHeldByClaims(reason) && (isOverdue || (waited > w.strandedAfter && !isShortOfRoom(reason))) {
 		return records.CodeStranded.Errorf("its claims are on a node that takes no pods (%s)", reason)
 	}
 	if isOverdue {
 		return sandbox.CodeCapacity.Errorf("no node has taken the pod in %s: %s", sandbox.Duration(w.StartTimeout), reason)
 	}
 	pace.Say(ctx, "waiting for a node: "+reason)
-	return w.errIfGivenUp()
+	return w.errIfCancelled()
 }
 
 // isHeldByClaims reports whether the scheduler has ruled nodes out for where a pod's volumes are. It says so only in
 // words, which differ between releases.
 func isHeldByClaims(reason string) bool {
-	phrases := []string{"volume node affinity", "PersistentVolume's node affinity", "[VolumeBinding]", "volume zone"}
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(reason, phrase) })
+	return containsAny(reason,
+		"volume node affinity", "PersistentVolume's node affinity", "[VolumeBinding]", "volume zone")
 }
 
 // isShortOfRoom reports whether a node that is only full was among those, so that an autoscaler may add its like.
 func isShortOfRoom(reason string) bool {
-	return strings.Contains(reason, "Insufficient") || strings.Contains(reason, "Too many pods")
+	return containsAny(reason, "Insufficient", "Too many pods", "max volume count", "-pressure")
 }
 
-func (w podWait) errIfGivenUp() error {
+func containsAny(text string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+func (w podWait) errIfCancelled() error {
 	select {
-	case <-w.giveUp:
+	case <-w.cancelled:
 		return context.Canceled
 	default:
 		return nil
 	}
-}
-
-// checkStorageClass fails for a claim that nothing will provision. A namespaced Role cannot read the classes, so this
-// goes by the claim's events.
-func (r *Runtime) checkStorageClass(ctx context.Context, claimName string) error {
-	claim, err := r.findClaim(ctx, claimName)
-	if claim == nil || claim.Spec.VolumeName != "" {
-		return err
-	}
-	event, err := r.lastEvent(ctx, claim)
-	const remedy = "name one with the worker's --storage-class; see: kubectl get storageclass"
-	switch {
-	case strings.Contains(event.Message, "no storage class is set"):
-		return sandbox.CodeFailed.Errorf("the cluster has no default storage class: %s", remedy)
-	case strings.HasPrefix(event.Message, "storageclass.") && strings.HasSuffix(event.Message, "not found"):
-		return sandbox.CodeFailed.Errorf("the cluster has no storage class %q: %s", r.StorageClass, remedy)
-	}
-	return err
-}
-
-// lastEvent returns the zero event for an object with none.
-func (r *Runtime) lastEvent(ctx context.Context, object metav1.Object) (corev1.Event, error) {
-	about := fields.OneTermEqualSelector("involvedObject.uid", string(object.GetUID()))
-	listed, err := r.core.Events(r.Namespace).List(ctx, metav1.ListOptions{FieldSelector: about.String()})
-	if err != nil {
-		return corev1.Event{}, r.explain(ctx, err)
-	}
-	var last corev1.Event
-	for _, event := range listed.Items {
-		if !event.LastTimestamp.Before(&last.LastTimestamp) {
-			last = event
-		}
-	}
-	return last, nil
 }

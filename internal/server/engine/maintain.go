@@ -38,38 +38,38 @@ func (e *Engine) connectTo(ctx context.Context, containers []runtimes.Resource) 
 	_ = connecting.Wait() // Where this has failed, the next periodic checkpoint connects.
 }
 
-// tendInterval is how long a replica may be without a connection to a running guest.
-const tendInterval = 10 * time.Second
+// maintenanceInterval is how long a replica may be without a connection to a running guest.
+const maintenanceInterval = 10 * time.Second
 
-// TendPool runs until ctx ends. In a pool another replica may have started a guest, and may since have died. So each
-// one connects to every guest again and again, and clears up after the others.
-func (e *Engine) TendPool(ctx context.Context) {
-	for pace.Sleep(ctx, tendInterval) == nil {
-		if err := e.tend(ctx); err != nil && !runtimes.IsOutage(err) && ctx.Err() == nil {
-			e.Log.Warn("cannot tend the pool", "error", err)
+// MaintainPool runs until ctx ends. In a pool another replica may have started a guest, and may since have died. So
+// each one connects to every guest again and again, and clears up after the others.
+func (e *Engine) MaintainPool(ctx context.Context) {
+	for pace.Sleep(ctx, maintenanceInterval) == nil {
+		if err := e.maintainOnce(ctx); err != nil && !runtimes.IsOutage(err) && ctx.Err() == nil {
+			e.Log.Warn("cannot maintain the pool", "error", err)
 		}
 	}
 }
 
-func (e *Engine) tend(ctx context.Context) error {
+func (e *Engine) maintainOnce(ctx context.Context) error {
 	containers, err := e.Runtime.List(ctx, runtimes.Containers)
 	if err != nil {
 		return err
 	}
 	e.connectTo(ctx, containers)
-	if slices.ContainsFunc(containers, isGivenUp) {
-		err = e.removeGivenUp(ctx)
+	if slices.ContainsFunc(containers, isDead) {
+		err = e.removeDead(ctx)
 	}
 	return errors.Join(err, e.Runtime.Release(ctx))
 }
 
-func isGivenUp(resource runtimes.Resource) bool { return resource.State == runtimes.Absent }
+func isDead(resource runtimes.Resource) bool { return resource.State == runtimes.Absent }
 
-// removeGivenUp removes what is lost, once its record no longer names it. That cannot wait for a sweep: a node that was
+// removeDead removes what is lost, once its record no longer names it. That cannot wait for a sweep: a node that was
 // only cut off has gone on running its agents, and ends them on its return only if their pods are deleted by then.
-func (e *Engine) removeGivenUp(ctx context.Context) error {
+func (e *Engine) removeDead(ctx context.Context) error {
 	return e.removeWhere(ctx, func(resource runtimes.Resource) (bool, error) {
-		if !isGivenUp(resource) {
+		if !isDead(resource) {
 			return false, nil
 		}
 		record, err := e.Store.Box(resource.SandboxID).Record(ctx)
