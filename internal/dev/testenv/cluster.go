@@ -2,7 +2,9 @@ package testenv
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -111,4 +113,82 @@ func (c Cluster) Load(tb testing.TB, engine Engine, image string) {
 	defer os.Remove(saved)
 	engine.Run(tb, "save", "--output", saved, image)
 	c.Do(tb, "load", saved)
+}
+
+// Gateway is the address at which pods reach what [Cluster.Serve] runs and what [Cluster.Expose] relays.
+const Gateway = "10.200.0.1"
+
+// TryHelm runs helm.
+func (c Cluster) TryHelm(args ...string) (string, error) {
+	return Output(context.Background(), c.Env(), c.Program("helm"), args...)
+}
+
+// Helm is [Cluster.TryHelm] for a command that must succeed.
+func (c Cluster) Helm(tb testing.TB, args ...string) string {
+	tb.Helper()
+	output, err := c.TryHelm(args...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return output
+}
+
+// Serve runs a server on the cluster's network until the test ends. It returns the path of the server's output, once
+// the server listens on a port.
+func (c Cluster) Serve(tb testing.TB, port int, command ...string) string {
+	tb.Helper()
+	return serve(tb, c.enter(command...), func() bool {
+		listeners, err := c.Try("enter", "ss", "--no-header", "--listening", "--tcp", fmt.Sprint("sport = :", port))
+		return err == nil && listeners != ""
+	})
+}
+
+func (c Cluster) enter(command ...string) *exec.Cmd {
+	args := append([]string{"enter", c.Name}, command...)
+	cmd := exec.CommandContext(context.Background(), clusterScript(), args...)
+	cmd.Env = clusterScriptEnv()
+	return cmd
+}
+
+// Expose lets pods reach a server of this machine's loopback. It returns the host and port that they must use.
+func (c Cluster) Expose(tb testing.TB, loopbackAddress string) string {
+	tb.Helper()
+	port := FreePort(tb)
+	socket := c.relaySocket(port)
+	outside := exec.CommandContext(context.Background(), "socat", listenOnSocket(socket), "TCP:"+loopbackAddress+",nodelay")
+	serve(tb, outside, func() bool { return exists(socket) })
+	c.Serve(tb, port, "socat", listenOnPort(Gateway, port)+dropDeadPeers, "UNIX-CONNECT:"+socket)
+	return fmt.Sprintf("%s:%d", Gateway, port)
+}
+
+// Reach lets this machine reach an address in the cluster, such as a Service's. It returns a loopback host and port.
+func (c Cluster) Reach(tb testing.TB, clusterAddress string) string {
+	tb.Helper()
+	port := FreePort(tb)
+	socket := c.relaySocket(port)
+	inside := c.enter("socat", listenOnSocket(socket), "TCP:"+clusterAddress+",nodelay,connect-timeout=3"+dropDeadPeers)
+	serve(tb, inside, func() bool { return exists(socket) })
+	outside := exec.CommandContext(context.Background(), "socat", listenOnPort("127.0.0.1", port), "UNIX-CONNECT:"+socket)
+	Serve(tb, outside, port)
+	return fmt.Sprintf("127.0.0.1:%d", port)
+}
+
+// dropDeadPeers has socat close a connection whose peer has been silent for 15 seconds. A relay answers keepalives
+// itself, and would otherwise hide a dead node for ever. The last option is TCP_USER_TIMEOUT, in milliseconds.
+const dropDeadPeers = ",keepalive,keepidle=5,keepintvl=2,setsockopt-int=6:18:15000"
+
+// relaySocket names the unix socket that joins a relay's two halves, which are in different network namespaces.
+func (c Cluster) relaySocket(port int) string {
+	return filepath.Join(filepath.Dir(c.Kubeconfig), fmt.Sprintf("relay-%d.sock", port))
+}
+
+func listenOnSocket(path string) string { return "UNIX-LISTEN:" + path + ",fork,backlog=256" }
+
+func listenOnPort(host string, port int) string {
+	return fmt.Sprintf("TCP-LISTEN:%d,bind=%s,reuseaddr,fork,nodelay,backlog=256", port, host)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -18,19 +18,22 @@ var imageScript string
 // Image is a kind of test image. None needs a registry.
 type Image string
 
-// These are the images. Each has all that the one before it has.
+// These are the images. Each has all that Base has.
 const (
 	// Base has sh, bash, coreutils, git and curl, and runs as root. User runs as a user, dev.
 	Base Image = "base"
 	User Image = "user"
 	// Node has Node.js 22 and npm too, and npm's cache of the agents at /npm-cache.
 	Node Image = "node"
+	// Claude has Node.js and Claude Code's adapter, installed. It is a third of the size of the default image.
+	Claude Image = "claude"
 )
 
 // Image returns the name of an image, which it makes if the engine does not have it.
 func (e Engine) Image(tb testing.TB, kind Image) string {
 	tb.Helper()
-	if _, err := os.Stat(Tools("npm-cache")); kind == Node && err != nil {
+	needsAgents := kind == Node || kind == Claude
+	if _, err := os.Stat(Tools("npm-cache")); needsAgents && err != nil {
 		Lack(tb, "Node.js 22 and the agents, from .ci/install")
 	}
 	name, err := e.MakeImage(kind)

@@ -24,18 +24,31 @@ mkdir -p "$root/usr/share/git-core/templates"
 printf 'root:x:0:0::/root:/bin/bash\ndev:x:1000:1000::/home/dev:/bin/bash\n' >"$root/etc/passwd"
 printf 'root:x:0:\ndev:x:1000:\n' >"$root/etc/group"
 
+add_node() {
+  mkdir -p "$root/usr/local/lib"
+  cp -a "$tools/node/bin/node" "$root/usr/local/bin"
+  cp -a "$tools"/node/lib/*.so* "$root/usr/local/lib"
+  libc=$(dirname "$(ldd /bin/sh | grep -o '/[^ ]*libc\.so[^ ]*')")
+  for library in librt.so.1 libdl.so.2 libm.so.6 libpthread.so.0 libutil.so.1 libgcc_s.so.1; do copy "$libc/$library" "$libc/$library"; done
+}
+
 changes=(-c 'ENV PATH=/usr/local/bin:/usr/bin')
 case $kind in
 user)
   chmod 777 "$root/home/dev"
   changes+=(-c 'USER dev')
   ;;
+claude)
+  add_node
+  adapter=lib/node_modules/@agentclientprotocol/claude-agent-acp
+  mkdir -p "$root/usr/local/$(dirname "$adapter")"
+  cp -a "$tools/agents/$adapter" "$root/usr/local/$adapter"
+  cp -a "$tools/agents/bin/claude-agent-acp" "$root/usr/local/bin"
+  ;;
 node)
-  mkdir -p "$root/usr/local/lib"
-  cp -a "$tools"/node/bin/{node,npm} "$root/usr/local/bin"
-  cp -a "$tools"/node/lib/{node_modules,*.so*} "$root/usr/local/lib"
-  libc=$(dirname "$(ldd /bin/sh | grep -o '/[^ ]*libc\.so[^ ]*')")
-  for library in librt.so.1 libdl.so.2 libm.so.6 libpthread.so.0 libutil.so.1 libgcc_s.so.1; do copy "$libc/$library" "$libc/$library"; done
+  add_node
+  cp -a "$tools/node/bin/npm" "$root/usr/local/bin"
+  cp -a "$tools/node/lib/node_modules" "$root/usr/local/lib"
   cp -a "$tools/npm-cache" "$root/npm-cache"
   changes+=(-c 'ENV npm_config_cache=/npm-cache npm_config_offline=true npm_config_update_notifier=false')
   ;;

@@ -42,6 +42,12 @@ func FreePort(tb testing.TB) int {
 // Serve runs a server until the test ends, and returns once it listens on a loopback port.
 func Serve(tb testing.TB, cmd *exec.Cmd, port int) {
 	tb.Helper()
+	serve(tb, cmd, func() bool { return isListening(port) })
+}
+
+// serve runs a server until the test ends, and returns the path of its output once it listens.
+func serve(tb testing.TB, cmd *exec.Cmd, listens func() bool) string {
+	tb.Helper()
 	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
 	if err != nil {
 		tb.Fatal(err)
@@ -74,8 +80,9 @@ func Serve(tb testing.TB, cmd *exec.Cmd, port int) {
 			tb.Fatalf("%s ended:\n%s", cmd.Path, output)
 		default:
 		}
-		return isListening(port)
+		return listens()
 	})
+	return log.Name()
 }
 
 func isListening(port int) bool {

@@ -14,6 +14,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"gocloud.dev/blob"
+	"gocloud.dev/blob/s3blob"
 )
 
 // Bucket is an empty bucket in an object store that runs until the test ends.
@@ -23,6 +26,8 @@ type Bucket struct {
 	// Env has the NAME=value variables with which a process reaches it, and asks nothing else for
 	// credentials.
 	Env []string
+	// Endpoint is the URL of an S3 bucket's server.
+	Endpoint string
 }
 
 // Use puts the bucket's variables in the test's own environment.
@@ -109,9 +114,30 @@ func S3At(endpoint string) Bucket {
 		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}
 	return Bucket{
-		URL: "s3://" + bucketName + options + "&endpoint=" + endpoint,
-		Env: append(noUserSettings, s3Keys...),
+		URL:      "s3://" + bucketName + options + "&endpoint=" + endpoint,
+		Env:      append(noUserSettings, s3Keys...),
+		Endpoint: endpoint,
 	}
+}
+
+// OpenS3 opens an S3 bucket without [Bucket.Use], which a parallel test may not call.
+func (b Bucket) OpenS3(tb testing.TB) *blob.Bucket {
+	tb.Helper()
+	credentials := func(context.Context) (aws.Credentials, error) {
+		return aws.Credentials{AccessKeyID: accessKey, SecretAccessKey: secretKey}, nil
+	}
+	client := s3.New(s3.Options{
+		BaseEndpoint: aws.String(b.Endpoint),
+		Region:       region,
+		UsePathStyle: true,
+		Credentials:  aws.CredentialsProviderFunc(credentials),
+	})
+	bucket, err := s3blob.OpenBucket(tb.Context(), client, bucketName, nil)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = bucket.Close() })
+	return bucket
 }
 
 // GCS starts fake-gcs-server on loopback.
