@@ -2,7 +2,6 @@ package testsuite_test
 
 import (
 	"context"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -22,26 +21,26 @@ import (
 
 const chaosEngine = "chaos"
 
-// chaos runs clients side by side, each on a sandbox of its own, and strikes at random activities.
+// chaos is the [faultSource] for Docker. It strikes at random activities.
 type chaos struct {
 	*hooked
-	client *starter.Client
-	// striking lets one fault at a time be under way, and lastStrike is when the last was over.
-	striking   sync.Mutex
-	lastStrike atomic.Int64
+	shared *randomRun
 	// unreadable counts the strikes of that kind, each of which takes another folder.
 	unreadable atomic.Int64
 	// fuses has, by sandbox, what is called at each of its points.
 	fuses sync.Map
-
-	mu    sync.Mutex
-	tally map[string]int
 }
 
-func (c *chaos) count(what string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tally[what]++
+func (c *chaos) arm(t *tenant) (disarm func()) {
+	var points atomic.Int64
+	chosen := faults[t.random.IntN(len(faults))]
+	when := 1 + t.random.Int64N(14)
+	c.fuses.Store(t.name, func(p point) {
+		if points.Add(1) == when {
+			t.suffer(chosen.name, func() { chosen.strike(c, t.name, p) })
+		}
+	})
+	return func() { c.fuses.Delete(t.name) }
 }
 
 type fault struct {
@@ -55,17 +54,6 @@ func (c *chaos) docker(name string, args ...string) {
 		_, _ = c.engine.Try("unpause", id)
 		_, _ = c.engine.Try(slices.Replace(slices.Clone(args), slices.Index(args, "ID"), slices.Index(args, "ID")+1, id)...)
 	}
-}
-
-func (c *chaos) struck(strike func()) {
-	c.lastStrike.Store(math.MaxInt64)
-	strike()
-	c.lastStrike.Store(time.Now().UnixNano())
-}
-
-// disturbedSince allows for an outage, which lasts a second after its strike.
-func (c *chaos) disturbedSince(t time.Time) bool {
-	return c.lastStrike.Load() > t.Add(-2*time.Second).UnixNano()
 }
 
 var faults = []fault{
@@ -96,7 +84,7 @@ var faults = []fault{
 		_ = c.cluster.CancelWorkflow(context.Background(), p.WorkflowID, "")
 	}},
 	{"request aborted", func(c *chaos, name string, p point) {
-		_, _ = c.client.Abort(context.Background(), name, path.Base(p.WorkflowID), starter.Detach())
+		_, _ = c.shared.client.Abort(context.Background(), name, path.Base(p.WorkflowID), starter.Detach())
 	}},
 	{"entity cancelled", func(c *chaos, name string, _ point) {
 		_ = c.cluster.CancelWorkflow(context.Background(), wire.EntityID(name), "")
@@ -128,13 +116,12 @@ var faults = []fault{
 	}},
 }
 
-// switchOverlays replaces the worker with one that has overlays if the last had none, and the other way round.
-func (c *chaos) switchOverlays() {
-	c.striking.Lock()
-	defer c.striking.Unlock()
-	c.count("overlays switched")
-	c.noOverlays.Store(!c.noOverlays.Load())
-	c.struck(c.replaceWorker)
+// reconfigure replaces the worker with one that has overlays if the last had none, and the other way round.
+func (c *chaos) reconfigure() {
+	c.shared.disturb("overlays switched", func() {
+		c.noOverlays.Store(!c.noOverlays.Load())
+		c.replaceWorker()
+	})
 }
 
 // breakModel leaves the file that makes the awkward agent's next prompt fail.

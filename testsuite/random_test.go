@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -23,15 +24,102 @@ import (
 var (
 	operations = flag.Int("operations", 45, "how many operations the random test runs")
 	seed       = flag.Uint64("seed", 1, "the random test's seed")
+	faultEvery = flag.Int("fault-every", 5, "one in so many of a random test's operations meets a fault")
 )
 
 // randomInstall makes the file that a sandbox's words go in, so that they are written to a file of the install.
 const randomInstall = `mkdir -p deps; touch deps/words; ln -sf deps/words words
 echo installed | tee deps/lib > /installed; export INSTALLED=installed`
 
+// faultSource is the part of a random run that depends on the runtime.
+type faultSource interface {
+	// arm prepares a fault for a tenant's next operation. Its result is called when that operation has ended.
+	arm(t *tenant) (disarm func())
+	// reconfigure replaces the workers with ones that have other settings.
+	reconfigure()
+}
+
+// randomRun runs clients side by side, each on a sandbox of its own, while faults strike.
+type randomRun struct {
+	*world
+	client *starter.Client
+	source faultSource
+	// faultEvery is the number of operations for each fault, on average.
+	faultEvery int
+	// striking lets one fault at a time be under way, and lastStrike is when the last was over.
+	striking   sync.Mutex
+	lastStrike atomic.Int64
+
+	mu    sync.Mutex
+	tally map[string]int
+}
+
+func newRandomRun(w *world, source faultSource) *randomRun {
+	return &randomRun{world: w, client: w.client(), source: source, faultEvery: *faultEvery, tally: map[string]int{}}
+}
+
+func (r *randomRun) count(what string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tally[what]++
+}
+
+// disturb runs something that may make any tenant's operation fail.
+func (r *randomRun) disturb(what string, strike func()) {
+	r.striking.Lock()
+	defer r.striking.Unlock()
+	r.count(what)
+	r.lastStrike.Store(math.MaxInt64)
+	strike()
+	r.lastStrike.Store(time.Now().UnixNano())
+}
+
+// disturbedSince allows for an outage, which lasts a second after its strike.
+func (r *randomRun) disturbedSince(t time.Time) bool {
+	return r.lastStrike.Load() > t.Add(-2*time.Second).UnixNano()
+}
+
+// play shares a number of operations among three tenants. The sandboxes of all but the first have an install.
+func (r *randomRun) play(operations int, plain sandbox.Spec) {
+	const clients = 3
+	installed := plain
+	installed.Install.Script = r.write("install.sh", randomInstall)
+	var running sync.WaitGroup
+	for n := range uint64(clients) {
+		running.Go(func() {
+			random := rand.New(rand.NewPCG(*seed, n))
+			tenant := &tenant{randomRun: r, name: fmt.Sprint("box", n), spec: installed, random: random}
+			if n == 0 {
+				tenant.spec = plain
+			}
+			tenant.verify()
+			for range (operations + clients - 1) / clients {
+				tenant.step()
+			}
+			tenant.verify()
+		})
+	}
+	running.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Log(r.tally)
+}
+
+// requireNothingStranded waits until no request is under way or queued.
+func (w *world) requireNothingStranded() {
+	w.Helper()
+	busy := func(box sandbox.Sandbox) bool {
+		return box.Operation != nil || len(box.Queue) > 0 || box.Conversations[0].Live
+	}
+	testenv.Eventually(w, "nothing is stranded", func() bool {
+		return len(w.histories("ExecutionStatus = 'Running' AND WorkflowType != 'Sandbox'")) == 0 &&
+			!slices.ContainsFunc(asJSON[[]sandbox.Sandbox](w, "ls"), busy)
+	})
+}
+
 // tenant is a client and its model of its sandbox.
 type tenant struct {
-	*chaos
+	*randomRun
 	name   string
 	spec   sandbox.Spec
 	random *rand.Rand
@@ -44,21 +132,19 @@ type tenant struct {
 	words           int
 }
 
-// try runs an operation, one time in five with a fault at one of its points. It may fail only near a fault.
+// suffer runs a fault that is aimed at this tenant's sandbox.
+func (t *tenant) suffer(fault string, strike func()) {
+	t.disturb("fault: "+fault, func() {
+		t.wasStruck.Store(true)
+		strike()
+	})
+}
+
+// try runs an operation, now and then with a fault. It may fail only near a fault.
 func (t *tenant) try(name string, run func(context.Context) error) error {
-	if t.random.IntN(5) == 0 {
-		var points atomic.Int64
-		chosen, when := faults[t.random.IntN(len(faults))], 1+t.random.Int64N(14)
-		t.fuses.Store(t.name, func(p point) {
-			if points.Add(1) == when {
-				t.striking.Lock()
-				defer t.striking.Unlock()
-				t.count("fault: " + chosen.name)
-				t.wasStruck.Store(true)
-				t.struck(func() { chosen.strike(t.chaos, t.name, p) })
-			}
-		})
-		defer t.fuses.Delete(t.name)
+	if t.random.IntN(t.faultEvery) == 0 {
+		disarm := t.source.arm(t)
+		defer disarm()
 	}
 	began := time.Now()
 	err := t.mustEnd(name, run)
@@ -169,7 +255,7 @@ func (t *tenant) step() {
 	case roll < 14:
 		err = t.tell("; echo $RANDOM$$ > package-lock.json") // the next start runs the install in place
 	case roll < 15:
-		t.switchOverlays()
+		t.source.reconfigure()
 	case roll < 16:
 		err = t.tell("\n&sleep 0.3") // it wakes the agent, in the middle of whatever comes next
 	case roll < 20:
@@ -235,13 +321,11 @@ func (t *tenant) verify() {
 
 func TestRandomOperationsAndFaultsLoseNothingThatWasReported(t *testing.T) {
 	t.Parallel()
-	c := &chaos{hooked: withHooks(t, testenv.PrivateEngine(t, chaosEngine)), tally: map[string]int{}}
+	c := &chaos{hooked: withHooks(t, testenv.PrivateEngine(t, chaosEngine))}
 	c.obeyModes()
 	c.replaceWorker()
-	c.client = c.hooked.client()
-	plain := c.spec()
-	installed := plain
-	installed.Install.Script = c.write("install.sh", randomInstall)
+	c.shared = newRandomRun(c.world, c)
+	spec := c.spec()
 	c.on(func(p point) verdict {
 		stored, _ := c.fuses.Load(strings.Split(p.WorkflowID+"/", "/")[1])
 		if fuse, ok := stored.(func(point)); ok {
@@ -249,29 +333,7 @@ func TestRandomOperationsAndFaultsLoseNothingThatWasReported(t *testing.T) {
 		}
 		return goOn
 	})
-	const clients = 3
-	var running sync.WaitGroup
-	for n := range uint64(clients) {
-		running.Go(func() {
-			tenant := &tenant{chaos: c, name: fmt.Sprint("box", n), spec: installed, random: rand.New(rand.NewPCG(*seed, n))}
-			if n == 0 {
-				tenant.spec = plain
-			}
-			tenant.verify()
-			for range (*operations + clients - 1) / clients {
-				tenant.step()
-			}
-			tenant.verify()
-		})
-	}
-	running.Wait()
-	t.Log(c.tally)
+	c.shared.play(*operations, spec)
 	c.requireNoLeak()
-	testenv.Eventually(t, "nothing is stranded", func() bool {
-		busy := func(box sandbox.Sandbox) bool {
-			return box.Operation != nil || len(box.Queue) > 0 || box.Conversations[0].Live
-		}
-		return len(c.histories("ExecutionStatus = 'Running' AND WorkflowType != 'Sandbox'")) == 0 &&
-			!slices.ContainsFunc(asJSON[[]sandbox.Sandbox](c.world, "ls"), busy)
-	})
+	c.requireNothingStranded()
 }
