@@ -26,6 +26,8 @@ import (
 type lab struct {
 	*world
 	network, model string
+	// modelLog returns what the model has printed, which is a line for each request.
+	modelLog func() string
 }
 
 const madeUpKey = "sk-made-up-0123456789-abcdefghij"
@@ -38,6 +40,7 @@ func newLab(t *testing.T, flags ...string) *lab {
 	engine := testenv.Docker(t)
 	l := &lab{world: newWorld(t, engine), network: "respawn-test-" + strings.ToLower(rand.Text()[:8])}
 	l.model = l.network + "-model"
+	l.modelLog = func() string { return engine.Run(t, "logs", l.model) }
 	engine.Run(t, "network", "create", "--internal", l.network)
 	t.Cleanup(func() {
 		l.removeAll()
@@ -76,7 +79,7 @@ type modelRequest struct{ Path, Body, Key string }
 // requests returns those that offered the model tools and held a text. Side calls offer none.
 func (l *lab) requests(text string) (all []modelRequest) {
 	l.Helper()
-	for line := range strings.Lines(l.engine.Run(l, "logs", l.model)) {
+	for line := range strings.Lines(l.modelLog()) {
 		var request modelRequest
 		require.NoError(l, json.Unmarshal([]byte(line), &request))
 		if strings.Contains(request.Body, text) && shellTool.MatchString(request.Body) {
