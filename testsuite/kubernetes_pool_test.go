@@ -172,7 +172,8 @@ func (p *pool) podField(name, path string) string {
 // workers lists the replicas' pods that pass any further flags of kubectl get.
 func (p *pool) workers(flags ...string) []string {
 	p.Helper()
-	return strings.Fields(p.onWorkers(append([]string{"get", "pods", "--selector", workerSelector, namesOnly}, flags...)...))
+	args := append([]string{"get", "pods", "--selector", workerSelector, namesOnly}, flags...)
+	return strings.Fields(p.onWorkers(args...))
 }
 
 // awaitWorkers waits until both replicas are of the newest revision and ready, and the earlier ones have gone.

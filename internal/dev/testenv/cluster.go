@@ -155,7 +155,7 @@ func (c Cluster) Expose(tb testing.TB, loopbackAddress string) string {
 	tb.Helper()
 	port := FreePort(tb)
 	socket := c.relaySocket(port)
-	outside := exec.CommandContext(context.Background(), "socat", listenOnSocket(socket), "TCP:"+loopbackAddress+",nodelay")
+	outside := socat(listenOnSocket(socket), "TCP:"+loopbackAddress+",nodelay")
 	serve(tb, outside, func() bool { return exists(socket) })
 	c.Serve(tb, port, "socat", listenOnPort(Gateway, port)+dropDeadPeers, "UNIX-CONNECT:"+socket)
 	return fmt.Sprintf("%s:%d", Gateway, port)
@@ -168,7 +168,7 @@ func (c Cluster) Reach(tb testing.TB, clusterAddress string) string {
 	socket := c.relaySocket(port)
 	inside := c.enter("socat", listenOnSocket(socket), "TCP:"+clusterAddress+",nodelay,connect-timeout=3"+dropDeadPeers)
 	serve(tb, inside, func() bool { return exists(socket) })
-	outside := exec.CommandContext(context.Background(), "socat", listenOnPort("127.0.0.1", port), "UNIX-CONNECT:"+socket)
+	outside := socat(listenOnPort("127.0.0.1", port), "UNIX-CONNECT:"+socket)
 	Serve(tb, outside, port)
 	return fmt.Sprintf("127.0.0.1:%d", port)
 }
@@ -180,6 +180,10 @@ const dropDeadPeers = ",keepalive,keepidle=5,keepintvl=2,setsockopt-int=6:18:150
 // relaySocket names the unix socket that joins a relay's two halves, which are in different network namespaces.
 func (c Cluster) relaySocket(port int) string {
 	return filepath.Join(filepath.Dir(c.Kubeconfig), fmt.Sprintf("relay-%d.sock", port))
+}
+
+func socat(from, to string) *exec.Cmd {
+	return exec.CommandContext(context.Background(), "socat", from, to)
 }
 
 func listenOnSocket(path string) string { return "UNIX-LISTEN:" + path + ",fork,backlog=256" }
