@@ -87,7 +87,11 @@ func (p *pool) installChart(workerImage string) {
 	p.Helper()
 	store := p.cluster.Expose(p, strings.TrimPrefix(p.bucket.Endpoint, "http://"))
 	bucket := testenv.S3At("http://" + store)
-	variables := append([]string{"RESPAWN_TOKEN=" + p.file("token"), "ANTHROPIC_API_KEY=" + madeUpKey}, bucket.Env...)
+	variables := append([]string{
+		"RESPAWN_TOKEN=" + p.file("token"),
+		"TEMPORAL_API_KEY=" + p.file("token"), // The Temporal of respawn dev asks for that.
+		"ANTHROPIC_API_KEY=" + madeUpKey,
+	}, bucket.Env...)
 	secretFile := p.write("worker.env", strings.Join(variables, "\n"))
 	p.onWorkers("create", "secret", "generic", "keys", "--from-env-file", secretFile)
 
@@ -102,7 +106,9 @@ sandboxes:
   namespace: %s
   defaultImage: %q
   podTemplate: {metadata: {labels: {team: blue}}}
-extraEnv: [{name: RESPAWN_SWEEP_EVERY, value: %s}]
+extraEnv:
+  - {name: TEMPORAL_TLS, value: "false"}
+  - {name: RESPAWN_SWEEP_EVERY, value: %s}
 `
 	temporal := p.cluster.Expose(p, p.address)
 	valuesFile := p.write("values.yaml",

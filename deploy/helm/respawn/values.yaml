@@ -17,6 +17,7 @@ temporal:
 # Required: the name of a Secret in the release's namespace. Each of its keys becomes a variable of the workers.
 # It must have RESPAWN_TOKEN, and may have TEMPORAL_API_KEY, the bucket's credentials, ANTHROPIC_API_KEY and
 # RESPAWN_SECRET_NAME. Workers read it when they start, so restart them after a change.
+# An API key turns on TLS to Temporal; where that has none, set TEMPORAL_TLS to false in extraEnv.
 existingSecret: ""
 
 # The name of this pool of workers in `respawn hosts`. The default is the release's full name. Sandboxes are
