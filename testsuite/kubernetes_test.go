@@ -177,6 +177,14 @@ func recallsAfterPowerCut(p *pool) {
 	p.sh("web", "echo "+lostText+" | tee lost.txt > notes.txt")
 
 	p.cutPower(node)
+	// Until Kubernetes has noticed, the Service sends some commands to a dead replica, and these fail as unavailable.
+	var outcome result
+	testenv.Eventually(p, "a prompt has reached a replica", func() bool {
+		const unavailable = 5
+		outcome = p.run("prompt", "web", "--request-id", "during-the-outage", "Go on.")
+		return outcome.code != unavailable
+	})
+	require.Zero(p, outcome.code, outcome.stderr)
 	reply, _ := p.requireKnows("web", sandbox.Native, "HERON")
 	require.Equal(p, first.ACPSessionID, reply.ACPSessionID)
 	require.NotEqual(p, node, p.podField("web", ".spec.nodeName"))
@@ -192,7 +200,7 @@ func recallsAfterPowerCut(p *pool) {
 	require.NotContains(p, p.names("pods"), old.ContainerID)
 	p.ok("recycle", "web")
 	require.Equal(p, "sketch", p.sh("web", "test ! -e lost.txt && cat notes.txt"))
-	require.Len(p, p.turns("web"), 2)
+	require.Len(p, p.turns("web"), 3)
 	require.NotEmpty(p, p.objectsWith(savedText), "the search sees into checkpoints")
 	require.Empty(p, p.objectsWith(lostText))
 }
