@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -71,7 +72,8 @@ func (c *clusterChaos) arm(t *tenant) (disarm func()) {
 		time.Sleep(delay)
 		t.suffer(fault.name, func() {
 			target := c.locate(t.name)
-			c.Logf("%s %s: %s %v", time.Now().Format(time.TimeOnly), t.name, fault.name, target)
+			now := time.Now().UTC().Format(time.TimeOnly)
+			c.Logf("%s %s: %s; it has %v on %s", now, t.name, fault.name, target.pods, target.node)
 			fault.strike(c, target)
 			letTenantOn()
 			if fault.repair != nil {
@@ -176,10 +178,11 @@ func (c *clusterChaos) delete(kind string, names []string, flags ...string) {
 // execute runs a shell line in each pod. It may well fail, as the pod may be starting or ending, or the line be killed.
 func (c *clusterChaos) execute(t target, line string) {
 	for _, pod := range t.pods {
-		if strings.HasSuffix(pod, "-helper") { // A helper need not have the sandbox's limit on memory.
+		if strings.HasSuffix(pod, "-helper") { // A helper may have far more memory to fill than its sandbox.
 			continue
 		}
-		_, _ = c.tryOnSandboxes("exec", pod, "--container", "sandbox", "--", "sh", "-c", line)
+		_, err := c.tryOnSandboxes("exec", pod, "--container", "sandbox", "--", "sh", "-c", line)
+		c.Logf("in %s, %q ended with: %v", pod, line, errors.Unwrap(err))
 	}
 }
 
