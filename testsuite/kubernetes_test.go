@@ -23,6 +23,8 @@ func TestOnKubernetes(t *testing.T) {
 		{"TheChartRefusesAMissingOrMisspeltValue", chartRefusesMistakes},
 		{"TheChartGivesThePoliciesAlone", chartGivesPoliciesAlone},
 		{"ClaudeCodeRecallsAfterItsPodAndClaimsAreDeleted", recallsAfterDeletion},
+		{"CommandsWorkAsOnDockerForAUserThatIsNotRoot", commandsWorkAsOnDocker},
+		{"ADrainOrNewSettingsMoveASandboxWithAllItsFiles", movesLoseNothing},
 		{"ATurnOutlivesEveryReplicaAndAnUpgrade", turnOutlivesReplicas},
 		{"ClaudeCodeRecallsAfterItsNodeLosesPower", recallsAfterPowerCut},
 		{"RandomOperationsAndFaultsLoseNothing", randomRunLosesNothing},
