@@ -9,7 +9,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/respawn/respawn/internal/api"
@@ -65,7 +67,7 @@ func (c *Client) send(ctx context.Context, r httpRequest) (*http.Response, error
 	request.URL.RawQuery = r.query.Encode()
 	maps.Copy(request.Header, r.header)
 	request.Header.Set("Authorization", "Bearer "+c.config.Token)
-	response, err := httpClient.Do(request)
+	response, err := c.doDespiteDeadReplicas(request)
 	switch {
 	case err == nil:
 		return response, nil
@@ -76,6 +78,25 @@ func (c *Client) send(ctx context.Context, r httpRequest) (*http.Response, error
 		return nil, errors.Unwrap(err)
 	}
 	return nil, c.unreachable(errors.Unwrap(err))
+}
+
+// maxReadTries is enough to find the live one of two replicas nearly always.
+const maxReadTries = 8
+
+// doDespiteDeadReplicas repeats a read whose connection led nowhere, for as long as the client's patience. A load
+// balancer goes on sending some connections to a replica whose machine has died. Where nothing listens, it fails at
+// once.
+func (c *Client) doDespiteDeadReplicas(request *http.Request) (*http.Response, error) {
+	began := time.Now()
+	for try := 1; ; try++ {
+		response, err := httpClient.Do(request)
+		ledNowhere := os.IsTimeout(err) || errors.Is(err, io.EOF) ||
+			errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EHOSTUNREACH)
+		mayRepeat := request.Method == http.MethodGet && try < maxReadTries && time.Since(began) < c.config.Patience
+		if !ledNowhere || !mayRepeat || request.Context().Err() != nil {
+			return response, err
+		}
+	}
 }
 
 var errNoAnswer = errors.New("it does not answer")

@@ -93,7 +93,7 @@ func (w *worker) checksWith(ctx context.Context, checkBucket func(context.Contex
 func (w *worker) checkTemporal(ctx context.Context) (string, error) {
 	request := &workflowservice.DescribeNamespaceRequest{Namespace: w.Temporal.Namespace}
 	if _, err := w.dispatch.Temporal.WorkflowService().DescribeNamespace(ctx, request); err != nil {
-		const remedy = "set TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and its login, or run: respawn dev"
+		const remedy = "set TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and its login, such as TEMPORAL_API_KEY, or run: respawn dev"
 		return "", sandbox.CodeUnavailable.Errorf("Temporal at %s does not serve namespace %s (%v); %s",
 			w.Temporal.HostPort, w.Temporal.Namespace, err, remedy)
 	}

@@ -92,7 +92,9 @@ func (e *Engine) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.
 	if err == nil {
 		return quiesced, nil
 	}
-	e.Log.Warn("stopping a container whose guest did not quiesce", "sandbox", record.Name, "error", err)
+	if !isNotRunning(err) {
+		e.Log.Warn("stopping a container whose guest did not quiesce", "sandbox", record.Name, "error", err)
+	}
 	return quiesced, e.Halt(ctx, record)
 }
 

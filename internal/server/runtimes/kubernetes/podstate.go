@@ -68,21 +68,26 @@ func silentSince(pod *corev1.Pod) time.Time {
 	if pod.Spec.NodeName == "" || hasEnded(pod) {
 		return time.Time{}
 	}
-	ready := conditionOf(pod, corev1.PodReady)
-	containersAreReady := conditionOf(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
 	switch {
 	case pod.Status.StartTime == nil:
 		// The kubelet has never reported on it.
 		scheduled := conditionOf(pod, corev1.PodScheduled).LastTransitionTime
 		return cmp.Or(scheduled, pod.CreationTimestamp).Time
-	case ready.Status == corev1.ConditionFalse && ready.Reason != "ReadinessGatesNotReady" && containersAreReady:
-		// The control plane writes that for a node which has stopped reporting.
-		return ready.LastTransitionTime.Time
+	case isMarkedUnreachable(pod):
+		return conditionOf(pod, corev1.PodReady).LastTransitionTime.Time
 	case pod.DeletionTimestamp != nil:
 		// That is the end of its grace period.
 		return pod.DeletionTimestamp.Time
 	}
 	return time.Time{}
+}
+
+// isMarkedUnreachable reports whether a pod is not ready though its containers are. The control plane writes that for a
+// node which has stopped reporting.
+func isMarkedUnreachable(pod *corev1.Pod) bool {
+	ready := conditionOf(pod, corev1.PodReady)
+	containersAreReady := conditionOf(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+	return ready.Status == corev1.ConditionFalse && ready.Reason != "ReadinessGatesNotReady" && containersAreReady
 }
 
 func isSilentFor(pod *corev1.Pod, duration time.Duration) bool {
@@ -95,12 +100,12 @@ const kubeletLag = 20 * time.Second
 
 // isLost reports whether a pod has been given up. It may still be running, so its claims are never used again.
 func (r *Runtime) isLost(pod *corev1.Pod) bool {
-	const leastTimeout = 2 * kubeletLag
-	isNewOrDeleted := pod.Status.StartTime == nil || pod.DeletionTimestamp != nil
-	if isNewOrDeleted && !isSilentFor(pod, leastTimeout) {
-		return false // However short the timeout, a kubelet that is only slow must not cost a sandbox its claims.
+	timeout := r.NodeTimeout
+	if !isMarkedUnreachable(pod) {
+		// However short the timeout, a kubelet that is only slow must not cost a sandbox its claims.
+		timeout = max(timeout, 2*kubeletLag)
 	}
-	return isSilentFor(pod, r.NodeTimeout) && !r.contact.wasAwayLately() && !r.contact.hears(pod.UID)
+	return isSilentFor(pod, timeout) && !r.contact.wasAwayLately() && !r.contact.hears(pod.UID)
 }
 
 func (r *Runtime) errNodeSilent(pod *corev1.Pod) error {

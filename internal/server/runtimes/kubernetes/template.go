@@ -23,12 +23,13 @@ func readTemplate(path string) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, sandbox.CodeInvalid.Errorf("--pod-template: %v", err)
 	}
-	if countDocuments(text) > 1 {
-		return nil, sandbox.CodeInvalid.Errorf("%s has more than one document, and must be one Pod manifest", path)
-	}
 	if err := yaml.UnmarshalStrict(text, template); err != nil {
 		return nil, sandbox.CodeInvalid.Errorf(
 			"%s is not a Pod manifest, with fields such as nodeSelector under spec: %v", path, innermost(err))
+	}
+	// Either would silently leave out what the operator relies on, such as a runtime class.
+	if documents := countDocuments(text); documents != 1 {
+		return nil, sandbox.CodeInvalid.Errorf("%s must be one Pod manifest, and has %d documents", path, documents)
 	}
 	if err := checkTemplate(template); err != nil {
 		return nil, sandbox.CodeInvalid.Errorf("%s: %v", path, err)

@@ -34,7 +34,8 @@ func TestATemplateThatWouldBeIgnoredOrUnsafeIsRefused(t *testing.T) {
 	for text, message := range map[string]string{
 		"nodeSelector: {pool: agents}":               `under spec: json: unknown field "nodeSelector"`,
 		"spec: {runtimeClass: gvisor}":               `unknown field "runtimeClass"`,
-		"spec: {}\n---\nspec: {}":                    "more than one document",
+		"spec: {}\n---\nspec: {}":                    "has 2 documents",
+		"# to do\n":                                  "has 0 documents",
 		"kind: Service":                              "must be Pod",
 		"spec: {hostPID: true}":                      "cannot share its processes",
 		"spec: {shareProcessNamespace: true}":        "cannot share its processes",

@@ -110,7 +110,7 @@ func (w podWait) explainWait(ctx context.Context, pod *corev1.Pod, waited time.D
 	if waited > w.StartTimeout {
 		return sandbox.CodeFailed.Errorf("the pod has not started in %s: %s", sandbox.Duration(w.StartTimeout), reason)
 	}
-	if event.Type == corev1.EventTypeWarning || event.Reason == "Pulling" || pod.Spec.NodeName == "" {
+	if event.Type == corev1.EventTypeWarning || event.Reason == "Pulling" || waited > kubeletLag/2 {
 		pace.Say(ctx, "waiting for the pod: "+reason)
 	}
 	if waited > 2*kubeletLag {
