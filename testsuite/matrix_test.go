@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,6 +35,9 @@ type crashing struct {
 	hit map[string]bool
 }
 
+// killsOnlyAfter halves the matrix, for CI. It keeps the kills after an effect, which make the activity run twice.
+var killsOnlyAfter = os.Getenv("RESPAWN_TEST_KILLS_ONLY_AFTER") != ""
+
 func (c *crashing) decide(p point) verdict {
 	key := p.Workflow + " " + p.String()
 	if p.Activity == "CheckHost" || p.Activity == "Glance" { // these also follow a crash, so each would bring another
@@ -46,7 +50,7 @@ func (c *crashing) decide(p point) verdict {
 	fresh := !c.seen[key]
 	c.seen[key], c.hit[p.Activity] = true, true
 	c.mu.Unlock()
-	if fresh {
+	if fresh && (p.After || !killsOnlyAfter) {
 		c.crashAt(p)
 	}
 	return goOn
@@ -325,7 +329,7 @@ func TestEveryWorkflowSurvivesAKillBeforeAndAfterEachActivity(t *testing.T) {
 			c.prompt("web", "The codeword is PELICAN.\n!echo draft > notes")
 			scenario.run(c)
 			require.Subset(t, slices.Collect(maps.Keys(c.hit)), c.answersFor)
-			t.Logf("killed the worker at %d points", len(c.seen))
+			t.Logf("met %d points", len(c.seen))
 			require.Equal(t, "draft", c.sh("web", "cat notes"))
 			c.requireRecall("web", sandbox.Native, "PELICAN")
 			c.requireNoLeak()
