@@ -32,7 +32,7 @@ func (e *Engine) Observe(ctx context.Context, placement records.Placement) (reco
 
 // ObserveAll is [Engine.Observe] for any number of placements, at the cost of two listings.
 func (e *Engine) ObserveAll(ctx context.Context, placements []records.Placement) ([]records.Observation, error) {
-	// Only a listing says what has happened to a container, and only in a pool does anything.
+	// A pool is listed even for one placement, since only a listing has the warnings about its pods.
 	if len(placements) == 1 && e.Pool == nil {
 		found, err := e.Observe(ctx, placements[0])
 		return []records.Observation{found}, err

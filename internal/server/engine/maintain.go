@@ -76,7 +76,7 @@ func (e *Engine) removeDead(ctx context.Context) error {
 		if record == nil || record.Intent != nil {
 			return false, err
 		}
-		// Only its helper may show that a volume is lost.
+		// A lost helper stays, since it may be the only sign that the sandbox's volumes are lost.
 		return !record.Current.Has(resource.Name) && resource.Name != record.Current.Helper(), err
 	})
 }

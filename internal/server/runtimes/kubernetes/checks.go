@@ -80,7 +80,11 @@ func (r *Runtime) CheckStorage(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	if err := r.checkStorageClass(ctx, claim.Name); err != nil {
+	event, err := r.lastEventIfUnbound(ctx, claim.Name)
+	if err != nil {
+		return "", err
+	}
+	if err := r.checkStorageClass(event); err != nil {
 		return "", err
 	}
 	if claim.Spec.StorageClassName == nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// refusalError is the API's answer to a request that will not succeed until someone changes something. It has no code,
-// since a turn must not be given up over a right that is missing for a moment; see [finalIfRefused].
+// refusalError is the API's answer to a request that will not succeed until someone changes something. It is not final,
+// since a turn must not be given up over a right that is missing for a moment. [finalIfRefused] gives it its code.
 type refusalError struct {
 	code    sandbox.Code
 	message string

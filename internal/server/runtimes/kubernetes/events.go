@@ -12,13 +12,8 @@ import (
 )
 
 // checkStorageClass fails for a claim that nothing will provision. A namespaced Role cannot read the classes, so this
-// goes by the claim's events.
-func (r *Runtime) checkStorageClass(ctx context.Context, claimName string) error {
-	claim, err := r.findClaim(ctx, claimName)
-	if claim == nil || claim.Spec.VolumeName != "" {
-		return err
-	}
-	event, err := r.lastEvent(ctx, claim)
+// goes by the claim's last event.
+func (r *Runtime) checkStorageClass(event corev1.Event) error {
 	const remedy = "name one with the worker's --storage-class; see: kubectl get storageclass"
 	switch {
 	case strings.Contains(event.Message, "no storage class is set"):
@@ -26,7 +21,7 @@ func (r *Runtime) checkStorageClass(ctx context.Context, claimName string) error
 	case strings.HasPrefix(event.Message, "storageclass.") && strings.HasSuffix(event.Message, "not found"):
 		return sandbox.CodeFailed.Errorf("the cluster has no storage class %q: %s", r.StorageClass, remedy)
 	}
-	return err
+	return nil
 }
 
 // lastEvent returns the zero event for an object with none.
@@ -52,7 +47,11 @@ func (r *Runtime) lastClaimEvent(ctx context.Context, pod *corev1.Pod) (corev1.E
 	if len(claims) == 0 {
 		return corev1.Event{}, nil
 	}
-	claim, err := r.findClaim(ctx, claims[0])
+	return r.lastEventIfUnbound(ctx, claims[0])
+}
+
+func (r *Runtime) lastEventIfUnbound(ctx context.Context, claimName string) (corev1.Event, error) {
+	claim, err := r.findClaim(ctx, claimName)
 	if claim == nil || claim.Spec.VolumeName != "" {
 		return corev1.Event{}, err
 	}

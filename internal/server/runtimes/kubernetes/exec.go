@@ -52,11 +52,9 @@ func (r *Runtime) exec(ctx context.Context, pod *corev1.Pod, e execution) error 
 	defer watchdog.Stop()
 	stderr := &shortOutput{onFirstWrite: e.onAlive}
 	streams := remotecommand.StreamOptions{
+		Stdin:  e.stdin,
 		Stdout: io.MultiWriter(watchdog, e.stdout),
 		Stderr: io.MultiWriter(watchdog, stderr),
-	}
-	if e.stdin != nil {
-		streams.Stdin = e.stdin
 	}
 	if upload, isUpload := e.stdin.(*bytes.Reader); isUpload {
 		// A shell sends no heartbeat, so the bytes that it takes stand in for one.
@@ -92,20 +90,10 @@ func (r *Runtime) newExecutor(pod *corev1.Pod, e execution) (remotecommand.Execu
 	})
 }
 
-// commandError is the failure of a command that did run.
-type commandError struct {
-	exitCode int
-	output   string
-}
-
-func (e commandError) Error() string {
-	return fmt.Sprintf("a command in the pod ended with code %d: %s", e.exitCode, e.output)
-}
-
 // explainExec tells a fault of the pod's from one on the way to it. What the kubelet says arrives only as text.
 func (r *Runtime) explainExec(ctx context.Context, pod *corev1.Pod, err error, stderr string) error {
 	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
-		return commandError{exitCode: exit.Code, output: stderr}
+		return fmt.Errorf("a command in the pod ended with code %d: %s", exit.Code, stderr)
 	}
 	current, findErr := r.findPod(ctx, pod.Name)
 	switch {

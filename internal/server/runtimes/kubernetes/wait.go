@@ -126,12 +126,12 @@ func (w podWait) explainUnscheduled(ctx context.Context, pod *corev1.Pod, messag
 		if err := w.checkClaims(ctx); err != nil {
 			return err
 		}
-		if err := w.checkStorageClass(ctx, claimsOf(pod)[0]); err != nil {
-			return err
-		}
 	}
 	event, err := w.lastClaimEvent(ctx, pod)
 	if err != nil {
+		return err
+	}
+	if err := w.checkStorageClass(event); err != nil {
 		return err
 	}
 	if event.Type == corev1.EventTypeWarning || event.Reason == "ExternalProvisioning" {
