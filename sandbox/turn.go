@@ -28,7 +28,9 @@ type Origin string
 // The origins of a turn.
 const (
 	OriginPrompt Origin = "prompt"
-	OriginAgent  Origin = "agent" // it woke by itself, as when a background job ended
+	OriginAgent  Origin = "agent"  // it woke by itself, as when a background job ended
+	OriginAttach Origin = "attach" // it was typed in the agent's own terminal
+	OriginImport Origin = "import" // it came with a session that was made elsewhere
 )
 
 // Turn is one prompt and all that the agent did about it, or one stretch of work that the agent

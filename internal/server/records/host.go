@@ -33,10 +33,18 @@ const (
 	FeatureInstalls Feature = "installs"
 	// FeatureDisk is a spec's disk.
 	FeatureDisk Feature = "disk sizes"
+	// FeatureRewind, FeatureImport and FeatureAttach are the operations of those names.
+	FeatureRewind Feature = "rewind"
+	FeatureImport Feature = "import"
+	FeatureAttach Feature = "attach"
+	// FeaturePromptFiles is images and files in a prompt.
+	FeaturePromptFiles Feature = "files in a prompt"
 )
 
 // Features lists the features of this release.
-func Features() []Feature { return []Feature{FeatureInstalls, FeatureDisk} }
+func Features() []Feature {
+	return []Feature{FeatureInstalls, FeatureDisk, FeatureRewind, FeatureImport, FeatureAttach, FeaturePromptFiles}
+}
 
 // missedReports is how many intervals may pass with no report before a host's worker is taken to be down.
 const missedReports = 3

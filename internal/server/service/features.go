@@ -12,15 +12,33 @@ import (
 // requireFeatures refuses a request that some host's worker would not understand. It reads nothing for a request
 // that every release understands, so that such a one is admitted even while the bucket is down.
 func (s *Service) requireFeatures(ctx context.Context, request wire.Request) error {
-	if mentionsInstall(request) {
-		if err := s.Fleet.RequireFeature(ctx, records.FeatureInstalls); err != nil {
+	for _, feature := range featuresOf(request) {
+		if err := s.Fleet.RequireFeature(ctx, feature); err != nil {
 			return err
 		}
 	}
-	if mentionsDisk(request) {
-		return s.Fleet.RequireFeature(ctx, records.FeatureDisk)
-	}
 	return nil
+}
+
+// newOperations are those that a worker of the first release has no workflow for.
+var newOperations = map[wire.Op]records.Feature{
+	wire.Rewind: records.FeatureRewind,
+	wire.Import: records.FeatureImport,
+	wire.Attach: records.FeatureAttach,
+}
+
+func featuresOf(request wire.Request) []records.Feature {
+	var features []records.Feature
+	if feature, isNew := newOperations[request.Op]; isNew {
+		features = append(features, feature)
+	}
+	if mentionsInstall(request) {
+		features = append(features, records.FeatureInstalls)
+	}
+	if mentionsDisk(request) {
+		features = append(features, records.FeatureDisk)
+	}
+	return features
 }
 
 func mentionsDisk(request wire.Request) bool {

@@ -61,6 +61,9 @@ const (
 	Fork               Op = "Fork"
 	Summarize          Op = "Summarize"
 	RemoveConversation Op = "RemoveConversation"
+	Rewind             Op = "Rewind"
+	Import             Op = "Import"
+	Attach             Op = "Attach"
 	// Drain belongs to a host, so no entity runs it.
 	Drain Op = "Drain"
 )
@@ -90,7 +93,7 @@ const (
 // Lane returns the operation's lane.
 func (op Op) Lane() Lane {
 	switch op { //nolint:exhaustive // most are lifecycle operations
-	case Turn, Summarize, RepairTurn, AgentTurn:
+	case Turn, Summarize, RepairTurn, AgentTurn, Attach:
 		return TurnLane
 	case Steer, Cancel, Abort:
 		return SideLane
