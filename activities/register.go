@@ -68,6 +68,7 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.ProbeGuest, a.ProbeGuest)
 	register(registry, steps.CheckpointTurn, a.CheckpointTurn)
 	register(registry, steps.SteerTurn, a.SteerTurn)
+	register(registry, steps.OpenTerminal, a.OpenTerminal)
 
 	register(registry, steps.Clone, a.Clone)
 	register(registry, steps.RestoreWorkspace, a.RestoreWorkspace)

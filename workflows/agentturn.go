@@ -7,8 +7,8 @@ import (
 	"github.com/respawn/respawn/internal/server/wire"
 )
 
-// AgentTurn follows a turn that the agent began by itself, as when a background job woke it, and
-// records it as any other. It wakes no sandbox.
+// AgentTurn follows a turn that the agent began by itself, as when a background job woke it, or one that was
+// typed in its terminal, and records it as any other. It wakes no sandbox.
 func AgentTurn(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runOperation(ctx, in, func(o *operation) error {
 		t := &turn{operation: o}

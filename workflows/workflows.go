@@ -64,6 +64,7 @@ var operations = []operationWorkflow{
 	{wire.Tidy, Tidy},
 	{wire.Abort, Abort},
 	{wire.AgentTurn, AgentTurn},
+	{wire.Attach, Attach},
 }
 
 func isEntityOperation(op wire.Op) bool {

@@ -65,13 +65,9 @@ type agent struct {
 func (c *conversation) startAgent(ctx context.Context, in guestapi.AgentInput) (*agent, error) {
 	ctx = context.WithoutCancel(ctx)
 	env := c.agentEnv(in.Launch)
-	command := slices.Clone(in.Launch.Command)
-	if command[0] == agents.Guest {
-		command[0] = c.server.executable
-	}
 	a := &agent{
 		input:       in,
-		cmd:         c.server.newChild(ctx, env, command...),
+		cmd:         c.server.newChild(ctx, env, c.server.resolveGuest(in.Launch.Command)...),
 		exited:      make(chan struct{}),
 		updated:     make(chan struct{}, 1),
 		idleTimeout: agentIdleTimeout(env),
@@ -82,6 +78,14 @@ func (c *conversation) startAgent(ctx context.Context, in guestapi.AgentInput) (
 	a.idleTimer = time.AfterFunc(a.idleTimeout, func() { c.stopAgentIfIdle(a) })
 	c.agent.Store(a)
 	return a, nil
+}
+
+// resolveGuest puts the guest's own path in the place of [agents.Guest].
+func (s *server) resolveGuest(command []string) []string {
+	if command[0] != agents.Guest {
+		return command
+	}
+	return slices.Concat([]string{s.executable}, command[1:])
 }
 
 func (c *conversation) agentEnv(launch agents.Launch) map[string]string {

@@ -3,7 +3,6 @@ package guest
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -87,8 +86,7 @@ func (c *conversation) stopAgent(a *agent, meantToEnd ...int) {
 	}
 	jobs := c.jobs(a)
 	a.stop()
-	ended := slices.DeleteFunc(jobs, func(j job) bool { return isAlive(j.PID) || slices.Contains(meantToEnd, j.PID) })
-	c.noteEndedJobs(ended)
+	c.noteEndedJobs(jobs, meantToEnd)
 }
 
 // isHealthy reports whether the agent can be expected to take a prompt. That it is connected is not

@@ -14,16 +14,20 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// conversation is a conversation's state folder, its agent while one runs, and its newest turn.
+// conversation is a conversation's state folder, its agent or its terminal while one runs, and its newest turn.
 type conversation struct {
 	server *server
 	id     string
 
 	// callMu lets one call at a time start the agent or a turn, or touch the session files.
-	callMu sync.Mutex
-	agent  atomic.Pointer[agent]
-	turn   atomic.Pointer[turn]
-	// unnumberedTurn is a turn that the agent began, until a worker has given it a number.
+	callMu   sync.Mutex
+	agent    atomic.Pointer[agent]
+	terminal atomic.Pointer[terminal]
+	turn     atomic.Pointer[turn]
+
+	// ownTurnMu is held while an own turn begins, gets its number or is listed.
+	ownTurnMu sync.Mutex
+	// unnumberedTurn is the newest own turn, until a worker has given it a number.
 	unnumberedTurn atomic.Pointer[turn]
 
 	endedJobsMu sync.Mutex
@@ -65,8 +69,9 @@ func (c *conversation) makeFolders() error {
 	return c.server.account.mkdir(c.agentHome(), 0o700)
 }
 
-// interrupt ends the live turn and the agent.
+// interrupt ends the live turn, and the agent or the terminal.
 func (c *conversation) interrupt() {
+	c.terminal.Load().close(stopCause{reason: sandbox.Interrupted})
 	c.turn.Load().stop(sandbox.Interrupted)
 	c.unnumberedTurn.Load().stop(sandbox.Interrupted)
 	c.stopCurrentAgent()

@@ -30,6 +30,14 @@ func newFeed(path string) (*feed, error) {
 	if err := makeEmptyDir(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
+	return addFeed(path)
+}
+
+// addFeed starts a feed beside those that its folder holds.
+func addFeed(path string) (*feed, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
 	file, err := os.Create(path)
 	if err != nil {
 		return nil, err

@@ -41,6 +41,14 @@ func (g *gate) enterIfReady() (leave func(), err error) {
 	return sync.OnceFunc(g.leave), nil
 }
 
+// enterAnyway counts work that has begun without asking, even if the gate is closed.
+func (g *gate) enterAnyway() (leave func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.inside++
+	return sync.OnceFunc(g.leave)
+}
+
 func (g *gate) leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -60,7 +60,7 @@ func (c *conversation) jobs(a *agent) []job {
 	var jobs []job
 	for _, pid := range pids {
 		process, alive := byPID[pid]
-		if alive && !belongsToAgent(a, process, byPID) {
+		if alive && !belongsToAgent(a, process, byPID) && !c.terminal.Load().owns(process) {
 			jobs = append(jobs, job{Process: process, command: strings.Join(procs.Command(pid), " ")})
 		}
 	}
@@ -115,9 +115,10 @@ func limitJobNames(names []string) []string {
 	return firstN(slices.Compact(sorted), guestapi.MaxNamedJobs+1)
 }
 
-// noteEndedJobs keeps the names of jobs for the next prompt.
-func (c *conversation) noteEndedJobs(jobs []job) {
-	names := c.nameJobs(jobs)
+// noteEndedJobs keeps, for the next prompt, the names of those of the jobs that have ended and were not meant to.
+func (c *conversation) noteEndedJobs(jobs []job, meantToEnd []int) {
+	ended := slices.DeleteFunc(jobs, func(j job) bool { return isAlive(j.PID) || slices.Contains(meantToEnd, j.PID) })
+	names := c.nameJobs(ended)
 	c.endedJobsMu.Lock()
 	defer c.endedJobsMu.Unlock()
 	c.endedJobs = limitJobNames(slices.Concat(c.endedJobs, names))

@@ -52,15 +52,27 @@ func (j *journal) addUpdate(update acp.Update) {
 	case acp.ToolCall, acp.ToolUpdate:
 		j.addToolCall(update)
 	case acp.Plan:
-		j.addPlan(update.Entries)
+		j.addPlan(update.PlanItems())
 	}
 }
 
-func (j *journal) addPlan(entries []acp.PlanEntry) {
+// addWhole takes an event that was read from a session file.
+func (j *journal) addWhole(event sandbox.Event) {
+	switch event.Kind {
+	case sandbox.EventTool:
+		j.addEvent(sandbox.Event{Kind: sandbox.EventTool, Tool: j.maskToolCall(event.Tool)})
+	case sandbox.EventPlan:
+		j.addPlan(event.Plan)
+	default:
+		j.addEvent(sandbox.Event{Kind: event.Kind, Text: j.secrets.maskAndTruncate(event.Text, maxTextBytes)})
+	}
+}
+
+func (j *journal) addPlan(items []sandbox.PlanItem) {
 	event := sandbox.Event{Kind: sandbox.EventPlan}
-	for _, entry := range firstN(entries, maxPlanItems) {
-		content := j.secrets.maskAndTruncate(entry.Content, maxLabelBytes)
-		event.Plan = append(event.Plan, sandbox.PlanItem{Content: content, Status: entry.Status})
+	for _, item := range firstN(items, maxPlanItems) {
+		item.Content = j.secrets.maskAndTruncate(item.Content, maxLabelBytes)
+		event.Plan = append(event.Plan, item)
 	}
 	j.addEvent(event)
 }

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,36 +12,43 @@ import (
 	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/pace"
+	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// An agent may work with no prompt, as when a background job wakes it. Such an "own turn" is
-// journalled from its first word, and stays open until a worker has given it a number, so that there
-// is never more than one without.
+// An agent may work with no prompt of respawn's, as when a background job wakes it or someone types in its
+// terminal. Such an "own turn" is journalled from its first word, and a worker then gives it a number. One that
+// comes through ACP stays open until then. A terminal cannot be held back, so several of its turns may wait.
 
-// unnumberedJournal returns the path of the journal that awaits a number, or "". The file's name is
-// the turn's start, in microseconds of Unix time.
-func (c *conversation) unnumberedJournal() string {
+// unnumberedJournals returns the paths of the journals that await a number, oldest first. A file's name is
+// its turn's start, in microseconds of Unix time.
+func (c *conversation) unnumberedJournals() []string {
 	entries, _ := os.ReadDir(c.privatePath("own")) // the folder is not there before the first own turn
-	if len(entries) == 0 {
-		return ""
+	var paths []string
+	for _, entry := range entries {
+		paths = append(paths, c.privatePath("own", entry.Name()))
 	}
-	return c.privatePath("own", entries[0].Name())
+	return paths
 }
 
-func (c *conversation) hasUnnumberedJournal() bool { return c.unnumberedJournal() != "" }
+func (c *conversation) hasUnnumberedJournal() bool { return len(c.unnumberedJournals()) > 0 }
+
+// newUnnumberedJournal returns the path for an own turn that begins now.
+func (c *conversation) newUnnumberedJournal() string {
+	return c.privatePath("own", strconv.FormatInt(time.Now().UnixMicro(), 10))
+}
 
 // beginOwnTurn is the agent's listener between turns, so its listenerMu is held.
 func (c *conversation) beginOwnTurn(a *agent, update acp.Update) {
+	c.ownTurnMu.Lock()
+	defer c.ownTurnMu.Unlock()
 	if !showsModelAtWork(update) || c.hasUnnumberedJournal() {
 		return
 	}
-	path := c.privatePath("own", strconv.FormatInt(time.Now().UnixMicro(), 10))
-	t, run, err := c.beginTurn(a, path, guestapi.OwnTurnPrompt)
+	t, run, err := c.beginTurn(a, c.newUnnumberedJournal(), guestapi.OwnTurnPrompt)
 	if err != nil { // the sandbox is going down, and its session is saved as it is
 		return
 	}
-	t.numbered = make(chan struct{})
 	t.journal.addUpdate(update)
 	c.unnumberedTurn.Store(t)
 	go run(c.runOwnTurn)
@@ -125,51 +133,88 @@ func (s *server) unnumberedTurns() []guestapi.OwnTurn {
 	var turns []guestapi.OwnTurn
 	folders, _ := os.ReadDir(s.privatePath("conversations")) // it is not there before the first conversation
 	for _, folder := range folders {
-		c := s.conversation(folder.Name())
-		startMicros, err := strconv.ParseInt(filepath.Base(c.unnumberedJournal()), 10, 64)
-		if err != nil { // this conversation has no such turn
-			continue
+		if next, waits := s.conversation(folder.Name()).nextOwnTurn(); waits {
+			turns = append(turns, next)
 		}
-		turns = append(turns, guestapi.OwnTurn{
-			Conversation: c.id,
-			StartedAt:    time.UnixMicro(startMicros).UTC(),
-			Session:      c.storedSession(),
-			CWD:          s.projectDir(),
-		})
 	}
 	return turns
 }
 
+// nextOwnTurn describes the oldest turn that awaits a number, if any does.
+func (c *conversation) nextOwnTurn() (next guestapi.OwnTurn, waits bool) {
+	c.ownTurnMu.Lock()
+	defer c.ownTurnMu.Unlock()
+	paths := c.unnumberedJournals()
+	if len(paths) == 0 {
+		return guestapi.OwnTurn{}, false
+	}
+	startMicros, _ := strconv.ParseInt(filepath.Base(paths[0]), 10, 64) // the guest has named it
+	next = guestapi.OwnTurn{
+		Conversation: c.id,
+		StartedAt:    time.UnixMicro(startMicros).UTC(),
+		Session:      c.storedSession(),
+		CWD:          c.server.projectDir(),
+	}
+	if prompt := promptOfJournal(paths[0]); prompt != guestapi.OwnTurnPrompt {
+		next.Origin = sandbox.OriginAttach
+		next.Title = transcript.Title(prompt)
+	}
+	return next, true
+}
+
+// promptOfJournal takes a journal whose first event is lost for one that no prompt began.
+func promptOfJournal(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return guestapi.OwnTurnPrompt
+	}
+	defer file.Close()
+	var first sandbox.Event
+	if err := json.NewDecoder(file).Decode(&first); err != nil {
+		return guestapi.OwnTurnPrompt
+	}
+	return first.Text
+}
+
+// numberOwnTurn numbers the oldest turn that waits.
 func (s *server) numberOwnTurn(_ context.Context, in guestapi.NumberInput) (guestapi.None, error) {
 	c := s.conversation(in.Conversation)
 	c.callMu.Lock()
 	defer c.callMu.Unlock()
-	if a := c.agent.Load(); a != nil {
-		// A turn that is beginning has its file before it is in c.unnumberedTurn, so this waits for it.
-		a.listenerMu.Lock()
-		defer a.listenerMu.Unlock()
-	}
-	path := c.unnumberedJournal()
-	if path == "" || c.hasJournal(in.Turn) {
+	c.ownTurnMu.Lock()
+	defer c.ownTurnMu.Unlock()
+	paths := c.unnumberedJournals()
+	if len(paths) == 0 || c.hasJournal(in.Turn) {
 		return guestapi.None{}, nil
 	}
-	t := c.unnumberedTurn.Load() // nil for a turn from before the guest started
-	events := endedFeed(path)
-	if t != nil {
+	// It is nil for a turn from before the guest started, and a turn that has a later one behind it has ended.
+	t := c.unnumberedTurn.Load()
+	isNewest := len(paths) == 1
+	events := endedFeed(paths[0])
+	if t != nil && isNewest {
 		events = t.journal.feed
 	}
 	if err := events.moveTo(c.journalPath(in.Turn)); err != nil {
 		return guestapi.None{}, err
 	}
 	c.addTurnToSession(in.Turn)
-	if t != nil {
-		t.number = in.Turn
-		t.stopAfter(in.Timeout)
-		c.turn.Store(t)
-		c.unnumberedTurn.Store(nil)
-		close(t.numbered)
+	if !isNewest {
+		s.announceOwnTurn()
+	} else if t != nil {
+		c.makeCurrent(t, in)
 	}
 	return guestapi.None{}, nil
+}
+
+// makeCurrent makes an own turn the one that is followed and ended by its number.
+func (c *conversation) makeCurrent(t *turn, in guestapi.NumberInput) {
+	t.number = in.Turn
+	if t.agent != nil { // a terminal times its own turns
+		t.stopAfter(in.Timeout)
+	}
+	c.turn.Store(t)
+	c.unnumberedTurn.Store(nil)
+	close(t.numbered)
 }
 
 // addTurnToSession notes that the session knows a turn, if it knows all those before.

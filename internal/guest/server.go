@@ -143,6 +143,10 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.EndTurn.Handle(mux, s.endTurn)
 	guestapi.Steer.Handle(mux, s.steer)
 
+	guestapi.OpenTerminal.Handle(mux, s.openTerminal)
+	guestapi.ListTerminals.Handle(mux, s.listTerminals)
+	guestapi.ViewTerminal.Handle(mux, s.viewTerminal)
+
 	guestapi.Exec.Handle(mux, s.exec)
 	guestapi.Connect.Handle(mux, s.connect)
 	guestapi.CopyOut.Handle(mux, s.copyOut)

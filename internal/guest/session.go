@@ -33,6 +33,13 @@ func (c *conversation) attach(
 	defer leave()
 	c.callMu.Lock()
 	defer c.callMu.Unlock()
+	gone, err := c.terminal.Load().giveWay()
+	if err != nil {
+		return guestapi.Attachment{}, err
+	}
+	if !gone { // it is in a turn, which the worker follows to its end before it asks again
+		return guestapi.Attachment{Session: c.storedSession(), CWD: c.server.projectDir(), OwnTurn: true}, nil
+	}
 	if a := c.agent.Load(); c.canReuse(a, in) {
 		a.resetIdleTimer()
 		return c.withChangesSincePrompt(a.currentAttachment()), nil

@@ -72,6 +72,7 @@ func (c *conversation) sessionTree(sessionFiles []string) checkpoint.Tree {
 
 // clearSession ends the agent and takes the session out of the state folder. The caller holds callMu.
 func (c *conversation) clearSession(sessionFiles []string) error {
+	c.terminal.Load().close(stopCause{reason: sandbox.Interrupted, message: "its session was replaced"})
 	c.stopCurrentAgent()
 	if err := c.makeFolders(); err != nil {
 		return err
@@ -89,17 +90,35 @@ func (c *conversation) packSession(ctx context.Context, in guestapi.PackInput, o
 	if session.ID == "" {
 		return sandbox.CodeNotFound.Errorf("the state folder holds no session")
 	}
-	if a := c.agent.Load(); a != nil {
-		if err := c.maskRefreshedLogins(a.input.Launch); err != nil {
-			return err
-		}
+	if err := c.maskRefreshedLogins(c.currentLaunch()); err != nil {
+		return err
 	}
 	tree := c.server.withProgress(ctx, c.sessionTree(in.Tree.SessionFiles))
-	_, err := writeLayer(tree, in, guestapi.Packed{Session: session}, output)
+	_, err := writeLayer(tree, in, guestapi.Packed{Session: session, Ahead: c.terminalIsAhead()}, output)
 	if sandbox.CodeOf(err) != "" {
 		return sandbox.CodeFailed.Errorf("the agent's session cannot be saved: %v", err)
 	}
 	return err
+}
+
+// currentLaunch returns that of the running agent or the terminal, and otherwise one that is empty.
+func (c *conversation) currentLaunch() agents.Launch {
+	if a := c.agent.Load(); a != nil {
+		return a.input.Launch
+	}
+	if t := c.terminal.Load(); t != nil {
+		return t.input.Launch
+	}
+	return agents.Launch{}
+}
+
+// terminalIsAhead reports whether the session has a prompt, typed in a terminal, whose turn has no number yet.
+func (c *conversation) terminalIsAhead() bool {
+	if t := c.terminal.Load(); t != nil {
+		t.turns.catchUp()
+	}
+	next, waits := c.nextOwnTurn()
+	return waits && next.Origin == sandbox.OriginAttach
 }
 
 func (c *conversation) unpackSession(ctx context.Context, in guestapi.UnpackInput, layers io.Reader) error {

@@ -14,7 +14,7 @@ const steerTimeout = 30 * time.Second
 
 func (s *server) steer(ctx context.Context, in guestapi.SteerInput) (int, error) {
 	t := s.conversation(in.Conversation).turn.Load()
-	if t == nil || !t.agent.canSteer {
+	if t == nil || t.agent == nil || !t.agent.canSteer {
 		return 0, nil
 	}
 	if !t.steer(ctx, in.ID, in.Text) {

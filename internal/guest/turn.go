@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
 
@@ -15,7 +16,8 @@ import (
 
 // turn is a prompt that was sent to an agent, or work that the agent began by itself.
 type turn struct {
-	number  int
+	number int
+	// agent is nil for a turn in a terminal.
 	agent   *agent
 	journal *journal
 	// started is the answer to StartTurn, which a retry of that call gets too.
@@ -44,6 +46,18 @@ type stopCause struct {
 }
 
 func (s stopCause) Error() string { return s.message }
+
+// describe says what has happened, also where the reason needs no message in a transcript.
+func (s stopCause) describe() string {
+	switch {
+	case s.message != "":
+		return s.message
+	case s.reason == sandbox.Cancelled:
+		return "its turn was cancelled"
+	default:
+		return "the sandbox's processes were ended"
+	}
+}
 
 // live reports whether the turn has yet to end. It is false for a nil turn.
 func (t *turn) live() bool {
@@ -96,33 +110,47 @@ func (c *conversation) hasJournal(number int) bool {
 // turnWork sees a turn through, and returns its last event. Its context ends with a stopCause.
 type turnWork func(context.Context, *turn) sandbox.Event
 
-// beginTurn opens a journal at path, and sends the agent's updates there. The caller holds the
-// agent's listenerMu, and must call run, which does the work and then ends the turn.
+// openTurn starts a turn's journal at path. The context ends with a stopCause when the turn is to stop.
+func (c *conversation) openTurn(path, prompt string) (*turn, context.Context, error) {
+	events, err := addFeed(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	fail := func(err error) { cancel(stopCause{reason: sandbox.AgentFailed, message: err.Error()}) }
+	t := &turn{
+		journal:     newJournal(events, c.server.secrets, fail),
+		earlierPIDs: procs.PIDs(),
+		cancel:      cancel,
+		done:        make(chan struct{}),
+		numbered:    make(chan struct{}),
+		steeredIDs:  map[string]bool{},
+	}
+	t.journal.addEvent(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
+	return t, ctx, nil
+}
+
+// beginTurn opens a journal at path, in the place of any other in its folder, and sends the agent's updates there.
+// The caller holds the agent's listenerMu, and must call run, which does the work and then ends the turn.
 func (c *conversation) beginTurn(a *agent, path, prompt string) (t *turn, run func(turnWork), err error) {
 	leave, err := c.server.gate.enterIfReady()
 	if err != nil {
 		return nil, nil, err
 	}
-	events, err := newFeed(path)
+	if err := makeEmptyDir(filepath.Dir(path)); err != nil {
+		leave()
+		return nil, nil, err
+	}
+	t, ctx, err := c.openTurn(path, prompt)
 	if err != nil {
 		leave()
 		return nil, nil, err
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	fail := func(err error) { cancel(stopCause{reason: sandbox.AgentFailed, message: err.Error()}) }
-	t = &turn{
-		agent:       a,
-		journal:     newJournal(events, c.server.secrets, fail),
-		earlierPIDs: procs.PIDs(),
-		cancel:      cancel,
-		done:        make(chan struct{}),
-		steeredIDs:  map[string]bool{},
-	}
-	t.journal.addEvent(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
+	t.agent = a
 	a.listener = t.journal.addUpdate
 
 	run = func(work turnWork) {
-		defer cancel(nil)
+		defer t.cancel(nil)
 		end := work(ctx, t)
 		c.server.mendGitAfterTurn(end.StopReason)
 		a.resetIdleTimer()

@@ -149,7 +149,7 @@ type Started struct {
 // OwnTurnPrompt stands in the place of the prompt in a turn that the agent began.
 const OwnTurnPrompt = "[No prompt: the agent went on by itself.]"
 
-// OwnTurns has the turns that await a number, and how many the guest has seen begin.
+// OwnTurns has each conversation's oldest turn that awaits a number. Begun grows whenever there is another to list.
 type OwnTurns struct {
 	Begun   int       `json:"begun"`
 	Waiting []OwnTurn `json:"waiting"`
@@ -161,6 +161,9 @@ type OwnTurn struct {
 	StartedAt    time.Time `json:"started_at"`
 	Session      Session   `json:"session"`
 	CWD          string    `json:"cwd"`
+	// Origin and Title, the start of its prompt, are set for a turn that was typed in the agent's terminal.
+	Origin sandbox.Origin `json:"origin,omitempty"`
+	Title  string         `json:"title,omitempty"`
 }
 
 // Is reports whether two listings are of the same turn.

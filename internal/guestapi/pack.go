@@ -23,6 +23,8 @@ type Packed struct {
 	Keep    int     `json:"keep"`
 	Empty   bool    `json:"empty"`
 	Session Session `json:"session,omitzero"`
+	// Ahead says that the session also has a later turn than Session.Turn, typed in the agent's terminal.
+	Ahead bool `json:"ahead,omitempty"`
 	// CanSettle says that the guest has the call Settle.
 	CanSettle bool `json:"can_settle,omitempty"`
 	// Inexact says that Settle did not succeed, so the tree may hold files of different moments.

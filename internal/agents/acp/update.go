@@ -92,6 +92,15 @@ func (u Update) Text() string {
 	return block.Text
 }
 
+// PlanItems returns the items of a plan.
+func (u Update) PlanItems() []sandbox.PlanItem {
+	var items []sandbox.PlanItem
+	for _, entry := range u.Entries {
+		items = append(items, entry.PlanItem)
+	}
+	return items
+}
+
 // Tool returns the fields of a tool call that the update sets.
 func (u Update) Tool() sandbox.ToolCall {
 	output, edit := readToolContent(u.Content)

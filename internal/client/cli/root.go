@@ -29,7 +29,8 @@ func (a *app) root() *cobra.Command {
 		a.pause(), a.stop(), a.resume(), a.restart(), a.reset(), a.recycle(), a.archive(),
 		a.abort(), a.rm())
 	addGroup(root, "Conversations:",
-		a.prompt(), a.chat(), a.log(), a.steer(), a.cancel(), a.newConversation(), a.fork(), a.acp())
+		a.prompt(), a.attach(), a.chat(), a.log(), a.steer(), a.cancel(),
+		a.newConversation(), a.fork(), a.acp())
 	addGroup(root, "Files and processes:",
 		a.exec(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
 		a.checkpoint(), a.checkpoints(), a.restore())

@@ -94,7 +94,7 @@ func copyJournal(
 	ctx context.Context, guest *guestapi.Client,
 	record records.Sandbox, conversation records.Conversation, events *eventWriter,
 ) error {
-	if conversation.Sent.Origin == sandbox.OriginAgent {
+	if conversation.Sent.Origin != "" {
 		in := guestapi.NumberInput{TurnID: NextTurn(conversation), Timeout: record.Settings.Spec.TurnTimeout}
 		if _, err := guestapi.NumberOwnTurn.Do(ctx, guest, in); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -8,10 +9,12 @@ import (
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// An own turn is one that an agent began by itself, with no prompt, as when a background job woke it.
+// An own turn is one that no prompt of respawn's began: a background job woke the agent, or it was typed in the
+// agent's terminal.
 
 // OwnTurns returns, by conversation id, the own turns that have no number yet. A guest that is too old
 // to notice such turns has none.
@@ -68,6 +71,10 @@ func (e *Engine) asSentTurn(
 		StartedAt: ownTurn.StartedAt,
 		Loaded:    agent.LoadedAgent,
 	}
+	if ownTurn.Origin == sandbox.OriginAttach {
+		sent.Origin = sandbox.OriginAttach
+		sent.Title = transcript.Title(ownTurn.Title) // A guest is not trusted to have kept it short.
+	}
 	box := e.Store.Box(record.ID)
 	err := box.EachResumableCheckpoint(ctx, record, func(candidate records.Checkpoint) (tryOlder bool, err error) {
 		if candidate.CreatedAt.Before(ownTurn.StartedAt) {
@@ -78,8 +85,32 @@ func (e *Engine) asSentTurn(
 	return sent, err
 }
 
-// recordOwnTurn records an own turn that has ended before a workflow came for it. It cannot wait for
-// one, since the volume with its journal is about to go.
+// maxOwnTurnsAtRemoval bounds the turns that a guest can have recorded as its volume goes.
+const maxOwnTurnsAtRemoval = 100
+
+// recordOwnTurns records a conversation's own turns that have ended before a workflow came for them. They cannot
+// wait for one, since the volume with their journals is about to go.
+func (e *Engine) recordOwnTurns(
+	ctx context.Context, guest *guestapi.Client,
+	record records.Sandbox, conversation records.Conversation, checkpointID string,
+) error {
+	ref := sandbox.Ref{Sandbox: record.Name, Conversation: conversation.Name}
+	for range maxOwnTurnsAtRemoval {
+		ownTurns, err := OwnTurns(ctx, guest)
+		ownTurn, waits := ownTurns[conversation.ID]
+		if err != nil || !waits {
+			return err
+		}
+		if err := e.recordOwnTurn(ctx, guest, record, conversation, ownTurn, checkpointID); err != nil {
+			return err
+		}
+		if conversation, err = e.Store.Box(record.ID).Conversation(ctx, ref); err != nil {
+			return err
+		}
+	}
+	return sandbox.CodeFailed.Errorf("conversation %s has too many turns that are not recorded yet; try again soon", ref)
+}
+
 func (e *Engine) recordOwnTurn(
 	ctx context.Context, guest *guestapi.Client,
 	record records.Sandbox, conversation records.Conversation, ownTurn guestapi.OwnTurn, checkpointID string,
@@ -96,7 +127,7 @@ func (e *Engine) recordOwnTurn(
 		return err
 	}
 
-	end, err := saveTranscript(ctx, box, conversation, guestapi.OwnTurnPrompt, func(events *eventWriter) error {
+	end, err := saveTranscript(ctx, box, conversation, sent.Title, func(events *eventWriter) error {
 		return copyJournal(ctx, guest, record, conversation, events)
 	})
 	if err != nil {
@@ -115,6 +146,7 @@ func (e *Engine) recordOwnTurn(
 	conversation.Stamp.Seq++
 	conversation.Turns++
 	conversation.Sent = nil
+	conversation.Title = cmp.Or(conversation.Title, sent.Title)
 	conversation.Session = session
 	conversation.UpdatedAt = now
 	return box.SaveConversation(ctx, conversation)

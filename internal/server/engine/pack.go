@@ -32,8 +32,9 @@ type packResult struct {
 	layers checkpoint.Snapshot
 	// addedBytes is the size of the layers that are new.
 	addedBytes int64
-	// session says which session a tree of session files holds.
-	session guestapi.Session
+	// session says which session a tree of session files holds. For sessionIsAhead, see [guestapi.Packed].
+	session        guestapi.Session
+	sessionIsAhead bool
 	// inexact says that files kept changing, so the layers are not one instant of the disk.
 	inexact bool
 	// canSettle says that a layer was added, and that the guest can follow it with [guestapi.Settle].
@@ -78,7 +79,12 @@ func packLayer(
 	if err != nil {
 		return packResult{}, err
 	}
-	result := packResult{layers: slices.Clone(in.Base[:header.Keep]), session: header.Session, inexact: header.Inexact}
+	result := packResult{
+		layers:         slices.Clone(in.Base[:header.Keep]),
+		session:        header.Session,
+		sessionIsAhead: header.Ahead,
+		inexact:        header.Inexact,
+	}
 	if header.Empty {
 		return result, nil
 	}

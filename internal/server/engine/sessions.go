@@ -18,32 +18,45 @@ func sessionTree(conversation records.Conversation, agent sandbox.Agent) guestap
 	return guestapi.Tree{Conversation: conversation.ID, SessionFiles: agents.SessionFiles(agent)}
 }
 
-// exportSession stores what a conversation's agent has written since base, and returns the new session
-// blob. If there is no better one, and also with an error, it returns the blob that the conversation has.
+// exportSession is [Engine.packSession] for the end of a turn. It passes over a session that has a later turn's
+// prompt already, since a fork or a rewind to this turn must know nothing of that.
 func (e *Engine) exportSession(
 	ctx context.Context, guest *guestapi.Client,
 	record records.Sandbox, conversation records.Conversation, base checkpoint.Snapshot,
 ) (records.SessionBlob, error) {
+	blob, isAhead, err := e.packSession(ctx, guest, record, conversation, base)
+	if isAhead {
+		return conversation.Session, err
+	}
+	return blob, err
+}
+
+// packSession stores what a conversation's agent has written since base, and returns the new session
+// blob. If there is no better one, and also with an error, it returns the blob that the conversation has.
+func (e *Engine) packSession(
+	ctx context.Context, guest *guestapi.Client,
+	record records.Sandbox, conversation records.Conversation, base checkpoint.Snapshot,
+) (blob records.SessionBlob, isAhead bool, _ error) {
 	current := conversation.Session
 	agent, _ := conversation.AgentAndModel(record.Settings.Spec)
 	tree := sessionTree(conversation, agent)
 	if len(tree.SessionFiles) == 0 {
-		return current, nil
+		return current, false, nil
 	}
 	packed, err := pack(ctx, guest, e.Store.Box(record.ID), tree, base)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
-		return current, nil
+		return current, false, nil
 	}
 	if err != nil {
-		return current, err
+		return current, false, err
 	}
 	session := packed.session
 	// Another agent's session, or one that knows fewer turns, does not take the blob's place.
 	if session.Agent != agent.String() || session.Turn < current.Turn {
-		return current, nil
+		return current, false, nil
 	}
 	session.ClearedAt = max(session.ClearedAt, current.ClearedAt)
-	return records.SessionBlob{Session: session, Layers: packed.layers}, nil
+	return records.SessionBlob{Session: session, Layers: packed.layers}, packed.sessionIsAhead, nil
 }
 
 // saveLiveSessions stores the session of each conversation that has a turn under way.
@@ -72,7 +85,7 @@ func (e *Engine) saveLiveSession(
 		return err
 	}
 	conversation.Session = stored
-	exported, err := e.exportSession(ctx, guest, record, conversation, stored.Layers)
+	exported, _, err := e.packSession(ctx, guest, record, conversation, stored.Layers)
 	if err != nil {
 		return err
 	}
@@ -98,12 +111,12 @@ func (e *Engine) saveConversations(
 		return err
 	}
 	for _, conversation := range conversations {
-		ownTurn, hasOwnTurn := ownTurns[conversation.ID]
+		_, hasOwnTurn := ownTurns[conversation.ID]
 		switch {
 		case conversation.Sent != nil:
 			err = e.saveUnrecordedTurn(ctx, guest, record, conversation)
 		case hasOwnTurn:
-			err = e.recordOwnTurn(ctx, guest, record, conversation, ownTurn, checkpointID)
+			err = e.recordOwnTurns(ctx, guest, record, conversation, checkpointID)
 		default:
 			err = e.saveSession(ctx, guest, record, conversation)
 		}

@@ -70,7 +70,16 @@ func (f *Fleet) observeOnPeer(
 
 // PostToPeer calls a route of another host's worker, and returns the answer as it comes.
 func (f *Fleet) PostToPeer(ctx context.Context, peer *url.URL, route string, body io.Reader) (io.ReadCloser, error) {
-	return f.openPeer(ctx, http.MethodPost, strings.TrimSuffix(peer.String(), "/")+api.Prefix+route, body)
+	return f.openPeer(ctx, http.MethodPost, peerAddress(peer, route), body)
+}
+
+// GetFromPeer reads a route of another host's worker.
+func GetFromPeer[Out any](ctx context.Context, f *Fleet, peer *url.URL, route string) (Out, error) {
+	return callPeer[Out](ctx, f, http.MethodGet, peerAddress(peer, route), nil)
+}
+
+func peerAddress(peer *url.URL, route string) string {
+	return strings.TrimSuffix(peer.String(), "/") + api.Prefix + route
 }
 
 func (f *Fleet) openPeer(ctx context.Context, method, address string, body io.Reader) (io.ReadCloser, error) {

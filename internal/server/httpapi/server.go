@@ -42,6 +42,7 @@ func (s *Server) Handler() http.Handler {
 	s.addConversations()
 	s.addUploads()
 	s.addStreams()
+	s.addTerminals()
 	s.addWorkingTrees()
 	openhands.AddRoutes(s.router, s.Service)
 	mux.Handle("GET /metrics", s.Metrics)

@@ -77,6 +77,9 @@ func (s *Service) run(
 	if err := s.requireFeatures(ctx, request); err != nil {
 		return api.Ticket{}, wire.Result{}, err
 	}
+	if err := s.refuseIfAttached(ctx, call, request); err != nil {
+		return api.Ticket{}, wire.Result{}, err
+	}
 	if prepare != nil {
 		if err := prepare(&request); err != nil {
 			return api.Ticket{}, wire.Result{}, err

@@ -1,0 +1,62 @@
+package guestapi
+
+import (
+	"time"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// These calls are about an agent's own terminal interface. What is done in one is listed by [AwaitOwnTurns].
+var (
+	// OpenTerminal ends a conversation's agent, which Load has started, and readies a terminal on its session.
+	// The program starts when the first viewer comes. Until the terminal is closed, Load fails with
+	// sandbox.CodeConflict while it has a viewer, and otherwise closes it as soon as it is idle.
+	OpenTerminal = Call[TerminalInput, Attachment]{"/v1/open-terminal"}
+	// ListTerminals changes nothing.
+	ListTerminals = Call[None, Terminals]{"/v1/terminals"}
+	// ViewTerminal shows a terminal, in the place of any earlier viewer, and fails with sandbox.CodeNotFound if
+	// there is none. Frames follow the input and make up the output, as for Exec. CloseStdin leaves.
+	ViewTerminal = Stream[ViewInput]{"/v1/view-terminal"}
+)
+
+// TerminalInput says how to start the agent of a terminal.
+type TerminalInput struct {
+	AgentInput
+	// KnownTurns is how many turns the conversation has, all of which the session knows.
+	KnownTurns int `json:"known_turns"`
+	// TurnTimeout counts only while there is no viewer.
+	TurnTimeout sandbox.Duration `json:"turn_timeout"`
+	GitToken    string           `json:"git_token"`
+}
+
+// TerminalState says whether someone is attached to a terminal.
+type TerminalState string
+
+// The states of a terminal.
+const (
+	TerminalAttached TerminalState = "attached"
+	TerminalLeft     TerminalState = "left"
+)
+
+// Terminals has the state of each open terminal, by the id of its conversation.
+type Terminals map[string]TerminalState
+
+// ViewInput names a terminal, and describes the viewer's.
+type ViewInput struct {
+	Conversation string   `json:"conversation"`
+	Terminal     Terminal `json:"terminal"`
+}
+
+// A viewer sends a frame, if only an empty one, every ViewerHeartbeat. One that is silent for ViewerTimeout has
+// left, as when a laptop is closed.
+const (
+	ViewerHeartbeat = 5 * time.Second
+	ViewerTimeout   = 30 * time.Second
+)
+
+// ErrAttached is the error of a prompt to a conversation whose terminal has a viewer.
+var ErrAttached = sandbox.CodeConflict.Errorf(
+	"someone is attached to this conversation's terminal: type it there, or detach there first")
+
+// ErrNoTerminal is the error of a viewer whose terminal has been closed, or was never opened.
+var ErrNoTerminal = sandbox.CodeNotFound.Errorf("the conversation has no terminal open")
