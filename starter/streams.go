@@ -13,23 +13,40 @@ import (
 // Forward joins a connection to a loopback port in a sandbox, until the far end closes. It resumes
 // a sandbox that is not running.
 func (c *Client) Forward(ctx context.Context, name string, port uint16, conn io.ReadWriter) error {
-	input, toInput := io.Pipe()
-	defer input.Close()
+	firstLine, err := guestapi.WithLine(port, nil)
+	if err != nil {
+		return err
+	}
+	return c.join(ctx, api.SandboxPath(name)+"/port-stream", io.MultiReader(firstLine, conn), conn)
+}
+
+// SSH joins a connection, whose other end is an SSH client, to a sandbox's SSH server, until either closes. The
+// server asks for no login. It resumes a sandbox that is not running.
+func (c *Client) SSH(ctx context.Context, name string, conn io.ReadWriter) error {
+	return c.join(ctx, api.SandboxPath(name)+"/ssh-stream", conn, conn)
+}
+
+// SSHHostKey returns the public key of a sandbox's SSH server, as in "ssh-ed25519 AAAA...". It wakes no sandbox.
+func (c *Client) SSHHostKey(ctx context.Context, name string) (string, error) {
+	key, err := get[api.SSHHostKey](ctx, c, api.SandboxPath(name)+"/ssh-host-key", nil)
+	return key.PublicKey, err
+}
+
+// join sends input to a route while it copies the answer to output, until the answer ends.
+func (c *Client) join(ctx context.Context, path string, input io.Reader, output io.Writer) error {
+	// Unlike a read of input, one of the pipe can be ended.
+	body, toBody := io.Pipe()
+	defer body.Close()
 	go func() {
-		_, err := io.Copy(toInput, conn)
-		_ = toInput.CloseWithError(err)
+		_, err := io.Copy(toBody, input)
+		_ = toBody.CloseWithError(err)
 	}()
-	body, err := guestapi.WithLine(port, input)
+	answer, err := c.open(ctx, httpRequest{method: http.MethodPost, path: path, body: body})
 	if err != nil {
 		return err
 	}
-	path := api.SandboxPath(name) + "/port-stream"
-	output, err := c.open(ctx, httpRequest{method: http.MethodPost, path: path, body: body})
-	if err != nil {
-		return err
-	}
-	defer output.Close()
-	_, err = io.Copy(conn, output)
+	defer answer.Close()
+	_, err = io.Copy(output, answer)
 	return err
 }
 

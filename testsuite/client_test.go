@@ -77,6 +77,7 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 	require.Regexp(t, `(?s)Workflow: respawn/web/first.*Running setup.*set up`, created.stderr)
 	require.Equal(t, "hello", use("prompt", "web", "!echo hello | tee notes").stdout)
 	require.Contains(t, use("diff", "web").stdout, "+hello")
+	require.Equal(t, "hello", use("ssh", "web", "--", "cat", "notes").stdout)
 	turn := w.liveTurn("web", "a")
 	use("steer", "web", "mind the tests")
 	use("cancel", "web")

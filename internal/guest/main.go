@@ -49,6 +49,8 @@ func Main(args []string) error {
 		return mendGitCommand(args[0])
 	case command == "repo" && len(args) == 1:
 		return doRepoTask(repoTask(args[0]))
+	case command == "ssh":
+		return serveSSH()
 	case command == "lfs-clean":
 		return repo.LFSClean(context.Background(), os.Stdout, os.Stdin)
 	case command == "lfs-smudge":

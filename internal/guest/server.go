@@ -149,6 +149,7 @@ func (s *server) routes() *http.ServeMux {
 
 	guestapi.Exec.Handle(mux, s.exec)
 	guestapi.Connect.Handle(mux, s.connect)
+	guestapi.SSH.Handle(mux, s.ssh)
 	guestapi.CopyOut.Handle(mux, s.copyOut)
 	guestapi.CopyIn.Receive(mux, s.copyIn)
 	return mux

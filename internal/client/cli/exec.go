@@ -25,44 +25,59 @@ func (a *app) exec() *cobra.Command {
 		Args:              cobra.MinimumNArgs(2),
 		ValidArgsFunction: completeArgs(sandboxNames),
 	}
-	noTerminal := command.Flags().BoolP("no-tty", "T", false, "give the command no terminal")
-	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		return fmt.Errorf("%w; put -- before a command that has flags", err)
-	})
+	noTerminal := addRemoteCommandFlags(command)
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, args []string) error {
 		if err := a.wake(ctx, client, ref.Sandbox); err != nil {
 			return err
 		}
-		if a.json {
-			return a.execAsJSON(ctx, client, ref.Sandbox, args)
-		}
-		remote := starter.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-		if !*noTerminal && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
-			restore, err := attachTerminal(&remote)
-			if err != nil {
-				return err
-			}
-			defer restore()
-		}
-		code, err := client.Exec(ctx, ref.Sandbox, remote)
-		if err != nil {
-			return err
-		}
-		return exitStatus(code)
+		return a.runRemote(args, *noTerminal, func(remote starter.Command) (int, error) {
+			return client.Exec(ctx, ref.Sandbox, remote)
+		})
 	})
 	return command
 }
 
-// execResult is what exec prints with --json.
+// addRemoteCommandFlags is for a command whose last arguments are run in a sandbox.
+func addRemoteCommandFlags(command *cobra.Command) (noTerminal *bool) {
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w; put -- before a command that has flags", err)
+	})
+	return command.Flags().BoolP("no-tty", "T", false, "give the command no terminal")
+}
+
+// remoteRunner runs a command in a sandbox, and returns its exit code.
+type remoteRunner func(starter.Command) (int, error)
+
+// runRemote gives a command this program's streams and terminal, and ends the program with its exit code.
+func (a *app) runRemote(args []string, noTerminal bool, run remoteRunner) error {
+	if a.json {
+		return a.runRemoteAsJSON(args, run)
+	}
+	remote := starter.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if !noTerminal && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
+		restore, err := attachTerminal(&remote)
+		if err != nil {
+			return err
+		}
+		defer restore()
+	}
+	code, err := run(remote)
+	if err != nil {
+		return err
+	}
+	return exitStatus(code)
+}
+
+// execResult is what exec and ssh print with --json.
 type execResult struct {
 	ExitCode int    `json:"exit_code"`
 	Stdout   string `json:"stdout"`
 	Stderr   string `json:"stderr"`
 }
 
-func (a *app) execAsJSON(ctx context.Context, client *starter.Client, name string, args []string) error {
+func (a *app) runRemoteAsJSON(args []string, run remoteRunner) error {
 	var stdout, stderr strings.Builder
-	code, err := client.Exec(ctx, name, starter.Command{Args: args, Stdin: os.Stdin, Stdout: &stdout, Stderr: &stderr})
+	code, err := run(starter.Command{Args: args, Stdin: os.Stdin, Stdout: &stdout, Stderr: &stderr})
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (a *app) root() *cobra.Command {
 		a.prompt(), a.attach(), a.chat(), a.log(), a.steer(), a.cancel(),
 		a.newConversation(), a.fork(), a.acp())
 	addGroup(root, "Files and processes:",
-		a.exec(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
+		a.exec(), a.ssh(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
 		a.checkpoint(), a.checkpoints(), a.restore())
 	addGroup(root, "Running respawn:",
 		a.dev(), a.worker(), a.demo(), a.doctor(), a.hosts(), a.df(), a.drain(), a.version())
@@ -58,7 +58,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 var synonyms = map[string][]string{
 	"resume": {"start", "unpause", "wake"},
 	"rm":     {"delete", "remove", "destroy"},
-	"exec":   {"shell", "run", "ssh"},
+	"exec":   {"shell", "run"},
 	"ls":     {"ps"},
 	"df":     {"cache"},
 }

@@ -20,6 +20,8 @@ func (s *Server) addStreams() {
 	route.JSON(s.router, post+"/exec", "Run a command", s.exec)
 	addStream(s, post+"/exec-stream", "Run a command, in lines of JSON both ways", "application/x-ndjson", serveExec)
 	addStream(s, post+"/port-stream", "Connect to a port, whose number is the first line", anyBytes, servePort)
+	addStream(s, post+"/ssh-stream", "Speak SSH with the sandbox", anyBytes, serveSSH)
+	route.JSON(s.router, get+"/ssh-host-key", "The key that the sandbox shows to SSH clients", s.sshHostKey)
 	addStream(s, get+"/setup-log", "The output of setup.sh", plainText, serveSetupLog)
 	addStream(s, get+"/files", "Copy a path out, as a tar", "application/x-tar", serveCopyOut)
 	addStream(s, "PUT "+sandboxRoute+"/files", "Copy a tar in", route.JSONType, serveCopyIn)
@@ -42,6 +44,14 @@ func serveExec(ctx context.Context, in *SandboxPath, x exchange) error {
 
 func servePort(ctx context.Context, in *SandboxPath, x exchange) error {
 	return x.relay(func() (io.ReadCloser, error) { return x.service.OpenPort(ctx, in.Sandbox, x.r.Body) })
+}
+
+func serveSSH(ctx context.Context, in *SandboxPath, x exchange) error {
+	return x.relay(func() (io.ReadCloser, error) { return x.service.OpenSSH(ctx, in.Sandbox, x.r.Body) })
+}
+
+func (s *Server) sshHostKey(ctx context.Context, in *SandboxPath) (api.SSHHostKey, error) {
+	return s.Service.SSHHostKey(ctx, in.Sandbox)
 }
 
 type setupLogInput struct {

@@ -47,6 +47,7 @@ func TestAStreamIsPassedOnToTheWorkerOfItsSandboxsHost(t *testing.T) {
 	bodies := map[string]string{
 		"POST /sandboxes/web/exec-stream":                      "frames",
 		"POST /sandboxes/web/port-stream":                      "80",
+		"POST /sandboxes/web/ssh-stream":                       "SSH-2.0-client",
 		"PUT /sandboxes/web/files?path=a":                      "a tar",
 		"GET /sandboxes/web/files?path=a":                      "",
 		"GET /sandboxes/web/bundle":                            "",

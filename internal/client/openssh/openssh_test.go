@@ -1,0 +1,60 @@
+package openssh_test
+
+import (
+	"crypto/ed25519"
+	"fmt"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/respawn/respawn/internal/client/openssh"
+	"github.com/respawn/respawn/internal/home"
+)
+
+func TestTheConfigOfARemoteWorkerHasItsURLAndSaysWhereTheTokenGoes(t *testing.T) {
+	text, err := openssh.Config{Program: "/bin/respawn", Home: "/state", URL: "https://w.test", Sandbox: "web"}.Text()
+	require.NoError(t, err)
+	require.Contains(t, text, "\nHost web.respawn *.respawn\n")
+	require.Contains(t, text, "env RESPAWN_HOME=/state RESPAWN_URL=https://w.test /bin/respawn ssh --stdio '%h'\n")
+	require.Regexp(t, `(?s)RESPAWN_TOKEN.*/state/url.*/state/token`, text)
+}
+
+func TestAPathThatAConfigCannotHoldIsRefused(t *testing.T) {
+	for _, dir := range []home.Dir{"/two\nlines", "/${NAME}"} {
+		_, err := openssh.Config{Program: "/bin/respawn", Home: dir}.Text()
+		require.ErrorContains(t, err, "cannot hold")
+	}
+}
+
+func newKey(t *testing.T) ssh.PublicKey {
+	public, _, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	key, err := ssh.NewPublicKey(public)
+	require.NoError(t, err)
+	return key
+}
+
+func TestEachHostIsKnownByItsNewestKeyAlone(t *testing.T) {
+	dir := home.Dir(t.TempDir() + "/new")
+	old, key := newKey(t), newKey(t)
+	host := func(i int) string { return fmt.Sprintf("web%d.respawn", i) }
+	require.NoError(t, openssh.Trust(dir, host(0), old))
+	const hosts = 8
+	var connecting sync.WaitGroup
+	for i := range hosts {
+		connecting.Go(func() { assert.NoError(t, openssh.Trust(dir, host(i), key)) })
+	}
+	connecting.Wait()
+
+	check, err := knownhosts.New(dir.Path("known_hosts"))
+	require.NoError(t, err)
+	for i := range hosts {
+		require.NoError(t, check(host(i)+":22", &net.TCPAddr{}, key))
+		require.Error(t, check(host(i)+":22", &net.TCPAddr{}, old))
+	}
+}
