@@ -96,7 +96,7 @@ func TestChat(t *testing.T) {
 	chat.expect("!sleep 1000\r", "● sleep 1000")
 	chat.expect("\x03", "turn 4 was cancelled")
 
-	chat.expect("/\t", "/new  /fork  /restart  /reset  /model  /help")
+	require.Contains(t, chat.expect("/\t", "/help  /exit"), "/new  /fork")
 	chat.expect("h\t\r", "Go on in a fork")
 	chat.expect("/fork idea 1\r", "web/idea> ")
 	chat.expect("/model large\r", "web/idea-2> ")
@@ -108,7 +108,7 @@ func TestChat(t *testing.T) {
 	chat.expect("\x04", "")
 	require.Zero(t, chat.exitCode())
 	chat = w.onTerminal(nil, "chat", "web")
-	chat.expect("", "web/main> ")
+	chat.expect("", "web/idea-3> ")
 	chat.expect("/exit\r", "")
 	require.Zero(t, chat.exitCode())
 	require.Len(t, w.turns("web"), 4)

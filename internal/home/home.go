@@ -1,5 +1,5 @@
 // Package home is the folder in which a worker keeps its state, and tells a CLI how to reach it.
-// The client, the server and dev share it.
+// Chat keeps its history there too. The client, the server and dev share it.
 package home
 
 import (
@@ -53,6 +53,23 @@ func (d Dir) Write(name, text string) error {
 	}
 	options := []renameio.Option{renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600)}
 	return renameio.WriteFile(d.Path(name), []byte(text+"\n"), 0o600, options...)
+}
+
+// Update replaces a small file with what change makes of it. Processes that do so at once take turns.
+func (d Dir) Update(name string, change func(text string) string) error {
+	if err := os.MkdirAll(filepath.Dir(d.Path(name)), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(d.Path(name + ".lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	text, err := d.Read(name)
+	if err != nil {
+		return err
+	}
+	return d.Write(name, change(text))
 }
 
 // These files tell a CLI where the worker listens, and the token that it asks for.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/respawn/respawn/internal/client/display"
 	"github.com/respawn/respawn/internal/client/slash"
+	"github.com/respawn/respawn/internal/home"
 	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
@@ -20,6 +21,11 @@ type chat struct {
 	console *console
 	screen  display.Screen
 
+	history history
+	moves   moves
+	// warnedOfHome says that a failure to read or write those two has been shown.
+	warnedOfHome bool
+
 	// queue has the lines that have been typed and not yet run.
 	queue []string
 	// task is nil when nothing is running.
@@ -30,72 +36,52 @@ type chat struct {
 	callbacks chan func()
 }
 
-// task is a prompt or a command that is running.
-type task struct {
-	// requestID is set once a prompt has been admitted.
-	requestID string
-	// turnIsLive says that the agent is working on the prompt.
-	turnIsLive bool
+// Options say where a chat begins, and what it uses.
+type Options struct {
+	Ref sandbox.Ref
+	// FollowMoves begins in the conversation that an earlier chat went on in, if a command moved it away from Ref.
+	FollowMoves bool
+	// Home keeps what one chat leaves for the next.
+	Home   home.Dir
+	Screen display.Screen
 }
 
 // Run chats until the user leaves. A turn that is live at that time goes on.
-func Run(ctx context.Context, client *starter.Client, ref sandbox.Ref, screen display.Screen) error {
-	console, err := openConsole(screen)
+func Run(ctx context.Context, client *starter.Client, o Options) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	c := &chat{
+		thread:    slash.Thread{Client: client, Ref: o.Ref},
+		screen:    o.Screen,
+		history:   history{home: o.Home},
+		callbacks: make(chan func()),
+	}
+	earlier, historyErr := c.history.load()
+	console, err := openConsole(ctx, earlier)
 	if err != nil {
 		return err
 	}
 	defer console.close()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	c.console = console
+	c.screen.Writer = console
+	c.warnOfHome(historyErr)
 
-	screen.Writer = console
-	c := &chat{
-		thread:    slash.Thread{Client: client, Ref: ref},
-		console:   console,
-		screen:    screen,
-		callbacks: make(chan func()),
-	}
-	if err := c.greet(ctx); err != nil {
+	if err := c.enter(ctx, o); err != nil {
 		return err
 	}
 	c.loop(ctx)
 	return nil
 }
 
-// greet says where the user is, and follows the conversation's live turn if it has one.
-func (c *chat) greet(ctx context.Context) error {
-	ref := c.thread.Ref
-	box, err := c.thread.Client.Status(ctx, ref.Sandbox)
-	if err != nil {
-		return err
-	}
-	conversation, exists := box.Conversation(ref.Name())
-	if !exists && box.Operation == nil { // An operation that is running may be about to make the conversation.
-		return sandbox.CodeNotFound.Errorf("there is no conversation %q; start it with: respawn new %[1]s", ref)
-	}
-	greeting := fmt.Sprintf("%s has %d turns, and its sandbox is %s. /help lists the commands.",
-		ref, conversation.Turns, box.State)
-	c.say(display.Dim, greeting)
-	c.console.setPrompt(ref.String() + "> ")
-	if conversation.Live {
-		c.startTask(ctx, func() error { return c.followTurn(ctx, ref, conversation.Turns+1) })
-		c.task.turnIsLive = true
-	}
-	return nil
-}
-
 func (c *chat) loop(ctx context.Context) {
-	lines := c.console.lines()
 	for {
 		select {
-		case line, ok := <-lines:
-			if !ok || line == "/exit" || line == "/quit" {
+		case entered, ok := <-c.console.inputs:
+			if !ok || asksToLeave(entered) {
 				c.reportUnfinished()
 				return
 			}
-			c.handleLine(ctx, line)
-		case <-c.console.interrupts:
-			c.handleInterrupt(ctx)
+			c.handleInput(ctx, entered)
 		case callback := <-c.callbacks:
 			callback()
 		case <-ctx.Done():
@@ -103,6 +89,11 @@ func (c *chat) loop(ctx context.Context) {
 		}
 		c.startNextTask(ctx)
 	}
+}
+
+func asksToLeave(entered input) bool {
+	line := strings.TrimSpace(entered.text)
+	return entered.kind == inputEnd || line == "/exit" || line == "/quit"
 }
 
 // runOnLoop hands a function from a task to the loop, which runs it.
@@ -113,18 +104,64 @@ func (c *chat) runOnLoop(ctx context.Context, callback func()) {
 	}
 }
 
+// say shows whole lines, which never land in the middle of a line of the agent's.
 func (c *chat) say(style display.Style, text string) {
-	c.screen.Printf("%s\n", c.screen.Paint(style, display.Safe(text)))
+	c.console.printLines(c.screen.Paint(style, display.Safe(text)))
+}
+
+// warnOfHome reports the first failure to read or write the home. A chat works without it.
+func (c *chat) warnOfHome(err error) {
+	if err != nil && !c.warnedOfHome {
+		c.warnedOfHome = true
+		c.say(display.Yellow, "The next chat will not remember this one: "+err.Error())
+	}
 }
 
 func (c *chat) reportUnfinished() {
 	if c.task != nil {
 		c.say(display.Dim, "What is running goes on; see: respawn log "+c.thread.Ref.String()+" --follow")
 	}
+	c.dropQueue()
+}
+
+func (c *chat) dropQueue() {
 	for _, line := range c.queue {
 		c.say(display.Yellow, "Not sent: "+line)
 	}
+	c.queue = nil
 }
+
+func (c *chat) handleInput(ctx context.Context, entered input) {
+	switch entered.kind {
+	case inputMessage:
+		c.console.printLines(c.screen.Paint(display.Bold, promptOf(c.thread.Ref)) + display.Safe(entered.shown))
+		c.warnOfHome(c.history.typed(entered.text))
+		c.handleLine(ctx, strings.TrimSpace(entered.text))
+	case inputClearScreen:
+		c.console.clearScreen()
+	case inputCompletions:
+		c.console.printLines(entered.text)
+	default:
+		c.handleInterrupt(ctx, entered.kind)
+	}
+}
+
+// handleInterrupt handles Esc and Ctrl-C.
+func (c *chat) handleInterrupt(ctx context.Context, kind inputKind) {
+	switch {
+	case c.unconfirmedCommand != "":
+		c.handleConfirmation("no")
+	case c.task != nil && c.task.isTurn && !c.task.turnEnded:
+		c.task.cancelWanted = true
+		c.cancelIfWanted(ctx)
+	case len(c.queue) > 0: // There is no turn to cancel, so the user means the one that is about to begin.
+		c.dropQueue()
+	case kind == inputInterrupt:
+		c.say(display.Dim, "Ctrl-D leaves.")
+	}
+}
+
+func promptOf(ref sandbox.Ref) string { return ref.String() + "> " }
 
 func (c *chat) handleLine(ctx context.Context, line string) {
 	if c.unconfirmedCommand != "" {
@@ -137,7 +174,7 @@ func (c *chat) handleLine(ctx context.Context, line string) {
 	command, _, isCommand := slash.Parse(line)
 	switch {
 	case line == "/help":
-		c.screen.Printf("%s", help())
+		c.console.printLines(help())
 	case command.Warning != "":
 		c.unconfirmedCommand = line
 		c.say(display.Yellow, command.Warning+" Go ahead? [y/N]")
@@ -145,7 +182,7 @@ func (c *chat) handleLine(ctx context.Context, line string) {
 		c.steer(ctx, line)
 	default:
 		c.queue = append(c.queue, line)
-		if c.task != nil {
+		if c.task != nil && !c.task.cancelWanted && !c.task.turnEnded {
 			c.say(display.Dim, "Kept for when this is done.")
 		}
 	}
@@ -162,7 +199,7 @@ func (c *chat) handleConfirmation(answer string) {
 
 // canSteer reports whether a message can go into a live turn without overtaking a line that was typed before it.
 func (c *chat) canSteer() bool {
-	return c.task != nil && c.task.turnIsLive && len(c.queue) == 0
+	return c.task != nil && c.task.turnIsLive && !c.task.cancelWanted && len(c.queue) == 0
 }
 
 // steer puts a message into the live turn. If the turn does not take it, chat queues it as a prompt of its own, so
@@ -178,90 +215,15 @@ func (c *chat) steer(ctx context.Context, line string) {
 	}
 }
 
-func (c *chat) handleInterrupt(ctx context.Context) {
-	canCancel := c.task != nil && (c.task.requestID != "" || c.task.turnIsLive)
-	if !canCancel {
-		c.say(display.Dim, "Ctrl-D leaves.")
+// cancelIfWanted does nothing for a prompt that has not been admitted, so it is called again once that has.
+func (c *chat) cancelIfWanted(ctx context.Context) {
+	canCancel := c.task.requestID != "" || c.task.turnIsLive
+	if !c.task.cancelWanted || !canCancel {
 		return
 	}
 	if _, err := c.thread.Client.Cancel(ctx, c.thread.Ref, c.task.requestID, starter.Detach()); err != nil {
+		c.task.cancelWanted = false
 		c.say(display.Red, err.Error())
-	}
-}
-
-// startNextTask starts the first line of the queue, if nothing is running.
-func (c *chat) startNextTask(ctx context.Context) {
-	if c.task != nil || len(c.queue) == 0 {
-		return
-	}
-	line := c.queue[0]
-	c.queue = c.queue[1:]
-	thread := c.thread // The task works on a copy, since the field belongs to the loop.
-	if command, args, isCommand := slash.Parse(line); isCommand {
-		c.startTask(ctx, func() error { return c.runCommand(ctx, thread, command, args) })
-	} else {
-		c.startTask(ctx, func() error { return c.runPrompt(ctx, thread, line) })
-	}
-}
-
-func (c *chat) startTask(ctx context.Context, run func() error) {
-	c.task = &task{}
-	go func() {
-		if err := run(); err != nil && ctx.Err() == nil {
-			c.say(display.Red, err.Error())
-		}
-		c.runOnLoop(ctx, func() { c.task = nil })
-	}()
-}
-
-func (c *chat) followTurn(ctx context.Context, ref sandbox.Ref, turn int) error {
-	printer := display.EventPrinter{Messages: c.screen, Activity: c.screen, ShowPrompts: true}
-	return c.thread.Client.Events(ctx, ref, turn, func(event sandbox.Event) error {
-		printer.Show(event)
-		return nil
-	})
-}
-
-func (c *chat) runCommand(ctx context.Context, thread slash.Thread, command slash.Command, args []string) error {
-	message, err := command.Run(ctx, &thread, args, c.progressObserver())
-	if err != nil {
-		return err
-	}
-	c.say(display.Dim, message)
-	c.runOnLoop(ctx, func() { c.thread = thread })
-	c.console.setPrompt(thread.Ref.String() + "> ")
-	return nil
-}
-
-func (c *chat) runPrompt(ctx context.Context, thread slash.Thread, text string) error {
-	printer := display.EventPrinter{Messages: c.screen, Activity: c.screen}
-	observer := c.progressObserver()
-	observer.Admitted = func(ticket starter.Ticket) {
-		c.runOnLoop(ctx, func() { c.task.requestID = ticket.RequestID })
-	}
-	observer.Event = func(event sandbox.Event) {
-		if event.Kind == sandbox.EventPrompt {
-			c.runOnLoop(ctx, func() { c.task.turnIsLive = true })
-		}
-		if event.Kind == sandbox.EventEnd {
-			c.runOnLoop(ctx, func() { c.task.turnIsLive = false })
-		}
-		printer.Show(event)
-	}
-	reply, err := thread.Client.Prompt(ctx, thread.Ref, text, starter.Observe(observer))
-	c.screen.Notices(reply.Notices)
-	return err
-}
-
-// progressObserver shows steps as plain lines, since the only line that can be redrawn is the one being typed.
-func (c *chat) progressObserver() starter.Observer {
-	return starter.Observer{
-		Setup: &display.Lines{Each: func(line string) { c.say(display.Dim, "  │ "+line) }},
-		Step: func(step starter.Step) {
-			if !step.Ended && step.Detail == "" && !display.IsRoutineStep(step.Label) {
-				c.say(display.Dim, step.Label)
-			}
-		},
 	}
 }
 
@@ -276,5 +238,6 @@ func help() string {
 	for _, command := range commands {
 		fmt.Fprintf(&text, "  %-22s%s\n", "/"+command.Name+" "+command.Arguments, command.Description)
 	}
-	return text.String() + "What you type during a turn steers it. Ctrl-C cancels the turn, and Ctrl-D leaves.\n"
+	return text.String() + "What you type during a turn steers it. Esc cancels the turn, and Ctrl-D leaves.\n" +
+		"Ctrl-J, or \\ and then Enter, starts a new line. Up and Down go through what you typed before."
 }

@@ -1,163 +1,167 @@
 package chat
 
 import (
-	"bytes"
-	"errors"
+	"cmp"
+	"context"
 	"os"
 	"os/signal"
 	"strings"
 	"sync"
 	"syscall"
 
+	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"github.com/respawn/respawn/internal/client/display"
 )
 
-// console is a line editor that output can be written above.
+// console is the terminal: an [editor] at the bottom, and output above it, in the terminal's own scrollback.
+//
+// It draws the editor itself. Bubble Tea's renderer loses the cursor after each print, garbles one that is taller than
+// the screen, and leaves rows behind when the terminal narrows.
 type console struct {
-	terminal *term.Terminal
+	// inputs is closed when the terminal has gone.
+	inputs chan input
 	// savedState is the state of the terminal before it was made raw.
 	savedState *term.State
-	// interrupts gets a value at each Ctrl-C.
-	interrupts chan struct{}
 
-	mu    sync.Mutex
-	width int
+	mu     sync.Mutex
+	editor *editor
+	// drawn is the editor as it is on the screen.
+	drawn frame
 	// partial is the start of a line, which is shown once it ends or fills the screen's width.
-	partial []byte
+	partial string
+	closed  bool
 }
 
-func openConsole(screen display.Screen) (*console, error) {
+func openConsole(ctx context.Context, history []string) (*console, error) {
 	savedState, err := term.MakeRaw(int(os.Stdin.Fd()))
 	if err != nil {
 		return nil, err
 	}
-	c := &console{savedState: savedState, interrupts: make(chan struct{}, 1), width: screen.Width}
-	c.terminal = term.NewTerminal(stdio{interrupts: c.interrupts}, "")
-	c.terminal.AutoCompleteCallback = c.complete
-	c.terminal.SetBracketedPasteMode(true)
-	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
-	c.resize()
+	c := &console{inputs: make(chan input), savedState: savedState, editor: newEditor(history)}
+	c.send(ansi.SetModeBracketedPaste)
+
+	events := make(chan uv.Event)
 	go func() {
-		for range resized {
-			c.resize()
-		}
+		defer close(events)
+		reader := uv.NewTerminalReader(keyboard{os.Stdin}, os.Getenv("TERM"))
+		_ = reader.StreamEvents(ctx, events) // For whatever reason the input ends, so does the chat.
 	}()
+	go c.handleEvents(ctx, events)
+	go c.redrawOnResize(ctx)
 	return c, nil
 }
 
-func (c *console) resize() {
+func (c *console) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	width, height, err := term.GetSize(int(os.Stdout.Fd()))
-	if err != nil || width <= 0 {
-		return
-	}
-	c.width = width
-	_ = c.terminal.SetSize(width, height) // If this redraw fails, the next line is still drawn at the new size.
-}
-
-func (c *console) close() {
-	c.setPrompt("")
-	c.terminal.SetBracketedPasteMode(false)
+	c.send(c.drawn.erase(c.width()) + ansi.ResetModeBracketedPaste)
+	c.closed = true
 	_ = term.Restore(int(os.Stdin.Fd()), c.savedState) // If this fails, there is nothing else to try.
 }
 
-func (c *console) setPrompt(prompt string) {
-	c.terminal.SetPrompt(prompt)
-	_, _ = c.terminal.Write(nil) // An empty write redraws the prompt.
+func (c *console) handleEvents(ctx context.Context, events <-chan uv.Event) {
+	defer close(c.inputs)
+	for event := range events {
+		c.mu.Lock()
+		inputs := c.editor.handle(event)
+		c.redraw("")
+		c.mu.Unlock()
+		for _, entered := range inputs {
+			select {
+			case c.inputs <- entered:
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
-// Write shows whole lines, since the line being typed is redrawn below each.
+func (c *console) redrawOnResize(ctx context.Context) {
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	defer signal.Stop(resized)
+	for {
+		select {
+		case <-resized:
+			c.mu.Lock()
+			c.redraw("")
+			c.mu.Unlock()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *console) setPrompt(prompt string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.editor.prompt = prompt
+	c.redraw("")
+}
+
+func (c *console) clearScreen() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The cursor goes to the second row, since tmux takes an erase from the first for another screenful to keep.
+	c.redraw(ansi.EraseEntireScreen + ansi.CursorHomePosition + "\n")
+}
+
+// printLines shows whole lines at once.
+func (c *console) printLines(text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.redraw(text + "\n")
+}
+
+// Write shows text that comes in pieces. It shows only whole rows, since the editor is drawn below them.
 func (c *console) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.partial = append(c.partial, p...)
-	end := bytes.LastIndexByte(c.partial, '\n') + 1
-	lastLine := string(c.partial[end:])
-	if ansi.StringWidth(lastLine) >= c.width {
-		wrapped := ansi.Wrap(lastLine, c.width-1, "")
-		c.partial = append(c.partial[:end], wrapped...)
-		end = bytes.LastIndexByte(c.partial, '\n') + 1
+	var rows string
+	rows, c.partial = cutFinishedRows(c.partial+string(p), c.width())
+	if rows != "" {
+		c.redraw(rows)
 	}
-	if end == 0 {
-		return len(p), nil
-	}
-	_, err := c.terminal.Write(c.partial[:end])
-	c.partial = c.partial[end:]
-	return len(p), err
+	return len(p), nil
 }
 
-// lines returns what is entered. A paste of several lines is one message, sent at the next Enter.
-func (c *console) lines() <-chan string {
-	entered := make(chan string)
-	go func() {
-		defer close(entered)
-		pasted := ""
-		for {
-			line, err := c.terminal.ReadLine()
-			switch {
-			case errors.Is(err, term.ErrPasteIndicator):
-				pasted += line + "\n"
-			case err != nil:
-				return
-			default:
-				entered <- strings.TrimSpace(pasted + line)
-				pasted = ""
-			}
-		}
-	}()
-	return entered
+// cutFinishedRows cuts a text before its last row, which may go on. It leaves a line that has ended for the terminal
+// to wrap, so that the line is copied whole and follows a resize.
+func cutFinishedRows(text string, width int) (rows, rest string) {
+	end := strings.LastIndexByte(text, '\n') + 1
+	// Wrapping drops a space at the end of a full row, but the next piece needs it before its first word.
+	words := strings.TrimRight(text[end:], " ")
+	if ansi.StringWidth(words) > width {
+		text = text[:end] + ansi.Wrap(display.ExpandTabs(words), width, "") + text[end+len(words):]
+		end = strings.LastIndexByte(text, '\n') + 1
+	}
+	return text[:end], text[end:]
 }
 
-// complete finishes a command at Tab, or lists those that it could be.
-func (c *console) complete(line string, _ int, key rune) (newLine string, cursor int, handled bool) {
-	if key != '\t' || !strings.HasPrefix(line, "/") {
-		return "", 0, false
-	}
-	var matches []string
-	for _, command := range commands {
-		if strings.HasPrefix("/"+command.Name, line) {
-			matches = append(matches, "/"+command.Name)
-		}
-	}
-	if len(matches) == 1 {
-		completed := matches[0] + " "
-		return completed, len(completed), true
-	}
-	if len(matches) > 1 {
-		list := strings.Join(matches, "  ") + "\n"
-		_, _ = c.terminal.Write([]byte(list)) // There is nowhere to report a failure to write.
-	}
-	return line, len(line), true
+// redraw writes whole lines in the editor's place, and the editor below them. The caller holds mu.
+func (c *console) redraw(lines string) {
+	columns, rows := c.size()
+	erase := c.drawn.erase(columns)
+	c.drawn = c.editor.frame(columns, rows)
+	c.send(erase + lines + c.drawn.draw())
 }
 
-// stdio is standard input and output as the line editor gets them. The line editor would take Ctrl-C for the end
-// of input, so that key is reported as an interrupt and replaced by Ctrl-U, which clears the line.
-type stdio struct {
-	interrupts chan<- struct{}
-}
-
-const (
-	ctrlC = 3
-	ctrlU = 21
-)
-
-func (s stdio) Read(p []byte) (int, error) {
-	n, err := os.Stdin.Read(p)
-	for i, key := range p[:n] {
-		if key == ctrlC {
-			p[i] = ctrlU
-			select {
-			case s.interrupts <- struct{}{}:
-			default:
-			}
-		}
+// send drops a write error, since there is nowhere left to report one.
+func (c *console) send(text string) {
+	if !c.closed {
+		_, _ = os.Stdout.WriteString(strings.ReplaceAll(text, "\n", "\r\n"))
 	}
-	return n, err
 }
 
-func (stdio) Write(p []byte) (int, error) { return os.Stdout.Write(p) }
+// size asks the terminal each time, since output may come between a resize and its signal.
+func (c *console) size() (columns, rows int) {
+	columns, rows, _ = term.GetSize(int(os.Stdout.Fd())) // One that does not say gets the classic size.
+	return cmp.Or(columns, 80), cmp.Or(rows, 24)
+}
+
+func (c *console) width() int {
+	columns, _ := c.size()
+	return columns
+}

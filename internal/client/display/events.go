@@ -3,7 +3,6 @@ package display
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/respawn/respawn/sandbox"
@@ -20,6 +19,8 @@ type EventPrinter struct {
 	ShowThoughts bool
 	// ShowToolOutput shows the start of every tool's output. That of a tool that failed is always shown.
 	ShowToolOutput bool
+	// ShowEffects shows the start of each edit's diff, and of each command's output.
+	ShowEffects bool
 
 	// openLine is the kind of text whose last line has not been ended, or "" if there is none.
 	openLine sandbox.EventKind
@@ -28,8 +29,8 @@ type EventPrinter struct {
 	titleShown map[string]bool
 }
 
-// maxOutputLines is how much of a tool's output is shown.
-const maxOutputLines = 5
+// commandKind is ACP's kind for a tool call that runs a command.
+const commandKind = "execute"
 
 // Show writes one event.
 func (p *EventPrinter) Show(event sandbox.Event) {
@@ -147,26 +148,15 @@ func (p *EventPrinter) showToolCall(update sandbox.ToolCall) {
 		p.titleShown[call.ID] = true
 		p.printActivity(Dim, "● ", SafeLine(cmp.Or(call.Title, call.Kind, "tool call")))
 	}
-	if failed || (ended && p.ShowToolOutput) {
-		p.printActivity(Dim, "  │ ", firstLines(withoutCodeFence(call.Output)))
+	switch {
+	case failed || (ended && p.ShowToolOutput):
+		p.printExcerpt(outputLines(call.Output), maxOutputLines)
+	case ended && p.ShowEffects && call.Edit.Path != "":
+		p.printExcerpt(diffLines(call.Edit), maxDiffLines)
+	case ended && p.ShowEffects && call.Kind == commandKind:
+		p.printExcerpt(outputLines(call.Output), maxOutputLines)
 	}
 	if failed {
 		p.printActivity(Red, "  ", "failed")
 	}
-}
-
-// firstLines cuts a tool's output short, and says how much is left out.
-func firstLines(output string) string {
-	lines := strings.Split(output, "\n")
-	if len(lines) <= maxOutputLines {
-		return output
-	}
-	return strings.Join(lines[:maxOutputLines], "\n") + fmt.Sprintf("\n… %d more lines", len(lines)-maxOutputLines)
-}
-
-var codeFence = regexp.MustCompile("(?s)^```\\w*\n(.*)```$")
-
-// withoutCodeFence takes off the Markdown that some agents put around a tool's output.
-func withoutCodeFence(output string) string {
-	return strings.TrimSpace(codeFence.ReplaceAllString(strings.TrimSpace(output), "$1"))
 }

@@ -1,0 +1,126 @@
+package chat
+
+import (
+	"context"
+
+	"github.com/respawn/respawn/internal/client/display"
+	"github.com/respawn/respawn/internal/client/slash"
+	"github.com/respawn/respawn/sandbox"
+	"github.com/respawn/respawn/starter"
+)
+
+// task is a prompt or a command that is running.
+type task struct {
+	// isTurn says that the task is a prompt, or follows a turn that was live when chat began.
+	isTurn bool
+	// requestID is set once a prompt has been admitted.
+	requestID string
+	// turnIsLive says that the agent is working on the prompt.
+	turnIsLive bool
+	// turnEnded says that the agent has finished, and that the turn is being recorded.
+	turnEnded bool
+	// cancelWanted says that the user has asked to cancel the turn.
+	cancelWanted bool
+}
+
+// startNextTask starts the first line of the queue, if nothing is running.
+func (c *chat) startNextTask(ctx context.Context) {
+	if c.task != nil || len(c.queue) == 0 {
+		return
+	}
+	line := c.queue[0]
+	c.queue = c.queue[1:]
+	thread := c.thread // The task works on a copy, since the field belongs to the loop.
+	if command, args, isCommand := slash.Parse(line); isCommand {
+		c.startTask(ctx, &task{}, func() error { return c.runCommand(ctx, thread, command, args) })
+	} else {
+		c.warnOfHome(c.moves.forget(thread.Ref.Name()))
+		c.startTask(ctx, &task{isTurn: true}, func() error { return c.runPrompt(ctx, thread, line) })
+	}
+}
+
+func (c *chat) startTask(ctx context.Context, started *task, run func() error) {
+	c.task = started
+	go func() {
+		if err := run(); err != nil && ctx.Err() == nil {
+			c.say(display.Red, err.Error())
+		}
+		c.runOnLoop(ctx, func() { c.task = nil })
+	}()
+}
+
+func (c *chat) newPrinter() *display.EventPrinter {
+	return &display.EventPrinter{Messages: c.screen, Activity: c.screen, ShowEffects: true}
+}
+
+// eventHandler returns what a task calls with each event of its turn.
+func (c *chat) eventHandler(ctx context.Context, printer *display.EventPrinter) func(sandbox.Event) {
+	return func(event sandbox.Event) {
+		switch event.Kind {
+		case sandbox.EventPrompt, sandbox.EventSteer:
+			c.runOnLoop(ctx, func() {
+				c.task.turnIsLive = true
+				c.warnOfHome(c.history.recorded(event.Text))
+			})
+		case sandbox.EventEnd:
+			c.runOnLoop(ctx, func() {
+				c.task.turnIsLive = false
+				c.task.turnEnded = true
+			})
+		default:
+		}
+		printer.Activity.Width = c.console.width() // The terminal may have been resized.
+		printer.Show(event)
+	}
+}
+
+func (c *chat) followTurn(ctx context.Context, client *starter.Client, ref sandbox.Ref, turn int) error {
+	printer := c.newPrinter()
+	printer.ShowPrompts = true
+	defer printer.EndLine()
+	handle := c.eventHandler(ctx, printer)
+	return client.Events(ctx, ref, turn, func(event sandbox.Event) error {
+		handle(event)
+		return nil
+	})
+}
+
+func (c *chat) runCommand(ctx context.Context, thread slash.Thread, command slash.Command, args []string) error {
+	steps := newSlowSteps(c.say)
+	message, err := command.Run(ctx, &thread, args, steps.observer())
+	steps.stop()
+	if err != nil {
+		return err
+	}
+	c.say(display.Dim, message)
+	c.runOnLoop(ctx, func() { c.moveTo(thread.Ref) })
+	return nil
+}
+
+// moveTo makes a conversation the one that prompts go to, in this chat and the next.
+func (c *chat) moveTo(ref sandbox.Ref) {
+	if ref == c.thread.Ref {
+		return
+	}
+	c.warnOfHome(c.moves.add(c.thread.Ref.Name(), ref.Name()))
+	c.thread.Ref = ref
+	c.console.setPrompt(promptOf(ref))
+}
+
+func (c *chat) runPrompt(ctx context.Context, thread slash.Thread, text string) error {
+	printer := c.newPrinter()
+	steps := newSlowSteps(c.say)
+	observer := steps.observer()
+	observer.Admitted = func(ticket starter.Ticket) {
+		c.runOnLoop(ctx, func() {
+			c.task.requestID = ticket.RequestID
+			c.cancelIfWanted(ctx)
+		})
+	}
+	observer.Event = c.eventHandler(ctx, printer)
+	reply, err := thread.Client.Prompt(ctx, thread.Ref, text, starter.Observe(observer))
+	steps.stop()
+	printer.EndLine()
+	c.screen.Notices(reply.Notices)
+	return err
+}
