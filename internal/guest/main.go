@@ -15,6 +15,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/respawn/respawn/internal/checkpoint"
@@ -39,6 +40,8 @@ func Main(args []string) error {
 	case command == "scripted-agent":
 		scripted.Run(context.Background(), os.Stdin, os.Stdout)
 		return nil
+	case command == "scripted-terminal":
+		return scripted.RunTerminal(context.Background(), strings.Join(args, ""))
 	case command == "environment":
 		return json.NewEncoder(os.Stdout).Encode(os.Environ())
 	case command == "git-credential" && len(args) == 2:

@@ -29,9 +29,10 @@ type format struct {
 }
 
 var formats = map[sandbox.AgentName]format{
-	sandbox.Claude: {pattern: "projects/*/*.jsonl", newParser: func() Parser { return &claudeParser{} }},
-	sandbox.Codex:  {pattern: "sessions/**/rollout-*.jsonl", newParser: newCodexParser},
-	sandbox.Gemini: {pattern: ".gemini/tmp/*/chats/session-*.jsonl", newParser: newGeminiParser},
+	sandbox.Claude:   {pattern: "projects/*/*.jsonl", newParser: func() Parser { return &claudeParser{} }},
+	sandbox.Codex:    {pattern: "sessions/**/rollout-*.jsonl", newParser: newCodexParser},
+	sandbox.Gemini:   {pattern: ".gemini/tmp/*/chats/session-*.jsonl", newParser: newGeminiParser},
+	sandbox.Scripted: {pattern: "sessions/*.jsonl", newParser: func() Parser { return &scriptedParser{} }},
 }
 
 // NewParser returns a parser for one session file, or nil for an agent whose files it cannot read.

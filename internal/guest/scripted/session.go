@@ -16,8 +16,9 @@ import (
 
 // entry is one line of a session file.
 type entry struct {
-	Kind acp.UpdateKind `json:"kind"`
-	Text string         `json:"text"`
+	Session string         `json:"session"`
+	Kind    acp.UpdateKind `json:"kind"`
+	Text    string         `json:"text"`
 }
 
 func (a *agent) newSession(_ context.Context, _ *acp.Conn, in acp.SessionParams) (acp.SessionResult, error) {
@@ -61,7 +62,7 @@ func (a *agent) sessionFile() string {
 
 // addToSession needs its caller to hold mu.
 func (a *agent) addToSession(kind acp.UpdateKind, text string) error {
-	added := entry{Kind: kind, Text: text}
+	added := entry{Session: a.sessionID, Kind: kind, Text: text}
 	a.history = append(a.history, added)
 	if err := os.MkdirAll(filepath.Dir(a.sessionFile()), 0o700); err != nil {
 		return err

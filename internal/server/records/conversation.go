@@ -34,6 +34,8 @@ type Conversation struct {
 	LastLoaded LoadedAgent `json:"last,omitzero"`
 	// Boot is what [Sandbox.Boot] was in the last turn. While the two are equal, Last still holds.
 	Boot int64 `json:"boot,omitempty"`
+	// TerminalBoot is what [Sandbox.Boot] was when the agent's own terminal was last opened.
+	TerminalBoot int64 `json:"terminal_boot,omitempty"`
 	// ToldThrough is the epoch up to which the agent has had the sandbox's notices.
 	ToldThrough int64 `json:"told,omitempty"`
 	// Notice is a notice for this conversation's agent alone.
