@@ -179,8 +179,8 @@ func TestTurnsThatPileUpInATerminalAreAllRecordedAndNoneLeaksIntoAnEarlierOne(t 
 		p := h.attachScripted("web")
 		words := [][]string{{"ALPHA", "BRAVO"}, {"CHARLIE", "DELTA"}}[i]
 		p.enter("The codeword is " + words[0])
-		p.enter("The codeword is " + words[1] + ", and which model?")
-		p.await("and which model?\nnone")
+		p.enter("The codeword is " + words[1] + ", so which codewords are there?")
+		p.await(words[0] + ", " + words[1] + ".")
 		p.detach()
 		h.ok(next...)
 		turns := h.turns("web")[before:]
