@@ -124,7 +124,8 @@ func (a *Activities) WriteSummary(ctx context.Context, in steps.SummaryInput) (s
 	if err != nil {
 		return "", err
 	}
-	if _, err := a.engine.SendPrompt(ctx, record, fork, agent.KnownTurns, transcript.SummaryPrompt); err != nil {
+	prompt := engine.Prompt{Text: transcript.SummaryPrompt}
+	if _, err := a.engine.SendPrompt(ctx, record, fork, agent.KnownTurns, prompt); err != nil {
 		return "", err
 	}
 	guest, err := a.engine.Guest(ctx, record.Current)

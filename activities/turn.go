@@ -2,9 +2,11 @@ package activities
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/engine"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
@@ -15,7 +17,8 @@ import (
 // the last turn, so that this turn's changes can be told apart.
 func (a *Activities) AttachAgent(ctx context.Context, in steps.AttachInput) (steps.AttachResult, error) {
 	// A prompt that cannot be sent is refused here, before its turn is marked as sent.
-	if _, err := a.readPrompt(ctx, in.Record, in.Prompt); err != nil {
+	prompt, err := a.readPromptWithFiles(ctx, in.Record, in.Prompt, in.Files)
+	if err != nil {
 		return steps.AttachResult{}, err
 	}
 	// Without this check, the checkpoint would start a helper container for a sandbox that is not running.
@@ -32,17 +35,21 @@ func (a *Activities) AttachAgent(ctx context.Context, in steps.AttachInput) (ste
 	})
 	agent, err := a.engine.AttachAgent(ctx, in.Record, in.Conversation, steps.SessionRestore{})
 	checkpointing.Wait()
+	if err == nil {
+		err = a.engine.CheckFiles(ctx, in.Record, in.Conversation, prompt)
+	}
 	return steps.AttachResult{AttachedAgent: agent, Before: before.Layers}, err
 }
 
 // SendPrompt gives the agent the prompt, unless it has had it, follows the turn to its end, and stores its events.
 func (a *Activities) SendPrompt(ctx context.Context, in steps.SendInput) (steps.TurnEnd, error) {
 	var started guestapi.Started
-	prompt, err := a.readPrompt(ctx, in.Record, in.Conversation.Sent.Prompt)
+	sent := in.Conversation.Sent
+	prompt, err := a.readPromptWithFiles(ctx, in.Record, sent.Prompt, sent.Files)
 	switch {
 	case sandbox.CodeOf(err) != "":
 		// No prompt began the turn, or this retry is so late that the upload has expired. The turn is only followed.
-		prompt = in.Conversation.Sent.Title
+		prompt = engine.Prompt{Text: sent.Title}
 	case err != nil:
 		return steps.TurnEnd{}, err
 	case in.Agent != nil && !in.HostLost:
@@ -51,7 +58,7 @@ func (a *Activities) SendPrompt(ctx context.Context, in steps.SendInput) (steps.
 			return steps.TurnEnd{}, err
 		}
 	}
-	end, err := a.engine.CollectTurn(ctx, in.Record, in.Conversation, prompt, in.HostLost)
+	end, err := a.engine.CollectTurn(ctx, in.Record, in.Conversation, prompt.Event(), in.HostLost)
 	end.NoticesWithheld = started.Withheld
 	return end, err
 }
@@ -100,6 +107,25 @@ func (a *Activities) readPrompt(ctx context.Context, record records.Sandbox, upl
 		return "", sandbox.CodeInvalid.Errorf("the prompt is over the limit of %s", maxPromptSize)
 	}
 	return string(text), err
+}
+
+// readPromptWithFiles returns a prompt from the upload of its text, and that of its files unless that is "".
+func (a *Activities) readPromptWithFiles(
+	ctx context.Context, record records.Sandbox, textUpload, filesUpload string,
+) (engine.Prompt, error) {
+	text, err := a.readPrompt(ctx, record, textUpload)
+	prompt := engine.Prompt{Text: text}
+	if err != nil || filesUpload == "" {
+		return prompt, err
+	}
+	encoded, err := store.ReadAll(a.store.OpenUpload(ctx, record.Name, filesUpload))
+	if err != nil {
+		return prompt, err
+	}
+	if err := json.Unmarshal(encoded, &prompt.Files); err != nil {
+		return prompt, sandbox.CodeInvalid.Errorf("the upload of the prompt's files is no list of files: %v", err)
+	}
+	return prompt, nil
 }
 
 // maxPromptSize is [sandbox.MaxPromptBytes] as messages show it.

@@ -29,6 +29,8 @@ type Event struct {
 	Plan       []PlanItem `json:"plan,omitempty"`
 	StopReason StopReason `json:"stop_reason,omitempty"`
 	Usage      Usage      `json:"usage,omitzero"`
+	// Files are those that came with a prompt.
+	Files []FileInfo `json:"files,omitempty"`
 	// Edited marks text that the user wrote into a fork. A bootstrap prompt never cuts it.
 	Edited bool `json:"edited,omitempty"`
 }

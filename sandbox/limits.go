@@ -12,3 +12,13 @@ const (
 	MaxWorkspaceFiles  = 2_000_000
 	MaxWaitingRequests = 100
 )
+
+// Limits on the files of one prompt. They are low enough for the providers of all the built-in agents.
+const (
+	MaxPromptFiles         = 20
+	MaxFileNameBytes       = 255
+	MaxImageBytes          = 3840 << 10 // 5 MiB in base64
+	MaxImagePixels         = 8000       // on either side
+	MaxPromptImageBytes    = 12 << 20   // all its images
+	MaxPromptTextFileBytes = 512 << 10  // all its text files, which also count towards MaxPromptBytes
+)

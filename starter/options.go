@@ -25,6 +25,7 @@ type options struct {
 	observer      Observer
 	cancelOn      <-chan struct{}
 	onlyIntoTurn  bool
+	files         []sandbox.File
 }
 
 func collect(given []Option) options {
@@ -66,6 +67,12 @@ func CancelOn(closed <-chan struct{}) Option { return func(o *options) { o.cance
 // OnlyIntoTurn drops a steering message that the live turn does not take. It is for a caller that
 // then sends the message as a prompt itself.
 func OnlyIntoTurn() Option { return func(o *options) { o.onlyIntoTurn = true } }
+
+// Files adds images and text files to a prompt, within the limits that package sandbox states. The prompt's text may
+// then be empty.
+func Files(files ...sandbox.File) Option {
+	return func(o *options) { o.files = append(o.files, files...) }
+}
 
 // Title gives a new conversation its title, in place of the start of its first prompt.
 func Title(title string) Option { return func(o *options) { o.title = title } }

@@ -21,15 +21,38 @@ func (c *Client) Prompt(ctx context.Context, ref sandbox.Ref, text string, given
 	if err := api.CheckText(api.UploadPrompt, text); err != nil {
 		return Reply{}, err
 	}
+	o := collect(given)
+	if err := c.checkFiles(ctx, text, o.files); err != nil {
+		return Reply{}, err
+	}
 	op := onConversation(ref, "/prompt")
-	op.body = api.TextInputBody{Text: text}
+	op.body = api.TextInputBody{Text: text, Files: o.files}
 	op.isPrompt = true
-	answer, ticket, err := runOn[promptAnswer](ctx, c, op, collect(given))
+	answer, ticket, err := runOn[promptAnswer](ctx, c, op, o)
 	answer.Ticket = cmp.Or(answer.Ticket, ticket)
 	if err == nil && answer.Failure != nil {
 		return answer.Reply, answer.Failure
 	}
 	return answer.Reply, err
+}
+
+// checkFiles refuses files that the worker would refuse, or that it is too old to know of.
+func (c *Client) checkFiles(ctx context.Context, text string, files []sandbox.File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	if _, err := api.CheckFiles(text, files); err != nil {
+		return err
+	}
+	worker, err := c.workerInfo(ctx)
+	if err != nil {
+		return err
+	}
+	if !worker.PromptFiles {
+		return sandbox.CodeConflict.Errorf(
+			"the worker at %s runs an earlier release of respawn, which has no files in a prompt: upgrade it", c.config.URL)
+	}
+	return nil
 }
 
 // Steer puts a message into the live turn, where the agent can take one, and otherwise makes it the very next turn.
@@ -38,6 +61,9 @@ func (c *Client) Steer(ctx context.Context, ref sandbox.Ref, text string, given 
 		return Steered{}, err
 	}
 	o := collect(given)
+	if len(o.files) > 0 {
+		return Steered{}, sandbox.CodeInvalid.Errorf("a steering message takes no files: send them in a prompt")
+	}
 	op := onConversation(ref, "/steer")
 	op.body = api.SteerInputBody{Text: text, OnlyIntoTurn: o.onlyIntoTurn}
 	steered, ticket, err := runOn[Steered](ctx, c, op, o)

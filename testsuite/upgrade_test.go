@@ -58,6 +58,7 @@ func TestWhatTheReleaseHasUnderWayCarriesOverAnUpgrade(t *testing.T) {
 	guest := func() string { return w.sh("web", "sha256sum /respawn/bin/respawn-guest | cut -d' ' -f1") }
 	require.Equal(t, web.ContainerID, w.operate("restart", "web").ContainerID)
 	require.Equal(t, checksumOf(t, testenv.Released(t, "bin", "respawn-guest")), guest())
+	require.Contains(t, w.fails(4, "prompt", "web", "Read.", "--file", "url").Message, "respawn recycle web")
 	w.plant("web", "C")
 	w.ok("reset", "web", "--yes", "--keep-workspace")
 	require.Equal(t, checksumOf(t, testenv.Built(t, "respawn-guest")), guest())

@@ -66,7 +66,7 @@ func (t *turn) recordUnfinishedTurn() error {
 // attachAgent gets the agent running. A turn that the agent has begun by itself is recorded first.
 func (t *turn) attachAgent() error {
 	for {
-		in := steps.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, At: t.now()}
+		in := steps.AttachInput{Thread: t.thread(), Prompt: t.in.Prompt.Upload, Files: t.in.Prompt.Files, At: t.now()}
 		attached, err := get(t.onHost(api.StepLoadingConversation), steps.AttachAgent, in)
 		agentTurnComesFirst := err == nil && attached.OwnTurn && sinceRelease2(t.ctx)
 		if !agentTurnComesFirst {
@@ -114,6 +114,7 @@ func (t *turn) markAsSent() error {
 		Request:   t.in.ID,
 		Digest:    t.in.Digest(),
 		Prompt:    t.in.Prompt.Upload,
+		Files:     t.in.Prompt.Files,
 		Title:     t.in.Prompt.Preview,
 		Loaded:    t.agent.LoadedAgent,
 		Before:    t.agent.Before,

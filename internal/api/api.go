@@ -31,6 +31,7 @@ type Info struct {
 	TemporalUI        string `json:"temporal_ui"`
 	TemporalInProcess bool   `json:"temporal_in_process,omitempty" doc:"Temporal stops whenever this worker does"`
 	Follows           bool   `json:"follows,omitempty" doc:"Operations take the parameter follow"`
+	PromptFiles       bool   `json:"prompt_files,omitempty" doc:"A prompt takes files"`
 }
 
 // Failure is the body of a response, or the output of a command, that failed.

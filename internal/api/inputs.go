@@ -43,7 +43,8 @@ type SetInputBody struct {
 
 // TextInputBody is a prompt.
 type TextInputBody struct {
-	Text string `json:"text"`
+	Text  string         `json:"text"`
+	Files []sandbox.File `json:"files,omitempty" doc:"Images and text files. With any, the text may be empty."`
 }
 
 // SteerInputBody is a message for a live turn.

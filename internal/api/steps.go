@@ -2,6 +2,7 @@ package api
 
 // The labels that clients act on. The others are only shown.
 const (
+	StepQueued              = "Waiting for earlier requests"
 	StepGettingImage        = "Getting the image"
 	StepCreatingContainer   = "Creating the container"
 	StepStarting            = "Starting"

@@ -38,6 +38,8 @@ type agent struct {
 
 	canLoad  bool
 	canSteer bool
+	// takesImages says that a prompt may have image blocks.
+	takesImages bool
 	// acpSessionID names the session in requests. It stays the same when the agent moves on to
 	// another session file, as after /clear, while the ID in attachment changes.
 	acpSessionID string

@@ -75,6 +75,7 @@ func (a *agent) initialize(ctx context.Context) error {
 		return fmt.Errorf("it speaks ACP version %d, not %d", result.ProtocolVersion, acp.Version)
 	}
 	a.canLoad = result.AgentCapabilities.LoadSession
+	a.takesImages = result.AgentCapabilities.Prompt.Image
 	a.canSteer = result.Meta.Steering.Supported
 	return nil
 }

@@ -3,6 +3,7 @@ package guest
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/respawn/respawn/internal/agents/acp"
@@ -35,22 +36,29 @@ func (s *server) startTurn(ctx context.Context, in guestapi.TurnInput) (guestapi
 	}
 	s.mendGitBeforeTurn(ctx)
 	isSlashCommand := s.isSlashCommand(ctx, a, in.Prompt)
-	return c.sendPrompt(a, in, isSlashCommand)
+	s.maskFiles(in.Files)
+	saved, err := s.savePromptFiles(in.Files)
+	if err != nil {
+		return guestapi.Started{}, err
+	}
+	return c.sendPrompt(a, in, saved, isSlashCommand)
 }
 
-func (c *conversation) sendPrompt(a *agent, in guestapi.TurnInput, isSlashCommand bool) (guestapi.Started, error) {
+func (c *conversation) sendPrompt(
+	a *agent, in guestapi.TurnInput, saved []sandbox.FileInfo, isSlashCommand bool,
+) (guestapi.Started, error) {
 	a.listenerMu.Lock()
 	defer a.listenerMu.Unlock()
 	if c.hasUnnumberedJournal() { // the agent has just begun a turn of its own, which comes first
 		return guestapi.Started{}, errNotReady
 	}
-	t, run, err := c.beginTurn(a, c.journalPath(in.Turn), in.Prompt)
+	t, run, err := c.beginTurn(a, c.journalPath(in.Turn), in.Prompt, saved...)
 	if err != nil {
 		return guestapi.Started{}, err
 	}
 	t.number = in.Turn
 	t.started.Withheld = isSlashCommand
-	blocks := c.promptBlocks(in, isSlashCommand)
+	blocks := c.promptBlocks(in, saved, isSlashCommand)
 	a.activity.takeReport() // what the agent has reported so far is not about this turn
 	t.stopAfter(in.Timeout)
 	c.turn.Store(t)
@@ -61,9 +69,9 @@ func (c *conversation) sendPrompt(a *agent, in guestapi.TurnInput, isSlashComman
 // isSlashCommand reports whether the prompt is one. A slash command alone has its preamble withheld.
 func (t *turn) isSlashCommand() bool { return t.started.Withheld }
 
-// promptBlocks puts the preamble and the news of ended jobs in front of the prompt. A slash command
-// gets neither, since it must come first.
-func (c *conversation) promptBlocks(in guestapi.TurnInput, isSlashCommand bool) []acp.Block {
+// promptBlocks puts the preamble, the news of ended jobs and the files in front of the prompt. A slash command
+// gets none of them, since it must come first.
+func (c *conversation) promptBlocks(in guestapi.TurnInput, saved []sandbox.FileInfo, isSlashCommand bool) []acp.Block {
 	prompt := acp.Text(in.Prompt)
 	if isSlashCommand {
 		return []acp.Block{prompt}
@@ -72,10 +80,15 @@ func (c *conversation) promptBlocks(in guestapi.TurnInput, isSlashCommand bool) 
 	if jobs := c.takeEndedJobs(); len(jobs) > 0 {
 		preamble += guestapi.SystemNote(guestapi.DescribeEndedJobs(jobs))
 	}
-	if preamble == "" {
-		return []acp.Block{prompt}
+	var blocks []acp.Block
+	if preamble != "" {
+		blocks = append(blocks, acp.Text(preamble))
 	}
-	return []acp.Block{acp.Text(preamble), prompt}
+	blocks = append(blocks, fileBlocks(in.Files, saved)...)
+	if len(in.Files) > 0 && strings.TrimSpace(in.Prompt) == "" { // providers refuse a blank block
+		return blocks
+	}
+	return append(blocks, prompt)
 }
 
 // cancelGrace is how long an agent gets to answer session/cancel.

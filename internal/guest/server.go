@@ -135,6 +135,7 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.StartSession.Handle(mux, s.startSession)
 	guestapi.PutAgentConfig.Receive(mux, s.putAgentConfig)
 	guestapi.Forget.Handle(mux, s.forget)
+	guestapi.CheckFiles.Handle(mux, s.checkFiles)
 	guestapi.StartTurn.Handle(mux, s.startTurn)
 	guestapi.AwaitOwnTurns.Handle(mux, s.awaitOwnTurns)
 	guestapi.NumberOwnTurn.Handle(mux, s.numberOwnTurn)

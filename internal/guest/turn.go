@@ -111,7 +111,7 @@ func (c *conversation) hasJournal(number int) bool {
 type turnWork func(context.Context, *turn) sandbox.Event
 
 // openTurn starts a turn's journal at path. The context ends with a stopCause when the turn is to stop.
-func (c *conversation) openTurn(path, prompt string) (*turn, context.Context, error) {
+func (c *conversation) openTurn(path, prompt string, files ...sandbox.FileInfo) (*turn, context.Context, error) {
 	events, err := addFeed(path)
 	if err != nil {
 		return nil, nil, err
@@ -126,13 +126,15 @@ func (c *conversation) openTurn(path, prompt string) (*turn, context.Context, er
 		numbered:    make(chan struct{}),
 		steeredIDs:  map[string]bool{},
 	}
-	t.journal.addEvent(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt})
+	t.journal.addEvent(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt, Files: files})
 	return t, ctx, nil
 }
 
 // beginTurn opens a journal at path, in the place of any other in its folder, and sends the agent's updates there.
 // The caller holds the agent's listenerMu, and must call run, which does the work and then ends the turn.
-func (c *conversation) beginTurn(a *agent, path, prompt string) (t *turn, run func(turnWork), err error) {
+func (c *conversation) beginTurn(
+	a *agent, path, prompt string, files ...sandbox.FileInfo,
+) (t *turn, run func(turnWork), err error) {
 	leave, err := c.server.gate.enterIfReady()
 	if err != nil {
 		return nil, nil, err
@@ -141,7 +143,7 @@ func (c *conversation) beginTurn(a *agent, path, prompt string) (t *turn, run fu
 		leave()
 		return nil, nil, err
 	}
-	t, ctx, err := c.openTurn(path, prompt)
+	t, ctx, err := c.openTurn(path, prompt, files...)
 	if err != nil {
 		leave()
 		return nil, nil, err

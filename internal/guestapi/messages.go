@@ -139,6 +139,8 @@ type TurnInput struct {
 	Preamble string           `json:"preamble"`
 	Timeout  sandbox.Duration `json:"timeout"`
 	GitToken string           `json:"git_token"`
+	// Files go with the prompt; see [CheckFiles].
+	Files []File `json:"files,omitempty"`
 }
 
 // Started says whether the preamble was withheld, as it is from a slash command, which must come first.

@@ -67,21 +67,28 @@ func (b *bootstrapBuilder) isFull() bool { return b.room < 0 }
 
 func (b *bootstrapBuilder) addTurn(number int, events []sandbox.Event) {
 	for _, event := range slices.Backward(events) {
+		for _, file := range slices.Backward(event.Files) {
+			b.keepIfRoom(formatExcerpt(file))
+		}
 		block := formatEvent(event)
-		if block == "" {
-			continue
-		}
 		isFirstPrompt := number == 1 && event.Kind == sandbox.EventPrompt
-		if event.Edited || isFirstPrompt {
+		if block != "" && (event.Edited || isFirstPrompt) {
 			b.keep(block)
-			continue
-		}
-		b.room -= utf8.RuneCountInString(block)
-		if b.isFull() {
-			b.omit()
 		} else {
-			b.keep(block)
+			b.keepIfRoom(block)
 		}
+	}
+}
+
+func (b *bootstrapBuilder) keepIfRoom(block string) {
+	if block == "" {
+		return
+	}
+	b.room -= utf8.RuneCountInString(block)
+	if b.isFull() {
+		b.omit()
+	} else {
+		b.keep(block)
 	}
 }
 
@@ -101,7 +108,8 @@ func (b *bootstrapBuilder) omit() {
 func formatEvent(event sandbox.Event) string {
 	switch event.Kind {
 	case sandbox.EventPrompt, sandbox.EventSteer:
-		return formatBlock("User", strings.TrimPrefix(event.Text, Marker), MaxMessage, event.Edited)
+		// The files come first, so that the cut of a long prompt leaves their names.
+		return formatBlock("User", listFiles(event.Files)+strings.TrimPrefix(event.Text, Marker), MaxMessage, event.Edited)
 	case sandbox.EventMessage:
 		return formatBlock("Agent", event.Text, MaxMessage, event.Edited)
 	case sandbox.EventTool:
@@ -117,6 +125,28 @@ func formatEvent(event sandbox.Event) string {
 	case sandbox.EventThought, sandbox.EventPlan:
 	}
 	return ""
+}
+
+// listFiles names a prompt's files, and says where the agent can look at them again.
+func listFiles(files []sandbox.FileInfo) string {
+	var list strings.Builder
+	for _, file := range files {
+		if file.Path == "" {
+			fmt.Fprintf(&list, "[Attached: %s]\n", file)
+		} else {
+			fmt.Fprintf(&list, "[Attached: %s. It was saved as %q; open that if you need it.]\n", file, file.Path)
+		}
+	}
+	return list.String()
+}
+
+// formatExcerpt returns the block of a text file, and "" for an image.
+func formatExcerpt(file sandbox.FileInfo) string {
+	text := file.Excerpt
+	if text != "" && len(text) < file.Bytes {
+		text += cutNote
+	}
+	return formatBlock(fmt.Sprintf("The attached file %q", file.Name), text, MaxMessage, false)
 }
 
 // formatBlock returns "" for a blank text. It cuts a text at limit characters, unless a user has edited it.

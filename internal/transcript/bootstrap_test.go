@@ -120,3 +120,14 @@ func TestATitleShowsNoPartOfTheNoteOnACutText(t *testing.T) {
 	require.Equal(t, strings.Repeat("a", 57), transcript.Title(strings.Repeat("a", 57)+padding))
 	require.Empty(t, transcript.Title(padding))
 }
+
+func TestABootstrapNamesAPromptsFilesEvenIfThePromptIsCut(t *testing.T) {
+	withFiles := prompt(strings.Repeat("long ", transcript.MaxMessage))
+	withFiles.Files = []sandbox.FileInfo{
+		{Name: "shot.png", MediaType: sandbox.MediaPNG, Bytes: 90, Path: "/workspace/prompt-files/1/shot.png"},
+		{Name: "app.log", MediaType: sandbox.MediaText, Bytes: 9000, Excerpt: "It began"},
+	}
+	text, _ := bootstrap(t, [][]sandbox.Event{{withFiles}})
+	require.Contains(t, text, `"shot.png" (image/png, 90 bytes). It was saved as "/workspace/prompt-files/1/shot.png"`)
+	require.Contains(t, text, "[The attached file \"app.log\"]\nIt began [cut]\n")
+}

@@ -3,7 +3,12 @@
 // types ignore fields and kinds that they do not know.
 package acp
 
-import "encoding/json"
+import (
+	"encoding/base64"
+	"encoding/json"
+
+	"github.com/respawn/respawn/sandbox"
+)
 
 // Version is the version of the protocol.
 const Version = 1
@@ -55,6 +60,7 @@ type Info struct {
 type Capabilities struct {
 	LoadSession bool `json:"loadSession"`
 	Prompt      struct {
+		Image           bool `json:"image"`
 		EmbeddedContext bool `json:"embeddedContext"`
 	} `json:"promptCapabilities,omitzero"`
 	Session struct {
@@ -120,19 +126,42 @@ type SessionInfo struct {
 	UpdatedAt string `json:"updatedAt,omitempty"`
 }
 
+// BlockType says what a [Block] is.
+type BlockType string
+
+// These are the types of block that respawn reads or sends.
+const (
+	TextBlock     BlockType = "text"
+	ImageBlock    BlockType = "image"
+	LinkBlock     BlockType = "resource_link"
+	ResourceBlock BlockType = "resource"
+)
+
 // Block is a piece of content.
 type Block struct {
-	Type     string `json:"type"`
-	Text     string `json:"text"`
-	URI      string `json:"uri,omitempty"`
-	Resource struct {
-		URI  string `json:"uri"`
-		Text string `json:"text"`
-	} `json:"resource,omitzero"`
+	Type BlockType `json:"type"`
+	Text string    `json:"text"`
+	URI  string    `json:"uri,omitempty"`
+	// Data is an image in base64.
+	Data      string            `json:"data,omitempty"`
+	MediaType sandbox.MediaType `json:"mimeType,omitempty"`
+	Resource  Resource          `json:"resource,omitzero"`
+}
+
+// Resource is a file that is embedded in a prompt: its Text, or its Blob in base64.
+type Resource struct {
+	URI  string `json:"uri"`
+	Text string `json:"text"`
+	Blob string `json:"blob,omitempty"`
 }
 
 // Text returns a block of text.
-func Text(text string) Block { return Block{Type: "text", Text: text} }
+func Text(text string) Block { return Block{Type: TextBlock, Text: text} }
+
+// Image returns the block of an image.
+func Image(mediaType sandbox.MediaType, content []byte) Block {
+	return Block{Type: ImageBlock, MediaType: mediaType, Data: base64.StdEncoding.EncodeToString(content)}
+}
 
 // PromptParams is a prompt, or a message that steers one.
 type PromptParams struct {

@@ -53,6 +53,13 @@ func (c *chat) newPrinter() *display.EventPrinter {
 	return &display.EventPrinter{Messages: c.screen, Activity: c.screen, ShowEffects: true}
 }
 
+// newStepView shows the steps that take time. They are plain lines, since the only line that can be redrawn is the one
+// being typed. Chat shows a turn's events itself.
+func (c *chat) newStepView() *display.TurnView {
+	lines := &display.Lines{Each: func(line string) { c.say(display.Dim, line) }}
+	return display.NewTurnView(&display.Progress{Screen: display.Screen{Writer: lines}}, &display.EventPrinter{})
+}
+
 // eventHandler returns what a task calls with each event of its turn.
 func (c *chat) eventHandler(ctx context.Context, printer *display.EventPrinter) func(sandbox.Event) {
 	return func(event sandbox.Event) {
@@ -86,9 +93,9 @@ func (c *chat) followTurn(ctx context.Context, client *starter.Client, ref sandb
 }
 
 func (c *chat) runCommand(ctx context.Context, thread slash.Thread, command slash.Command, args []string) error {
-	steps := newSlowSteps(c.say)
-	message, err := command.Run(ctx, &thread, args, steps.observer())
-	steps.stop()
+	steps := c.newStepView()
+	message, err := command.Run(ctx, &thread, args, steps.Observer())
+	steps.Stop()
 	if err != nil {
 		return err
 	}
@@ -109,8 +116,8 @@ func (c *chat) moveTo(ref sandbox.Ref) {
 
 func (c *chat) runPrompt(ctx context.Context, thread slash.Thread, text string) error {
 	printer := c.newPrinter()
-	steps := newSlowSteps(c.say)
-	observer := steps.observer()
+	steps := c.newStepView()
+	observer := steps.Observer()
 	observer.Admitted = func(ticket starter.Ticket) {
 		c.runOnLoop(ctx, func() {
 			c.task.requestID = ticket.RequestID
@@ -119,7 +126,7 @@ func (c *chat) runPrompt(ctx context.Context, thread slash.Thread, text string) 
 	}
 	observer.Event = c.eventHandler(ctx, printer)
 	reply, err := thread.Client.Prompt(ctx, thread.Ref, text, starter.Observe(observer))
-	steps.stop()
+	steps.Stop()
 	printer.EndLine()
 	c.screen.Notices(reply.Notices)
 	return err

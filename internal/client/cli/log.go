@@ -21,8 +21,8 @@ func (a *app) log() *cobra.Command {
 		Use:     "log CONV",
 		Aliases: []string{"logs"},
 		Short:   "Show a transcript, or the output of setup",
-		Long: "Show a conversation's prompts, replies, tool calls, plans and token use. With --follow and\n" +
-			"--json, each event is a line of JSON.\n\n" +
+		Long: "Show a conversation's prompts and their files, replies, tool calls, plans and token use. With\n" +
+			"--follow and --json, each event is a line of JSON.\n\n" +
 			"--setup shows the output of install.sh and setup.sh, and then the newest 4 MiB of what the\n" +
 			"servers that setup.sh left running have printed. With --follow that goes on until the sandbox\n" +
 			"stops. It wakes no sandbox.",
@@ -167,6 +167,9 @@ func (p *logPrinter) printEvent(turn sandbox.Turn, event sandbox.Event, startsTu
 		p.printHeading(turn)
 	}
 	p.events.Show(event)
+	for _, file := range event.Files {
+		p.stdout.Printf("%s\n", p.stdout.Paint(display.Bold, "+ "+display.SafeLine(file.String())))
+	}
 }
 
 func (p *logPrinter) printHeading(turn sandbox.Turn) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -16,62 +15,59 @@ func (a *app) prompt() *cobra.Command {
 		Use:   "prompt CONV TEXT",
 		Short: "Run one turn",
 		Long: "Send a prompt and stream the reply. A sandbox that is not running is resumed first.\n" +
-			"With - as the text, it is read from standard input. Ctrl-C cancels the turn.",
+			"With - as the text, it is read from standard input. Ctrl-C cancels the turn.\n\n" +
+			"--file adds an image (PNG, JPEG, GIF or WebP) or a text file. A prompt takes 20 files: images of\n" +
+			"3.75 MiB each and 12 MiB together, and 512 KiB of text files.",
 		Example: "  respawn prompt web \"Why does the build fail?\"\n" +
+			"  respawn prompt web \"Why is the menu cut off?\" --file shot.png --file console.log\n" +
 			"  git diff | respawn prompt web/review -",
 		Args:              cobra.MinimumNArgs(2),
 		ValidArgsFunction: completeArgs(conversationNames),
 	}
 	op := a.newOperation(command)
-	op.progress.HideRoutineSteps = true
 	thoughts := command.Flags().Bool("thoughts", false, "show the agent's reasoning")
+	paths := command.Flags().StringArray("file", nil, "send the image or text file at `PATH` too; may be repeated")
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, words []string) error {
+		files, err := readPromptFiles(*paths)
+		if err != nil {
+			return err
+		}
 		text, err := readMessage(words)
 		if err != nil {
 			return err
 		}
 		printer := &display.EventPrinter{Messages: a.stdout, Activity: a.stderr, ShowThoughts: *thoughts}
-		return op.runTurn(ctx, client, ref, text, printer)
+		return op.runTurn(ctx, client, ref, text, files, display.NewTurnView(&op.progress, printer))
 	})
 	return command
 }
 
 func (op *operation) runTurn(
-	ctx context.Context, client *starter.Client, ref sandbox.Ref, text string, printer *display.EventPrinter,
+	ctx context.Context, client *starter.Client, ref sandbox.Ref, text string, files []sandbox.File,
+	view *display.TurnView,
 ) error {
+	observer := view.Observer()
+	if op.json {
+		observer.Event = nil
+	}
 	// Ctrl-C cancels the turn and not the wait for it, so that the turn is reported as it was recorded.
+	// A second one ends the program, so the first shows how to come back.
 	waitCtx := context.WithoutCancel(ctx)
-	options := op.options(starter.Observe(op.turnObserver(printer)), starter.CancelOn(ctx.Done()))
+	forgetInterrupt := context.AfterFunc(ctx, view.ShowTicket)
+	options := op.options(starter.Observe(observer), starter.CancelOn(ctx.Done()), starter.Files(files...))
 	reply, err := client.Prompt(waitCtx, ref, text, options...)
-	printer.EndLine()
+	forgetInterrupt()
+	view.Stop()
+
+	if err != nil || op.detach {
+		view.ShowTicket()
+	}
 	if reply.Turn.Turn == 0 { // The prompt was detached, or it failed before it reached the agent.
 		return report(waitCtx, op, reply, reply.Notices, err, func() string { return "" })
 	}
-	_ = op.endProgress(waitCtx, reply.Notices, nil) // Given no error, it returns none.
-	footer := fmt.Sprintf("Turn %d of %s, memory %s", reply.Turn.Turn, ref, reply.Memory)
-	op.stderr.Printf("%s\n", op.stderr.Paint(display.Dim, footer))
+	op.stderr.Notices(reply.Notices)
+	view.ShowClosingLine(ref, reply)
 	return op.showReply(reply, err)
-}
-
-// turnObserver shows a turn's progress and, without --json, its events.
-func (op *operation) turnObserver(printer *display.EventPrinter) starter.Observer {
-	observer := op.progress.Observer()
-	if op.json {
-		return observer
-	}
-	observer.Event = func(event sandbox.Event) {
-		op.progress.Clear()
-		printer.Show(event)
-	}
-	showStep := observer.Step
-	observer.Step = func(step starter.Step) {
-		// On a terminal, a step would be drawn into the line that the agent is writing.
-		if op.stderr.IsTerminal() && printer.MidLine() {
-			return
-		}
-		showStep(step)
-	}
-	return observer
 }
 
 // promptResult is what prompt prints with --json. A turn that did not end well has both a reply and an error.

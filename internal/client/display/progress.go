@@ -44,11 +44,7 @@ func IsRoutineStep(label string) bool {
 
 // Observer returns the observer through which an operation feeds the display.
 func (p *Progress) Observer() starter.Observer {
-	p.startedAt = map[string]time.Time{}
-	p.setupOutput.Each = func(line string) {
-		p.ShowedSetup = true
-		p.printAboveStatus(p.Paint(Dim, "  │ "+line))
-	}
+	p.begin()
 	return starter.Observer{
 		Admitted: p.showTicket,
 		Started:  p.showTicket,
@@ -57,10 +53,21 @@ func (p *Progress) Observer() starter.Observer {
 	}
 }
 
+func (p *Progress) begin() {
+	p.startedAt = map[string]time.Time{}
+	p.setupOutput.Each = func(line string) {
+		p.ShowedSetup = true
+		p.printAboveStatus(p.Paint(Dim, "  │ "+line))
+	}
+}
+
 func (p *Progress) showTicket(ticket starter.Ticket) {
 	p.Ticket = ticket
-	p.printAboveStatus(p.Paint(Dim, "Workflow: "+cmp.Or(ticket.WorkflowURL, ticket.WorkflowID)))
+	p.printAboveStatus(p.Paint(Dim, "Workflow: "+linkTo(ticket)))
 }
+
+// linkTo returns a request's page in Temporal's UI, or its workflow's id where there is no UI.
+func linkTo(ticket starter.Ticket) string { return cmp.Or(ticket.WorkflowURL, ticket.WorkflowID) }
 
 func (p *Progress) showStep(step starter.Step) {
 	if step.Ended {

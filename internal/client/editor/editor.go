@@ -55,6 +55,7 @@ func initialize(context.Context, *acp.Conn, acp.InitializeParams) (acp.Initializ
 		AgentInfo:       acp.Info{Name: "respawn", Version: api.Version()},
 	}
 	result.AgentCapabilities.LoadSession = true
+	result.AgentCapabilities.Prompt.Image = true
 	result.AgentCapabilities.Prompt.EmbeddedContext = true
 	result.AgentCapabilities.Session.List = &acp.Empty{}
 	return result, nil
@@ -198,10 +199,18 @@ func (a *agent) prompt(ctx context.Context, conn *acp.Conn, in acp.PromptParams)
 	if err != nil {
 		return acp.PromptResult{}, err
 	}
+	files, err := promptFiles(in.Prompt)
+	if err != nil {
+		return acp.PromptResult{}, err
+	}
 	text := s.folder.toSandbox(promptText(in.Prompt))
 	command, args, isCommand := slash.Parse(text)
 	if !isCommand {
-		return s.prompt(ctx, conn, text)
+		return s.prompt(ctx, conn, text, files)
+	}
+	if len(files) > 0 {
+		return acp.PromptResult{}, sandbox.CodeInvalid.Errorf(
+			"/%s takes no files: send them in a prompt of their own", command.Name)
 	}
 	movedTo, err := s.runCommand(ctx, conn, command, args)
 	if err != nil {

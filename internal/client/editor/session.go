@@ -51,7 +51,9 @@ func (s *session) cancel() {
 	}
 }
 
-func (s *session) prompt(ctx context.Context, conn *acp.Conn, text string) (acp.PromptResult, error) {
+func (s *session) prompt(
+	ctx context.Context, conn *acp.Conn, text string, files []sandbox.File,
+) (acp.PromptResult, error) {
 	// Only session/cancel cancels the turn. An editor that closes leaves it running.
 	turnCtx, cancelTurn := context.WithCancel(context.WithoutCancel(ctx))
 	s.mu.Lock()
@@ -68,7 +70,8 @@ func (s *session) prompt(ctx context.Context, conn *acp.Conn, text string) (acp.
 			}
 		},
 	}
-	reply, err := thread.Client.Prompt(ctx, thread.Ref, text, starter.CancelOn(turnCtx.Done()), starter.Observe(observer))
+	reply, err := thread.Client.Prompt(ctx, thread.Ref, text,
+		starter.Files(files...), starter.CancelOn(turnCtx.Done()), starter.Observe(observer))
 	for _, notice := range reply.Notices {
 		updates.send(ctx, acp.TextUpdate(acp.AgentMessage, "\n\n> respawn: "+notice))
 	}

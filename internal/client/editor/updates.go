@@ -33,6 +33,9 @@ func (u updater) sendEvent(ctx context.Context, event sandbox.Event) {
 	text := u.folder.toEditor(event.Text)
 	switch event.Kind {
 	case sandbox.EventPrompt, sandbox.EventSteer:
+		for _, file := range event.Files {
+			text += "\n\nAttached: " + file.String()
+		}
 		u.send(ctx, acp.TextUpdate(acp.UserMessage, text))
 	case sandbox.EventMessage:
 		u.send(ctx, acp.TextUpdate(acp.AgentMessage, text))

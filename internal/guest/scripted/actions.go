@@ -2,7 +2,10 @@ package scripted
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -31,6 +34,8 @@ func (a *agent) act(ctx context.Context, conn *acp.Conn, line string) (string, e
 		return a.listCodewords("The user gave codeword ", ", codeword "), nil
 	case strings.Contains(lower, "model?"):
 		return a.model, nil
+	case strings.Contains(lower, "images?"):
+		return a.listImages()
 	default:
 		return "", nil
 	}
@@ -52,6 +57,25 @@ func (a *agent) listCodewords(opening, separator string) string {
 		return "I know of none."
 	}
 	return opening + strings.Join(words, separator) + "."
+}
+
+// listImages returns a sentence with the start of the SHA-256 of each image of the session.
+func (a *agent) listImages() (string, error) {
+	var checksums []string
+	for _, earlier := range a.history {
+		if earlier.Image == "" {
+			continue
+		}
+		image, err := base64.StdEncoding.DecodeString(earlier.Image)
+		if err != nil {
+			return "", fmt.Errorf("an image of the session is damaged: %w", err)
+		}
+		checksums = append(checksums, fmt.Sprintf("%.6x", sha256.Sum256(image)))
+	}
+	if len(checksums) == 0 {
+		return "I have seen none.", nil
+	}
+	return "I have seen " + strings.Join(checksums, ", ") + ".", nil
 }
 
 // runTool releases mu while the command runs, so that the turn can be steered and cancelled.

@@ -5,7 +5,7 @@
 // that starts with "&" as a background job, whose end wakes the agent to say its output. A line
 // with "codeword" and a "?" is answered with every word in capitals that has followed "codeword"
 // or "codeword is" in the session, and so is one that starts with "Summarize". "model?" is answered
-// with its model, and all else with "Noted."
+// with its model, "images?" with the checksum of each image in the session, and all else with "Noted."
 package scripted
 
 import (
@@ -52,6 +52,7 @@ type agent struct {
 
 func (a *agent) initialize(context.Context, *acp.Conn, acp.InitializeParams) (acp.InitializeResult, error) {
 	result := acp.InitializeResult{ProtocolVersion: acp.Version, AgentCapabilities: acp.Capabilities{LoadSession: true}}
+	result.AgentCapabilities.Prompt.Image = true
 	result.Meta.Steering.Supported = true
 	return result, nil
 }
@@ -94,7 +95,7 @@ func (a *agent) prompt(ctx context.Context, conn *acp.Conn, in acp.PromptParams)
 // only context. The caller holds mu.
 func (a *agent) receive(blocks []acp.Block) error {
 	for i, block := range blocks {
-		if err := a.addToSession(acp.UserMessage, block.Text); err != nil {
+		if err := a.addToSession(entry{Kind: acp.UserMessage, Text: block.Text, Image: block.Data}); err != nil {
 			return err
 		}
 		if i == len(blocks)-1 {
@@ -106,7 +107,7 @@ func (a *agent) receive(blocks []acp.Block) error {
 
 // say adds a message to the session, and sends it. The caller holds mu.
 func (a *agent) say(ctx context.Context, conn *acp.Conn, text string) error {
-	if err := a.addToSession(acp.AgentMessage, text); err != nil {
+	if err := a.addToSession(entry{Kind: acp.AgentMessage, Text: text}); err != nil {
 		return err
 	}
 	return conn.Update(ctx, a.sessionID, acp.TextUpdate(acp.AgentMessage, text))

@@ -19,6 +19,8 @@ type entry struct {
 	Session string         `json:"session"`
 	Kind    acp.UpdateKind `json:"kind"`
 	Text    string         `json:"text"`
+	// Image is in base64, as real agents keep one.
+	Image string `json:"image,omitempty"`
 }
 
 func (a *agent) newSession(_ context.Context, _ *acp.Conn, in acp.SessionParams) (acp.SessionResult, error) {
@@ -61,8 +63,8 @@ func (a *agent) sessionFile() string {
 }
 
 // addToSession needs its caller to hold mu.
-func (a *agent) addToSession(kind acp.UpdateKind, text string) error {
-	added := entry{Session: a.sessionID, Kind: kind, Text: text}
+func (a *agent) addToSession(added entry) error {
+	added.Session = a.sessionID
 	a.history = append(a.history, added)
 	if err := os.MkdirAll(filepath.Dir(a.sessionFile()), 0o700); err != nil {
 		return err

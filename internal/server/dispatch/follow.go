@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -27,7 +28,7 @@ type Event struct {
 }
 
 // Queued is the step of a request that waits behind others.
-var Queued = wire.Step{Label: "Waiting for earlier requests"}
+var Queued = wire.Step{Label: api.StepQueued}
 
 const (
 	// startGrace is how long a request may have no workflow before it counts as queued.

@@ -21,7 +21,7 @@ const stopLag = 500 * time.Millisecond
 // is cut short or gone has the events that reached the bucket, and ends as interrupted. With hostLost,
 // no journal is looked for.
 func (e *Engine) CollectTurn(
-	ctx context.Context, record records.Sandbox, conversation records.Conversation, prompt string, hostLost bool,
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, prompt sandbox.Event, hostLost bool,
 ) (steps.TurnEnd, error) {
 	box := e.Store.Box(record.ID)
 	end, err := saveTranscript(ctx, box, conversation, prompt, func(events *eventWriter) error {

@@ -12,8 +12,9 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// maxEventLine is the longest line of a journal: a prompt at its limit, with every byte escaped as \u00XX.
-const maxEventLine = 6*sandbox.MaxPromptBytes + 1<<10
+// maxEventLine is the longest line of a journal: a prompt at its limit, with every byte escaped as \u00XX,
+// and the names of its files.
+const maxEventLine = 6*sandbox.MaxPromptBytes + 128<<10
 
 var errTurnCutShort = sandbox.CodeFailed.Errorf("the sandbox stopped during the turn")
 

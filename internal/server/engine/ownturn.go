@@ -127,7 +127,8 @@ func (e *Engine) recordOwnTurn(
 		return err
 	}
 
-	end, err := saveTranscript(ctx, box, conversation, sent.Title, func(events *eventWriter) error {
+	prompt := Prompt{Text: sent.Title}
+	end, err := saveTranscript(ctx, box, conversation, prompt.Event(), func(events *eventWriter) error {
 		return copyJournal(ctx, guest, record, conversation, events)
 	})
 	if err != nil {

@@ -30,7 +30,8 @@ func (w *eventWriter) hasEnded() bool { return w.last.Kind == sandbox.EventEnd }
 // saveTranscript stores the events that read gives as the transcript of a conversation's live turn.
 // If read fails for good, the turn is stored as far as it got.
 func saveTranscript(
-	ctx context.Context, box store.Box, conversation records.Conversation, prompt string, read func(*eventWriter) error,
+	ctx context.Context, box store.Box, conversation records.Conversation, prompt sandbox.Event,
+	read func(*eventWriter) error,
 ) (steps.TurnEnd, error) {
 	spool, err := store.NewSpool()
 	if err != nil {
@@ -62,13 +63,13 @@ func saveTranscript(
 // completeTranscript adds what a journal that was cut short lacks: the later events that reached the
 // bucket while the turn ran, and then a prompt and an end if there still are none.
 func completeTranscript(
-	ctx context.Context, box store.Box, conversation records.Conversation, prompt string, events *eventWriter,
+	ctx context.Context, box store.Box, conversation records.Conversation, prompt sandbox.Event, events *eventWriter,
 ) error {
 	if err := box.EachLiveEvent(ctx, conversation, events.last.Seq, events.add); err != nil {
 		return err
 	}
 	if events.last.Seq == 0 {
-		if err := events.add(sandbox.Event{Kind: sandbox.EventPrompt, Text: prompt}); err != nil {
+		if err := events.add(prompt); err != nil {
 			return err
 		}
 	}

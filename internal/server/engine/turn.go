@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/respawn/respawn/internal/guestapi"
@@ -18,11 +19,45 @@ func NextTurn(conversation records.Conversation) guestapi.TurnID {
 	return guestapi.TurnID{Conversation: conversation.ID, Turn: conversation.Turns + 1}
 }
 
+// Prompt is what a user sends an agent.
+type Prompt struct {
+	Text  string
+	Files []guestapi.File
+}
+
+// Event returns the first event of the prompt's turn, for a transcript whose journal is lost.
+func (p Prompt) Event() sandbox.Event {
+	return sandbox.Event{Kind: sandbox.EventPrompt, Text: p.Text, Files: guestapi.DescribeFiles(p.Files)}
+}
+
+// CheckFiles refuses a prompt whose files the sandbox's guest, or the conversation's running agent, would not take.
+func (e *Engine) CheckFiles(
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, prompt Prompt,
+) error {
+	if len(prompt.Files) == 0 {
+		return nil
+	}
+	guest, err := e.Guest(ctx, record.Current)
+	if err != nil {
+		return err
+	}
+	_, err = guestapi.CheckFiles.Do(ctx, guest, guestapi.CheckFilesInput{
+		Conversation: conversation.ID,
+		Prompt:       prompt.Text,
+		HasImage:     slices.ContainsFunc(prompt.Files, func(f guestapi.File) bool { return f.MediaType.IsImage() }),
+	})
+	if errors.Is(err, guestapi.ErrUnknownCall) {
+		return sandbox.CodeConflict.Errorf("the sandbox's guest is too old for files in a prompt, so the prompt "+
+			"was not sent; respawn recycle %s gives it a new one", record.Name)
+	}
+	return err
+}
+
 // SendPrompt gives a prompt to an agent that knows the conversation's first knownTurns turns, unless it
 // has had this turn's prompt already. If the container is not running, nobody can say whether it had,
 // so nothing is sent.
 func (e *Engine) SendPrompt(
-	ctx context.Context, record records.Sandbox, conversation records.Conversation, knownTurns int, prompt string,
+	ctx context.Context, record records.Sandbox, conversation records.Conversation, knownTurns int, prompt Prompt,
 ) (guestapi.Started, error) {
 	guest, err := e.AwaitGuest(ctx, record.Current)
 	if isNotRunning(err) {
@@ -42,7 +77,8 @@ func (e *Engine) SendPrompt(
 
 	started, err := guestapi.StartTurn.Do(ctx, guest, guestapi.TurnInput{
 		TurnID:   NextTurn(conversation),
-		Prompt:   prompt,
+		Prompt:   prompt.Text,
+		Files:    prompt.Files,
 		Preamble: preamble,
 		Timeout:  record.Settings.Spec.TurnTimeout,
 		GitToken: gitToken,

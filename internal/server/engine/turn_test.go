@@ -31,7 +31,7 @@ func (h *host) send(conversation *records.Conversation, prompt string) sandbox.M
 	agent, err := h.AttachAgent(h.t.Context(), h.record, *conversation, steps.SessionRestore{})
 	require.NoError(h.t, err)
 	conversation.Sent = &records.SentTurn{Loaded: agent.LoadedAgent, StartedAt: time.Now()}
-	_, err = h.SendPrompt(h.t.Context(), h.record, *conversation, agent.KnownTurns, prompt)
+	_, err = h.SendPrompt(h.t.Context(), h.record, *conversation, agent.KnownTurns, engine.Prompt{Text: prompt})
 	require.NoError(h.t, err)
 	return agent.Memory
 }
@@ -39,7 +39,7 @@ func (h *host) send(conversation *records.Conversation, prompt string) sandbox.M
 // finish records the turn that was sent, as its workflow does, and returns it with its events.
 func (h *host) finish(conversation *records.Conversation) sandbox.Turn {
 	ctx, box := h.t.Context(), h.Store.Box(h.record.ID)
-	end, err := h.CollectTurn(ctx, h.record, *conversation, "", false)
+	end, err := h.CollectTurn(ctx, h.record, *conversation, engine.Prompt{}.Event(), false)
 	require.NoError(h.t, err)
 	saved, err := h.CheckpointTurn(ctx, h.record, *conversation, time.Now())
 	require.NoError(h.t, err)

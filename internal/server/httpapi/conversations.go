@@ -30,7 +30,7 @@ type promptInput struct {
 }
 
 func (s *Server) prompt(ctx context.Context, call service.Call, in *promptInput) (api.PromptAnswer, error) {
-	return s.Service.Prompt(ctx, call, in.ref(), in.Body.Text)
+	return s.Service.Prompt(ctx, call, in.ref(), in.Body.Text, in.Body.Files...)
 }
 
 type steerInput struct {

@@ -23,6 +23,7 @@ func (s *Server) addReads() {
 func (s *Server) info(context.Context, *struct{}) (api.Info, error) {
 	info := s.Service.Info
 	info.Follows = true
+	info.PromptFiles = true
 	return info, nil
 }
 

@@ -17,6 +17,8 @@ type SentTurn struct {
 	Loaded    LoadedAgent         `json:"loaded"`
 	Before    checkpoint.Snapshot `json:"before,omitempty"`
 	StartedAt time.Time           `json:"started_at"`
+	// Files is the checksum of the upload that holds the prompt's files, if it has any.
+	Files string `json:"files,omitempty"`
 	// Origin is set for a turn that no prompt began. Such a turn has no Prompt, and nothing is sent.
 	Origin sandbox.Origin `json:"origin,omitempty"`
 }

@@ -25,9 +25,15 @@ func (s *Service) withPrompt(ctx context.Context, text string) preparation {
 
 // Prompt runs one turn, and resumes the sandbox first if it is not running. A turn that failed and is on
 // record is no error: the answer has the turn, and why it failed.
-func (s *Service) Prompt(ctx context.Context, call Call, ref sandbox.Ref, text string) (api.PromptAnswer, error) {
+func (s *Service) Prompt(
+	ctx context.Context, call Call, ref sandbox.Ref, text string, files ...sandbox.File,
+) (api.PromptAnswer, error) {
 	request := s.requestTo(ctx, wire.Turn, ref)
-	ticket, result, err := s.run(ctx, call, request, s.withPrompt(ctx, text))
+	prepare := s.withPrompt(ctx, text)
+	if len(files) > 0 {
+		prepare = s.withPromptAndFiles(ctx, text, files)
+	}
+	ticket, result, err := s.run(ctx, call, request, prepare)
 	reply := api.Reply{Ticket: ticket, Seeded: result.Seeded, Notices: result.Notices}
 	if err != nil || call.Detach {
 		return api.PromptAnswer{Reply: reply}, err

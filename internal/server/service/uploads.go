@@ -7,6 +7,7 @@ import (
 
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/transcript"
+	"github.com/respawn/respawn/internal/transcript/mask"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -40,6 +41,10 @@ func (s *Service) storeText(
 	if err != nil {
 		return api.Uploaded{}, err
 	}
+	return s.storeMasked(ctx, name, masks, text)
+}
+
+func (s *Service) storeMasked(ctx context.Context, name string, masks mask.Set, text string) (api.Uploaded, error) {
 	const byteOrderMark = "\ufeff"
 	text = masks.String(strings.TrimPrefix(text, byteOrderMark))
 	checksum, err := s.Store.Upload(ctx, name, strings.NewReader(text))

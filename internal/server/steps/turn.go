@@ -40,6 +40,8 @@ type AttachInput struct {
 	Thread
 	// Prompt is the checksum of the upload that holds the prompt.
 	Prompt string `json:"prompt"`
+	// Files is the checksum of the upload that holds its files, if it has any.
+	Files string `json:"files,omitempty"`
 	// At gives the checkpoint before the turn its id.
 	At time.Time `json:"at"`
 }

@@ -147,6 +147,8 @@ type Change struct {
 type Prompt struct {
 	Upload  string `json:"upload"`
 	Preview string `json:"preview"`
+	// Files is the upload that has the prompt's files, if it has any.
+	Files string `json:"files,omitempty"`
 }
 
 // Origin says what a conversation is made from.

@@ -59,6 +59,8 @@ func (r request) intercept(fault string) bool {
 	switch {
 	case fault == "asks":
 		return r.askPermission()
+	case r.Method == acp.MethodInitialize && fault == "no-images":
+		return r.reply(`"result":{"protocolVersion":1,"agentCapabilities":{}}`)
 	case r.Method == acp.MethodLoad:
 		return r.load(fault)
 	case r.Method == acp.MethodSteer && fault == "no-steering":
