@@ -67,19 +67,20 @@ func (w *forkWriter) appendTurn(ctx context.Context, revision transcript.Revisio
 			StartedAt:  w.fork.CreatedAt,
 			EndedAt:    w.fork.CreatedAt,
 		}
+		turn.Preview = transcript.PreviewOf(revision.Events)
+		turn.FilesChanged = nil
 		stored, err = w.saveTranscript(ctx, revision.Events)
 	}
 	if err != nil {
 		return err
 	}
 
-	w.fork.Turns++
+	w.fork, turn = w.fork.WithCopiedTurn(turn)
 	if stored.edited {
 		w.fork.Edited = append(w.fork.Edited, w.fork.Turns)
 	}
 	w.fork.Title = cmp.Or(w.fork.Title, transcript.Title(stored.prompt))
 
-	turn.Turn.Turn = w.fork.Turns
 	turn.Transcript = stored.id
 	turn.Session = w.fork.Session
 	turn.Memory = cmp.Or(turn.Memory, sandbox.Bootstrap)

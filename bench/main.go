@@ -27,6 +27,7 @@ var parts = []struct {
 	{"projects", onDocker(projects)},
 	{"sizes", onDocker(sizes)},
 	{"scale", onDocker(scale)},
+	{"listing", onDocker(scaleListing)},
 	{"agents", onDocker(agents)},
 	{"cluster", cluster},
 }

@@ -47,6 +47,8 @@ type Sandbox struct {
 	// ApplyWith is set while settings are pending.
 	ApplyWith     Applier        `json:"apply_with,omitempty"`
 	Conversations []Conversation `json:"conversations"`
+	// Usage is that of the turns that ran in this sandbox, and that one of its conversations has. Each counts once.
+	Usage Usage `json:"usage"`
 	// Operation is the lifecycle operation that runs now, if any.
 	Operation *Operation `json:"operation"`
 	// Queue has the requests that wait, in order.

@@ -53,13 +53,31 @@ type Turn struct {
 	Events     []Event   `json:"events,omitzero"`
 }
 
-// Usage is the tokens that a turn used, where the agent reports them.
+// Usage is the tokens that turns used and what they cost, where the agent reports that.
 type Usage struct {
 	InputTokens  int64 `json:"input_tokens"`
 	OutputTokens int64 `json:"output_tokens"`
 	// CachedTokens were read from the provider's cache, and CacheWriteTokens written to it.
 	CachedTokens     int64 `json:"cached_tokens"`
 	CacheWriteTokens int64 `json:"cache_write_tokens"`
+	// CostUSD is the agent's own estimate, and no bill.
+	CostUSD float64 `json:"cost_usd,omitempty"`
+}
+
+// Plus returns the sum of two usages.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{
+		InputTokens:      u.InputTokens + other.InputTokens,
+		OutputTokens:     u.OutputTokens + other.OutputTokens,
+		CachedTokens:     u.CachedTokens + other.CachedTokens,
+		CacheWriteTokens: u.CacheWriteTokens + other.CacheWriteTokens,
+		CostUSD:          u.CostUSD + other.CostUSD,
+	}
+}
+
+// Tokens returns the number of tokens of all kinds.
+func (u Usage) Tokens() int64 {
+	return u.InputTokens + u.OutputTokens + u.CachedTokens + u.CacheWriteTokens
 }
 
 // WithEvents returns the turn with its events, folded, and the prompt and reply that they hold.

@@ -78,6 +78,7 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 	require.Equal(t, "hello", use("prompt", "web", "!echo hello | tee notes").stdout)
 	require.Contains(t, use("diff", "web").stdout, "+hello")
 	require.Equal(t, "hello", use("ssh", "web", "--", "cat", "notes").stdout)
+	use("wait", "web")
 	turn := w.liveTurn("web", "a")
 	use("steer", "web", "mind the tests")
 	use("cancel", "web")

@@ -16,7 +16,7 @@ func TestAMistypedCommandSaysWhatToTypeInstead(t *testing.T) {
 	for line, hint := range map[string]string{
 		"start web":        "resume",
 		"prompt hello":     "TEXT is missing",
-		"stop web api":     `"api" is an argument too many`,
+		"pause web api":    `"api" is an argument too many`,
 		"exec web ls -la":  "put -- before",
 		"restart web/main": "restart takes a sandbox",
 		"abort web/main":   "abort takes a sandbox",

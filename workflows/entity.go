@@ -147,6 +147,11 @@ func (e *entity) agenda() wire.Agenda {
 	for _, j := range e.Queue {
 		agenda.Queue = append(agenda.Queue, j.listing())
 	}
+	for _, j := range e.jobs() {
+		if j.leadsToTurn() {
+			agenda.Working = append(agenda.Working, j.conversationName())
+		}
+	}
 	inUse := e.hasJob(func(j *job) bool { return !j.isUpkeep() })
 	if !inUse {
 		agenda.NextIdle = e.Clock.nextIdle()

@@ -47,6 +47,12 @@ func (j *job) isTurn() bool { return j.Op.Lane() == wire.TurnLane }
 // for a resume is not, or the resume would wait for it in turn.
 func (j *job) isLiveTurn() bool { return j.isTurn() && (j.resume == nil || j.resume.done) }
 
+// leadsToTurn reports whether the job may add a turn to its conversation. A steering message that no turn takes does.
+func (j *job) leadsToTurn() bool {
+	addsTurn := j.Op == wire.Turn || j.Op == wire.AgentTurn || j.Op == wire.RepairTurn || j.Op == wire.Steer
+	return addsTurn && !j.isWithdrawn()
+}
+
 // isUpkeep reports whether the job is respawn's own periodic work, which can as well be done later.
 func (j *job) isUpkeep() bool { return j.Auto && (j.Op == wire.Checkpoint || j.Op == wire.Tidy) }
 

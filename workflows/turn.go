@@ -18,14 +18,14 @@ import (
 func Turn(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runOperation(ctx, in, func(o *operation) error {
 		t := &turn{operation: o}
-		return o.resumingIfNeeded(
+		return t.noteIfUnsent(o.resumingIfNeeded(
 			t.recordUnfinishedTurn,
 			o.needRunning,
 			o.notePendingSettings,
 			t.attachAgent,
 			t.markAsSent,
 			t.followAndRecord,
-		)
+		))
 	})
 }
 

@@ -30,8 +30,8 @@ func (t *turn) checkpointTurn() steps.TurnCheckpoint {
 // which may be another than this one. A turn that the agent began has none.
 func (t *turn) saveTurn(ended steps.TurnEnd, saved steps.TurnCheckpoint) error {
 	sent := t.loaded.Conversation.Sent
-	turnRecord := ended.Record(*t.loaded.Conversation, saved, t.now())
 	conversation := t.conversationAfter(ended, saved)
+	conversation, turnRecord := conversation.WithTurn(ended.Record(*t.loaded.Conversation, saved, t.now()))
 	t.loaded.Conversation = &conversation
 
 	t.outcome.Turn = conversation.Turns
@@ -47,12 +47,11 @@ func (t *turn) saveTurn(ended steps.TurnEnd, saved steps.TurnCheckpoint) error {
 	return do(t.local("Recording the turn"), steps.Save, writes)
 }
 
-// conversationAfter returns the conversation's next version, in which the turn that was sent is counted.
+// conversationAfter returns the conversation's next version, which has yet to count the turn that was sent.
 func (t *turn) conversationAfter(ended steps.TurnEnd, saved steps.TurnCheckpoint) records.Conversation {
 	next := *t.loaded.Conversation
 	sent := next.Sent
 	next.Stamp = t.nextStamp()
-	next.Turns++
 	next.Sent = nil
 	next.Session = saved.Session
 	next.UpdatedAt = t.now()
@@ -68,6 +67,39 @@ func (t *turn) conversationAfter(ended steps.TurnEnd, saved steps.TurnCheckpoint
 		next.Notice = ""
 	}
 	return next
+}
+
+// noteIfUnsent records why a prompt failed before it became a turn, since nobody may be following its request. It
+// returns the failure.
+func (t *turn) noteIfUnsent(failure error) error {
+	if !t.failedUnsent(failure) || !sinceRelease2(t.ctx) {
+		return failure
+	}
+	// A resume that was tried for this prompt may have written the conversation since it was read.
+	if err := inOrder(t.load, t.needConversation); err != nil || t.loaded.Conversation.Sent != nil {
+		return failure
+	}
+	conversation := *t.loaded.Conversation
+	conversation.Unsent = records.ShortError("the prompt was not sent: " + failure.Error())
+	_ = t.saveConversation(conversation) // The request reports its own failure either way.
+	return failure
+}
+
+// failedUnsent is false for a prompt that was cancelled, or refused for what it asked. Those say nothing about the
+// conversation.
+func (t *turn) failedUnsent(failure error) bool {
+	public := t.publicFailure(failure)
+	if public == nil || t.ctx.Err() != nil || t.loaded.Conversation == nil {
+		return false
+	}
+	if t.loaded.Conversation.Sent != nil || t.outcome.Turn != 0 {
+		return false
+	}
+	code := public.Code
+	if code == sandbox.CodeConflict {
+		return t.record.State == sandbox.Errored
+	}
+	return code == sandbox.CodeFailed || code == sandbox.CodeCapacity || code == sandbox.CodeUnavailable
 }
 
 // turnFailure says why a turn did not end well, or returns nil if it did.

@@ -80,7 +80,7 @@ func (t Tree) saveHashes(byVersion map[fileVersion]xxh3.Uint128) error {
 
 // readCache reports false for a file that is missing or damaged. The cache is never synced, so a crash can leave a
 // file half written; s2 is there for its checksums, which show that.
-func readCache[T entry | fileHash](t Tree, name string) (items []T, ok bool) {
+func readCache[T entry | fileHash | delta](t Tree, name string) (items []T, ok bool) {
 	if t.Cache == "" {
 		return nil, false
 	}
@@ -94,7 +94,7 @@ func readCache[T entry | fileHash](t Tree, name string) (items []T, ok bool) {
 	return items, err == nil
 }
 
-func writeCache[T entry | fileHash](t Tree, name string, items []T) error {
+func writeCache[T entry | fileHash | delta](t Tree, name string, items []T) error {
 	if t.Cache == "" {
 		return nil
 	}

@@ -19,6 +19,9 @@ type Plan struct {
 	folder  *folder
 	base    Snapshot
 	changes []change
+	// baseIndexes and touched compare the tree with all of the base, where changes go by the layers that are kept.
+	baseIndexes [][]entry
+	touched     []change
 	// sources is the manifest of the new layer.
 	sources  []string
 	format   Format
@@ -128,6 +131,8 @@ func (p *Plan) findChanges() error {
 	if err := p.compare(current, indexes); err != nil {
 		return err
 	}
+	p.baseIndexes = indexes
+	p.touched = p.changes
 
 	// An install's layer is shared, so no new layer takes its place.
 	shared := 0

@@ -27,6 +27,7 @@ func (p *Plan) Write(w io.Writer, id string) error {
 	p.tree.pruneIndexes(p.base)
 	p.saveHashes()
 	_ = p.tree.saveIndex(id, index) // A full disk must not stop a checkpoint.
+	_ = p.saveDelta(id, index)
 	return compressed.Close()
 }
 

@@ -19,6 +19,7 @@ type activity struct {
 	// openToolCalls is nil before the first turn, so the calls that a load replays are not counted.
 	openToolCalls map[string]bool
 	report        turnReport
+	cost          costMeter
 }
 
 // turnReport is what an agent has said of its work in one turn.
@@ -29,6 +30,7 @@ type turnReport struct {
 	// failure is the provider's message.
 	failure string
 	usage   sandbox.Usage
+	costUSD float64
 	// sessionID, if set, is the session that the agent now writes to, and cleared says that it
 	// began that one with no memory.
 	sessionID string
@@ -46,6 +48,7 @@ func (a *activity) observe(update acp.Update) (forTranscript bool) {
 		a.setState(state)
 		a.report.failed = state == acp.CodexFailed
 	}
+	a.report.costUSD += a.cost.advance(update.Cost)
 	if a.isProviderError(update) {
 		a.report.failure = truncate(a.report.failure+update.Text(), maxFailureKept)
 		return false
@@ -95,6 +98,7 @@ func (a *activity) observeClaude(_ context.Context, _ *acp.Conn, in acp.ClaudeNo
 		a.setState(in.Message.State)
 	case acp.ClaudeReset:
 		a.report.cleared = true
+		a.cost = costMeter{}
 	case acp.ClaudeResult:
 		a.report.addClaudeResult(in.Message)
 	}
@@ -123,6 +127,13 @@ func (a *activity) takeReport() turnReport {
 	a.report = turnReport{}
 	a.openToolCalls = map[string]bool{}
 	return report
+}
+
+// resumeCost is for an agent that is about to load a session.
+func (a *activity) resumeCost(meter costMeter) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.cost = meter
 }
 
 func (a *activity) isWorking() bool {

@@ -118,6 +118,7 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.ServerOutput.Handle(mux, s.sendServerOutput)
 	guestapi.Pack.Handle(mux, s.pack)
 	guestapi.Settle.Handle(mux, s.settle)
+	guestapi.ListChanged.Handle(mux, s.listChanged)
 	guestapi.Unpack.Receive(mux, s.unpack)
 	guestapi.Work.Handle(mux, s.work)
 	guestapi.Sync.Receive(mux, s.sync)

@@ -118,6 +118,7 @@ func (c *conversation) openStoredSession(ctx context.Context, in guestapi.AgentI
 	if err != nil {
 		return guestapi.Attachment{}, err
 	}
+	a.activity.resumeCost(c.savedCost(in.Launch, session.ID))
 	if err := a.loadSession(ctx, c.server.projectDir(), session.ID); err != nil {
 		reason := in.Launch.Name + " could not load its session: " + a.explainFailure(err, c.server.secrets)
 		return guestapi.Attachment{Reason: reason}, nil

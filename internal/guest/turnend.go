@@ -63,6 +63,7 @@ func (c *conversation) endEvent(t *turn, result acp.PromptResult, report turnRep
 		StopReason: cmp.Or(sandbox.StopReason(result.StopReason), sandbox.EndTurn),
 		Usage:      cmp.Or(usage, report.usage),
 	}
+	end.Usage.CostUSD = report.costUSD
 	if failure := c.describeFailure(t, end.StopReason, report, err); failure != "" {
 		end.StopReason = sandbox.AgentFailed
 		end.Text = failure

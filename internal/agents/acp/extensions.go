@@ -1,5 +1,11 @@
 package acp
 
+// Cost is what a session has cost so far, and not one turn. A usage_update may have it.
+type Cost struct {
+	Amount   float64 `json:"amount"`
+	Currency string  `json:"currency"`
+}
+
 // WorkState is what Claude Code or Codex says of its own work. ACP itself has no word for that.
 type WorkState string
 

@@ -41,6 +41,7 @@ type Update struct {
 	RawOutput json.RawMessage   `json:"rawOutput,omitempty"`
 	Entries   []PlanEntry       `json:"entries,omitzero"`
 	Commands  []sandbox.Command `json:"availableCommands,omitempty"`
+	Cost      Cost              `json:"cost,omitzero"`
 	Meta      Meta              `json:"_meta,omitzero"`
 }
 

@@ -23,10 +23,39 @@ func sandboxCommand(name, short, long string) *cobra.Command {
 	}
 }
 
+// sandboxesCommand returns a command whose arguments are sandboxes. It needs [addLabelFlag].
+func sandboxesCommand(name, short, long string) *cobra.Command {
+	return &cobra.Command{
+		Use:               name + " BOX...",
+		Short:             short,
+		Long:              long,
+		Example:           fmt.Sprintf("  respawn %[1]s web api\n  respawn %[1]s --label team=web", name),
+		Args:              cobra.MatchAll(namesOrLabel, refuseConversations),
+		ValidArgsFunction: completeEach(sandboxNames),
+	}
+}
+
+// namesOrLabel checks that a command has arguments or --label, and not both.
+func namesOrLabel(command *cobra.Command, args []string) error {
+	if !command.Flags().Changed("label") {
+		return cobra.MinimumNArgs(1)(command, args)
+	}
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes names or --label, and not both", command.Name())
+	}
+	return nil
+}
+
 // refuseConversation checks that the first argument is a sandbox, and not one of its conversations.
 func refuseConversation(command *cobra.Command, args []string) error {
-	if strings.Contains(args[0], "/") {
-		return fmt.Errorf("%s takes a sandbox, and %.100q names a conversation", command.Name(), args[0])
+	return refuseConversations(command, args[:1])
+}
+
+func refuseConversations(command *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if strings.Contains(arg, "/") {
+			return fmt.Errorf("%s takes a sandbox, and %.100q names a conversation", command.Name(), arg)
+		}
 	}
 	return nil
 }
@@ -45,7 +74,7 @@ func explainArgErrors(command *cobra.Command) {
 			return nil
 		case len(args) < len(names) && !isOptional(names[len(args)]):
 			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
-		case len(args) > len(names):
+		case len(args) > len(names) && !strings.Contains(usage, "..."):
 			return fmt.Errorf("%.40q is an argument too many", args[len(names)])
 		default:
 			return err

@@ -49,15 +49,24 @@ func conversationNames(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirect
 // completeArgs completes the first argument with the first completer, the second with the second, and so on.
 func completeArgs(completers ...completer) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) >= len(completers) {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return completeEach(completers[len(args)])(command, nil, typed)
+	}
+}
+
+// completeEach completes any number of arguments of one kind, and offers none twice.
+func completeEach(complete completer) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		client, err := starter.FromEnvironment()
-		if err != nil || len(args) >= len(completers) {
+		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		boxes, _ := client.List(command.Context(), nil) // With no worker, there are no names to offer.
-		complete := completers[len(args)]
 		names, directive := complete(boxes)
-		matches := slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) })
-		return matches, directive
+		isUnwanted := func(name string) bool { return !strings.HasPrefix(name, typed) || slices.Contains(args, name) }
+		return slices.DeleteFunc(names, isUnwanted), directive
 	}
 }
 

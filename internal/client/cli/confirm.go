@@ -26,6 +26,11 @@ func (op *operation) confirm(ctx context.Context, client *starter.Client, name, 
 	if _, err := client.Status(ctx, name); err != nil {
 		return err
 	}
+	return op.askToGoAhead(ctx, warning)
+}
+
+// askToGoAhead returns an error unless the user agrees.
+func (op *operation) askToGoAhead(ctx context.Context, warning string) error {
 	if !isTerminal(os.Stdin) {
 		return sandbox.CodeInvalid.Errorf("%s There is no terminal to ask on; add --yes to go ahead.", warning)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
 
@@ -18,10 +19,10 @@ func (a *app) pause() *cobra.Command {
 }
 
 func (a *app) stop() *cobra.Command {
-	command := sandboxCommand("stop", "End a sandbox's processes and keep its files",
+	command := sandboxesCommand("stop", "End a sandbox's processes and keep its files",
 		"End a sandbox's processes, and return once its container is down. Its files and packages stay.")
 	op := a.newOperation(command)
-	command.RunE = op.runLifecycle((*starter.Client).Stop)
+	command.RunE = op.runOnEach(addLabelFlag(command), (*starter.Client).Stop)
 	return command
 }
 
@@ -44,12 +45,12 @@ func (a *app) restart() *cobra.Command {
 }
 
 func (a *app) recycle() *cobra.Command {
-	command := sandboxCommand("recycle", "Remove a sandbox's container and volumes, to resume it later",
+	command := sandboxesCommand("recycle", "Remove a sandbox's container and volumes, to resume it later",
 		"Checkpoint a sandbox and remove its container and volumes. A prompt or resume brings it back\n"+
 			"with its files and conversations; install.sh and setup.sh bring back its packages.")
 	op := a.newOperation(command)
 	op.addForceFlag(command)
-	command.RunE = op.runLifecycle((*starter.Client).Recycle)
+	command.RunE = op.runOnEach(addLabelFlag(command), (*starter.Client).Recycle)
 	return command
 }
 
@@ -82,3 +83,20 @@ func (op *operation) runLifecycle(method lifecycleMethod) runFunc {
 		return op.reportState(ctx, outcome, err)
 	})
 }
+
+// runOnEach is [operation.runLifecycle] for a command that takes several sandboxes.
+func (op *operation) runOnEach(labels *[]string, method lifecycleMethod) runFunc {
+	onSeveral := withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		targets, err := op.findTargets(ctx, client, args, *labels, isArchived)
+		if err != nil {
+			return err
+		}
+		return op.runOnAll(ctx, targets, func(t target, options []starter.Option) (starter.Outcome, error) {
+			return method(client, ctx, t.Sandbox, options...)
+		})
+	})
+	return oneOrSeveral(op.runLifecycle(method), onSeveral)
+}
+
+// isArchived picks the sandboxes that a label passes over, since they have nothing left to stop or to recycle.
+func isArchived(box sandbox.Sandbox) bool { return box.State == sandbox.Archived }

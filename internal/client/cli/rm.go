@@ -16,17 +16,18 @@ const removeSandboxWarning = "Sandbox %q will be removed with its files, checkpo
 
 func (a *app) rm() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "rm BOX[/NAME]",
-		Short: "Remove a sandbox, or one of its conversations",
+		Use:   "rm BOX[/NAME]...",
+		Short: "Remove sandboxes, or conversations",
 		Long: "Remove a sandbox with all that is stored of it, without waiting for what it is doing.\n" +
-			"Or remove one conversation; a sandbox goes with its last.",
-		Example:           "  respawn rm web/idea\n  respawn rm web --yes",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completeArgs(conversationNames),
+			"Or remove one conversation; a sandbox goes with its last. For several, it asks once.",
+		Example:           "  respawn rm web/idea\n  respawn rm web api --yes\n  respawn rm --label team=web",
+		Args:              namesOrLabel,
+		ValidArgsFunction: completeEach(conversationNames),
 	}
 	op := a.newOperation(command)
 	op.addYesFlag(command)
-	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+	labels := addLabelFlag(command)
+	onOne := withClient(func(ctx context.Context, client *starter.Client, args []string) error {
 		ref, err := sandbox.ParseRef(args[0])
 		if err != nil {
 			return err
@@ -36,6 +37,14 @@ func (a *app) rm() *cobra.Command {
 		}
 		return op.removeSandbox(ctx, client, ref.Sandbox)
 	})
+	onSeveral := withClient(func(ctx context.Context, client *starter.Client, args []string) error {
+		targets, err := op.findTargets(ctx, client, args, *labels, func(sandbox.Sandbox) bool { return false })
+		if err != nil {
+			return err
+		}
+		return op.removeAll(ctx, client, targets)
+	})
+	command.RunE = oneOrSeveral(onOne, onSeveral)
 	return command
 }
 
@@ -54,12 +63,14 @@ func (op *operation) removeConversation(ctx context.Context, client *starter.Cli
 	}
 	op.force = sandboxMayGo
 	outcome, err := client.RemoveConversation(ctx, ref, op.options()...)
-	return op.reportOutcome(ctx, outcome, err, func() string {
-		if outcome.State == sandbox.Removed {
-			return ref.String() + " is removed, and with it its sandbox"
-		}
-		return ref.String() + " is removed"
-	})
+	return op.reportOutcome(ctx, outcome, err, func() string { return describeRemoved(ref, outcome) })
+}
+
+func describeRemoved(ref sandbox.Ref, outcome starter.Outcome) string {
+	if outcome.State == sandbox.Removed {
+		return ref.String() + " is removed, and with it its sandbox"
+	}
+	return ref.String() + " is removed"
 }
 
 // confirmRemovingConversation asks the user, and reports whether they agreed to lose the sandbox too, as happens when

@@ -29,7 +29,7 @@ func (a *app) root() *cobra.Command {
 		a.pause(), a.stop(), a.resume(), a.restart(), a.reset(), a.recycle(), a.archive(),
 		a.abort(), a.rm())
 	addGroup(root, "Conversations:",
-		a.prompt(), a.attach(), a.chat(), a.log(), a.steer(), a.cancel(),
+		a.prompt(), a.wait(), a.attach(), a.chat(), a.log(), a.steer(), a.cancel(),
 		a.newConversation(), a.fork(), a.acp())
 	addGroup(root, "Files and processes:",
 		a.exec(), a.ssh(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,7 +33,12 @@ func (a *app) printStatus(box sandbox.Sandbox) {
 	a.printTable(statusRows(box))
 	a.stdout.Printf("\n")
 	a.printTable(conversationRows(box.Conversations))
+	a.stdout.Printf("\n")
+	a.stdout.PrintTable(activityTable(box.Conversations))
 	for _, conversation := range box.Conversations {
+		if conversation.Error != "" {
+			a.stdout.Printf("%s has failed: %s\n", conversation.Name, display.SafeLine(conversation.Error))
+		}
 		if conversation.MemoryReason != "" {
 			a.stdout.Printf("%s has a bootstrap, as %s\n", conversation.Name, display.SafeLine(conversation.MemoryReason))
 		}
@@ -57,6 +63,7 @@ func statusRows(box sandbox.Sandbox) [][]string {
 	add("Repository:", strings.TrimSpace(spec.Repo+" "+spec.Branch))
 	add("Install:", spec.Install.Script)
 	add("Install key:", strings.Join(spec.Install.Key, ", "))
+	add("Usage:", describeUsage(box.Usage))
 	add("When idle:", describeIdle(spec.Idle))
 	add("Used:", ago(box.ActiveAt))
 	if next := box.NextIdle; next != nil {
@@ -76,6 +83,13 @@ func statusRows(box sandbox.Sandbox) [][]string {
 		add("Warning:", warning)
 	}
 	return rows
+}
+
+func stateAndStep(box sandbox.Sandbox) string {
+	if box.Operation == nil {
+		return string(box.State)
+	}
+	return fmt.Sprintf("%s (%s: %s)", box.State, box.Operation.Name, box.Operation.Step)
 }
 
 func describeContainer(box sandbox.Sandbox) string {
@@ -137,8 +151,12 @@ func groupByParent(conversations []sandbox.Conversation) map[string][]sandbox.Co
 
 func conversationRow(c sandbox.Conversation, prefix string) []string {
 	name := prefix + c.Name
-	if c.ForkedAt > 0 {
+	isUnderItsParent := prefix != ""
+	switch {
+	case c.ForkedAt > 0 && isUnderItsParent:
 		name += fmt.Sprintf(" (forked at %d)", c.ForkedAt)
+	case c.ForkedAt > 0:
+		name += " (" + describeParent(c) + ")"
 	}
 	turns := strconv.Itoa(c.Turns)
 	if c.Live {
@@ -146,4 +164,14 @@ func conversationRow(c sandbox.Conversation, prefix string) []string {
 	}
 	agent := strings.TrimSpace(c.Agent + " " + c.Model)
 	return []string{name, turns, agent, string(c.Memory), c.Title}
+}
+
+// activityTable says of each conversation what ls does.
+func activityTable(conversations []sandbox.Conversation) display.Table {
+	table := display.Table{Headings: slices.Concat([]string{"CONVERSATION"}, activityHeadings, []string{"LAST REPLY"})}
+	for _, c := range conversations {
+		row := slices.Concat([]display.Cell{{Text: c.Name}}, activityCells(c), []display.Cell{{Text: lastWords(c)}})
+		table.Rows = append(table.Rows, row)
+	}
+	return table
 }

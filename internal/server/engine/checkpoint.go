@@ -117,11 +117,12 @@ func (e *Engine) CheckpointTurn(
 			Before:     conversation.Sent.Before,
 		}
 		taken, workspaceErr := e.saveWorkspace(ctx, guest, record, order, draft)
-		exporting.Wait()
 		if workspaceErr == nil {
 			result.Checkpoint = taken.ID
 			result.Inexact = taken.Inexact
+			result.FilesChanged = e.countChangedFiles(ctx, guest, record, taken)
 		}
+		exporting.Wait()
 		return errors.Join(workspaceErr, sessionErr)
 	})
 	if sandbox.CodeOf(err) != "" {

@@ -140,12 +140,12 @@ func (e *Engine) recordOwnTurn(
 	}
 	now := time.Now().UTC()
 	turn := end.Record(conversation, steps.TurnCheckpoint{Session: session, Checkpoint: checkpointID}, now)
+	conversation, turn = conversation.WithTurn(turn)
 	if err := box.SaveTurn(ctx, conversation, turn); err != nil {
 		return err
 	}
 
 	conversation.Stamp.Seq++
-	conversation.Turns++
 	conversation.Sent = nil
 	conversation.Title = cmp.Or(conversation.Title, sent.Title)
 	conversation.Session = session

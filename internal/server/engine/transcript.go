@@ -8,6 +8,7 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -15,13 +16,15 @@ import (
 type eventWriter struct {
 	spool *store.Spool
 	// last is the newest event. Its Seq is 0 while there is none.
-	last sandbox.Event
+	last    sandbox.Event
+	preview transcript.Preview
 }
 
 func (w *eventWriter) add(event sandbox.Event) error {
 	event.Seq = w.last.Seq + 1
 	event.Edited = false // Only a fork marks text as edited, whatever a guest says.
 	w.last = event
+	w.preview.Add(event)
 	return json.NewEncoder(w.spool).Encode(event)
 }
 
@@ -56,8 +59,20 @@ func saveTranscript(
 		Transcript: transcriptID,
 		StopReason: sandbox.StopReason(fmt.Sprintf("%.100s", events.last.StopReason)),
 		Error:      fmt.Sprintf("%.2000s", events.last.Text),
-		Usage:      events.last.Usage,
+		Usage:      plausible(events.last.Usage),
+		Preview:    events.preview.String(),
 	}, nil
+}
+
+// plausible returns a guest's figures, or none if they could make a sum negative, or too large to be stored.
+func plausible(usage sandbox.Usage) sandbox.Usage {
+	const most = 1e12
+	fewestTokens := min(usage.InputTokens, usage.OutputTokens, usage.CachedTokens, usage.CacheWriteTokens)
+	mostTokens := max(usage.InputTokens, usage.OutputTokens, usage.CachedTokens, usage.CacheWriteTokens)
+	if fewestTokens < 0 || mostTokens > most || usage.CostUSD < 0 || usage.CostUSD > most {
+		return sandbox.Usage{}
+	}
+	return usage
 }
 
 // completeTranscript adds what a journal that was cut short lacks: the later events that reached the

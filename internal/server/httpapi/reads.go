@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"time"
 
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/server/httpapi/route"
@@ -15,6 +16,7 @@ func (s *Server) addReads() {
 	route.JSON(s.router, "GET /hosts", "List hosts", s.hosts)
 	route.JSON(s.router, "GET /df", "The bucket's bytes by sandbox, and the cached installs", s.diskUsage)
 	route.JSON(s.router, "GET /status", "List every sandbox (ls)", s.list)
+	route.JSON(s.router, "GET /wait", "Wait until conversations have no turn live or queued", s.wait)
 	route.JSON(s.router, get+"/status", "One sandbox", s.status)
 	route.JSON(s.router, get+"/checkpoints", "List checkpoints, oldest first", s.checkpoints)
 	route.JSON(s.router, get+"/operations/{request}", "How far a request has come", s.operationStatus)
@@ -45,6 +47,21 @@ type listInput struct {
 
 func (s *Server) list(ctx context.Context, in *listInput) ([]sandbox.Sandbox, error) {
 	return s.Service.List(ctx, in.Labels)
+}
+
+type waitInput struct {
+	Conversations []string `query:"conversation,explode" doc:"BOX/NAME, or BOX for BOX/main"`
+	Any           bool     `query:"any" doc:"Answer once one of them is not working"`
+	Timeout       float64  `query:"timeout" default:"30" minimum:"0" doc:"Seconds until it answers anyway; 30 at most"`
+}
+
+func (s *Server) wait(ctx context.Context, in *waitInput) ([]sandbox.Waited, error) {
+	refs, err := sandbox.ParseRefs(in.Conversations)
+	if err != nil {
+		return nil, err
+	}
+	seconds := min(in.Timeout, api.MaxWait.Seconds())
+	return s.Service.Wait(ctx, refs, in.Any, time.Duration(seconds*float64(time.Second)))
 }
 
 func (s *Server) status(ctx context.Context, in *SandboxPath) (sandbox.Sandbox, error) {

@@ -21,6 +21,10 @@ type Conversation struct {
 	Model string        `json:"model,omitempty"`
 
 	Turns int `json:"turns"`
+	// Summary is what a listing shows of those turns. See [Conversation.HasSummary].
+	Summary Summary `json:"summary,omitzero"`
+	// Unsent says why the last prompt did not reach the agent, until a later one does.
+	Unsent string `json:"unsent,omitempty"`
 	// Lineage says under which other conversations the first turns are stored. A fork in the same
 	// sandbox shares them and copies nothing.
 	Lineage []Span `json:"lineage,omitempty"`

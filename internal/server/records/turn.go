@@ -29,4 +29,9 @@ type Turn struct {
 	Transcript string `json:"transcript"`
 	// Session is the newest blob that knows nothing after this turn.
 	Session SessionBlob `json:"session,omitzero"`
+	// Preview and FilesChanged are as in [sandbox.LastTurn].
+	Preview      string `json:"preview,omitempty"`
+	FilesChanged *int   `json:"files_changed,omitempty"`
+	// Spent is the usage of this turn and all before it, so that a fork at this turn need read no other.
+	Spent Spending `json:"spent,omitempty"`
 }

@@ -28,11 +28,12 @@ func (r Sandbox) View(conversations []Conversation) sandbox.Sandbox {
 		Conversations: []sandbox.Conversation{},
 		Queue:         []sandbox.Queued{},
 
+		Usage:     r.usageOf(conversations),
 		CreatedAt: r.CreatedAt,
 		ActiveAt:  r.LastActive(conversations),
 	}
 	for _, c := range conversations {
-		view.Conversations = append(view.Conversations, r.conversationView(c))
+		view.Conversations = append(view.Conversations, r.ConversationView(c))
 	}
 	return view
 }
@@ -49,9 +50,11 @@ func (r Sandbox) warnings() []string {
 	return warnings
 }
 
-func (r Sandbox) conversationView(c Conversation) sandbox.Conversation {
+// ConversationView returns what users see of one of the sandbox's conversations.
+func (r Sandbox) ConversationView(c Conversation) sandbox.Conversation {
 	agent, model := c.AgentAndModel(r.Settings.Spec)
 	loaded := r.memoryOf(c, agent)
+	activity, failure := c.activity()
 	return sandbox.Conversation{
 		ID:           c.ID,
 		Name:         c.Name,
@@ -68,5 +71,10 @@ func (r Sandbox) conversationView(c Conversation) sandbox.Conversation {
 		MemoryReason: loaded.Reason,
 		CreatedAt:    c.CreatedAt,
 		UpdatedAt:    c.UpdatedAt,
+		Activity:     activity,
+		Error:        failure,
+		LastTurn:     c.lastTurn(),
+		LiveTurn:     c.liveTurn(),
+		Usage:        c.Summary.Spent.total(),
 	}
 }

@@ -31,6 +31,7 @@ func (s *Service) Status(ctx context.Context, name string) (sandbox.Sandbox, err
 	if err != nil {
 		return sandbox.Sandbox{}, err
 	}
+	s.nameParents(ctx, []sandbox.Sandbox{view})
 	return s.withAgenda(ctx, view, <-agenda), nil
 }
 
@@ -76,12 +77,16 @@ func (s *Service) Views(ctx context.Context, sandboxes []records.Sandbox) ([]san
 			return err
 		})
 	}
-	return views, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	s.nameParents(ctx, views)
+	return views, nil
 }
 
 func (s *Service) view(ctx context.Context, record records.Sandbox, finding fleet.Finding) (sandbox.Sandbox, error) {
 	warning := finding.Warning
-	conversations, err := s.Store.Box(record.ID).Conversations(ctx)
+	conversations, err := s.summarizedConversations(ctx, record)
 	if sandbox.CodeOf(err) != "" {
 		// A damaged conversation does not hide its sandbox.
 		warning = err.Error()
@@ -103,6 +108,18 @@ func (s *Service) view(ctx context.Context, record records.Sandbox, finding flee
 		view.NextIdle = record.Settings.Spec.Idle.Next(view.State, view.ActiveAt)
 	}
 	return view, nil
+}
+
+// summarizedConversations returns with an error those that it could read.
+func (s *Service) summarizedConversations(ctx context.Context, record records.Sandbox) ([]records.Conversation, error) {
+	box := s.Store.Box(record.ID)
+	conversations, err := box.Conversations(ctx)
+	for i := range conversations {
+		var summaryErr error
+		conversations[i], summaryErr = box.Summarized(ctx, conversations[i])
+		err = cmp.Or(err, summaryErr)
+	}
+	return conversations, err
 }
 
 // reconcile corrects a record by what its host has. A difference may also be the work of an operation
@@ -144,6 +161,9 @@ func (s *Service) withAgenda(ctx context.Context, view sandbox.Sandbox, agenda *
 		return view
 	}
 	view.Queue = append(view.Queue, agenda.Queue...)
+	for i, conversation := range view.Conversations {
+		view.Conversations[i] = withQueuedTurns(conversation, *agenda)
+	}
 	// The entity puts off an idle stage that has failed.
 	if view.NextIdle != nil && agenda.NextIdle != nil && agenda.NextIdle.At.After(view.NextIdle.At) {
 		view.NextIdle = agenda.NextIdle
@@ -152,6 +172,15 @@ func (s *Service) withAgenda(ctx context.Context, view sandbox.Sandbox, agenda *
 		view.Operation = s.describeRunning(ctx, view.Name, *agenda.Operation)
 	}
 	return view
+}
+
+// withQueuedTurns shows a conversation as working from the moment that a prompt is admitted.
+func withQueuedTurns(conversation sandbox.Conversation, agenda wire.Agenda) sandbox.Conversation {
+	if slices.Contains(agenda.Working, conversation.Name) {
+		conversation.Activity = sandbox.ActivityWorking
+		conversation.Error = ""
+	}
+	return conversation
 }
 
 // operationOf returns the operation that a record's intent names, or nil if that is no longer running.

@@ -88,6 +88,8 @@ type TurnEnd struct {
 	StopReason sandbox.StopReason `json:"stop_reason"`
 	Error      string             `json:"error,omitempty"`
 	Usage      sandbox.Usage      `json:"usage,omitzero"`
+	// Preview is the start of the agent's last message.
+	Preview string `json:"preview,omitempty"`
 	// Session, if set, is newer than the conversation's: a checkpoint during the turn stored it.
 	Session *records.SessionBlob `json:"session,omitempty"`
 	// NoticesWithheld says that the agent was not given its notices, since the prompt was a slash command.
@@ -111,8 +113,10 @@ func (e TurnEnd) Record(conversation records.Conversation, saved TurnCheckpoint,
 			StartedAt:    sent.StartedAt,
 			EndedAt:      endedAt,
 		},
-		Transcript: e.Transcript,
-		Session:    saved.Session,
+		Transcript:   e.Transcript,
+		Session:      saved.Session,
+		Preview:      e.Preview,
+		FilesChanged: saved.FilesChanged,
 	}
 }
 
@@ -121,6 +125,8 @@ type TurnCheckpoint struct {
 	Session    records.SessionBlob `json:"session"`
 	Checkpoint string              `json:"checkpoint"`
 	Inexact    bool                `json:"inexact,omitempty"`
+	// FilesChanged is nil if the files that the turn changed could not be counted.
+	FilesChanged *int `json:"files_changed,omitempty"`
 	// Failure says why the session or the workspace could not be kept, if either could not.
 	Failure string `json:"failure,omitempty"`
 }

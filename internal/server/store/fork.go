@@ -20,6 +20,7 @@ func (b Box) Branch(ctx context.Context, c, parent records.Conversation, turns i
 	c.Lineage = parent.LineageThrough(turns)
 	c.Edited = slices.DeleteFunc(slices.Clone(parent.Edited), func(n int) bool { return n > turns })
 	c.Session = lastShared.Session
+	c.Summary = b.summaryAt(ctx, lastShared)
 	if turns == parent.Turns {
 		// The parent's blob may have been brought up to date since its last turn was recorded.
 		c.Session = parent.Session

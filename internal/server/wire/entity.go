@@ -16,4 +16,6 @@ type Agenda struct {
 	Operation *sandbox.Queued   `json:"operation,omitempty"`
 	Queue     []sandbox.Queued  `json:"queue,omitempty"`
 	NextIdle  *sandbox.NextIdle `json:"next_idle,omitempty"`
+	// Working has the name of the conversation of each turn that is running or queued.
+	Working []string `json:"working,omitempty"`
 }
