@@ -38,6 +38,7 @@ func Register(registry Registry, a *Activities) {
 	register(registry, steps.WriteFork, a.WriteFork)
 	registerAction(registry, steps.CopyWorkspace, a.CopyWorkspace)
 	register(registry, steps.WriteSummary, a.WriteSummary)
+	register(registry, steps.PlanRewind, a.PlanRewind)
 
 	register(registry, steps.PickHost, a.PickHost)
 	register(registry, steps.CheckHost, a.CheckHost)

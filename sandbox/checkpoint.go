@@ -19,6 +19,7 @@ const (
 	CauseRecycle    Cause = "before-recycle"
 	CauseArchive    Cause = "before-archive"
 	CauseRestore    Cause = "before-restore"
+	CauseRewind     Cause = "before-rewind"
 	CauseSync       Cause = "before-sync"
 	CauseSynced     Cause = "synced"
 )

@@ -30,6 +30,8 @@ type Outcome struct {
 	Checkpoint *sandbox.Checkpoint `json:"checkpoint,omitempty"`
 	// Made is the conversation that [Client.New] or [Client.Fork] made.
 	Made *sandbox.Conversation `json:"conversation,omitempty"`
+	// Kept is the conversation as it was before a [Client.Rewind], under its new name. Made then has its old name.
+	Kept *sandbox.Conversation `json:"kept,omitempty"`
 }
 
 // Drained is what a drain did.

@@ -16,8 +16,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Every workflow that a request runs is cancelled at each of its steps, the quick ones too. The three
-// sagas are held to more in faults_test.go.
+// Every workflow that a request runs is cancelled at each of its steps, the quick ones too. Restart, reset,
+// resume and a rewind of the files are held to more in faults_test.go.
 func TestACancellationAtAnyStepEndsTheRequestAndLeavesASandboxThatWorks(t *testing.T) {
 	t.Parallel()
 	for workflow, trial := range map[string]struct{ before, command []string }{
@@ -39,6 +39,10 @@ func TestACancellationAtAnyStepEndsTheRequestAndLeavesASandboxThatWorks(t *testi
 		"Archive":            {before: []string{"fork", "web", "made"}, command: []string{"archive", "made", "--yes"}},
 		"Remove":             {before: []string{"fork", "web", "made"}, command: []string{"rm", "made", "--yes"}},
 		"RemoveConversation": {before: []string{"new", "web/made"}, command: []string{"rm", "web/made", "--yes"}},
+		"Rewind": {
+			before:  []string{"prompt", "web", "Hello."},
+			command: []string{"rewind", "web", "--keep-files"},
+		},
 	} {
 		t.Run(workflow, func(t *testing.T) {
 			t.Parallel()

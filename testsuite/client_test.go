@@ -90,7 +90,7 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 		{"restore", "web", "--checkpoint", checkpoint, "--yes"}, {"cp", "web:notes", "copied"}, {"pause", "web"},
 		{"exec", "web", "--", "true"}, {"stop", "web"}, {"restart", "web"}, {"abort", "web"},
 		{"reset", "web", "--yes", "--keep-workspace"}, {"recycle", "web"}, {"resume", "web"},
-		{"archive", "copy", "--yes"}, {"rm", "copy", "--yes"},
+		{"rewind", "copy"}, {"archive", "copy", "--yes"}, {"rm", "copy", "--yes"},
 		{"drain", asJSON[[]sandbox.Host](w, "hosts")[0].Name, "--undo"},
 	} {
 		use(command...)

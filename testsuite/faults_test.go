@@ -48,6 +48,18 @@ func TestAFailureOrACancellationAtAnyStepOfAnInstallIsAllOrNothing(t *testing.T)
 	trial.checkEach(points)
 }
 
+func TestAFailureOrACancellationAtAnyStepOfARewindLeavesFilesAndMemoryTogether(t *testing.T) {
+	t.Parallel()
+	h := withHooks(t, "")
+	h.create("web")
+	h.prompt("web", "The codeword is PELICAN.")
+	trial := sagaTrial{hooked: h, workflow: "Rewind", command: []string{"rewind", "web", "--to", "1", "--json"}}
+	// A fault before a step is left to the tests of package workflows, which are quicker.
+	points := slices.DeleteFunc(trial.points(), func(p point) bool { return !p.After })
+	require.GreaterOrEqual(t, len(points), 12)
+	trial.checkEach(points)
+}
+
 // points runs the saga once, and returns the points of its steps.
 func (s sagaTrial) points() []point {
 	var points []point
@@ -90,7 +102,11 @@ func (s sagaTrial) cancel(p point) verdict {
 
 // attempt puts the sandbox in the state that the saga starts from, and runs it under a hook.
 func (s sagaTrial) attempt(hook func(point) verdict) (before sandbox.Sandbox, r result) {
-	s.sh("web", "echo draft > notes")
+	if s.workflow == "Rewind" {
+		s.prompt("web", "The codeword is WALRUS.\n!echo draft > notes")
+	} else {
+		s.sh("web", "echo draft > notes")
+	}
 	if s.workflow == "RecycleResume" {
 		s.ok("recycle", "web")
 	}
@@ -102,18 +118,23 @@ func (s sagaTrial) attempt(hook func(point) verdict) (before sandbox.Sandbox, r 
 
 func (s sagaTrial) check(fault string, hook func(point) verdict) {
 	before, r := s.attempt(hook)
-	after, notes := s.status("web"), "draft"
+	after, notes, words := s.status("web"), "draft", "PELICAN"
 	if r.code == 0 {
 		// Only the commit, and a restart's checkpoint, may meet a fault and go on.
 		require.Regexp(s, `cancellation after Recording the outcome|failure (before|after) Checkpointing$`, fault)
 		require.Equal(s, sandbox.Running, after.State, fault)
-		if s.workflow == "Reset" {
+		if s.workflow == "Reset" || s.workflow == "Rewind" {
 			require.Contains(s, fault, "Recording the outcome")
 			notes = ""
 		}
 	} else {
 		failure := parse[struct{ Error sandbox.Error }](s.world, r).Error
-		require.True(s, failure.Compensated || failure.Step == "Inspecting", "%s: %+v", fault, failure)
+		beforeIntent := []string{"Inspecting", "Planning the rewind", "Verifying the checkpoint"}
+		require.True(s, failure.Compensated || slices.Contains(beforeIntent, failure.Step), "%s: %+v", fault, failure)
+		require.Len(s, after.Conversations, len(before.Conversations), fault)
+		if s.workflow == "Rewind" {
+			words = "PELICAN, WALRUS"
+		}
 		require.Equal(s,
 			[]any{before.State, before.Generation, before.ContainerID, before.Volumes},
 			[]any{after.State, after.Generation, after.ContainerID, after.Volumes},
@@ -122,7 +143,7 @@ func (s sagaTrial) check(fault string, hook func(point) verdict) {
 	require.Nil(s, after.Operation, fault)
 	s.requireNoLeak()
 	reply := s.prompt("web", "!cat notes 2>/dev/null; true\n"+askCodeword)
-	require.Equal(s, strings.TrimSpace(notes+"\nI remember PELICAN."), reply.Reply, fault)
+	require.Equal(s, strings.TrimSpace(notes+"\nI remember "+words+"."), reply.Reply, fault)
 	require.Equal(s, sandbox.Native, reply.Memory, fault)
 }
 

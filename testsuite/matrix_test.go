@@ -148,6 +148,23 @@ var crashMatrix = map[string]struct {
 			c.through(1, "restore", "web", "--yes", "--checkpoint", bad)
 		},
 	},
+	// The other steps of a rewind are those of a restore, so it is killed only at its own.
+	"rewind": {
+		activities: "PlanRewind",
+		run: func(c *crashing) {
+			c.prompt("web", "The codeword is WALRUS.\n!echo spoilt > notes")
+			c.on(func(p point) verdict {
+				if p.Workflow == "Rewind" && slices.Contains([]string{"PlanRewind", "Save", "Commit"}, p.Activity) {
+					return c.decide(p)
+				}
+				return goOn
+			})
+			c.ok("rewind", "web")
+			c.on(nil)
+			require.Len(c, c.status("web").Conversations, 2)
+			require.Len(c, c.turns("web/main-dropped-1"), 2)
+		},
+	},
 	"turns": {
 		activities: "AttachAgent SendPrompt CheckpointTurn SteerTurn EndTurn WriteSummary ForgetSession",
 		run: func(c *crashing) {

@@ -127,6 +127,9 @@ type tenant struct {
 	wasStruck atomic.Bool
 	// resetInDoubt says that a reset failed with no word that it was undone, so that it may have been done.
 	resetInDoubt bool
+	// rewindInDoubt is the same for a rewind, by the word of its turn. rewound are the words that must be gone.
+	rewindInDoubt string
+	rewound       []string
 	// told are the words of the turns that reported success. The file has all of must, and may have some of may.
 	told, must, may []string
 	words           int
@@ -221,6 +224,44 @@ func (t *tenant) tell(more string) error {
 	return err
 }
 
+// regret runs a turn and rewinds it.
+func (t *tenant) regret() error {
+	began := time.Now()
+	// A turn that was near a fault may lack the checkpoints around it.
+	if err := t.tell(""); err != nil || t.wasStruck.Load() || t.disturbedSince(began) {
+		return err
+	}
+	word := t.told[len(t.told)-1]
+	turns, err := t.client.Log(t.Context(), sandbox.Ref{Sandbox: t.name})
+	if err != nil {
+		return err
+	}
+	// The agent may have gone on by itself since.
+	before := slices.IndexFunc(turns, func(turn sandbox.Turn) bool { return wordIn(turn) == word })
+	err = t.try("a rewind", func(ctx context.Context) error {
+		_, err := t.client.Rewind(ctx, sandbox.Ref{Sandbox: t.name}, starter.Rewinding{To: &before})
+		return err
+	})
+	if err == nil {
+		t.forget(word)
+	} else if !sandbox.AsError(err).Compensated {
+		t.rewindInDoubt = word
+	}
+	return err
+}
+
+func (t *tenant) forget(word string) {
+	isWord := func(other string) bool { return other == word }
+	t.told = slices.DeleteFunc(t.told, isWord)
+	t.must = slices.DeleteFunc(t.must, isWord)
+	t.may = slices.DeleteFunc(t.may, isWord)
+	t.rewound = append(t.rewound, word)
+}
+
+var wordPattern = regexp.MustCompile(`W\d+`)
+
+func wordIn(turn sandbox.Turn) string { return wordPattern.FindString(turn.Prompt) }
+
 func (t *tenant) reset() error {
 	var options []starter.Option
 	if t.random.IntN(2) == 0 {
@@ -250,8 +291,10 @@ func (t *tenant) remove() {
 func (t *tenant) step() {
 	var err error
 	switch roll := t.random.IntN(40); {
-	case roll < 13:
+	case roll < 11:
 		err = t.tell("")
+	case roll < 13:
+		err = t.regret()
 	case roll < 14:
 		err = t.tell("; echo $RANDOM$$ > package-lock.json") // the next start runs the install in place
 	case roll < 15:
@@ -305,13 +348,21 @@ func (t *tenant) verify() {
 		t.must, t.may = nil, nil
 	}
 	t.resetInDoubt = false
+	remembered := wordPattern.FindAllString(memory, -1)
+	if t.rewindInDoubt != "" && !slices.Contains(remembered, t.rewindInDoubt) { // then the file must lack it too
+		t.forget(t.rewindInDoubt)
+	}
+	t.rewindInDoubt = ""
+	for _, word := range t.rewound {
+		require.NotContains(t, remembered, word, "%s remembers a turn that was rewound", t.name)
+	}
 	require.Subset(t, lines, t.must, "%s lost work that was reported done", t.name)
 	require.Subset(t, t.may, lines, t.name)
 	require.Len(t, slices.Compact(slices.Sorted(slices.Values(lines))), len(lines), "a prompt to %s ran twice", t.name)
-	require.Subset(t, regexp.MustCompile(`W\d+`).FindAllString(memory, -1), t.told, "%s has forgotten", t.name)
+	require.Subset(t, remembered, t.told, "%s has forgotten", t.name)
 	var logged []string
 	for _, turn := range turns {
-		if word := regexp.MustCompile(`W\d+`).FindString(turn.Prompt); slices.Contains(t.told, word) {
+		if word := wordIn(turn); slices.Contains(t.told, word) {
 			logged = append(logged, word)
 		}
 	}

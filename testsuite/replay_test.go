@@ -244,6 +244,17 @@ func (h *hooked) tellEveryStory() {
 	as("restore-plain", 0, "restore", "web", "--yes", "--checkpoint", checkpoint)
 	h.on(once("Restore", at("after Running setup"), always(failFinal)))
 	as("restore-compensated", 1, "restore", "web", "--yes", "--checkpoint", checkpoint)
+	h.prompt("web", "!touch regretted")
+	h.on(once("Rewind", at("after Loading the conversation"), always(failFinal)))
+	as("rewind-compensated", 1, "rewind", "web")
+	h.on(once("Rewind", at("after Loading the conversation"), func(p point) verdict {
+		assert.NoError(h, h.cluster.TerminateWorkflow(context.Background(), p.WorkflowID, "", "by an operator"))
+		return goOn
+	}))
+	h.exits(1, "rewind", "web")
+	as("rewind-plain", 0, "rewind", "web", "--yes")
+	h.prompt("web", "Hello.")
+	as("rewind-keep-files", 0, "rewind", "web", "--keep-files")
 	folder := filepath.Dir(h.write("app/first", "mine"))
 	as("sync-plain", 0, "sync", "web", "--dir", folder)
 	h.write("app/dir/second", "mine")

@@ -30,6 +30,7 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 				s.refuseArchived, f.needFreeName, f.refuseWithSystem,
 				f.loadSource,
 				f.writeTurns,
+				f.setNotice,
 				f.saveInExistingSandbox,
 			)
 		}
@@ -38,6 +39,7 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.onFailure(s.erase),
 			f.copyWorkspace,
 			f.writeTurns,
+			f.setNotice,
 			f.saveInNewSandbox,
 			f.snapshotSystem,
 			s.prepare,
@@ -76,17 +78,22 @@ func (f *fork) refuseWithSystem() error {
 // crossesSandboxes reports whether the new conversation is in another sandbox than its parent.
 func (f *fork) crossesSandboxes() bool { return f.source.Record.ID != f.record.ID }
 
-// loadSource reads the parent, and makes the new conversation's record with no turns yet.
+// loadSource reads the parent, and starts from it.
 func (f *fork) loadSource() error {
 	source, err := get(f.local("Reading the parent"), steps.LoadSource, f.in.Origin)
 	if err != nil {
 		return err
 	}
+	f.startFrom(source)
+	return nil
+}
+
+// startFrom makes the new conversation's record, with no turns yet.
+func (f *fork) startFrom(source steps.ForkSource) {
 	f.source = source
 	f.conversation = f.emptyConversation()
 	f.conversation.Parent = source.Conversation.ID
 	f.conversation.Agent, f.conversation.Model = f.chooseAgentAndModel()
-	return nil
 }
 
 // chooseAgentAndModel returns those of the parent, unless the request names others. Where one is
@@ -124,7 +131,11 @@ func (f *fork) writeTurns() error {
 	}
 	f.conversation = written
 	f.conversation.ForkedAt = f.source.At
+	return nil
+}
 
+// setNotice decides what the fork's agent is told in its first prompt.
+func (f *fork) setNotice() error {
 	notice := f.workspaceNotice()
 	if notice == "" && f.conversation.Turns > 0 {
 		// The fork goes on just where its parent is, so its agent has the same notices still to come.

@@ -51,13 +51,18 @@ func (s *saga) repair() error {
 	return s.writeRecord(labelRecordingOutcome, steps.Writes{})
 }
 
+const labelClearingIntent = "Clearing an earlier intent"
+
 // clearEarlierIntent clears up after an operation that never ended. A creation is undone and a removal
-// is finished, which both leave no sandbox. For any other operation it removes what that made, and
-// the saga at hand finds out the rest when it inspects the sandbox.
+// is finished, which both leave no sandbox. A swap is taken back. For any other operation it removes
+// what that made, and the saga at hand finds out the rest when it inspects the sandbox.
 func (s *saga) clearEarlierIntent() error {
 	intent := s.record.Intent
 	if intent == nil || s.wroteIntent(intent) {
 		return nil
+	}
+	if s.record.IsSwapping() {
+		return s.takeBackSwap()
 	}
 	op := wire.Op(intent.Operation)
 	if !s.record.WasCreated() || op == wire.Remove || op == wire.RemoveConversation {
@@ -69,7 +74,7 @@ func (s *saga) clearEarlierIntent() error {
 	if err := s.removeStrays(); err != nil {
 		return err
 	}
-	return s.writeRecord("Clearing an earlier intent", steps.Writes{})
+	return s.writeRecord(labelClearingIntent, steps.Writes{})
 }
 
 // wroteIntent reports whether an intent is from this very run, and not from an earlier one of its request.

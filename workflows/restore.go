@@ -30,6 +30,7 @@ func Restore(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.create,
 			s.startOrMove,
 			s.onFailure(r.putFilesBack),
+			r.announce,
 			r.overwrite,
 			s.setup,
 			s.restoreSession,
@@ -49,8 +50,11 @@ type restoration struct {
 	newestID string
 }
 
-func (r *restoration) verify() error {
-	in := steps.ItemInput{Record: r.record, ID: r.in.Checkpoint}
+func (r *restoration) verify() error { return r.verifyCheckpoint(r.in.Checkpoint) }
+
+// verifyCheckpoint makes a checkpoint the target, if it is not damaged.
+func (r *restoration) verifyCheckpoint(id string) error {
+	in := steps.ItemInput{Record: r.record, ID: id}
 	verified, err := get(r.anywhere("Verifying the checkpoint"), steps.VerifyCheckpoint, in)
 	if err != nil {
 		return err
@@ -60,9 +64,18 @@ func (r *restoration) verify() error {
 	return nil
 }
 
+// notice says what the overwrite does to the sandbox.
+func (r *restoration) notice() string {
+	return fmt.Sprintf("The workspace was put back as it was at %s UTC, so later changes to files "+
+		"are gone. Running processes were ended.", r.target.CreatedAt.UTC().Format(time.DateTime))
+}
+
+func (r *restoration) announce() error {
+	r.tellUserAndAgents(r.notice())
+	return nil
+}
+
 func (r *restoration) overwrite() error {
-	r.tellUserAndAgents(fmt.Sprintf("The workspace was put back as it was at %s UTC, so later changes to files "+
-		"are gone. Running processes were ended.", r.target.CreatedAt.UTC().Format(time.DateTime)))
 	r.noteIfInexact(r.target.ID, r.target.Inexact)
 	return r.overwriteWith(r.target.ID)
 }
@@ -80,12 +93,17 @@ func (r *restoration) checkpointResult() error {
 	return r.checkpointIfChanged(r.onHost("Checkpointing the result"), r.record, sandbox.CauseRestored)
 }
 
-// putFilesBack undoes the overwrite, from the checkpoint that the saga took or else from the newest before it.
-func (r *restoration) putFilesBack() error {
-	earlierID := r.newestID
+// earlierID is that of the checkpoint which the saga took, or else of the newest before it.
+func (r *restoration) earlierID() string {
 	if r.outcome.Checkpoint != nil {
-		earlierID = r.outcome.Checkpoint.ID
+		return r.outcome.Checkpoint.ID
 	}
+	return r.newestID
+}
+
+// putFilesBack undoes the overwrite.
+func (r *restoration) putFilesBack() error {
+	earlierID := r.earlierID()
 	if earlierID == "" {
 		return nil
 	}

@@ -38,6 +38,8 @@ type saga struct {
 	systemIsNew           bool // The container that was started is a new pod, even if it has the old one's name.
 	workspaceIntact       bool // The container that was started needs no restore.
 
+	// swapIntent, once it is set, goes into the intent.
+	swapIntent *records.Swap
 	// cloned is the result of the saga's clone, if it has made one.
 	cloned steps.CloneResult
 	// builder is where it has run install.sh, if it has.
@@ -120,7 +122,12 @@ func (s *saga) observeHost() error {
 func (s *saga) recordIntent() error {
 	record := s.before
 	record.Stamp = s.nextStamp()
-	record.Intent = &records.Intent{Operation: string(s.in.Op), Request: s.in.ID, Making: s.record.Current}
+	record.Intent = &records.Intent{
+		Operation: string(s.in.Op),
+		Request:   s.in.ID,
+		Making:    s.record.Current,
+		Swap:      s.swapIntent,
+	}
 	err := do(s.local("Recording the intent"), steps.Save, steps.Writes{SandboxID: record.ID, Record: &record})
 	if err == nil {
 		s.intentRecorded = true
@@ -173,6 +180,9 @@ func (s *saga) copyWithContext(ctx workflow.Context) *saga {
 func (s *saga) commit(state sandbox.State) stepFunc {
 	return func() error { return s.commitAs(state) }
 }
+
+// commitInSameState is for a saga that starts and stops nothing.
+func (s *saga) commitInSameState() error { return s.commitAs(s.record.State) }
 
 // commitAs writes the record in its new state. That cannot be cancelled, and nothing is undone after it.
 // What the record no longer names is left in the outcome, to be purged.

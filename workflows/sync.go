@@ -92,8 +92,6 @@ func (y *syncing) recordBase() error {
 	return do(y.anywhere("Recording the base"), steps.RecordSync, in)
 }
 
-func (y *syncing) commitInSameState() error { return y.commitAs(y.record.State) }
-
 func (y *syncing) takeBack() error {
 	if y.refused {
 		return nil

@@ -36,6 +36,7 @@ func (t *turn) saveTurn(ended steps.TurnEnd, saved steps.TurnCheckpoint) error {
 
 	t.outcome.Turn = conversation.Turns
 	t.outcome.Failure = turnFailure(conversation.Turns, ended, saved)
+	t.outcome.ConversationID = conversation.ID
 	t.noteMemory(sent.Loaded)
 	t.noteIfInexact(saved.Checkpoint, saved.Inexact)
 

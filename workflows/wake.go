@@ -60,7 +60,8 @@ func (o *operation) needRunning() error {
 	if err := o.refuseErrored(); err != nil {
 		return err
 	}
-	if o.record.State != sandbox.Running || o.loaded.HostLost {
+	// A turn on a swap that never ended would be lost when that is taken back, so the resume takes it back first.
+	if o.record.State != sandbox.Running || o.loaded.HostLost || o.record.IsSwapping() {
 		return steps.ErrNotRunning
 	}
 	return nil

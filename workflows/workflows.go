@@ -57,6 +57,7 @@ var operations = []operationWorkflow{
 	{wire.Cancel, Cancel},
 	{wire.New, NewConversation},
 	{wire.Fork, Fork},
+	{wire.Rewind, Rewind},
 	{wire.Summarize, Summarize},
 	{wire.RemoveConversation, RemoveConversation},
 	{wire.Repair, Repair},

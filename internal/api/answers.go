@@ -27,6 +27,8 @@ type Outcome struct {
 	Checkpoint *sandbox.Checkpoint `json:"checkpoint,omitempty"`
 	// Made is the conversation that was added or forked.
 	Made *sandbox.Conversation `json:"conversation,omitempty"`
+	// Kept is the conversation as it was before a rewind, under its new name.
+	Kept *sandbox.Conversation `json:"kept,omitempty"`
 }
 
 // Drained is what a drain did.

@@ -30,7 +30,7 @@ func (a *app) root() *cobra.Command {
 		a.abort(), a.rm())
 	addGroup(root, "Conversations:",
 		a.prompt(), a.wait(), a.attach(), a.chat(), a.log(), a.steer(), a.cancel(),
-		a.newConversation(), a.fork(), a.acp())
+		a.newConversation(), a.fork(), a.rewind(), a.acp())
 	addGroup(root, "Files and processes:",
 		a.exec(), a.ssh(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
 		a.checkpoint(), a.checkpoints(), a.restore())
@@ -60,5 +60,6 @@ var synonyms = map[string][]string{
 	"rm":     {"delete", "remove", "destroy"},
 	"exec":   {"shell", "run"},
 	"ls":     {"ps"},
+	"rewind": {"undo", "revert"},
 	"df":     {"cache"},
 }

@@ -161,12 +161,9 @@ func (a *agent) loadSession(ctx context.Context, conn *acp.Conn, in acp.SessionP
 		return acp.Empty{}, err
 	}
 	for _, wanted := range []string{a.movedTo(in.SessionID), in.SessionID} {
-		for _, conversation := range box.Conversations {
-			if conversation.ID == wanted || conversation.Name == wanted {
-				ref := sandbox.Ref{Sandbox: a.sandbox, Conversation: conversation.Name}
-				s := a.openSession(in.SessionID, in.CWD, ref)
-				return acp.Empty{}, s.replay(ctx, conn)
-			}
+		if name, found := conversationOf(box, wanted); found {
+			s := a.openSession(in.SessionID, in.CWD, sandbox.Ref{Sandbox: a.sandbox, Conversation: name})
+			return acp.Empty{}, s.replay(ctx, conn)
 		}
 	}
 	return acp.Empty{}, acp.NotFound(in.SessionID)
@@ -185,7 +182,7 @@ func (a *agent) listSessions(ctx context.Context, _ *acp.Conn, in acp.SessionPar
 			Title:     cmp.Or(conversation.Title, conversation.Name),
 			UpdatedAt: conversation.UpdatedAt.Format(time.RFC3339),
 		}
-		if a.movedTo(conversation.ID) != "" {
+		if a.movedTo(conversation.ID) != "" || conversation.FormerName != "" {
 			// The id now leads to another conversation, so this one is listed by its name.
 			info.SessionID = conversation.Name
 		}

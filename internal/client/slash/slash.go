@@ -51,6 +51,12 @@ var Commands = []Command{
 		run:         runFork,
 	},
 	{
+		Name:        "rewind",
+		Arguments:   "[TURN] [FLAG]",
+		Description: "Undo the last turn, or all after TURN; --keep-files leaves the files",
+		run:         runRewind,
+	},
+	{
 		Name:        "restart",
 		Description: "Restart the sandbox and run setup",
 		run:         runRestart,

@@ -40,6 +40,7 @@ func (s *Server) Handler() http.Handler {
 	s.addTranscripts()
 	s.addLifecycle()
 	s.addConversations()
+	s.addRewind()
 	s.addUploads()
 	s.addStreams()
 	s.addTerminals()

@@ -16,6 +16,8 @@ type Conversation struct {
 	Title    string `json:"title,omitempty"`
 	Parent   string `json:"parent,omitempty"`
 	ForkedAt int    `json:"forked_at,omitempty"`
+	// FormerName is the name that the conversation had until a [Swap] gave that to another.
+	FormerName string `json:"former_name,omitempty"`
 	// Agent and Model are set where the conversation does not follow the spec.
 	Agent sandbox.Agent `json:"agent,omitzero"`
 	Model string        `json:"model,omitempty"`

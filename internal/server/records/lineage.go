@@ -35,6 +35,11 @@ func (c Checkpoint) Points() []Point {
 	return append(slices.Clone(c.Lineage.Branchings), own)
 }
 
+// DescendsFrom reports whether the checkpoint is another, or follows from it.
+func (c Checkpoint) DescendsFrom(other Checkpoint) bool {
+	return slices.ContainsFunc(c.Points(), Mark{Line: other.Lineage.Line, At: other.CreatedAt}.leadsTo)
+}
+
 // Branch returns the lineage of a workspace that goes on from the checkpoint, on a new line.
 func (c Checkpoint) Branch(line string) Lineage {
 	points := c.Points()

@@ -48,6 +48,8 @@ type Intent struct {
 	Request   string `json:"request"`
 	// Making names all that the operation may create.
 	Making Placement `json:"making"`
+	// Swap is set once the operation may have changed which conversation a name is for.
+	Swap *Swap `json:"swap,omitempty"`
 }
 
 // WasCreated reports whether the sandbox has had a container, as every one has once its creation has ended.

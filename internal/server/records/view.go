@@ -61,6 +61,7 @@ func (r Sandbox) ConversationView(c Conversation) sandbox.Conversation {
 		Title:        c.Title,
 		Parent:       c.Parent,
 		ForkedAt:     c.ForkedAt,
+		FormerName:   c.FormerName,
 		Agent:        agent.String(),
 		Model:        model,
 		ACPSessionID: loaded.ACPSessionID,

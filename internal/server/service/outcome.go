@@ -28,6 +28,7 @@ func (s *Service) operate(
 		Notices:    result.Notices,
 		Checkpoint: result.Checkpoint,
 		Made:       result.Made,
+		Kept:       result.Kept,
 	}
 	if err != nil {
 		return outcome, err

@@ -47,7 +47,7 @@ func (s *Service) Prompt(
 	if call.Brief {
 		return answer, nil
 	}
-	recorded, err := s.readReply(ctx, request.Ref(), result.Turn)
+	recorded, err := s.readReply(ctx, s.whereTurnIs(ctx, call, request.Ref(), result), result.Turn)
 	if err == nil {
 		answer.Turn = recorded
 	} else if answer.Failure == nil {

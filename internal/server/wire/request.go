@@ -263,8 +263,12 @@ type Result struct {
 	Checkpoint *sandbox.Checkpoint `json:"checkpoint,omitempty"`
 	// Made is a conversation that is new.
 	Made *sandbox.Conversation `json:"made,omitempty"`
+	// Kept is the conversation whose name Made has taken.
+	Kept *sandbox.Conversation `json:"kept,omitempty"`
 	// Turn is the turn that was taken, steered or cancelled.
 	Turn int `json:"turn,omitempty"`
+	// ConversationID is that of the conversation which has a turn that was taken, whatever its name is by now.
+	ConversationID string `json:"conversation_id,omitempty"`
 	// Failure is why a turn that is recorded did not end well.
 	Failure *sandbox.Error `json:"failure,omitempty"`
 	// Next is the id of the prompt that a steering message became.

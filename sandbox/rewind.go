@@ -1,0 +1,32 @@
+package sandbox
+
+import (
+	"fmt"
+	"strings"
+)
+
+// RewindPlan is what a rewind would do.
+type RewindPlan struct {
+	// To is the last turn that stays, or 0. Dropped is the turns after it, with any that is live.
+	To      int   `json:"to"`
+	Dropped Range `json:"dropped"`
+	// KeptAs is the name under which the conversation is kept as it was.
+	KeptAs string `json:"kept_as"`
+	// Others names the other conversations whose changes to files would be undone, or whose live turns would be ended.
+	Others []string `json:"others,omitempty"`
+	// KeepsEdits says that files changed between turn To and the next, and that those changes stay.
+	KeepsEdits bool `json:"keeps_edits,omitempty"`
+	// UndoesEdits says that a checkpoint has later changes which the dropped turns did not make.
+	UndoesEdits bool `json:"undoes_edits,omitempty"`
+	// BeforeReset says that the files are those of a workspace which a reset has since replaced.
+	BeforeReset bool `json:"before_reset,omitempty"`
+}
+
+// Warning says what the rewind would do to other conversations, or is "".
+func (p RewindPlan) Warning() string {
+	if len(p.Others) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The files are shared, so this also undoes the work of %s since turn %d began.",
+		strings.Join(p.Others, ", "), p.Dropped.First)
+}
