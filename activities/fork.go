@@ -101,6 +101,9 @@ func checkpointToFork(ctx context.Context, box store.Box, source steps.ForkSourc
 	if err != nil {
 		return records.Checkpoint{}, err
 	}
+	if turn.Origin == sandbox.OriginImport { // The files of its time were never here.
+		return box.NewestCheckpoint(ctx, source.Record)
+	}
 	found, err := box.Checkpoint(ctx, turn.Checkpoint)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
 		return records.Checkpoint{}, sandbox.CodeNotFound.Errorf(

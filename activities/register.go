@@ -39,6 +39,7 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.CopyWorkspace, a.CopyWorkspace)
 	register(registry, steps.WriteSummary, a.WriteSummary)
 	register(registry, steps.PlanRewind, a.PlanRewind)
+	register(registry, steps.WriteImport, a.WriteImport)
 
 	register(registry, steps.PickHost, a.PickHost)
 	register(registry, steps.CheckHost, a.CheckHost)

@@ -83,6 +83,8 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 	use("steer", "web", "mind the tests")
 	use("cancel", "web")
 	require.Equal(t, sandbox.Cancelled, parse[starter.Reply](w, turn()).StopReason)
+	use("import", "web/imported", w.sessionFile())
+	use("export", "web/imported")
 	checkpoint := w.operate("checkpoint", "web").Checkpoint.ID
 	for _, command := range [][]string{
 		{"set", "web", "--model", "large"}, {"ls"}, {"status", "web"}, {"log", "web"}, {"hosts"}, {"doctor"}, {"version"},

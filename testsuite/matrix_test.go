@@ -180,9 +180,11 @@ var crashMatrix = map[string]struct {
 		},
 	},
 	"new, fork and archive": {
-		activities: "LoadSource WriteFork CopyWorkspace SnapshotSystem",
+		activities: "LoadSource WriteFork CopyWorkspace SnapshotSystem WriteImport",
 		run: func(c *crashing) {
 			c.through(0, "new", "web/empty")
+			c.through(0, "import", "web/empty", c.sessionFile())
+			require.Len(c, c.turns("web/empty"), 1)
 			c.through(0, "fork", "web", "copy", "--with-system")
 			c.requireRecall("copy", sandbox.Native, "PELICAN")
 			require.Len(c, c.status("web").Conversations, 2)

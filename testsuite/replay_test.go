@@ -266,6 +266,7 @@ func (h *hooked) tellEveryStory() {
 	as("empty", 0, "new", "web/empty")
 	as("fork-summary", 0, "fork", "web", "web/short", "--summary")
 	as("fork-sandbox", 0, "fork", "web", "copy")
+	as("import-plain", 0, "import", "web/empty", h.sessionFile())
 	as("conversation", 0, "rm", "web/empty", "--yes")
 	h.prompt("web", "&"+until("woken"))
 	h.sh("web", "touch woken")

@@ -58,6 +58,7 @@ var operations = []operationWorkflow{
 	{wire.New, NewConversation},
 	{wire.Fork, Fork},
 	{wire.Rewind, Rewind},
+	{wire.Import, Import},
 	{wire.Summarize, Summarize},
 	{wire.RemoveConversation, RemoveConversation},
 	{wire.Repair, Repair},

@@ -9,16 +9,17 @@ import (
 
 	"github.com/respawn/respawn/internal/agents/acp"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/internal/transcript/mask"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// These bound one event. The agent's own session keeps the whole of a tool's input and output.
+// These bound one event, as they do one that is imported.
 const (
-	maxTextBytes      = 256 << 10
-	maxToolFieldBytes = 32 << 10
-	maxLabelBytes     = 1 << 10
-	maxPlanItems      = 200
+	maxTextBytes      = transcript.MaxTextBytes
+	maxToolFieldBytes = transcript.MaxToolFieldBytes
+	maxLabelBytes     = transcript.MaxLabelBytes
+	maxPlanItems      = transcript.MaxPlanItems
 )
 
 // journal turns an agent's updates into masked events, a line of JSON each.

@@ -1,16 +1,11 @@
 package guest
 
 import (
-	"strings"
+	"github.com/respawn/respawn/internal/transcript"
 )
 
 // truncate cuts text to limit bytes, and shows with an ellipsis that it has done so.
-func truncate(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
+func truncate(text string, limit int) string { return transcript.CutBytes(text, limit) }
 
 // firstN returns at most n items from the start of a slice.
 func firstN[T any](items []T, n int) []T { return items[:min(len(items), n)] }

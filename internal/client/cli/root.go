@@ -30,7 +30,7 @@ func (a *app) root() *cobra.Command {
 		a.abort(), a.rm())
 	addGroup(root, "Conversations:",
 		a.prompt(), a.wait(), a.attach(), a.chat(), a.log(), a.steer(), a.cancel(),
-		a.newConversation(), a.fork(), a.rewind(), a.acp())
+		a.newConversation(), a.fork(), a.rewind(), a.importSession(), a.exportSession(), a.acp())
 	addGroup(root, "Files and processes:",
 		a.exec(), a.ssh(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
 		a.checkpoint(), a.checkpoints(), a.restore())

@@ -42,6 +42,7 @@ func (s *Server) Handler() http.Handler {
 	s.addConversations()
 	s.addRewind()
 	s.addUploads()
+	s.addSessions()
 	s.addStreams()
 	s.addTerminals()
 	s.addWorkingTrees()

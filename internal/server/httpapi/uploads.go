@@ -13,21 +13,27 @@ import (
 
 func (s *Server) addUploads() {
 	const uploads = sandboxRoute + "/uploads"
-	addStream(s, "POST "+uploads, "Upload a script, a tar, a prompt or an edited thread", route.JSONType, serveUpload)
+	const summary = "Upload a script, a tar, a prompt, an edited thread or a session"
+	addStream(s, "POST "+uploads, summary, route.JSONType, serveUpload)
 	addStream(s, "GET "+uploads+"/{checksum}", "Read an upload", anyBytes, serveDownload)
 }
 
 type uploadInput struct {
 	SandboxPath
-	Kind api.UploadKind `query:"kind" enum:"file,prompt,thread" default:"file"`
+	Kind api.UploadKind `query:"kind" enum:"file,prompt,thread,session" default:"file"`
 }
 
 func serveUpload(ctx context.Context, in *uploadInput, x exchange) error {
-	upload := uploadText
-	if in.Kind == api.UploadFile {
-		upload = uploadFile
+	var uploaded api.Uploaded
+	var err error
+	switch in.Kind {
+	case api.UploadFile:
+		uploaded, err = uploadFile(ctx, in, x)
+	case api.UploadSession:
+		uploaded, err = x.service.UploadSession(ctx, in.Sandbox, x.r.Body)
+	default:
+		uploaded, err = uploadText(ctx, in, x)
 	}
-	uploaded, err := upload(ctx, in, x)
 	if err != nil {
 		return err
 	}

@@ -164,6 +164,8 @@ type Origin struct {
 	Model      string        `json:"model,omitempty"`
 	Title      string        `json:"title,omitempty"`
 	WithSystem bool          `json:"with_system,omitempty"`
+	// Session is the upload that an import is made from.
+	Session string `json:"session,omitempty"`
 }
 
 // Ref names the conversation that the request is about.
