@@ -1,12 +1,15 @@
 package testsuite_test
 
 import (
+	"encoding/json"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/dev/testenv"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -16,6 +19,13 @@ func (w *world) attachScripted(conversation string, flags ...string) *pane {
 	p := w.inTmux(append([]string{"attach", conversation}, flags...)...)
 	p.await("scripted>")
 	return p
+}
+
+func (w *world) uploadPrompt(box, text string) wire.Prompt {
+	w.Helper()
+	var uploaded api.Uploaded
+	require.NoError(w, json.Unmarshal([]byte(w.api(200, "POST /sandboxes/"+box+"/uploads?kind=prompt", text)), &uploaded))
+	return wire.Prompt{Upload: uploaded.Checksum}
 }
 
 func (p *pane) detach() {
@@ -79,10 +89,17 @@ func TestAPromptIsRefusedWhileSomeoneIsAttachedAndTakesOverOnceTheyHaveLeft(t *t
 	first := w.attachScripted("web")
 	first.enter("The codeword is PELICAN")
 	w.awaitTurns("web", 1)
-	for _, refused := range [][]string{{"prompt"}, {"steer"}, {"prompt", "--request-id", "named"}} {
-		failure := w.fails(4, append(refused, "web", "Hello")...)
-		require.Contains(t, failure.Message, "someone is attached", refused)
+	require.Regexp(t, `web +running +attached`, w.ok("ls").stdout)
+	for _, refused := range [][]string{
+		{"prompt", "web", "Hello"}, {"steer", "web", "Hello"}, {"rewind", "web", "--keep-files"},
+	} {
+		require.Contains(t, w.fails(4, refused...).Message, "someone is attached", refused)
 	}
+	// The guest refuses too, as it must for a prompt that was admitted before anyone attached.
+	_, err := w.dispatcher().Run(t.Context(), wire.Request{
+		ID: "earlier", Op: wire.Turn, Sandbox: "web", Conversation: "main", Prompt: w.uploadPrompt("web", "Hello"),
+	})
+	require.ErrorContains(t, err, "someone is attached")
 	w.prompt("web/other", "Hello")
 
 	second := w.attachScripted("web", "--detach-keys", "ctrl-p,q")
@@ -93,6 +110,7 @@ func TestAPromptIsRefusedWhileSomeoneIsAttachedAndTakesOverOnceTheyHaveLeft(t *t
 	second.await("exit code 0")
 
 	// The turn goes on with nobody attached, and the prompt comes after it.
+	w.exits(124, "wait", "web", "--timeout", "1ms")
 	waitForPrompt := w.background("prompt", "web", askCodeword)
 	w.sh("web", "touch gate.go")
 	require.Contains(t, waitForPrompt().stdout, "PELICAN")
@@ -144,6 +162,25 @@ func TestCancelEndsATurnInATerminal(t *testing.T) {
 	p.press("C-d")
 	p.await("The agent has quit")
 	p.await("exit code 0")
+}
+
+func TestATurnInATerminalHasItsDiffAndCanBeRewound(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	w.create("web")
+	w.sh("web", "echo mine > before")
+	p := w.attachScripted("web")
+	p.enter("!echo one > notes # The codeword is ALPHA")
+	w.awaitTurns("web", 1)
+	p.enter("!echo two > notes # The codeword is BRAVO")
+	w.awaitTurns("web", 2)
+	require.NotContains(t, w.ok("diff", "web", "--turn", "1").stdout, "mine")
+	require.Contains(t, w.ok("diff", "web").stdout, "-one\n+two")
+
+	w.ok("rewind", "web")
+	p.await("the terminal was closed")
+	require.Equal(t, "one", w.sh("web", "cat notes"))
+	w.requireRecall("web", sandbox.Native, "ALPHA")
 }
 
 func TestOnlyATerminalThatWasLeftGivesWayToTheIdlePolicy(t *testing.T) {

@@ -123,11 +123,13 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 	chat.expect("/exit\r", "")
 	require.Zero(t, chat.exitCode())
 
+	w.attachScripted("web").detach()
+
 	editor := w.openEditor("web")
 	require.Equal(t, string(sandbox.EndTurn), editor.send(acp.Block{Type: "text", Text: "hello"}))
 	editor.close()
 
-	used = append(used, "pull", "port", "chat", "acp")
+	used = append(used, "pull", "port", "chat", "attach", "acp")
 	for _, listed := range listedCommand.FindAllStringSubmatch(w.ok("--help").stdout, -1) {
 		require.Contains(t, used, listed[1], "a new command needs a line in this test")
 	}

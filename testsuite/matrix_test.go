@@ -245,8 +245,8 @@ var crashMatrix = map[string]struct {
 			c.ok("set", "web", "--turn-timeout", "1h", "--restart")
 		},
 	},
-	"a turn that the agent began, and an abort": {
-		activities: "FindOwnTurn",
+	"a turn that the agent began, an abort and a terminal": {
+		activities: "FindOwnTurn OpenTerminal",
 		run: func(c *crashing) {
 			c.prompt("web", "&"+until("go")+"; echo once")
 			c.during(func() {
@@ -260,6 +260,11 @@ var crashMatrix = map[string]struct {
 			require.Equal(c, "Turn unwanted is aborted", c.through(0, "abort", "web", "unwanted").stdout)
 			require.Equal(c, 1, turn().code)
 			require.Len(c, c.turns("web"), 4)
+			c.during(func() {
+				_, err := c.client().OpenTerminal(c.Context(), sandbox.Ref{Sandbox: "web"})
+				require.NoError(c, err)
+			})
+			c.attachScripted("web").detach()
 		},
 	},
 	"an install that is made, and then run in place": {

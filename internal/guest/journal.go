@@ -64,6 +64,9 @@ func (j *journal) addWhole(event sandbox.Event) {
 		j.addEvent(sandbox.Event{Kind: sandbox.EventTool, Tool: j.maskToolCall(event.Tool)})
 	case sandbox.EventPlan:
 		j.addPlan(event.Plan)
+	case sandbox.EventMessage, sandbox.EventThought:
+		j.addText(event.Kind, event.Text)
+		j.flushText()
 	default:
 		j.addEvent(sandbox.Event{Kind: event.Kind, Text: j.secrets.maskAndTruncate(event.Text, maxTextBytes)})
 	}
@@ -135,6 +138,13 @@ func (j *journal) addText(kind sandbox.EventKind, text string) {
 		j.textKind = kind
 	}
 	j.writeText(j.masker.Push(j.secrets.masks(), []byte(text)))
+}
+
+// flushText is for text that is known to be whole.
+func (j *journal) flushText() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.writeText(j.masker.Flush())
 }
 
 // addEvent adds an event after any text that was held back.

@@ -63,14 +63,22 @@ func (s *server) openTerminal(_ context.Context, in guestapi.TerminalInput) (gue
 func (s *server) listTerminals(context.Context, guestapi.None) (guestapi.Terminals, error) {
 	terminals := guestapi.Terminals{}
 	for _, c := range s.allConversations() {
-		switch t := c.terminal.Load(); {
-		case t.hasViewer():
-			terminals[c.id] = guestapi.TerminalAttached
-		case t != nil:
-			terminals[c.id] = guestapi.TerminalLeft
+		if t := c.terminal.Load(); t != nil {
+			terminals[c.id] = t.state()
 		}
 	}
 	return terminals, nil
+}
+
+func (t *terminal) state() guestapi.TerminalState {
+	switch {
+	case t.hasViewer():
+		return guestapi.TerminalAttached
+	case t.turns.catchUp() != nil || t.conversation.hasUnnumberedJournal():
+		return guestapi.TerminalWorking
+	default:
+		return guestapi.TerminalIdle
+	}
 }
 
 // start runs the program for its first viewer. The caller holds mu.

@@ -29,13 +29,14 @@ type TerminalInput struct {
 	GitToken    string           `json:"git_token"`
 }
 
-// TerminalState says whether someone is attached to a terminal.
+// TerminalState says whether someone is attached to a terminal, and if not whether its agent is at work.
 type TerminalState string
 
 // The states of a terminal.
 const (
 	TerminalAttached TerminalState = "attached"
-	TerminalLeft     TerminalState = "left"
+	TerminalWorking  TerminalState = "working" // it was left, and has a turn that is live or has no number yet
+	TerminalIdle     TerminalState = "idle"
 )
 
 // Terminals has the state of each open terminal, by the id of its conversation.
@@ -54,9 +55,9 @@ const (
 	ViewerTimeout   = 30 * time.Second
 )
 
-// ErrAttached is the error of a prompt to a conversation whose terminal has a viewer.
+// ErrAttached is the error of a request for the session that a terminal with a viewer is using.
 var ErrAttached = sandbox.CodeConflict.Errorf(
-	"someone is attached to this conversation's terminal: type it there, or detach there first")
+	"someone is attached to this conversation's terminal; go on there, or detach there first")
 
 // ErrNoTerminal is the error of a viewer whose terminal has been closed, or was never opened.
 var ErrNoTerminal = sandbox.CodeNotFound.Errorf("the conversation has no terminal open")

@@ -17,7 +17,7 @@ func (s *Server) addTerminals() {
 	addStream(s, post+"/terminal-stream", "Attach to that, in lines of JSON both ways",
 		"application/x-ndjson", serveTerminal)
 	addJSONStream[guestapi.Terminals](s, "GET "+sandboxRoute+"/terminals",
-		"Whether someone is attached to each open terminal, by its conversation's id", serveTerminals)
+		"The state of each open terminal, by its conversation's id", serveTerminals)
 }
 
 func (s *Server) openTerminal(

@@ -33,9 +33,11 @@ const (
 	FeatureInstalls Feature = "installs"
 	// FeatureDisk is a spec's disk.
 	FeatureDisk Feature = "disk sizes"
-	// FeatureRewind, FeatureImport and FeatureAttach are the operations of those names.
+	// FeatureRewind is the operation Rewind, and the repair of one.
 	FeatureRewind Feature = "rewind"
+	// FeatureImport is the operation Import.
 	FeatureImport Feature = "import"
+	// FeatureAttach is an agent's own terminal, and the turns in it.
 	FeatureAttach Feature = "attach"
 	// FeaturePromptFiles is images and files in a prompt.
 	FeaturePromptFiles Feature = "files in a prompt"

@@ -77,7 +77,7 @@ func (s *Service) run(
 	if err := s.requireFeatures(ctx, request); err != nil {
 		return api.Ticket{}, wire.Result{}, err
 	}
-	if err := s.refuseIfAttached(ctx, call, request); err != nil {
+	if err := s.refuseIfAttached(ctx, request); err != nil {
 		return api.Ticket{}, wire.Result{}, err
 	}
 	if prepare != nil {

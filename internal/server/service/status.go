@@ -100,11 +100,15 @@ func (s *Service) view(ctx context.Context, record records.Sandbox, finding flee
 		record, operation = s.reconcile(ctx, record, *finding.Observation)
 	}
 	view := record.View(conversations)
+	terminals := s.terminalsOf(ctx, record, conversations...)
+	for i, conversation := range view.Conversations {
+		view.Conversations[i] = withTerminal(conversation, terminals)
+	}
 	view.Operation = operation
 	if warning != "" {
 		view.Warnings = append(view.Warnings, warning)
 	}
-	if !isBusy(view) {
+	if !isBusy(view) && !slices.ContainsFunc(view.Conversations, isAttached) {
 		view.NextIdle = record.Settings.Spec.Idle.Next(view.State, view.ActiveAt)
 	}
 	return view, nil
@@ -137,6 +141,8 @@ func (s *Service) reconcile(
 	}
 	return *newer, s.operationOf(ctx, *newer)
 }
+
+func isAttached(c sandbox.Conversation) bool { return c.Activity == sandbox.ActivityAttached }
 
 func isBusy(view sandbox.Sandbox) bool {
 	isLive := func(conversation sandbox.Conversation) bool { return conversation.Live }
@@ -174,9 +180,10 @@ func (s *Service) withAgenda(ctx context.Context, view sandbox.Sandbox, agenda *
 	return view
 }
 
-// withQueuedTurns shows a conversation as working from the moment that a prompt is admitted.
+// withQueuedTurns shows a conversation as working from the moment that a prompt is admitted, unless
+// someone is attached to it.
 func withQueuedTurns(conversation sandbox.Conversation, agenda wire.Agenda) sandbox.Conversation {
-	if slices.Contains(agenda.Working, conversation.Name) {
+	if slices.Contains(agenda.Working, conversation.Name) && conversation.Activity != sandbox.ActivityAttached {
 		conversation.Activity = sandbox.ActivityWorking
 		conversation.Error = ""
 	}

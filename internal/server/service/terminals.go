@@ -13,6 +13,7 @@ import (
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/fleet"
 	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -104,15 +105,39 @@ func (s *Service) terminalsOf(
 	return terminals
 }
 
-// refuseIfAttached spares a message the wait behind a turn in the terminal. The guest would refuse it after that.
-// A request that may be a repeat is left to the guest, since it may have been run before anyone attached.
-func (s *Service) refuseIfAttached(ctx context.Context, call Call, request wire.Request) error {
-	if call.MayRepeat || (request.Op != wire.Turn && request.Op != wire.Steer) {
+// withTerminal shows what only the guest knows of a conversation.
+func withTerminal(conversation sandbox.Conversation, terminals guestapi.Terminals) sandbox.Conversation {
+	switch terminals[conversation.ID] {
+	case guestapi.TerminalAttached:
+		conversation.Activity = sandbox.ActivityAttached
+		conversation.Error = ""
+	case guestapi.TerminalWorking:
+		conversation.Activity = sandbox.ActivityWorking
+		conversation.Error = ""
+	case guestapi.TerminalIdle:
+	}
+	return conversation
+}
+
+// needsSession reports whether a request uses or replaces a conversation's session, and leaves its processes running.
+func needsSession(request wire.Request) bool {
+	return slices.Contains([]wire.Op{wire.Turn, wire.Steer, wire.Import}, request.Op) ||
+		(request.Op == wire.Rewind && request.KeepWorkspace)
+}
+
+// refuseIfAttached refuses at once. The guest refuses a prompt too, but only after any turn in the terminal has ended.
+// A request that was run before anyone attached may still be repeated.
+func (s *Service) refuseIfAttached(ctx context.Context, request wire.Request) error {
+	if !needsSession(request) {
 		return nil
 	}
 	t, err := s.findThread(ctx, request.Ref())
-	if err == nil && s.terminalsOf(ctx, t.record, t.conversation)[t.conversation.ID] == guestapi.TerminalAttached {
-		return guestapi.ErrAttached
+	if err != nil || s.terminalsOf(ctx, t.record, t.conversation)[t.conversation.ID] != guestapi.TerminalAttached {
+		return nil //nolint:nilerr // The request's own workflow reports what cannot be found.
 	}
-	return nil
+	receipt, err := store.FindReceipt[wire.Result](ctx, t.box, request.ID)
+	if err != nil || receipt != nil {
+		return err
+	}
+	return guestapi.ErrAttached
 }

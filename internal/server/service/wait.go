@@ -71,7 +71,14 @@ func (s *Service) lookAt(ctx context.Context, ref sandbox.Ref) (sandbox.Waited, 
 	if err != nil {
 		return sandbox.Waited{}, err
 	}
+	// For the same reason, the record is read again after the guest has been asked.
+	terminals := s.terminalsOf(ctx, t.record, t.conversation)
+	if len(terminals) > 0 {
+		if t, err = s.findThread(ctx, ref); err != nil {
+			return sandbox.Waited{}, err
+		}
+	}
 	conversation, err := t.box.Summarized(ctx, t.conversation)
-	view := withQueuedTurns(t.record.ConversationView(conversation), agenda)
+	view := withQueuedTurns(withTerminal(t.record.ConversationView(conversation), terminals), agenda)
 	return sandbox.Waited{Sandbox: t.record.Name, Conversation: view}, err
 }
