@@ -51,10 +51,14 @@ func (t *turn) openTerminal() error {
 // noteWhatAgentIsNotTold gives the user the notices that a prompt would have given the agent.
 func (t *turn) noteWhatAgentIsNotTold(agent steps.AttachedAgent) {
 	t.noteMemory(agent.LoadedAgent)
-	for _, notice := range t.record.UntoldNotices(*t.loaded.Conversation) {
-		t.tellUser("the agent has not been told this: " + notice)
-	}
+	notices := t.record.UntoldNotices(*t.loaded.Conversation)
 	if agent.Notice != "" {
-		t.tellUser(agent.Notice)
+		notices = append(notices, agent.Notice)
+	}
+	for _, notice := range notices {
+		t.tellUser(notice)
+	}
+	if len(notices) > 0 {
+		t.tellUser("in its own terminal the agent is not told of this, so mention it if it matters")
 	}
 }

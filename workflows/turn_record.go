@@ -57,6 +57,11 @@ func (t *turn) conversationAfter(ended steps.TurnEnd, saved steps.TurnCheckpoint
 	next.Session = saved.Session
 	next.UpdatedAt = t.now()
 	next.Title = cmp.Or(next.Title, sent.Title)
+	if sent.Origin == sandbox.OriginAttach {
+		// The user was shown the notices, which would be out of date by the next prompt.
+		next.ToldThrough = t.record.Stamp.Epoch
+		next.Notice = ""
+	}
 	if t.agent == nil {
 		// This workflow only followed the turn, so it does not know what the agent was loaded with or told.
 		return next
