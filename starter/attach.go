@@ -3,6 +3,7 @@ package starter
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -38,10 +39,9 @@ type Viewer struct {
 func (c *Client) Attach(ctx context.Context, ref sandbox.Ref, viewer Viewer) (exitCode *int, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	a := &attachment{client: c, ref: ref, viewer: viewer, keys: make(chan []byte)}
+	a := &attachment{client: c, ref: ref, viewer: viewer, id: rand.Text(), keys: make(chan []byte)}
 	go a.readKeys(ctx)
 
-	var lostAt time.Time
 	for {
 		exitCode, wasConnected, err := a.view(ctx)
 		code := sandbox.CodeOf(err)
@@ -49,9 +49,9 @@ func (c *Client) Attach(ctx context.Context, ref sandbox.Ref, viewer Viewer) (ex
 			return exitCode, err
 		}
 		if wasConnected {
-			lostAt = time.Now()
+			a.lostAt = time.Now()
 		}
-		if time.Since(lostAt) > c.config.Patience {
+		if time.Since(a.lostAt) > c.config.Patience {
 			return nil, sandbox.CodeUnavailable.Errorf("%v\nThe terminal goes on; come back with: respawn attach %s", err, ref)
 		}
 		if wasConnected && viewer.Reconnecting != nil {
@@ -74,6 +74,9 @@ type attachment struct {
 	client *Client
 	ref    sandbox.Ref
 	viewer Viewer
+	id     string
+	// lostAt is when the last connection ended, and is zero until one has.
+	lostAt time.Time
 	// keys is closed when the viewer detaches.
 	keys chan []byte
 }
@@ -117,7 +120,8 @@ func (a *attachment) view(ctx context.Context) (exitCode *int, wasConnected bool
 	ctx, cancel := context.WithCancelCause(ctx)
 	frames, toFrames := io.Pipe()
 	context.AfterFunc(ctx, func() { _ = frames.Close() })
-	body, err := guestapi.WithLine(guestapi.Terminal(a.viewer.Terminal), frames)
+	in := guestapi.ViewInput{Terminal: guestapi.Terminal(a.viewer.Terminal), Viewer: a.id, Reconnect: !a.lostAt.IsZero()}
+	body, err := guestapi.WithLine(in, frames)
 	if err != nil {
 		cancel(err)
 		return nil, false, err

@@ -183,6 +183,52 @@ func TestATurnInATerminalHasItsDiffAndCanBeRewound(t *testing.T) {
 	w.requireRecall("web", sandbox.Native, "ALPHA")
 }
 
+func TestAQueuedTurnStartsFromTheFilesOfTheOneBefore(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	w.create("web")
+	p := w.attachScripted("web")
+	p.enter("!" + gated("first"))
+	w.awaitFile("web", "first.started")
+	p.enter("!" + gated("second"))
+	w.sh("web", "touch first.go")
+	w.awaitTurns("web", 1)
+	w.sh("web", "touch second.go")
+	w.awaitTurns("web", 2)
+	w.ok("rewind", "web", "--yes")
+	w.sh("web", "test -e first.started && test ! -e second.go")
+}
+
+func TestASessionThatAToolMakesDoesNotBecomeTheConversations(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	w.create("web")
+	const nestedRun = `echo '{"session":"n","kind":"user_message_chunk","text":"Hi"}' > $SCRIPTED_HOME/sessions/n.jsonl; `
+	w.ok("cp", w.write("nested.sh", nestedRun+gated("nested")), "web:nested.sh")
+	p := w.attachScripted("web")
+	p.enter("The codeword is PELICAN")
+	p.enter("!sh nested.sh")
+	w.awaitFile("web", "nested.started")
+	p.detach()
+	w.status("web") // This has the guest read the files.
+	w.sh("web", "touch nested.go")
+	w.requireRecall("web", sandbox.Native, "PELICAN")
+	require.Len(t, w.turns("web"), 3)
+}
+
+func TestAttachThawsAPromptsTurnAndWaitsForIt(t *testing.T) {
+	t.Parallel()
+	w := onProcesses(t)
+	w.create("web")
+	turn := w.liveTurn("web", "a")
+	w.ok("pause", "web")
+	p := w.inTmux("attach", "web")
+	w.awaitState("web", sandbox.Running)
+	w.sh("web", "touch a.go")
+	require.Zero(t, turn().code)
+	p.await("passed a\nscripted>")
+}
+
 func TestOnlyATerminalThatWasLeftGivesWayToTheIdlePolicy(t *testing.T) {
 	t.Parallel()
 	w := onProcesses(t)

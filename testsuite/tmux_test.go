@@ -69,8 +69,7 @@ func (p *pane) paste(line string) {
 
 func (p *pane) enter(line string) {
 	p.Helper()
-	p.paste(line)
-	p.press("Enter")
+	p.press("-l", "--", line+"\r")
 }
 
 // pressEnterUntil is for an interface that ignores the key while it starts, or just after a paste.

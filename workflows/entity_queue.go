@@ -55,7 +55,8 @@ func (e *entity) submit(_ workflow.Context, request wire.Request) (wire.Admissio
 		return wire.Admission{Queued: !known.isStarted()}, nil
 	}
 	// A prompt would wait behind a frozen turn for ever, so it has the sandbox resumed.
-	if (request.Op == wire.Turn || request.Op == wire.Steer) && e.hasFrozenTurn() {
+	needsAgent := request.Op == wire.Turn || request.Op == wire.Steer || request.Op == wire.Attach
+	if needsAgent && e.hasFrozenTurn() {
 		e.enqueue(e.autoRequest(wire.Request{Op: wire.Resume}))
 	}
 	admitted := e.enqueue(request)

@@ -187,6 +187,9 @@ func (s *server) numberOwnTurn(_ context.Context, in guestapi.NumberInput) (gues
 	if len(paths) == 0 || c.hasJournal(in.Turn) {
 		return guestapi.None{}, nil
 	}
+	if err := s.setGitToken(in.GitToken); err != nil {
+		return guestapi.None{}, err
+	}
 	// It is nil for a turn from before the guest started, and a turn that has a later one behind it has ended.
 	t := c.unnumberedTurn.Load()
 	isNewest := len(paths) == 1

@@ -37,7 +37,9 @@ func (c *conversation) attach(
 	if err != nil {
 		return guestapi.Attachment{}, err
 	}
-	if !gone { // it is in a turn, which the worker follows to its end before it asks again
+	// The worker records a terminal's turns before it asks again. Until then, only this session has them, so it is not
+	// put at risk by a load that may fail.
+	if !gone || c.terminalIsAhead() {
 		return guestapi.Attachment{Session: c.storedSession(), CWD: c.server.projectDir(), OwnTurn: true}, nil
 	}
 	if a := c.agent.Load(); c.canReuse(a, in) {

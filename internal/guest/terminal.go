@@ -26,8 +26,9 @@ type terminal struct {
 	// closed is closed once the program has ended and all that it did is in journals.
 	closed chan struct{}
 
-	// mu guards the fields below, each of which is set once.
-	mu sync.Mutex
+	// mu guards the fields below. All but lastViewer are set once.
+	mu         sync.Mutex
+	lastViewer string
 	// cmd and screen are nil until the first viewer comes: a program asks its terminal questions as it starts.
 	cmd    *exec.Cmd
 	screen *screen.Screen

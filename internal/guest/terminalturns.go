@@ -19,9 +19,11 @@ type terminalTurns struct {
 	terminal *terminal
 
 	// mu guards the fields below.
-	mu         sync.Mutex
-	files      *sessionlog.Follower
-	lastGrowth time.Time
+	mu    sync.Mutex
+	files *sessionlog.Follower
+	// stillPolls counts the last polls at which neither the files nor the screen had changed. Unlike a clock, it
+	// stands still while the sandbox is paused.
+	stillPolls int
 	// live is nil between turns.
 	live *terminalTurn
 	// stoppedFor, once set, is why a turn that does not finish has ended.
@@ -31,6 +33,7 @@ type terminalTurns struct {
 // terminalTurn is a turn, and what is needed to end it.
 type terminalTurn struct {
 	*turn
+	sessionID string
 	// unattended ends the turn once it has run for turn_timeout with no viewer.
 	unattended *pace.Watchdog
 	// release undoes what beginning the turn did.
@@ -41,10 +44,10 @@ type terminalTurn struct {
 
 const (
 	sessionPollInterval = 100 * time.Millisecond
-	// settleAfter is how long the files must be still before their last line is taken to be the last.
-	settleAfter = 500 * time.Millisecond
-	// endAfterQuiet ends a turn whose end the files do not show. The interfaces are animated while they work.
-	endAfterQuiet = 10 * time.Second
+	// The interfaces are animated while they work. After pollsToSettle still polls, the last line of the files is taken
+	// to be the turn's last. After pollsToEnd, a turn is over even if the files do not show that.
+	pollsToSettle = 12
+	pollsToEnd    = 100
 )
 
 func newTerminalTurns(t *terminal) *terminalTurns {
@@ -58,10 +61,31 @@ func (r *terminalTurns) followUntil(closed <-chan struct{}) {
 	for {
 		select {
 		case <-ticker.C:
-			r.catchUp()
+			r.poll()
 		case <-closed:
 			return
 		}
+	}
+}
+
+func (r *terminalTurns) poll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stillPolls++
+	r.readFiles()
+	isHeld := r.terminal.conversation.server.holdingProcesses.Load()
+	if isHeld || r.terminal.currentScreen().QuietFor() < sessionPollInterval {
+		r.stillPolls = 0
+	}
+	if r.stillPolls == pollsToSettle {
+		r.files.Settle(r.add)
+	}
+	// A tool call that is open may be a question, which waits for its answer.
+	if r.live != nil && r.stillPolls >= pollsToEnd && len(r.live.openToolCalls) == 0 {
+		r.endQuietTurn()
+	}
+	if r.live != nil && r.terminal.hasViewer() {
+		r.live.unattended.Moved()
 	}
 }
 
@@ -69,28 +93,18 @@ func (r *terminalTurns) followUntil(closed <-chan struct{}) {
 func (r *terminalTurns) catchUp() *turn {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.files.Read(r.add) {
-		r.lastGrowth = time.Now()
-	}
-	if r.live != nil && time.Since(r.lastGrowth) > settleAfter {
-		r.files.Settle(r.add)
-	}
-	if r.live != nil && r.hasFallenQuiet() {
-		r.endQuietTurn()
-	}
+	r.readFiles()
 	if r.live == nil {
 		return nil
-	}
-	if r.terminal.hasViewer() {
-		r.live.unattended.Moved()
 	}
 	return r.live.turn
 }
 
-// hasFallenQuiet is false for a turn with a tool call open, which may be a question that waits for its answer.
-func (r *terminalTurns) hasFallenQuiet() bool {
-	quietFor := min(time.Since(r.lastGrowth), r.terminal.currentScreen().QuietFor())
-	return len(r.live.openToolCalls) == 0 && quietFor > endAfterQuiet
+// readFiles needs its caller to hold mu, as do all that it calls.
+func (r *terminalTurns) readFiles() {
+	if r.files.Read(r.add) {
+		r.stillPolls = 0
+	}
 }
 
 func (r *terminalTurns) endQuietTurn() {
@@ -101,14 +115,23 @@ func (r *terminalTurns) endQuietTurn() {
 	r.end(sandbox.Event{Kind: sandbox.EventEnd, StopReason: reason})
 }
 
-// add needs its caller to hold mu, as do begin and end.
+// isOfConversation keeps out the session of another run of the agent's CLI, which one of its tools may have started.
+// Only a prompt between two turns moves the conversation to another session.
+func (r *terminalTurns) isOfConversation(news sessionlog.News) bool {
+	if r.live != nil {
+		return news.SessionID == r.live.sessionID
+	}
+	return news.Kind == sandbox.EventPrompt || news.SessionID == r.terminal.conversation.storedSession().ID
+}
+
 func (r *terminalTurns) add(news sessionlog.News) {
+	if !r.isOfConversation(news) {
+		return
+	}
 	switch news.Kind {
 	case sandbox.EventEnd:
 		r.end(news.Event)
 	case sandbox.EventPrompt:
-		// A turn that is live here is one of another session, which the user has left.
-		r.end(sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.Cancelled})
 		r.begin(news, news.Text)
 	default:
 		if r.live == nil {
@@ -156,7 +179,13 @@ func (r *terminalTurns) begin(news sessionlog.News, prompt string) {
 		t.cancel(nil)
 		leave()
 	}
-	r.live = &terminalTurn{turn: t, unattended: unattended, release: release, openToolCalls: map[string]bool{}}
+	r.live = &terminalTurn{
+		turn:          t,
+		sessionID:     news.SessionID,
+		unattended:    unattended,
+		release:       release,
+		openToolCalls: map[string]bool{},
+	}
 	c.unnumberedTurn.Store(t)
 	c.server.announceOwnTurn()
 }
@@ -206,7 +235,7 @@ func (r *terminalTurns) beginStopping(cause stopCause) *turn {
 func (r *terminalTurns) finish() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.files.Read(r.add)
+	r.readFiles()
 	r.files.Settle(r.add)
 	r.end(sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.Interrupted, Text: "the agent's terminal was quit"})
 }

@@ -30,7 +30,7 @@ func (s *server) viewTerminal(ctx context.Context, in guestapi.ViewInput, input 
 	context.AfterFunc(ctx, leave)
 
 	t := s.conversation(in.Conversation).terminal.Load()
-	viewer, err := t.view(in.Terminal, drop)
+	viewer, err := t.view(in, drop)
 	if err != nil {
 		return err
 	}
@@ -57,20 +57,23 @@ func (s *server) viewTerminal(ctx context.Context, in guestapi.ViewInput, input 
 }
 
 // view adds a viewer, and starts the program for the first. The terminal may be nil.
-func (t *terminal) view(size guestapi.Terminal, drop context.CancelCauseFunc) (*screen.Viewer, error) {
+func (t *terminal) view(in guestapi.ViewInput, drop context.CancelCauseFunc) (*screen.Viewer, error) {
 	if t == nil {
 		return nil, guestapi.ErrNoTerminal
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case t.closing:
+	if t.closing {
 		return nil, guestapi.ErrNoTerminal
-	case t.screen == nil:
-		return t.start(size, drop)
-	default:
-		return t.screen.View(size, drop), nil
 	}
+	if in.Reconnect && in.Viewer != t.lastViewer {
+		return nil, guestapi.ErrTakenOver
+	}
+	t.lastViewer = in.Viewer
+	if t.screen == nil {
+		return t.start(in.Terminal, drop)
+	}
+	return t.screen.View(in.Terminal, drop), nil
 }
 
 // sendOutput returns when the viewer is dropped, or once it has told the viewer how the terminal ended.

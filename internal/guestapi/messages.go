@@ -176,7 +176,8 @@ func (t OwnTurn) Is(other OwnTurn) bool {
 // NumberInput is the number for a turn that the agent began, and its limit from now on.
 type NumberInput struct {
 	TurnID
-	Timeout sandbox.Duration `json:"timeout"`
+	Timeout  sandbox.Duration `json:"timeout"`
+	GitToken string           `json:"git_token,omitempty"`
 }
 
 // EndTurnInput ends a turn for a reason.

@@ -44,8 +44,11 @@ type Terminals map[string]TerminalState
 
 // ViewInput names a terminal, and describes the viewer's.
 type ViewInput struct {
-	Conversation string   `json:"conversation"`
-	Terminal     Terminal `json:"terminal"`
+	Conversation string `json:"conversation,omitempty"`
+	Terminal
+	// Viewer is the same for each connection of one viewer. A Reconnect is refused if another has taken its place.
+	Viewer    string `json:"viewer,omitempty"`
+	Reconnect bool   `json:"reconnect,omitempty"`
 }
 
 // A viewer sends a frame, if only an empty one, every ViewerHeartbeat. One that is silent for ViewerTimeout has
@@ -58,6 +61,9 @@ const (
 // ErrAttached is the error of a request for the session that a terminal with a viewer is using.
 var ErrAttached = sandbox.CodeConflict.Errorf(
 	"someone is attached to this conversation's terminal; go on there, or detach there first")
+
+// ErrTakenOver is the error of a viewer whose place another has taken.
+var ErrTakenOver = sandbox.CodeConflict.Errorf("someone has attached from another terminal")
 
 // ErrNoTerminal is the error of a viewer whose terminal has been closed, or was never opened.
 var ErrNoTerminal = sandbox.CodeNotFound.Errorf("the conversation has no terminal open")

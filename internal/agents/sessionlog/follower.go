@@ -3,9 +3,13 @@ package sessionlog
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -40,44 +44,60 @@ type followedFile struct {
 	// copiedBefore tells the lines that a branch has copied from its parent, which keep their times.
 	copiedBefore time.Time
 	isBranch     bool
+	// isForeign says that a program began the session, as when one of the agent's tools runs the agent's own CLI.
+	isForeign bool
 }
 
 // Follow returns a follower of the files in an agent's state folder, to which all that they hold now is old.
 func Follow(agent sandbox.AgentName, home string) *Follower {
 	f := &Follower{agent: agent, home: home, files: map[string]*followedFile{}, newest: time.Now()}
-	f.eachFile(func(_ *os.Root, name string, size int64) {
+	root, err := os.OpenRoot(home)
+	if err != nil { // a folder that is not there holds nothing
+		return f
+	}
+	defer root.Close()
+	for name, size := range f.listFiles(root) {
 		f.files[name] = &followedFile{parser: NewParser(agent), skipThrough: size, size: size}
-	})
+	}
 	return f
 }
 
-// eachFile passes over what cannot be listed, which the next call may find. No link leads it out of the folder.
-func (f *Follower) eachFile(visit func(home *os.Root, name string, size int64)) {
-	home, err := os.OpenRoot(f.home)
-	if err != nil {
-		return
-	}
-	defer home.Close()
+// listFiles returns each session file's size. It follows no link, and passes over what it cannot list.
+func (f *Follower) listFiles(home *os.Root) map[string]int64 {
+	sizes := map[string]int64{}
 	_ = doublestar.GlobWalk(home.FS(), Pattern(f.agent), func(name string, entry fs.DirEntry) error {
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			visit(home, name, info.Size())
+			sizes[name] = info.Size()
 		}
 		return nil
 	}, doublestar.WithNoFollow())
+	return sizes
 }
 
 // Read reports what the files have gained since the last call, and returns whether any has grown.
 func (f *Follower) Read(report func(News)) (grown bool) {
-	newestBefore := f.newest
-	f.eachFile(func(home *os.Root, name string, size int64) {
+	home, err := os.OpenRoot(f.home)
+	if err != nil { // the next call may find it
+		return false
+	}
+	defer home.Close()
+	// A new file is read last, since its session begins where another ends.
+	var known, added []string
+	sizes := f.listFiles(home)
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
 		if f.files[name] == nil {
-			f.files[name] = &followedFile{parser: NewParser(f.agent), copiedBefore: newestBefore}
+			f.files[name] = &followedFile{parser: NewParser(f.agent), copiedBefore: f.newest}
+			added = append(added, name)
+		} else {
+			known = append(known, name)
 		}
-		if file := f.files[name]; size > file.size {
+	}
+	for _, name := range slices.Concat(known, added) {
+		if sizes[name] > f.files[name].size {
 			grown = true
-			f.readLines(home, name, size, report)
+			f.readLines(home, name, sizes[name], report)
 		}
-	})
+	}
 	return grown
 }
 
@@ -119,10 +139,17 @@ func wholeLines(data []byte, _ bool) (advance int, line []byte, err error) {
 
 // lineHeading is what a line says of where it comes from. Codex's branches point to their parent, and copy nothing.
 type lineHeading struct {
-	Timestamp time.Time `json:"timestamp"`
-	Payload   struct {
-		Parent string `json:"forked_from_id"`
+	Timestamp  time.Time `json:"timestamp"`
+	Entrypoint string    `json:"entrypoint"`
+	Payload    struct {
+		Parent string          `json:"forked_from_id"`
+		Source json.RawMessage `json:"source"`
 	} `json:"payload"`
+}
+
+// isOfAProgram goes by the marks of "claude -p" and its SDK, and of "codex exec".
+func (h lineHeading) isOfAProgram() bool {
+	return strings.HasPrefix(h.Entrypoint, "sdk") || string(h.Payload.Source) == `"exec"`
 }
 
 func (f *Follower) readLine(file *followedFile, line []byte, report func(News)) {
@@ -140,7 +167,10 @@ func (f *Follower) readLine(file *followedFile, line []byte, report func(News)) 
 	decode(line, &heading)
 	isCopy := len(events) > 0 && !heading.Timestamp.IsZero() && !heading.Timestamp.After(file.copiedBefore)
 	file.isBranch = file.isBranch || isCopy || heading.Payload.Parent != ""
-	if isCopy {
+	if file.beganEmpty() && heading.Timestamp.After(file.copiedBefore) && heading.isOfAProgram() {
+		file.isForeign = true
+	}
+	if isCopy || file.isForeign {
 		return
 	}
 	if len(events) > 0 && heading.Timestamp.After(f.newest) {
@@ -149,8 +179,11 @@ func (f *Follower) readLine(file *followedFile, line []byte, report func(News)) 
 	file.report(events, report)
 }
 
+// beganEmpty reports whether the session was begun from nothing while it was followed.
+func (file *followedFile) beganEmpty() bool { return file.skipThrough == 0 && !file.isBranch }
+
 func (file *followedFile) report(events []sandbox.Event, report func(News)) {
 	for _, event := range events {
-		report(News{Event: event, SessionID: file.parser.SessionID(), Cleared: file.skipThrough == 0 && !file.isBranch})
+		report(News{Event: event, SessionID: file.parser.SessionID(), Cleared: file.beganEmpty()})
 	}
 }

@@ -195,5 +195,5 @@ func TestASubagentsFileIsNoSession(t *testing.T) {
 		require.Equal(t, wantID, parser.SessionID())
 		require.Equal(t, wantID == "", events == nil)
 	}
-	require.Nil(t, sessionlog.NewParser(sandbox.Scripted))
+	require.Nil(t, sessionlog.NewParser("my-agent"))
 }

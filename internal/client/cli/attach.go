@@ -103,8 +103,8 @@ func (s *borrowedScreen) Write(p []byte) (int, error) {
 func (s *borrowedScreen) giveBack() {
 	text := s.modes.Undo()
 	if s.modes.IsInline() {
-		text += ansi.CursorDown(s.rows) + "\r\n"
+		text += ansi.CursorDown(s.rows)
 	}
-	_, _ = s.file.WriteString(text) // a terminal that has gone needs no mending
+	_, _ = s.file.WriteString(text + "\r\n") // a terminal that has gone needs no mending
 	s.modes = termmodes.NewTracker()
 }

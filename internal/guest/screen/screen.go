@@ -17,7 +17,6 @@ import (
 
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/termmodes"
-	"github.com/respawn/respawn/sandbox"
 )
 
 // Screen is the terminal of one program. It has at most one viewer.
@@ -43,11 +42,8 @@ type Viewer struct {
 // viewerBacklog is how many reads of output a viewer may lag behind.
 const viewerBacklog = 1024
 
-var (
-	errTakenOver = sandbox.CodeConflict.Errorf("someone has attached from another terminal")
-	// errTooSlow has no code, so the client connects again, and gets the screen as it then is.
-	errTooSlow = errors.New("the connection cannot keep up with the terminal")
-)
+// errTooSlow has no code, so the client connects again, and gets the screen as it then is.
+var errTooSlow = errors.New("the connection cannot keep up with the terminal")
 
 // New takes over the terminal of a program that has just started, and returns its first viewer too.
 // See [Screen.View] for drop.
@@ -100,7 +96,7 @@ func (s *Screen) View(size guestapi.Terminal, drop context.CancelCauseFunc) *Vie
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.viewer != nil {
-		s.viewer.drop(errTakenOver)
+		s.viewer.drop(guestapi.ErrTakenOver)
 	}
 	s.viewer = &Viewer{Output: make(chan []byte, viewerBacklog), drop: drop}
 	s.viewer.Output <- []byte(s.modes.Redo() + ansi.CursorHomePosition + ansi.EraseEntireScreen)

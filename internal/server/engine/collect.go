@@ -55,7 +55,7 @@ func (e *Engine) followTurn(
 	guest, err := e.AwaitGuest(ctx, record.Current)
 	if isNotRunning(err) {
 		err := e.readVolumes(ctx, record, func(helper *guestapi.Client) error {
-			return copyJournal(ctx, helper, record, conversation, events)
+			return e.copyJournal(ctx, helper, record, conversation, events)
 		})
 		if sandbox.CodeOf(err) == sandbox.CodeCapacity {
 			// With its code, the error would have the turn recorded without its journal, which is only out of reach.
@@ -70,7 +70,7 @@ func (e *Engine) followTurn(
 	defer stopSaving()
 	go e.saveLiveEventsOfLongTurn(savingCtx, guest, record, conversation)
 
-	err = copyJournal(ctx, guest, record, conversation, events)
+	err = e.copyJournal(ctx, guest, record, conversation, events)
 	brokeMidway := err != nil && sandbox.CodeOf(err) == "" && ctx.Err() == nil && events.last.Seq > 0
 	// A retry would read the journal anew. But if the container has gone, its volumes may go next, and
 	// then the events so far are all there will be.
@@ -90,12 +90,15 @@ func (e *Engine) hasJustStopped(ctx context.Context, container string) bool {
 }
 
 // copyJournal follows a turn in a guest's journal. One that the agent began gets its number first.
-func copyJournal(
+func (e *Engine) copyJournal(
 	ctx context.Context, guest *guestapi.Client,
 	record records.Sandbox, conversation records.Conversation, events *eventWriter,
 ) error {
 	if conversation.Sent.Origin != "" {
 		in := guestapi.NumberInput{TurnID: NextTurn(conversation), Timeout: record.Settings.Spec.TurnTimeout}
+		if conversation.Sent.Origin == sandbox.OriginAttach {
+			in.GitToken = e.renewGitToken(ctx, record)
+		}
 		if _, err := guestapi.NumberOwnTurn.Do(ctx, guest, in); err != nil {
 			return err
 		}

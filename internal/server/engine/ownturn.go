@@ -60,7 +60,8 @@ func (e *Engine) FindOwnTurn(
 }
 
 // asSentTurn describes an own turn as if it had been sent. Its changes to files count from the last
-// checkpoint before it, so they include those of the job that woke the agent.
+// checkpoint before it, so they include those of the job that woke the agent. That of the turn before counts as
+// earlier even if it was taken just after this one began.
 func (e *Engine) asSentTurn(
 	ctx context.Context, record records.Sandbox, conversation records.Conversation, ownTurn guestapi.OwnTurn,
 ) (*records.SentTurn, error) {
@@ -77,7 +78,8 @@ func (e *Engine) asSentTurn(
 	}
 	box := e.Store.Box(record.ID)
 	err := box.EachResumableCheckpoint(ctx, record, func(candidate records.Checkpoint) (tryOlder bool, err error) {
-		if candidate.CreatedAt.Before(ownTurn.StartedAt) {
+		endsTurnBefore := candidate.Conversation == conversation.Name && candidate.Turn == conversation.Turns
+		if endsTurnBefore || candidate.CreatedAt.Before(ownTurn.StartedAt) {
 			sent.Before = candidate.Layers
 		}
 		return sent.Before == nil, nil
@@ -108,7 +110,12 @@ func (e *Engine) recordOwnTurns(
 			return err
 		}
 	}
-	return sandbox.CodeFailed.Errorf("conversation %s has too many turns that are not recorded yet; try again soon", ref)
+	return errUnrecordedTurns(conversation)
+}
+
+func errUnrecordedTurns(conversation records.Conversation) error {
+	return sandbox.CodeFailed.Errorf(
+		"conversation %q has turns from its terminal that are not recorded yet; try again soon", conversation.Name)
 }
 
 func (e *Engine) recordOwnTurn(
@@ -129,7 +136,7 @@ func (e *Engine) recordOwnTurn(
 
 	prompt := Prompt{Text: sent.Title}
 	end, err := saveTranscript(ctx, box, conversation, prompt.Event(), func(events *eventWriter) error {
-		return copyJournal(ctx, guest, record, conversation, events)
+		return e.copyJournal(ctx, guest, record, conversation, events)
 	})
 	if err != nil {
 		return err

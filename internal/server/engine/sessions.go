@@ -18,45 +18,36 @@ func sessionTree(conversation records.Conversation, agent sandbox.Agent) guestap
 	return guestapi.Tree{Conversation: conversation.ID, SessionFiles: agents.SessionFiles(agent)}
 }
 
-// exportSession is [Engine.packSession] for the end of a turn. It passes over a session that has a later turn's
-// prompt already, since a fork or a rewind to this turn must know nothing of that.
+// exportSession stores what a conversation's agent has written since base, and returns the new session
+// blob. If there is no better one, and also with an error, it returns the blob that the conversation has.
 func (e *Engine) exportSession(
 	ctx context.Context, guest *guestapi.Client,
 	record records.Sandbox, conversation records.Conversation, base checkpoint.Snapshot,
 ) (records.SessionBlob, error) {
-	blob, isAhead, err := e.packSession(ctx, guest, record, conversation, base)
-	if isAhead {
-		return conversation.Session, err
-	}
-	return blob, err
-}
-
-// packSession stores what a conversation's agent has written since base, and returns the new session
-// blob. If there is no better one, and also with an error, it returns the blob that the conversation has.
-func (e *Engine) packSession(
-	ctx context.Context, guest *guestapi.Client,
-	record records.Sandbox, conversation records.Conversation, base checkpoint.Snapshot,
-) (blob records.SessionBlob, isAhead bool, _ error) {
 	current := conversation.Session
 	agent, _ := conversation.AgentAndModel(record.Settings.Spec)
 	tree := sessionTree(conversation, agent)
 	if len(tree.SessionFiles) == 0 {
-		return current, false, nil
+		return current, nil
 	}
 	packed, err := pack(ctx, guest, e.Store.Box(record.ID), tree, base)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
-		return current, false, nil
+		return current, nil
 	}
 	if err != nil {
-		return current, false, err
+		return current, err
 	}
 	session := packed.session
 	// Another agent's session, or one that knows fewer turns, does not take the blob's place.
 	if session.Agent != agent.String() || session.Turn < current.Turn {
-		return current, false, nil
+		return current, nil
+	}
+	// Nor does one that has a later turn's prompt, since a fork or a rewind to this turn must know nothing of that.
+	if packed.sessionIsAhead {
+		return current, nil
 	}
 	session.ClearedAt = max(session.ClearedAt, current.ClearedAt)
-	return records.SessionBlob{Session: session, Layers: packed.layers}, packed.sessionIsAhead, nil
+	return records.SessionBlob{Session: session, Layers: packed.layers}, nil
 }
 
 // saveLiveSessions stores the session of each conversation that has a turn under way.
@@ -85,7 +76,7 @@ func (e *Engine) saveLiveSession(
 		return err
 	}
 	conversation.Session = stored
-	exported, _, err := e.packSession(ctx, guest, record, conversation, stored.Layers)
+	exported, err := e.exportSession(ctx, guest, record, conversation, stored.Layers)
 	if err != nil {
 		return err
 	}
@@ -111,8 +102,11 @@ func (e *Engine) saveConversations(
 		return err
 	}
 	for _, conversation := range conversations {
-		_, hasOwnTurn := ownTurns[conversation.ID]
+		ownTurn, hasOwnTurn := ownTurns[conversation.ID]
 		switch {
+		case conversation.Sent != nil && ownTurn.Origin == sandbox.OriginAttach:
+			// They cannot be numbered before the turn ahead of them is recorded, which the entity sees to.
+			err = errUnrecordedTurns(conversation)
 		case conversation.Sent != nil:
 			err = e.saveUnrecordedTurn(ctx, guest, record, conversation)
 		case hasOwnTurn:

@@ -56,14 +56,10 @@ func (e *Engine) terminalInput(
 	if err != nil {
 		return guestapi.TerminalInput{}, err
 	}
-	gitToken, err := e.Secrets.GitToken(ctx, secretsSubject(record))
-	if err != nil {
-		e.Log.Warn("the terminal keeps the earlier git token", "sandbox", record.Name, "error", err)
-	}
 	return guestapi.TerminalInput{
 		AgentInput:  agentInput,
 		KnownTurns:  conversation.Turns,
 		TurnTimeout: record.Settings.Spec.TurnTimeout,
-		GitToken:    gitToken,
+		GitToken:    e.renewGitToken(ctx, record),
 	}, nil
 }

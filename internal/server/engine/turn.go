@@ -70,10 +70,6 @@ func (e *Engine) SendPrompt(
 	if err != nil {
 		return guestapi.Started{}, err
 	}
-	gitToken, err := e.Secrets.GitToken(ctx, secretsSubject(record))
-	if err != nil {
-		e.Log.Warn("the turn keeps the earlier git token", "sandbox", record.Name, "error", err)
-	}
 
 	started, err := guestapi.StartTurn.Do(ctx, guest, guestapi.TurnInput{
 		TurnID:   NextTurn(conversation),
@@ -81,7 +77,7 @@ func (e *Engine) SendPrompt(
 		Files:    prompt.Files,
 		Preamble: preamble,
 		Timeout:  record.Settings.Spec.TurnTimeout,
-		GitToken: gitToken,
+		GitToken: e.renewGitToken(ctx, record),
 	})
 	// Only the guest's own answer shows that the prompt did not reach the agent. A broken connection does not.
 	_, refused := errors.AsType[guestapi.RetryableError](err)
@@ -89,6 +85,15 @@ func (e *Engine) SendPrompt(
 		return started, steps.CodeNotSent.Errorf("the sandbox did not take the prompt: %v", err)
 	}
 	return started, err
+}
+
+// renewGitToken returns "" if there is no new one, and the guest then keeps the one that it has.
+func (e *Engine) renewGitToken(ctx context.Context, record records.Sandbox) string {
+	token, err := e.Secrets.GitToken(ctx, secretsSubject(record))
+	if err != nil {
+		e.Log.Warn("the turn keeps the earlier git token", "sandbox", record.Name, "error", err)
+	}
+	return token
 }
 
 // preamble returns what goes in front of a prompt: the turns that the agent does not know, and what has

@@ -41,7 +41,7 @@ func (s *Service) OpenTerminal(ctx context.Context, call Call, ref sandbox.Ref) 
 	return api.OpenedTerminal{Ticket: ticket, Notices: result.Notices}, err
 }
 
-// ViewTerminal shows a terminal that is open, and wakes no sandbox. Input is a [guestapi.Terminal] and then
+// ViewTerminal shows a terminal that is open, and wakes no sandbox. Input is a [guestapi.ViewInput] and then
 // frames, a line each; the result is frames too.
 func (s *Service) ViewTerminal(ctx context.Context, ref sandbox.Ref, input io.Reader) (io.ReadCloser, error) {
 	t, err := s.findThread(ctx, ref)
@@ -56,11 +56,11 @@ func (s *Service) ViewTerminal(ctx context.Context, ref sandbox.Ref, input io.Re
 		return nil, err
 	}
 	frames := bufio.NewReader(input)
-	size, err := guestapi.ReadLine[guestapi.Terminal](frames, maxFirstLine)
+	in, err := guestapi.ReadLine[guestapi.ViewInput](frames, maxFirstLine)
 	if err != nil {
 		return nil, sandbox.CodeInvalid.Errorf("the body's first line is not valid: %v", err)
 	}
-	in := guestapi.ViewInput{Conversation: t.conversation.ID, Terminal: size}
+	in.Conversation = t.conversation.ID
 	return guestapi.ViewTerminal.Open(ctx, guest, in, frames)
 }
 
