@@ -39,8 +39,12 @@ type codexMeta struct {
 func rewriteCodex(line []byte, from Session, to Place) ([]byte, error) {
 	kind := gjson.GetBytes(line, "type").Str
 	payload := gjson.GetBytes(line, "payload")
+	payloadKind := payload.Get("type")
 	switch {
-	case kind == "turn_context" || payload.Get("type").Str == "thread_settings_applied":
+	case kind == "" || !payload.IsObject() || (payloadKind.Exists() && payloadKind.Type != gjson.String):
+		// Codex writes no such line, but its parser can take an array for an object, and a number or an object for a type.
+		return nil, nil
+	case kind == "turn_context" || payloadKind.Str == "thread_settings_applied":
 		return nil, nil
 	case kind != "session_meta":
 		return replaceFields(line, to.ID, "payload.thread_id", "payload.session_id")

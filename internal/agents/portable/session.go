@@ -142,8 +142,8 @@ func timeOf(line []byte) time.Time { return gjson.GetBytes(line, "timestamp").Ti
 // maxLineBytes bounds the memory that reading a session takes.
 const maxLineBytes = sandbox.MaxACPMessageBytes
 
-// eachLine visits the lines of a file that are JSON objects, and returns how many others there are, such as
-// a last line that was cut short.
+// eachLine visits the lines of a file that are JSON objects with one meaning, and returns how many others there are,
+// such as a last line that was cut short.
 func eachLine(file string, visit func(line []byte) error) (skipped int, err error) {
 	content, err := os.Open(file)
 	if err != nil {
@@ -157,7 +157,7 @@ func eachLine(file string, visit func(line []byte) error) (skipped int, err erro
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark)))
 		switch {
 		case len(line) == 0:
-		case line[0] != '{' || !json.Valid(line):
+		case line[0] != '{' || !json.Valid(line) || isAmbiguous(line):
 			skipped++
 		default:
 			if err := visit(line); err != nil {
@@ -169,6 +169,28 @@ func eachLine(file string, visit func(line []byte) error) (skipped int, err erro
 		return skipped, errLongLine
 	}
 	return skipped, lines.Err()
+}
+
+// isAmbiguous reports whether an agent could find something else in a line than the filters of this package do.
+// They act on the first of two equal keys, and JavaScript on the last. Some readers also end a line at a lone CR.
+func isAmbiguous(line []byte) bool {
+	object := gjson.ParseBytes(line)
+	return bytes.ContainsRune(line, '\r') || repeatsKey(object) || repeatsKey(object.Get("payload"))
+}
+
+// repeatsKey compares keys with their escapes undone.
+func repeatsKey(object gjson.Result) bool {
+	if !object.IsObject() {
+		return false
+	}
+	seen := map[string]bool{}
+	for key := range object.ForEach {
+		if seen[key.Str] {
+			return true
+		}
+		seen[key.Str] = true
+	}
+	return false
 }
 
 // EachEvent visits the events of all turns, each with the time of its line, or the zero time. Every turn ends with
