@@ -22,11 +22,12 @@ func (a *app) ssh() *cobra.Command {
 		Short: "Open a shell in a sandbox, or set up ssh, scp and editors for it",
 		Long: "Open a shell in the project folder, with the agent's environment, or run a command there. A CMD of\n" +
 			"one word is a line for the shell. A sandbox that is not running is resumed first.\n\n" +
-			"--config prints the lines for ~/.ssh/config that let ssh, scp, git and editors reach every sandbox\n" +
-			"as BOX.respawn. It needs no BOX. The sandbox needs no sshd, port or network.",
+			"--config prints the lines that let ssh, scp, git and editors reach every sandbox as BOX.respawn. It\n" +
+			"needs no BOX. Save them, and make \"Include ~/.ssh/respawn.conf\" the first line of ~/.ssh/config, so\n" +
+			"that no \"Host *\" overrides them. The sandbox needs no sshd, port or network.",
 		Example: "  respawn ssh web\n" +
 			"  respawn ssh web -- 'git log | head'\n" +
-			"  respawn ssh --config >> ~/.ssh/config && ssh web.respawn",
+			"  (umask 077; mkdir -p ~/.ssh; respawn ssh --config > ~/.ssh/respawn.conf)",
 		ValidArgsFunction: completeArgs(sandboxNames),
 	}
 	noTerminal := addRemoteCommandFlags(command)

@@ -27,7 +27,7 @@ type Config struct {
 	Sandbox string
 }
 
-// Text returns the lines for ~/.ssh/config. They have no secret.
+// Text returns the lines of a file for ~/.ssh/config to include. They have no secret.
 func (c Config) Text() (string, error) {
 	for _, value := range []string{c.Program, string(c.Home), c.URL} {
 		if strings.ContainsFunc(value, unicode.IsControl) || strings.Contains(value, "${") {
@@ -51,7 +51,10 @@ func (c Config) Text() (string, error) {
 }
 
 func (c Config) comments() []string {
-	comments := []string{"# respawn's sandboxes, as BOX.respawn. Put this in ~/.ssh/config, above any \"Host *\"."}
+	comments := []string{
+		"# respawn's sandboxes, as BOX.respawn. Save this as ~/.ssh/respawn.conf, with mode 600, and make",
+		`# "Include ~/.ssh/respawn.conf" the first line of ~/.ssh/config: ssh takes the first value that it finds.`,
+	}
 	if c.URL == "" {
 		return append(comments, "# For a remote worker, print it again with RESPAWN_URL set.")
 	}

@@ -4,6 +4,11 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"testing"
 
@@ -13,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/respawn/respawn/internal/client/openssh"
+	"github.com/respawn/respawn/internal/dev/testenv"
 	"github.com/respawn/respawn/internal/home"
 )
 
@@ -56,5 +62,27 @@ func TestEachHostIsKnownByItsNewestKeyAlone(t *testing.T) {
 	for i := range hosts {
 		require.NoError(t, check(host(i)+":22", &net.TCPAddr{}, key))
 		require.Error(t, check(host(i)+":22", &net.TCPAddr{}, old))
+	}
+}
+
+func TestTheConfigSaysHowToPutItAheadOfAUsersOwnSettings(t *testing.T) {
+	text, err := openssh.Config{Program: "/bin/respawn", Home: "/state"}.Text()
+	require.NoError(t, err)
+	advice := regexp.MustCompile(`"Include ~/\.ssh/(\S+)" the first line of ~/\.ssh/config`).FindStringSubmatch(text)
+	require.NotNil(t, advice, text)
+
+	dir := t.TempDir()
+	included, config := filepath.Join(dir, advice[1]), filepath.Join(dir, "config")
+	const usersOwn = "User ann\nHost *\n  ForwardAgent yes\n  StrictHostKeyChecking no\n"
+	require.NoError(t, os.WriteFile(included, []byte(text), 0o600))
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "Include %q\n%s", included, usersOwn), 0o600))
+	for host, want := range map[string][]string{
+		"web.respawn": {"user ann", "forwardagent no", "stricthostkeychecking true"},
+		"other.test":  {"user ann", "forwardagent yes", "stricthostkeychecking false"},
+	} {
+		// With -G, ssh prints its settings and connects to nothing.
+		settings, err := exec.CommandContext(t.Context(), testenv.Program(t, "ssh"), "-G", "-F", config, host).Output()
+		require.NoError(t, err)
+		require.Subset(t, strings.Split(string(settings), "\n"), want)
 	}
 }
