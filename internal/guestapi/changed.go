@@ -8,8 +8,8 @@ import (
 // ListChanged sends a Changed line. It takes as long as the changes are many, however large the workspace is.
 var ListChanged = Stream[ChangedInput]{"/v1/changed"}
 
-// MaxChangedBytes is the longest answer to ListChanged that a worker reads.
-const MaxChangedBytes = 64 << 20
+// MaxChangedBytes is the longest answer to ListChanged that a worker reads. A turn's end waits for it.
+const MaxChangedBytes = 8 << 20
 
 // ChangedInput names two snapshots of the workspace, of which the guest has just packed the second.
 type ChangedInput struct {

@@ -57,9 +57,12 @@ func countListed(ctx context.Context, guest *guestapi.Client, in guestapi.Change
 	if err != nil {
 		return 0, sandbox.LeftOut{}, err
 	}
-	before, beforeErr := project.Partial(changed.Deleted, "before", changed.GitFiles)
-	after, afterErr := project.Partial(changed.Written, "after", changed.GitFiles)
-	if err := errors.Join(beforeErr, afterErr); err != nil {
+	before, err := project.Partial(ctx, changed.Deleted, "before", changed.GitFiles)
+	if err != nil {
+		return 0, sandbox.LeftOut{}, err
+	}
+	after, err := project.Partial(ctx, changed.Written, "after", changed.GitFiles)
+	if err != nil {
 		return 0, sandbox.LeftOut{}, err
 	}
 	count, leftOut := patch.Count(before, after)
@@ -80,9 +83,12 @@ func listChanged(ctx context.Context, guest *guestapi.Client, in guestapi.Change
 }
 
 func countInBucket(ctx context.Context, box store.Box, taken records.Checkpoint) (int, error) {
-	before, beforeErr := project.Read(box.ProjectOpener(ctx), taken.Before)
-	after, afterErr := project.Read(box.ProjectOpener(ctx), taken.Layers)
-	if err := errors.Join(beforeErr, afterErr); err != nil {
+	before, err := project.ReadQuickly(ctx, box.ProjectOpener(ctx), taken.Before)
+	if err != nil {
+		return 0, err
+	}
+	after, err := project.ReadQuickly(ctx, box.ProjectOpener(ctx), taken.Layers)
+	if err != nil {
 		return 0, err
 	}
 	count, _ := patch.Count(before, after)

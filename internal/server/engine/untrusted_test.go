@@ -20,6 +20,16 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
+func guestThatServes(t *testing.T, mux *http.ServeMux) *guestapi.Client {
+	t.Helper()
+	near, far := net.Pipe()
+	go func() { _ = guestapi.Serve(far, mux) }()
+	guest, err := guestapi.NewClient(near)
+	require.NoError(t, err)
+	t.Cleanup(func() { guest.Close() })
+	return guest
+}
+
 // packFrom takes a session blob from a guest that sends whatever it likes.
 func packFrom(t *testing.T, head guestapi.Packed, entry tar.Header) (store.Box, checkpoint.Snapshot, error) {
 	t.Helper()
@@ -32,11 +42,7 @@ func packFrom(t *testing.T, head guestapi.Packed, entry tar.Header) (store.Box, 
 		_ = archive.Close()
 		return layer.Close()
 	})
-	near, far := net.Pipe()
-	go func() { _ = guestapi.Serve(far, mux) }()
-	guest, err := guestapi.NewClient(near)
-	require.NoError(t, err)
-	defer guest.Close()
+	guest := guestThatServes(t, mux)
 	bucket, err := store.Open(t.Context(), "file://"+t.TempDir())
 	require.NoError(t, err)
 	tree := guestapi.Tree{Conversation: "c", SessionFiles: []string{"projects/**"}}

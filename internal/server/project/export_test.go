@@ -7,6 +7,7 @@ func ReadWithEachLimitAtOne(open checkpoint.Opener) map[string]error {
 	each := func(l *limits) []*limit {
 		return []*limit{
 			&l.paths, &l.nameBytes, &l.depth, &l.gitFileBytes, &l.indexBytes, &l.ruleBytes, &l.refs, &l.ruleChecks,
+			&l.pathLength, &l.unpackedBytes,
 		}
 	}
 	failures := map[string]error{}

@@ -48,6 +48,9 @@ func (b *folderBuilder) parentFor(path changes.Path) (*folder, error) {
 	if err != nil || parent.why != NotHidden {
 		return parent, err
 	}
+	if err := b.limits.interrupted(); err != nil {
+		return nil, err
+	}
 	return parent, b.limits.ruleChecks.spend(parent.rules.count() + parent.lfsRules.count())
 }
 

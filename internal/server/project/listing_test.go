@@ -1,6 +1,7 @@
 package project_test
 
 import (
+	"context"
 	"os"
 	"testing"
 
@@ -98,4 +99,11 @@ func TestEachLimitGivesAnErrorThatNamesIt(t *testing.T) {
 		require.ErrorContains(t, err, counted)
 		require.Equal(t, sandbox.CodeFailed, sandbox.CodeOf(err))
 	}
+}
+
+func TestAQuickReadEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := project.ReadQuickly(ctx, newRepository(t).Checkpoint(), nil)
+	require.ErrorIs(t, err, context.Canceled)
 }

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -10,18 +11,23 @@ import (
 )
 
 // Partial returns a listing with just some of a project's files, to be compared with another. It has no contents, so
-// all of its files get one sum. gitContents has those of git's files that bear on them.
-func Partial(paths []changes.Path, sum changes.Sum, gitContents map[changes.Path][]byte) (*Listing, error) {
-	limits := newLimits()
+// all of its files get one sum. gitContents has those of git's files that bear on them. The limits are those of
+// [ReadQuickly].
+func Partial(
+	ctx context.Context, paths []changes.Path, sum changes.Sum, gitContents map[changes.Path][]byte,
+) (*Listing, error) {
+	limits := newQuickLimits(ctx)
 	scanned := &scanner{limits: limits}
-	l := &Listing{}
-	for _, path := range slices.Sorted(slices.Values(paths)) {
+	for _, path := range paths {
 		if strings.HasPrefix(string(path), "/") {
 			return nil, sandbox.CodeFailed.Errorf("%.200q is not in the project", path)
 		}
 		if err := scanned.count(string(path)); err != nil {
 			return nil, err
 		}
+	}
+	l := &Listing{}
+	for _, path := range slices.Sorted(slices.Values(paths)) {
 		l.files = append(l.files, file{path: path, version: changes.Version{Mode: git.ModeFile, Sum: sum}})
 	}
 

@@ -3,6 +3,7 @@ package project
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"path"
@@ -22,6 +23,11 @@ var projectPrefix = path.Base(sandbox.ProjectDir) + "/"
 // a .gitignore, is a hard link.
 func Read(open checkpoint.Opener, snapshot checkpoint.Snapshot) (*Listing, error) {
 	return readWithin(newLimits(), open, snapshot)
+}
+
+// ReadQuickly is [Read] within far smaller limits.
+func ReadQuickly(ctx context.Context, open checkpoint.Opener, snapshot checkpoint.Snapshot) (*Listing, error) {
+	return readWithin(newQuickLimits(ctx), open, snapshot)
 }
 
 func readWithin(limits *limits, open checkpoint.Opener, snapshot checkpoint.Snapshot) (*Listing, error) {
@@ -52,6 +58,10 @@ type scanner struct {
 }
 
 func (s *scanner) scan(header *tar.Header, content io.Reader) error {
+	const headerSize = 512
+	if err := s.limits.unpackedBytes.spend(max(header.Size, headerSize)); err != nil {
+		return err
+	}
 	name, inProject := strings.CutPrefix(header.Name, projectPrefix)
 	// Entries are sorted, and the first name of a file has its content. So nothing after the project matters.
 	if !inProject && header.Name > projectPrefix {
@@ -87,6 +97,9 @@ func (s *scanner) scan(header *tar.Header, content io.Reader) error {
 }
 
 func (s *scanner) count(name string) error {
+	if int64(len(name)) > s.limits.pathLength.most {
+		return s.limits.pathLength.exceeded()
+	}
 	if int64(strings.Count(name, "/")) > s.limits.depth.most {
 		return s.limits.depth.exceeded()
 	}
