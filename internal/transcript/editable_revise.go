@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,7 +40,24 @@ func (d Draft) Revise(original Events) (Revision, error) {
 	if !c.changed && c.originalBlocks == len(d.Blocks) {
 		return Revision{Was: d.Was}, nil
 	}
-	return Revision{Was: d.Was, Events: blocksToEvents(d.Blocks, c.keptEvents)}, nil
+	events := blocksToEvents(d.Blocks, c.keptEvents)
+	carryFiles(events, c.files)
+	return Revision{Was: d.Was, Events: events}, nil
+}
+
+// carryFiles leaves the files of a turn's prompt with one event of the changed turn: that prompt if it is kept, or
+// else the one that was written in its place. If it was deleted, so are they.
+func carryFiles(events []sandbox.Event, files []sandbox.FileInfo) {
+	kept := slices.IndexFunc(events, func(event sandbox.Event) bool { return len(event.Files) > 0 })
+	switch {
+	case kept >= 0:
+		// A later block with the same text has been given the same event.
+		for i := kept + 1; i < len(events); i++ {
+			events[i].Files = nil
+		}
+	case events[0].Kind == sandbox.EventPrompt && events[0].Edited:
+		events[0].Files = files
+	}
 }
 
 // comparison compares the blocks of an original turn, one by one, with those of a draft.
@@ -49,6 +67,8 @@ type comparison struct {
 	longestDrafted int64
 	// keptEvents has, for each block in drafted, the first event of the original that it shows, or nil.
 	keptEvents map[Block]*sandbox.Event
+	// files are those that came with the original's prompt.
+	files []sandbox.FileInfo
 	// originalBlocks counts the blocks that were compared, and changed says that one differed from the draft's.
 	originalBlocks int
 	changed        bool
@@ -72,6 +92,7 @@ const maxStripped = 1 << 20
 func (c *comparison) compareNext(event sandbox.Event, text *io.SectionReader) error {
 	position := c.originalBlocks
 	c.originalBlocks++
+	c.files = append(c.files, event.Files...)
 	if text.Size() > 2*c.longestDrafted+maxStripped {
 		c.changed = true
 		return nil

@@ -145,3 +145,42 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAPromptKeepsItsFilesUnlessItIsDeleted(t *testing.T) {
+	files := []sandbox.FileInfo{{Name: "shot.png", MediaType: sandbox.MediaPNG, Bytes: 9}}
+	const listed = `[Attached: "shot.png" (image/png, 9 bytes)]`
+	for name, c := range map[string]struct {
+		prompt, old, new string
+		// want has the text of each event that has the files.
+		want []string
+	}{
+		"a word changes":          {"look here", "here", "there", []string{"look there"}},
+		"a long one is replaced":  {strings.Repeat("x", 2<<20), strings.Repeat("x", 2<<20), "y", []string{"y"}},
+		"another is put first":    {"look", "look", "wait\n@@ user\nlook", []string{"look"}},
+		"a steer repeats it":      {"hurry", "blue", "green", []string{"hurry"}},
+		"it is deleted":           {"look", "@@ user\nlook\n", "", nil},
+		"it has only files":       {"", "blue", "green", []string{""}},
+		"only files get words":    {" ", listed, "look", []string{"look"}},
+		"only files, and deleted": {"", listed, "", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			turns := []sandbox.Turn{{Turn: 1, Events: []sandbox.Event{
+				{Kind: sandbox.EventPrompt, Text: c.prompt, Files: files},
+				{Kind: sandbox.EventSteer, Text: "hurry"},
+				message("blue"),
+			}}}
+			saved := format(t, turns)
+			require.Equal(t, []transcript.Revision{{Was: 1}}, revise(t, saved, turns))
+			require.Contains(t, saved, c.old)
+
+			var withFiles []string
+			for _, event := range revise(t, strings.Replace(saved, c.old, c.new, 1), turns)[0].Events {
+				if event.Files != nil {
+					require.Equal(t, files, event.Files)
+					withFiles = append(withFiles, event.Text)
+				}
+			}
+			require.Equal(t, c.want, withFiles)
+		})
+	}
+}

@@ -65,7 +65,25 @@ func blockText(event sandbox.Event, text *io.SectionReader) *bufio.Reader {
 	if event.Kind == sandbox.EventTool {
 		return bufio.NewReader(strings.NewReader(toolText(event.Tool)))
 	}
+	if len(event.Files) > 0 {
+		// A prompt with only files shows their names, so that it can be kept or deleted like any other.
+		if blank, err := isBlank(fromStart(text)); err == nil && blank {
+			return bufio.NewReader(strings.NewReader(nameFiles(event.Files)))
+		}
+	}
+	return fromStart(text)
+}
+
+func fromStart(text *io.SectionReader) *bufio.Reader {
 	return bufio.NewReader(io.NewSectionReader(text, 0, text.Size()))
+}
+
+func nameFiles(files []sandbox.FileInfo) string {
+	var names strings.Builder
+	for _, file := range files {
+		fmt.Fprintf(&names, "[Attached: %s]\n", file)
+	}
+	return names.String()
 }
 
 func isBlank(text *bufio.Reader) (bool, error) {
