@@ -42,6 +42,13 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (steps.Load
 	loaded.Record = &record
 	loaded.Conversations = len(conversations)
 	loaded.Conversation = records.FindConversation(conversations, request.Ref())
+	if loaded.Conversation != nil {
+		// The next turn's usage is added to the summary's. A damaged turn must not stop the request.
+		*loaded.Conversation, err = box.Summarized(ctx, *loaded.Conversation)
+		if err != nil && sandbox.CodeOf(err) == "" {
+			return loaded, err
+		}
+	}
 
 	loaded.Busy, err = a.isPredecessorRunning(ctx, request, loaded)
 	if err != nil {

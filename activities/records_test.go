@@ -69,6 +69,23 @@ func TestASandboxWithADamagedConversationIsLoadedOnlyToBeRemoved(t *testing.T) {
 	require.NotNil(t, f.load(wire.Request{ID: "id", Op: wire.Remove, Sandbox: "web"}).Record)
 }
 
+func TestLoadBringsBackTheUsageThatTheFirstReleaseDroppedFromAConversation(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	thread := newThread("web")
+	costly := records.Turn{Turn: sandbox.Turn{Usage: sandbox.Usage{OutputTokens: 7}}}
+	conversation, turn := thread.Conversation.WithTurn(costly)
+	require.NoError(t, f.store.Box(thread.Record.ID).SaveTurn(t.Context(), conversation, turn))
+	thread.Conversation.Turns = 1
+	f.save(thread)
+
+	next, _ := f.load(wire.Request{ID: "id", Op: wire.Turn, Sandbox: "web"}).Conversation.WithTurn(costly)
+	require.EqualValues(t, 14, thread.Record.ConversationView(next).Usage.OutputTokens)
+
+	require.NoError(t, os.RemoveAll(f.folder(thread.Record.ID, "turns")))
+	require.NotNil(t, f.load(wire.Request{ID: "id", Op: wire.Turn, Sandbox: "web"}).Conversation, "with its turn lost")
+}
+
 func TestLoadIsBusyOnlyWhileAnotherRequestOfTheSameLaneStillRuns(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
