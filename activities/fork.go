@@ -71,7 +71,7 @@ func (a *Activities) WriteFork(ctx context.Context, in steps.ForkInput) (records
 }
 
 // CopyWorkspace gives a new sandbox its source's uploaded files, and the checkpoint of the turn
-// that it is forked at. At turn 0 that is the newest.
+// that it is forked at. At turn 0, or one that was imported, that is the newest.
 func (a *Activities) CopyWorkspace(ctx context.Context, in steps.ForkInput) error {
 	from := a.store.Box(in.Source.Record.ID)
 	to := a.store.Box(in.Target.Record.ID)
@@ -94,15 +94,13 @@ func (a *Activities) CopyWorkspace(ctx context.Context, in steps.ForkInput) erro
 
 // checkpointToFork returns the checkpoint with a source's files, or one with no id if it has none yet.
 func checkpointToFork(ctx context.Context, box store.Box, source steps.ForkSource) (records.Checkpoint, error) {
-	if source.At == 0 {
+	// The files of an imported turn's time were never here.
+	if source.At == 0 || source.Conversation.Imported.Has(source.At) {
 		return box.NewestCheckpoint(ctx, source.Record)
 	}
 	turn, err := box.Turn(ctx, source.Conversation, source.At)
 	if err != nil {
 		return records.Checkpoint{}, err
-	}
-	if turn.Origin == sandbox.OriginImport { // The files of its time were never here.
-		return box.NewestCheckpoint(ctx, source.Record)
 	}
 	found, err := box.Checkpoint(ctx, turn.Checkpoint)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound {

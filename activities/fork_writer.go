@@ -76,6 +76,9 @@ func (w *forkWriter) appendTurn(ctx context.Context, revision transcript.Revisio
 	}
 
 	w.fork, turn = w.fork.WithCopiedTurn(turn)
+	if imported := w.source.Conversation.Imported; imported.Has(cmp.Or(revision.Was, w.source.At)) {
+		w.fork.Imported = records.Imported{Turns: w.fork.Turns, Folder: imported.Folder}
+	}
 	if stored.edited {
 		w.fork.Edited = append(w.fork.Edited, w.fork.Turns)
 	}

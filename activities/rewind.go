@@ -22,7 +22,7 @@ func (a *Activities) PlanRewind(ctx context.Context, in steps.RewindInput) (step
 		RewindPlan:   rewind.RewindPlan,
 		Conversation: rewind.Conversation,
 		Checkpoint:   rewind.Files.ID,
-		Generation:   rewind.Files.Generation,
+		Generation:   rewind.Generation,
 		Newest:       rewind.Newest.Checkpoint,
 	}, nil
 }

@@ -16,6 +16,9 @@ type RewindPlan struct {
 	Others []string `json:"others,omitempty"`
 	// KeepsEdits says that files changed between turn To and the next, and that those changes stay.
 	KeepsEdits bool `json:"keeps_edits,omitempty"`
+	// MayHoldDropped says that the first dropped turn began before the checkpoint of turn To was taken, so that the
+	// files may hold the start of its work.
+	MayHoldDropped bool `json:"may_hold_dropped,omitempty"`
 	// UndoesEdits says that a checkpoint has later changes which the dropped turns did not make.
 	UndoesEdits bool `json:"undoes_edits,omitempty"`
 	// BeforeReset says that the files are those of a workspace which a reset has since replaced.

@@ -29,6 +29,13 @@ func (w *world) words(name string) string {
 	return strings.Join(strings.Fields(w.sh(name, "cat words 2>/dev/null; true")), " ")
 }
 
+// heard runs a turn, and returns all that the scripted agent's session then holds.
+func (w *world) heard(conversation string) string {
+	w.Helper()
+	reply := w.prompt(conversation, "Hello.")
+	return w.prompt(conversation, `!cat "$SCRIPTED_HOME"/sessions/`+reply.ACPSessionID+"*").Reply
+}
+
 var wayBack = regexp.MustCompile(`to return to turns? [\d-]+: respawn (restore .*) && respawn chat (\S+)`)
 
 // followWayBack runs the restore that a rewind has printed, and returns the conversation that it says to go on in.
@@ -65,6 +72,8 @@ func TestRewind(t *testing.T) {
 		require.NotRegexp(t, "BRAVO|sleep", heard)
 		again := asJSON[starter.Reply](w, "prompt", "plain", text, "--request-id", "regretted")
 		require.Equal(t, dropped.Turn, again.Turn, "a repeated prompt gets its own turn, not the new one of that number")
+		listed := w.ok("checkpoints", "plain").stdout
+		require.Regexp(t, `(?s)turn 1 of main .*turn 2 of main-dropped-1 .*turn 2 of main `, listed)
 
 		kept := w.followWayBack(rewound)
 		require.Equal(t, "ALPHA BRAVO", w.words("plain"))
@@ -154,6 +163,46 @@ func TestRewind(t *testing.T) {
 		require.Equal(t, "ALPHA", w.words("child"))
 		require.Contains(t, w.fails(3, "rewind", "child").Message, "--keep-files rewinds the memory alone")
 		w.requireRecall("child", sandbox.Native, "ALPHA")
+	})
+	t.Run("tells the agent again that its packages are gone", func(t *testing.T) {
+		w := shared.in(t)
+		w.create("rebuilt")
+		w.plantInFile("rebuilt", "ALPHA")
+		w.ok("recycle", "rebuilt")
+		w.sh("rebuilt", "touch mine")
+		w.plantInFile("rebuilt", "BRAVO")
+		w.ok("rewind", "rebuilt")
+		require.Contains(t, w.heard("rebuilt"), "packages installed outside /workspace")
+		w.ok("rewind", "rebuilt", "--to", "1", "--keep-files")
+		require.Contains(t, w.heard("rebuilt"), "packages installed outside /workspace")
+	})
+	t.Run("tells an imported session again that it has moved, as a fork does", func(t *testing.T) {
+		const moved = "moved here from /home/me/app"
+		w := shared.in(t)
+		w.create("home")
+		w.ok("import", "home", w.sessionFile())
+		forked := w.ok("fork", "home", "moved", "--agent", "scripted")
+		require.NotContains(t, forked.stderr, "as it was at the turn")
+		require.Contains(t, w.heard("moved"), moved)
+		w.ok("fork", "moved", "moved/early", "--at", "1")
+		require.Contains(t, w.heard("moved/early"), moved)
+		w.ok("rewind", "moved", "--to", "1", "--yes")
+		require.Contains(t, w.heard("moved"), moved)
+		w.ok("rewind", "moved")
+		require.Equal(t, 1, strings.Count(w.heard("moved"), moved), "the turn that stays has it")
+	})
+	t.Run("refuses to guess while a prompt waits to be sent", func(t *testing.T) {
+		w := shared.in(t)
+		w.create("unsent")
+		turn := w.liveTurn("unsent", "a")
+		w.ok("prompt", "unsent", "Hello.", "--detach")
+		refusal := w.fails(4, "rewind", "unsent", "--yes").Message
+		withdraw := regexp.MustCompile("is not sent yet.*`respawn (.*)`").FindStringSubmatch(refusal)
+		require.NotNil(t, withdraw, refusal)
+		w.ok(strings.Fields(withdraw[1])...)
+		w.sh("unsent", "touch a.go")
+		require.Zero(t, turn().code)
+		require.Equal(t, 1, w.operate("rewind", "unsent").Kept.Turns)
 	})
 	t.Run("leaves diff, apply and sync right", func(t *testing.T) {
 		p := shared.newProject(t, "merges", "repo app")

@@ -151,6 +151,10 @@ func (e *entity) agenda() wire.Agenda {
 		if j.leadsToTurn() {
 			agenda.Working = append(agenda.Working, j.conversationName())
 		}
+		if j.Op == wire.Turn && !j.isWithdrawn() {
+			prompt := wire.AdmittedPrompt{Conversation: j.conversationName(), RequestID: j.ID}
+			agenda.Prompts = append(agenda.Prompts, prompt)
+		}
 	}
 	inUse := e.hasJob(func(j *job) bool { return !j.isUpkeep() })
 	if !inUse {

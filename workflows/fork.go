@@ -144,7 +144,7 @@ func (f *fork) setNotice() error {
 		return nil
 	}
 	f.conversation.ToldThrough = f.stamp.Epoch
-	f.conversation.Notice = notice
+	f.conversation.Notice = joinNotices(importNotice(f.conversation), notice)
 	if notice != "" {
 		f.tellUser(notice)
 	}
@@ -158,6 +158,10 @@ func (f *fork) workspaceNotice() string {
 	}
 	// Only a fork that makes its sandbox records an intent.
 	if f.intentRecorded {
+		if f.source.Conversation.Imported.Has(f.source.At) {
+			return "This conversation goes on in a new sandbox, with the newest checkpoint of the workspace " +
+				"that it was forked from, since the turn was imported and has none of its own."
+		}
 		const notice = "This conversation goes on in a new sandbox, " +
 			"with the workspace as it was at the turn that it was forked from."
 		if f.in.Origin.WithSystem {

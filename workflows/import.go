@@ -60,15 +60,25 @@ func (i *importing) writeSession() error {
 	i.conversation = imported.Conversation
 	i.conversation.Model = i.chooseModel()
 	i.conversation.ToldThrough = i.stamp.Epoch
-	i.conversation.Notice = fmt.Sprintf("This conversation was moved here from %s on another machine. "+
-		"It goes on in a sandbox, in the folder %s: use that in place of the old one. "+
-		"The files, tools and processes here may differ from what the earlier turns show.",
-		cmp.Or(imported.Folder, "a folder"), sandbox.ProjectDir)
+	i.conversation.Imported = records.Imported{Turns: i.conversation.Turns, Folder: imported.Folder}
+	i.conversation.Notice = importNotice(i.conversation)
 	if imported.DamagedLines > 0 {
 		i.tellUser(fmt.Sprintf("lines of the session file that are cut short or damaged were left out: %d",
 			imported.DamagedLines))
 	}
 	return nil
+}
+
+// importNotice tells the agent of an imported conversation where it is now. It is empty for any other, and for one
+// whose session has a later turn, since that had the notice.
+func importNotice(c records.Conversation) string {
+	if c.Imported.Turns == 0 || c.Session.Turn > c.Imported.Turns {
+		return ""
+	}
+	return fmt.Sprintf("This conversation was moved here from %s on another machine. "+
+		"It goes on in a sandbox, in the folder %s: use that in place of the old one. "+
+		"The files, tools and processes here may differ from what the earlier turns show.",
+		cmp.Or(c.Imported.Folder, "a folder"), sandbox.ProjectDir)
 }
 
 // chooseModel keeps that of the replaced conversation, unless it is another agent's or the request names one.

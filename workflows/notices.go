@@ -81,6 +81,11 @@ func (o *operation) noteIfInexact(checkpointID string, inexact bool) {
 	}
 }
 
+// joinNotices makes one notice of those that are not empty.
+func joinNotices(notices ...string) string {
+	return strings.Join(slices.DeleteFunc(notices, func(notice string) bool { return notice == "" }), " ")
+}
+
 func firstLine(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
 	return line

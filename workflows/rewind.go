@@ -104,17 +104,29 @@ func (r *rewinding) noticeForAgent() string {
 	if r.planned.To == 0 {
 		return ""
 	}
-	if r.in.KeepWorkspace {
+	return joinNotices(importNotice(r.incoming), r.systemNotice(), r.filesNotice())
+}
+
+func (r *rewinding) systemNotice() string {
+	switch {
+	case r.planned.Generation != r.record.Current.Generation:
+		return "The sandbox was rebuilt. " + r.packagesGone()
+	case r.in.KeepWorkspace:
+		return ""
+	default:
+		return "The sandbox was restarted. Earlier processes are gone."
+	}
+}
+
+func (r *rewinding) filesNotice() string {
+	switch {
+	case r.planned.KeepsEdits:
+		return "Files have changed since your last turn, so read them again."
+	case r.in.KeepWorkspace || r.planned.MayHoldDropped || r.planned.Generation == 0:
 		return "Files may have changed since your last turn, in ways that this conversation does not show."
+	default:
+		return ""
 	}
-	notice := "The sandbox was restarted. Earlier processes are gone."
-	if r.planned.Generation != r.record.Current.Generation {
-		notice = "The sandbox was rebuilt. " + r.packagesGone()
-	}
-	if r.planned.KeepsEdits {
-		notice += " Files have changed since your last turn, so read them again."
-	}
-	return notice
 }
 
 // report tells the user what became of the files, and how to return to the dropped turns.
@@ -141,6 +153,9 @@ func (r *rewinding) report() error {
 func (r *rewinding) describeFiles() {
 	plan := r.planned
 	switch {
+	case plan.MayHoldDropped:
+		r.tellUser(fmt.Sprintf("the files are those of the checkpoint of turn %d, and may hold the start of turn %d, "+
+			"which began before that was taken", plan.To, plan.Dropped.First))
 	case plan.KeepsEdits:
 		r.tellUser(fmt.Sprintf("the files are as they were when turn %d began, with what was changed after turn %d",
 			plan.Dropped.First, plan.To))

@@ -30,6 +30,8 @@ type Conversation struct {
 	// Lineage says under which other conversations the first turns are stored. A fork in the same
 	// sandbox shares them and copies nothing.
 	Lineage []Span `json:"lineage,omitempty"`
+	// Imported is set if the first turns ran on another machine.
+	Imported Imported `json:"imported,omitzero"`
 	// Edited lists the turns that hold text that a user wrote into a fork.
 	Edited  []int       `json:"edited,omitempty"`
 	Session SessionBlob `json:"session,omitzero"`
@@ -51,6 +53,21 @@ type Conversation struct {
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 }
+
+// Imported says how many of a conversation's first turns came from a session file, and in which folder they ran.
+type Imported struct {
+	Turns  int    `json:"turns"`
+	Folder string `json:"folder,omitempty"`
+}
+
+// Through returns the same of a fork that has only the first n turns.
+func (i Imported) Through(n int) Imported {
+	i.Turns = min(i.Turns, n)
+	return i
+}
+
+// Has reports whether turn n is one of them.
+func (i Imported) Has(n int) bool { return n >= 1 && n <= i.Turns }
 
 // Span says that the turns up to Through, after those of earlier spans, are stored under Owner.
 type Span struct {

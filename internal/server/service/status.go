@@ -222,11 +222,13 @@ func (s *Service) Checkpoints(ctx context.Context, name string) ([]sandbox.Check
 	if err != nil {
 		return nil, err
 	}
-	all, err := s.Store.Box(record.ID).Checkpoints(ctx)
+	box := s.Store.Box(record.ID)
+	all, err := box.Checkpoints(ctx)
 	views := []sandbox.Checkpoint{}
 	for _, checkpoint := range all {
 		views = append(views, checkpoint.Checkpoint)
 	}
+	nameDroppedTurns(ctx, box, views)
 	return views, err
 }
 

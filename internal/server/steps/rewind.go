@@ -20,9 +20,10 @@ type RewindInput struct {
 type RewindPlan struct {
 	sandbox.RewindPlan
 	Conversation records.Conversation `json:"conversation"`
-	// Checkpoint is the id of the one to go back to, and Generation the one in which that was taken.
+	// Checkpoint is the id of the one to go back to.
 	Checkpoint string `json:"checkpoint,omitempty"`
-	Generation int    `json:"generation,omitempty"`
+	// Generation is the one in which the last turn that stays ran, or 0 if that is not known.
+	Generation int `json:"generation,omitempty"`
 	// Newest is the sandbox's newest checkpoint.
 	Newest sandbox.Checkpoint `json:"newest,omitzero"`
 }

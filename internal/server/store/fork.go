@@ -18,6 +18,7 @@ func (b Box) Branch(ctx context.Context, c, parent records.Conversation, turns i
 	lastShared, err := b.Turn(ctx, parent, turns)
 	c.Turns = turns
 	c.Lineage = parent.LineageThrough(turns)
+	c.Imported = parent.Imported.Through(turns)
 	c.Edited = slices.DeleteFunc(slices.Clone(parent.Edited), func(n int) bool { return n > turns })
 	c.Session = lastShared.Session
 	c.Summary = b.summaryAt(ctx, lastShared)

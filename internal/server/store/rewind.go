@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,6 +19,8 @@ type Rewind struct {
 	Files, Newest records.Checkpoint
 	// FilesWereThinned says that the bucket has the layers of Files, and no longer its record.
 	FilesWereThinned bool
+	// Generation is the one in which the last turn that stays ran, or 0 if that is not known.
+	Generation int
 }
 
 // PlanRewind works out how a conversation goes back to the end of a turn, or for nil by one turn. It writes nothing.
@@ -41,6 +44,9 @@ func (b Box) PlanRewind(
 	rewind.To = dropped.First - 1
 	rewind.Dropped = dropped
 	rewind.KeptAs = freeKeptName(conversations, conversation.Name)
+	if rewind.Generation, err = b.generationOfTurn(ctx, *conversation, rewind.To); err != nil {
+		return Rewind{}, err
+	}
 	if keepFiles {
 		return rewind, nil
 	}
@@ -70,6 +76,22 @@ func turnsToDrop(ref sandbox.Ref, c records.Conversation, to *int) (sandbox.Rang
 			"turn %d is the last of %s, so there is none after it to take back", last, ref)
 	}
 	return sandbox.Range{First: *to + 1, Last: last}, nil
+}
+
+// generationOfTurn returns 0 for a turn that ran in another sandbox, or whose checkpoint is not kept.
+func (b Box) generationOfTurn(ctx context.Context, c records.Conversation, n int) (int, error) {
+	if n == 0 {
+		return 0, nil
+	}
+	turn, err := b.Turn(ctx, c, n)
+	if err != nil {
+		return 0, err
+	}
+	end, err := b.Checkpoint(ctx, turn.Checkpoint)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound || errors.Is(err, ErrDamaged) || end.Cause == sandbox.CauseFork {
+		return 0, nil
+	}
+	return end.Generation, err
 }
 
 func freeKeptName(conversations []records.Conversation, name string) string {
@@ -111,11 +133,14 @@ func (p *filesPlanner) plan(ctx context.Context, conversations []records.Convers
 }
 
 // chooseFiles takes the workspace as it was when the first dropped turn began, which has what the user changed after
-// the turn before. If that is not known, it takes the workspace at the end of the turn before.
+// the turn before. If that is not known, or may lack some of that turn's work, it takes that turn's checkpoint.
 func (p *filesPlanner) chooseFiles() error {
 	kept := p.endOfTurn(p.To)
 	dropped, began := p.firstDroppedTurn()
-	if dropped.Before == nil {
+	p.MayHoldDropped = p.beganBeforeKeptCheckpoint()
+	// A turn that was written into a fork has the checkpoint of another.
+	sharesCheckpoint := kept.ID != "" && dropped.ID == kept.ID
+	if dropped.Before == nil || p.MayHoldDropped || sharesCheckpoint {
 		if kept.ID == "" {
 			return sandbox.CodeNotFound.Errorf(
 				"the files from before turn %d are not kept in sandbox %q; --keep-files rewinds the memory alone",
@@ -135,6 +160,23 @@ func (p *filesPlanner) chooseFiles() error {
 	p.Files = checkpointBefore(dropped, began)
 	p.FilesWereThinned = true
 	return nil
+}
+
+// beganBeforeKeptCheckpoint reports whether the first dropped turn began before the one that stays was recorded, which
+// follows its checkpoint. A prompt waits for that, but a turn that a job or the agent's terminal begins does not.
+func (p *filesPlanner) beganBeforeKeptCheckpoint() bool {
+	if p.To == 0 {
+		return false
+	}
+	var origin sandbox.Origin
+	if p.To < len(p.turns) {
+		origin = p.turns[p.To].Origin
+	} else {
+		origin = p.Conversation.Sent.Origin
+	}
+	_, began := p.firstDroppedTurn()
+	isOwnTurn := origin == sandbox.OriginAgent || origin == sandbox.OriginAttach
+	return isOwnTurn && began.Before(p.turns[p.To-1].EndedAt)
 }
 
 // firstDroppedTurn returns that turn's checkpoint and its start. A live turn has none yet, so the newest stands in.
@@ -183,6 +225,9 @@ func (p *filesPlanner) checkpointOf(turn records.Turn) records.Checkpoint {
 // findEdits looks for a gap between the files that one dropped turn left and those that came next.
 func (p *filesPlanner) findEdits() {
 	left := p.Files.Layers
+	if p.MayHoldDropped && p.To < len(p.turns) {
+		left = nil // The two turns overlap, so there is no gap between them.
+	}
 	for _, turn := range p.turns[p.To:] {
 		end := p.checkpointOf(turn)
 		if end.Before != nil && left != nil && !slices.Equal(left, end.Before) {

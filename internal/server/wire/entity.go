@@ -18,4 +18,12 @@ type Agenda struct {
 	NextIdle  *sandbox.NextIdle `json:"next_idle,omitempty"`
 	// Working has the name of the conversation of each turn that is running or queued.
 	Working []string `json:"working,omitempty"`
+	// Prompts are those of the turns that a user asked for.
+	Prompts []AdmittedPrompt `json:"prompts,omitempty"`
+}
+
+// AdmittedPrompt is a prompt that is running or queued.
+type AdmittedPrompt struct {
+	Conversation string `json:"conversation"`
+	RequestID    string `json:"request_id"`
 }
