@@ -127,6 +127,7 @@ func (e *Engine) recordOwnTurn(
 	if err != nil {
 		return err
 	}
+	conversation, _ = box.Summarized(ctx, conversation) // Without a summary, only the total of its usage starts anew.
 	// The turn is marked before the guest numbers it, so that it can still be found if this is cut short.
 	conversation.Stamp = records.Stamp{Epoch: conversation.Stamp.Epoch + 1}
 	conversation.Sent = sent
