@@ -80,9 +80,16 @@ type Conversation struct {
 	Usage Usage `json:"usage"`
 }
 
+// IsInUse reports whether a turn is live or queued, or someone is attached.
+func (c Conversation) IsInUse() bool {
+	return c.Live || c.Activity == ActivityWorking || c.Activity == ActivityAttached
+}
+
 // Waited is a conversation as a wait left it.
 type Waited struct {
 	Sandbox string `json:"sandbox"`
+	// Frozen says that the sandbox is paused during a turn, which cannot end until it is resumed.
+	Frozen bool `json:"frozen,omitempty"`
 	Conversation
 }
 

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// promptOperation is the name that a prompt has in a sandbox's queue.
+const promptOperation = "Turn"
+
 // RewindPlan is what a rewind would do.
 type RewindPlan struct {
 	// To is the last turn that stays, or 0. Dropped is the turns after it, with any that is live.
@@ -23,6 +26,25 @@ type RewindPlan struct {
 	UndoesEdits bool `json:"undoes_edits,omitempty"`
 	// BeforeReset says that the files are those of a workspace which a reset has since replaced.
 	BeforeReset bool `json:"before_reset,omitempty"`
+}
+
+// Question says all that a user should agree to before the rewind, or is "". It adds to [RewindPlan.Warning] the
+// prompts that wait in the conversation's sandbox.
+func (p RewindPlan) Question(box Sandbox, conversation string) string {
+	var prompts []string
+	for _, request := range box.Queue {
+		if request.Name == promptOperation {
+			prompts = append(prompts, request.RequestID)
+		}
+	}
+	// The queue does not say whose a prompt is, but a conversation that is at rest has none.
+	rewound, _ := box.Conversation(conversation)
+	if len(prompts) == 0 || !rewound.IsInUse() {
+		return p.Warning()
+	}
+	queued := fmt.Sprintf("These queued prompts will run after the rewind: %s. (To withdraw one: respawn abort %s %s)",
+		strings.Join(prompts, ", "), box.Name, prompts[0])
+	return strings.TrimSpace(p.Warning() + " " + queued)
 }
 
 // Warning says what the rewind would do to other conversations, or is "".

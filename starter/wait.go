@@ -17,6 +17,8 @@ type WaitOptions struct {
 	Any bool
 	// Timeout, if set, returns them as they are after so long. That is no error.
 	Timeout time.Duration
+	// Waiting, if set, is called about once a second with the conversations, for as long as the wait is not over.
+	Waiting func([]sandbox.Waited)
 }
 
 // Wait returns some conversations, in order, once none has a turn that is live or queued. A turn that failed is no
@@ -37,8 +39,16 @@ func (c *Client) Wait(ctx context.Context, refs []sandbox.Ref, o WaitOptions) ([
 	// failingSince is zero unless the last call met an outage that counts against the client's patience.
 	var failingSince time.Time
 	for {
-		conversations, err := get[[]sandbox.Waited](ctx, c, "/wait", waitQuery(refs, o.Any, timeLeft()))
-		if err == nil && !api.IsWaitOver(conversations, o.Any) && timeLeft() > 0 {
+		timeout := timeLeft()
+		if o.Waiting != nil {
+			timeout = min(timeout, time.Second)
+		}
+		conversations, err := get[[]sandbox.Waited](ctx, c, "/wait", waitQuery(refs, o.Any, timeout))
+		stillWorking := err == nil && !api.IsWaitOver(conversations, o.Any)
+		if stillWorking && o.Waiting != nil {
+			o.Waiting(conversations)
+		}
+		if stillWorking && timeLeft() > 0 {
 			failingSince = time.Time{}
 			continue
 		}

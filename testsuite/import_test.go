@@ -78,6 +78,7 @@ func TestASessionIsImportedAndExportedWithNoSandboxRunning(t *testing.T) {
 	require.Contains(t, w.exits(3, "import", "absent", file).stderr, "no sandbox")
 	w.ok("fork", "web", "copy", "--agent", "scripted")
 	w.requireRecall("copy", sandbox.Bootstrap, "HERON")
+	require.Contains(t, w.exits(2, "export", "copy", "--to", "out.jsonl").stderr, "--to is the folder")
 	require.Contains(t, w.exits(2, "export", "copy").stderr, "only sessions of claude and codex")
 
 	w.ok("archive", "web", "--yes")

@@ -37,15 +37,23 @@ func TestLsPutsWhatNeedsYouFirst(t *testing.T) {
 	cancelled := w.liveTurn("web/bad", "bad")
 	w.ok("cancel", "web/bad")
 	cancelled()
+	w.ok("rewind", "web", "--keep-files")
+	w.prompt("web/main-dropped-1", "!echo Its own")
+	w.prompt("web", "!echo Regretted")
+	w.ok("rewind", "web", "--keep-files")
+	w.prompt("web", "!echo The second")
 	w.liveTurn("web/busy", "busy")
 
 	require.Regexp(t, `^NAME +STATE +ACTIVITY +AGO +FILES +USAGE +AGENT +HOST +LAST REPLY
 web/bad +running +failed +\w+ +1 +- +scripted +local +\[cancelled\]
 web +running +done +\w+ +0 +- +scripted +local +The second
-copy +running +done +\w+ +2 +- +scripted +local +\(from web at 1\) Shall I go on
+web/main-dropped-1 +running +done +\w+ +0 +- +scripted +local +Its own \(from main-dropped-2 at 1\)
+copy +running +done +\w+ +2 +- +scripted +local +Shall I go on \(from web/main-dropped-1 at 1\)
 web/busy +running +working +\w+ +- +- +scripted +local +> !echo x >> busy.started.*
-web/new +running +idle +- +- +- +scripted +local$`, w.ok("ls").stdout)
-	require.Regexp(t, `(?s)main \(from web at 1\).*main +done +\w+ +2 +- +Shall I go on`, w.ok("status", "copy").stdout)
+web/new +running +idle +- +- +- +scripted +local
+web/main-dropped-2 +running +done +\w+ +0 +- +scripted +local +Regretted \(from main at 1\)$`, w.ok("ls").stdout)
+	require.Regexp(t, `(?s)main \(from web/\S+ at 1\).*main +done +\w+ +2 +- +Shall I go on`,
+		w.ok("status", "copy").stdout)
 }
 
 func TestFilesChangedAgreesWithTheDiff(t *testing.T) {
@@ -91,8 +99,14 @@ func TestWaitSeesAPromptThatIsStillWakingItsSandbox(t *testing.T) {
 	waited := w.background("wait", "web")
 	w.write("gate", "")
 	w.awaitFile("web", "turn.started")
+	require.NotContains(t, w.exits(124, "wait", "web", "--timeout", "1ms").stderr, "paused")
 	w.sh("web", "touch turn.go")
 	require.Equal(t, result{stdout: "web done passed turn"}, waited())
+
+	w.liveTurn("web", "frozen")
+	w.ok("pause", "web")
+	told := w.exits(124, "wait", "web", "--timeout", "1100ms").stderr
+	require.Equal(t, 1, strings.Count(told, "respawn resume web"), told)
 	w.exits(3, "wait", "web", "web/none")
 }
 
@@ -136,6 +150,9 @@ func TestSeveralSandboxesGoOnPastAFailure(t *testing.T) {
 		[]string{"a is recycled", "b is recycled"}, strings.Split(w.ok("recycle", "--label", "team=x").stdout, "\n"))
 	require.Equal(t, "[]", w.ok("rm", "--label", "team=y", "--json").stdout)
 	w.exits(2, "rm", "a", "--label", "team=x", "--yes")
+	require.Contains(t, w.exits(2, "rm", "-l", "team=y", "-l", "team=x", "--yes").stderr, "all labels must match")
+	require.Len(t, asJSON[[]item](w, "ls", "-l", "team=x", "-l", "team=x"), 2)
+	require.Contains(t, w.exits(2, "rm", "a", "b", "nope").stderr, "nope will be passed over")
 
 	w.ok("new", "a/idea")
 	w.ok("new", "b/idea")
@@ -176,4 +193,8 @@ func TestPortForwardsEachOfSeveralPorts(t *testing.T) {
 	}
 	require.NoError(t, command.Process.Signal(syscall.SIGINT))
 	require.NoError(t, command.Wait())
+
+	require.Contains(t, w.fails(2, "port", "none", "3000", "3000:80").Message, "local port 3000 is given twice")
+	w.ok("archive", "web", "--yes")
+	require.Contains(t, w.fails(4, "port", "web", "0:3000").Message, "is archived")
 }

@@ -88,6 +88,9 @@ func TestFilesComeFromTheAPIAndEditorsAndAreNeverDropped(t *testing.T) {
 	refused := w.exits(2, "prompt", "blind", "Look.", "--file", path, "--request-id", "p2")
 	require.Regexp(t, `(?s)Workflow: \S+ \(request p2\).*takes no images`, refused.stderr)
 	require.Contains(t, w.fails(2, "prompt", "blind", "Look.", "--file", ".").Message, "is a folder")
+	require.Contains(t, w.fails(2, "prompt", "blind", "Look.", "--file", "-").Message, "standard input")
+	globbed := w.fails(2, "prompt", "blind", "Look.", "--file", "awkward.yaml", "shot.png")
+	require.Contains(t, globbed.Message, `"shot.png" is a file`)
 	require.Empty(t, w.turns("blind"))
 	require.Equal(t, 1, asJSON[starter.Reply](w, "prompt", "blind", "Read.", "--file", "awkward.yaml").Turn.Turn)
 	w.prompt("blind", "edit") // The agent then offers /review.

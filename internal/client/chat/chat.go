@@ -14,8 +14,8 @@ import (
 	"github.com/respawn/respawn/starter"
 )
 
-// chat runs one task at a time, in a goroutine of its own. Only [chat.loop] may change the fields, so a task that
-// needs a change asks for it with [chat.runOnLoop].
+// chat runs one task at a time, in a goroutine of its own, and beside a turn at most a command that interrupts it. Only
+// [chat.loop] may change the fields, so a task that needs a change asks for it with [chat.runOnLoop].
 type chat struct {
 	thread  slash.Thread
 	console *console
@@ -30,6 +30,8 @@ type chat struct {
 	queue []string
 	// task is nil when nothing is running.
 	task *task
+	// interrupting says that a command which began during a turn is still running.
+	interrupting bool
 	// unconfirmedCommand is a command that the next line confirms or declines.
 	unconfirmedCommand string
 	// callbacks carries functions from tasks to the loop.
@@ -87,6 +89,7 @@ func (c *chat) loop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		c.startInterruption(ctx)
 		c.startNextTask(ctx)
 	}
 }
@@ -118,17 +121,21 @@ func (c *chat) warnOfHome(err error) {
 }
 
 func (c *chat) reportUnfinished() {
-	if c.task != nil {
+	if c.task != nil || c.interrupting {
 		c.say(display.Dim, "What is running goes on; see: respawn log "+c.thread.Ref.String()+" --follow")
 	}
 	c.dropQueue()
 }
 
 func (c *chat) dropQueue() {
-	for _, line := range c.queue {
+	c.reportNotSent(c.queue)
+	c.queue = nil
+}
+
+func (c *chat) reportNotSent(lines []string) {
+	for _, line := range lines {
 		c.say(display.Yellow, "Not sent: "+line)
 	}
-	c.queue = nil
 }
 
 func (c *chat) handleInput(ctx context.Context, entered input) {
@@ -178,6 +185,8 @@ func (c *chat) handleLine(ctx context.Context, line string) {
 	case command.Warning != "":
 		c.unconfirmedCommand = line
 		c.say(display.Yellow, command.Warning+" Go ahead? [y/N]")
+	case command.Interrupts && c.task != nil && c.task.isTurn:
+		c.queue = append(c.queue, line)
 	case !isCommand && c.canSteer():
 		c.steer(ctx, line)
 	default:
@@ -199,7 +208,12 @@ func (c *chat) handleConfirmation(answer string) {
 
 // canSteer reports whether a message can go into a live turn without overtaking a line that was typed before it.
 func (c *chat) canSteer() bool {
-	return c.task != nil && c.task.turnIsLive && !c.task.cancelWanted && len(c.queue) == 0
+	return c.turnGoesOn() && len(c.queue) == 0
+}
+
+// turnGoesOn reports whether a turn is live, and nothing has begun to end it.
+func (c *chat) turnGoesOn() bool {
+	return c.task != nil && c.task.turnIsLive && !c.task.cancelWanted && !c.interrupting
 }
 
 // steer puts a message into the live turn. If the turn does not take it, chat queues it as a prompt of its own, so
@@ -234,9 +248,15 @@ var commands = slices.Concat(slash.Commands, []slash.Command{
 })
 
 func help() string {
+	const usageWidth = 22
 	var text strings.Builder
 	for _, command := range commands {
-		fmt.Fprintf(&text, "  %-22s%s\n", "/"+command.Name+" "+command.Arguments, command.Description)
+		usage := "/" + command.Name + " " + command.Arguments
+		if len(usage) >= usageWidth {
+			fmt.Fprintf(&text, "  %s\n", usage)
+			usage = ""
+		}
+		fmt.Fprintf(&text, "  %-*s%s\n", usageWidth, usage, command.Description)
 	}
 	return text.String() + "What you type during a turn steers it. Esc cancels the turn, and Ctrl-D leaves.\n" +
 		"Ctrl-J, or \\ and then Enter, starts a new line. Up and Down go through what you typed before."

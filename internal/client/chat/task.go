@@ -25,7 +25,7 @@ type task struct {
 
 // startNextTask starts the first line of the queue, if nothing is running.
 func (c *chat) startNextTask(ctx context.Context) {
-	if c.task != nil || len(c.queue) == 0 {
+	if c.task != nil || c.interrupting || len(c.queue) == 0 {
 		return
 	}
 	line := c.queue[0]
@@ -41,11 +41,36 @@ func (c *chat) startNextTask(ctx context.Context) {
 
 func (c *chat) startTask(ctx context.Context, started *task, run func() error) {
 	c.task = started
+	c.inBackground(ctx, run, func() { c.task = nil })
+}
+
+// startInterruption starts a queued command that interrupts a turn, once the turn is live. Cancelling the turn first
+// would end it even if the command were then refused. Lines that wait ahead of the command were meant to follow the
+// turn, so they are dropped.
+func (c *chat) startInterruption(ctx context.Context) {
+	if !c.turnGoesOn() {
+		return
+	}
+	for i, line := range c.queue {
+		if command, args, _ := slash.Parse(line); command.Interrupts {
+			c.reportNotSent(c.queue[:i])
+			c.queue = c.queue[i+1:]
+			c.interrupting = true
+			thread := c.thread
+			run := func() error { return c.runCommand(ctx, thread, command, args) }
+			c.inBackground(ctx, run, func() { c.interrupting = false })
+			return
+		}
+	}
+}
+
+// inBackground calls run in a goroutine and shows its error, and then has the loop call ended.
+func (c *chat) inBackground(ctx context.Context, run func() error, ended func()) {
 	go func() {
 		if err := run(); err != nil && ctx.Err() == nil {
 			c.say(display.Red, err.Error())
 		}
-		c.runOnLoop(ctx, func() { c.task = nil })
+		c.runOnLoop(ctx, ended)
 	}()
 }
 

@@ -134,14 +134,18 @@ func shortName(ref sandbox.Ref) string {
 	return ref.String()
 }
 
-// describeParent returns "" for a conversation that has no turns of another.
-func describeParent(c sandbox.Conversation) string {
+// describeParent returns "" for a conversation that has no turns of another. A parent in the sandbox within, if that
+// is given, goes by its own name alone.
+func describeParent(c sandbox.Conversation, within string) string {
 	if c.ForkedAt == 0 {
 		return ""
 	}
 	parent := "a removed conversation"
 	if ref, err := sandbox.ParseRef(c.ParentName); err == nil {
 		parent = shortName(ref)
+		if ref.Sandbox == within {
+			parent = ref.Name()
+		}
 	}
 	return fmt.Sprintf("from %s at %d", parent, c.ForkedAt)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,10 @@ func (a *app) exportSession() *cobra.Command {
 	command.Flags().StringVar(&options.To, "to", "", "write under this `folder`, in place of ~/.claude or ~/.codex")
 	_ = command.MarkFlagDirname("to") // It fails only for a flag that does not exist.
 	command.RunE = withRef(func(ctx context.Context, client *starter.Client, ref sandbox.Ref, _ []string) error {
+		if strings.HasSuffix(options.To, ".jsonl") {
+			return sandbox.CodeInvalid.Errorf("--to is the folder to write under, in place of ~/.claude or ~/.codex, "+
+				"and %q looks like a file; the session's file gets the name that its agent looks for", options.To)
+		}
 		exported, err := client.Export(ctx, ref, options)
 		if err != nil {
 			return err

@@ -25,7 +25,8 @@ func (a *app) ls() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	labelFlags := command.Flags().StringArrayP("label", "l", nil, "list only those with this label, as `key=value`")
+	labelFlags := command.Flags().StringArrayP("label", "l", nil,
+		"list only those with this label, as `key=value`; all labels must match")
 	command.RunE = withClient(func(ctx context.Context, client *starter.Client, _ []string) error {
 		boxes, err := listLabelled(ctx, client, *labelFlags)
 		if err != nil {
@@ -41,6 +42,13 @@ func listLabelled(ctx context.Context, client *starter.Client, labelFlags []stri
 	labels, err := parsePairs("--label", labelFlags)
 	if err != nil {
 		return nil, err
+	}
+	for _, pair := range labelFlags {
+		if key, value, _ := strings.Cut(pair, "="); value != labels[key] {
+			return nil, sandbox.CodeInvalid.Errorf(
+				"--label gives %q both %q and %q, and all labels must match; run the command once for each",
+				key, value, labels[key])
+		}
 	}
 	return client.List(ctx, labels)
 }
@@ -91,10 +99,18 @@ var activitiesByNeed = []sandbox.Activity{
 	sandbox.ActivityFailed, sandbox.ActivityDone, sandbox.ActivityAttached, sandbox.ActivityWorking, sandbox.ActivityIdle,
 }
 
-// rank is an index of activitiesByNeed, or its length for a row that needs nobody.
+// isDropped reports whether the row only holds turns that a rewind dropped: nobody has gone on from them.
+func (l listed) isDropped() bool {
+	c := l.conversation
+	return c.FormerName != "" && !c.IsInUse() && !lastNews(c).After(c.CreatedAt)
+}
+
+// rank is an index of activitiesByNeed, or is past its end for a row that needs nobody.
 func (l listed) rank() int {
 	rank := slices.Index(activitiesByNeed, l.conversation.Activity)
 	switch {
+	case l.isDropped():
+		return len(activitiesByNeed) + 1
 	case l.box.State == sandbox.Errored:
 		return 0
 	case l.box.State == sandbox.Archived || rank < 0:
@@ -115,10 +131,16 @@ func (l listed) cells() []display.Cell {
 	}
 	// An agent that is given by its command has spaces in its name.
 	agent, _, _ := strings.Cut(cmp.Or(l.conversation.Agent, l.box.Spec.Agent.String(), noValue), " ")
-	return slices.Concat(
+	cells := slices.Concat(
 		[]display.Cell{{Text: l.name()}, state},
 		activityCells(l.conversation),
 		[]display.Cell{{Text: agent}, {Text: cmp.Or(l.box.Host, noValue)}, {Text: l.remarks()}})
+	if l.isDropped() {
+		for i := range cells {
+			cells[i].Style = display.Dim
+		}
+	}
+	return cells
 }
 
 // remarks is the last column, which alone may have spaces.
@@ -127,10 +149,12 @@ func (l listed) remarks() string {
 	if operation := l.box.Operation; operation != nil {
 		text += fmt.Sprintf("(%s: %s) ", operation.Name, operation.Step)
 	}
-	if parent := describeParent(l.conversation); parent != "" {
-		text += "(" + parent + ") "
+	text += cmp.Or(l.box.Error, lastWords(l.conversation))
+	// The parent comes last, so that a narrow terminal cuts it and not the reply.
+	if parent := describeParent(l.conversation, l.box.Name); parent != "" {
+		text += " (" + parent + ")"
 	}
-	return text + cmp.Or(l.box.Error, lastWords(l.conversation))
+	return strings.TrimSpace(text)
 }
 
 // printTally prints a line for each activity, the most urgent last, with as many names as fit.

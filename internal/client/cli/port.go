@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,6 +30,9 @@ func (a *app) port() *cobra.Command {
 				local, remote, err := parsePorts(arg)
 				if err != nil {
 					return err
+				}
+				if local != 0 && slices.ContainsFunc(forwards, func(f forward) bool { return f.local == local }) {
+					return sandbox.CodeInvalid.Errorf("local port %d is given twice", local)
 				}
 				forwards[i] = forward{local: local, remote: remote}
 			}
@@ -61,9 +65,14 @@ func parsePorts(text string) (local, remote uint16, err error) {
 
 // forwardPorts opens all of the ports, or none.
 func (a *app) forwardPorts(ctx context.Context, client *starter.Client, name string, forwards []forward) error {
-	// No port is opened for a sandbox that does not exist.
-	if _, err := client.Status(ctx, name); err != nil {
+	// No port is opened for a sandbox that does not exist, or that no connection could wake.
+	box, err := client.Status(ctx, name)
+	if err != nil {
 		return err
+	}
+	if isArchived(box) {
+		return sandbox.CodeConflict.Errorf(
+			"sandbox %q is archived, so it has no ports; go on with: respawn fork %[1]s NEWBOX", name)
 	}
 	ctx, closeAll := context.WithCancel(ctx)
 	defer closeAll()

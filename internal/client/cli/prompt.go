@@ -32,6 +32,11 @@ func (a *app) prompt() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(files) > 0 {
+			if err := refuseFilesAsWords(words); err != nil {
+				return err
+			}
+		}
 		text, err := readMessage(words)
 		if err != nil {
 			return err

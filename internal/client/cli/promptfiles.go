@@ -19,6 +19,10 @@ func readPromptFiles(paths []string) ([]sandbox.File, error) {
 	}
 	var files []sandbox.File
 	for _, path := range paths {
+		if path == "-" {
+			return nil, sandbox.CodeInvalid.Errorf(
+				"--file does not read standard input: save that to a file, or give - as the prompt's text")
+		}
 		content, err := readPromptFile(path)
 		if errors.Is(err, syscall.EISDIR) {
 			return nil, sandbox.CodeInvalid.Errorf(
@@ -33,6 +37,17 @@ func readPromptFiles(paths []string) ([]sandbox.File, error) {
 		files = append(files, sandbox.File{Name: promptFileName(path), Content: content})
 	}
 	return files, nil
+}
+
+// refuseFilesAsWords catches --file *.log, of which the shell makes one value of the flag and words of the prompt.
+func refuseFilesAsWords(words []string) error {
+	for _, word := range words {
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
+			return sandbox.CodeInvalid.Errorf("%q is a file, and would be sent as a word of the prompt: "+
+				"give each file its own --file, or put the whole prompt in quotes", word)
+		}
+	}
+	return nil
 }
 
 func readPromptFile(path string) ([]byte, error) {

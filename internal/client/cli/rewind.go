@@ -16,7 +16,7 @@ func (a *app) rewind() *cobra.Command {
 		Short: "Take back the last turn, in the files and in the agent's memory",
 		Long: "Take a conversation and its sandbox's files back by one turn, or to the end of --to. That ends the\n" +
 			"sandbox's processes and runs setup.sh. The dropped turns stay as a fork, and the command prints how\n" +
-			"to return to them. It asks first if it would undo another conversation's work too.",
+			"to return to them. It asks first if it would undo another conversation's work too, or if prompts are queued.",
 		Example:           "  respawn rewind web\n  respawn rewind web --to 3\n  respawn rewind web/docs --keep-files",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(conversationNames),
@@ -42,7 +42,7 @@ func (a *app) rewind() *cobra.Command {
 	return command
 }
 
-// confirmRewind asks only if the rewind would undo another conversation's work.
+// confirmRewind asks only if the rewind would undo another conversation's work, or if prompts are queued.
 func (op *operation) confirmRewind(
 	ctx context.Context, client *starter.Client, ref sandbox.Ref, how starter.Rewinding,
 ) error {
@@ -50,10 +50,17 @@ func (op *operation) confirmRewind(
 		return nil
 	}
 	plan, err := client.PlanRewind(ctx, ref, how)
-	if err != nil || plan.Warning() == "" {
+	if err != nil {
 		return err
 	}
-	return op.confirm(ctx, client, ref.Sandbox, plan.Warning())
+	box, err := client.Status(ctx, ref.Sandbox)
+	if err != nil {
+		return err
+	}
+	if question := plan.Question(box, ref.Name()); question != "" {
+		return op.askToGoAhead(ctx, question)
+	}
+	return nil
 }
 
 // isRepeat reports whether the request has begun before. A plan made now would then be that of one more rewind.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -59,9 +60,12 @@ func planRemoval(ctx context.Context, client *starter.Client, t target, all []ta
 // confirmRemovals says what work is nowhere else, with --yes too.
 func (op *operation) confirmRemovals(ctx context.Context, targets []target, removals []removal) error {
 	var sandboxes, conversations []string
+	var passedOver string
 	for i, t := range targets {
 		switch planned := removals[i]; {
-		case planned.err != nil || slices.Contains(sandboxes, t.Sandbox):
+		case planned.err != nil:
+			passedOver += fmt.Sprintf("%s will be passed over: %v\n", t, planned.err)
+		case slices.Contains(sandboxes, t.Sandbox):
 		case planned.takesSandbox:
 			sandboxes = append(sandboxes, t.Sandbox)
 			if planned.unsaved != "" {
@@ -83,5 +87,5 @@ func (op *operation) confirmRemovals(ctx context.Context, targets []target, remo
 	if warning == "" || op.yes {
 		return nil
 	}
-	return op.askToGoAhead(ctx, warning+"This cannot be undone.")
+	return op.askToGoAhead(ctx, passedOver+warning+"This cannot be undone.")
 }

@@ -23,7 +23,8 @@ import (
 const maxAtOnce = 8
 
 func addLabelFlag(command *cobra.Command) *[]string {
-	return command.Flags().StringArrayP("label", "l", nil, "take every sandbox with this label, as `key=value`")
+	return command.Flags().StringArrayP("label", "l", nil,
+		"take every sandbox with this label, as `key=value`; all labels must match")
 }
 
 // oneOrSeveral goes by how the command was written and not by what matches, so that a script knows its JSON's shape.

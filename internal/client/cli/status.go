@@ -156,7 +156,7 @@ func conversationRow(c sandbox.Conversation, prefix string) []string {
 	case c.ForkedAt > 0 && isUnderItsParent:
 		name += fmt.Sprintf(" (forked at %d)", c.ForkedAt)
 	case c.ForkedAt > 0:
-		name += " (" + describeParent(c) + ")"
+		name += " (" + describeParent(c, "") + ")"
 	}
 	turns := strconv.Itoa(c.Turns)
 	if c.Live {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +41,7 @@ func (a *app) wait() *cobra.Command {
 			return err
 		}
 		options := starter.WaitOptions{Any: *forAny, Timeout: max(time.Duration(timeout), 0)} // Never is negative.
+		options.Waiting = a.noteFrozen()
 		conversations, err := client.Wait(ctx, refs, options)
 		if err != nil {
 			return err
@@ -57,6 +59,21 @@ func (a *app) wait() *cobra.Command {
 		return nil
 	})
 	return command
+}
+
+// noteFrozen returns a function that tells of each sandbox whose pause holds up the wait, once.
+func (a *app) noteFrozen() func([]sandbox.Waited) {
+	told := map[string]bool{}
+	return func(conversations []sandbox.Waited) {
+		for _, c := range conversations {
+			if c.Frozen && !told[c.Sandbox] {
+				told[c.Sandbox] = true
+				a.stderr.Notices([]string{
+					fmt.Sprintf("sandbox %q is paused, and its turn with it; to go on: respawn resume %[1]s", c.Sandbox),
+				})
+			}
+		}
+	}
 }
 
 // printEnded prints a line for each conversation that is not working, which starts with its name and its activity.

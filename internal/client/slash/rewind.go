@@ -3,13 +3,18 @@ package slash
 import (
 	"context"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 
-	"github.com/respawn/respawn/sandbox"
+	"github.com/spf13/pflag"
+
 	"github.com/respawn/respawn/starter"
 )
 
-// runRewind has no way to ask in an editor. So where it would undo others' work, it says so and what to type next.
+const rewindArguments = "[[--to] TURN] [--keep-files] [--yes]"
+
+// runRewind has no way to ask in an editor. So where it has a question, it says that and what to type next.
 func runRewind(ctx context.Context, t *Thread, args []string, observe starter.Option) (result, error) {
 	how, confirmed, err := parseRewind(args)
 	if err != nil {
@@ -19,9 +24,16 @@ func runRewind(ctx context.Context, t *Thread, args []string, observe starter.Op
 	if err != nil {
 		return result{}, err
 	}
-	if plan.Warning() != "" && !confirmed {
-		message := fmt.Sprintf("%s Nothing was changed. To go ahead: /rewind %d --yes", plan.Warning(), plan.To)
-		return result{message: message}, nil
+	box, err := t.Client.Status(ctx, t.Ref.Sandbox)
+	if err != nil {
+		return result{}, err
+	}
+	if question := plan.Question(box, t.Ref.Name()); question != "" && !confirmed {
+		again := fmt.Sprintf("/rewind %d", plan.To)
+		if how.KeepFiles {
+			again += " --keep-files"
+		}
+		return result{message: fmt.Sprintf("%s Nothing was changed. To go ahead: %s --yes", question, again)}, nil
 	}
 	how.To = &plan.To
 	outcome, err := t.Client.Rewind(ctx, t.Ref, how, observe)
@@ -35,18 +47,21 @@ func runRewind(ctx context.Context, t *Thread, args []string, observe starter.Op
 }
 
 func parseRewind(args []string) (how starter.Rewinding, confirmed bool, err error) {
-	for _, arg := range args {
-		turn, notNumber := strconv.Atoi(arg)
-		switch {
-		case arg == "--keep-files":
-			how.KeepFiles = true
-		case arg == "--yes" || arg == "-y":
-			confirmed = true
-		case notNumber == nil && how.To == nil:
-			how.To = &turn
-		default:
-			return how, false, sandbox.CodeInvalid.Errorf("usage: /rewind [TURN] [--keep-files | --yes]")
+	usage := usageError("rewind", rewindArguments)
+	flags := pflag.NewFlagSet("rewind", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	to := flags.StringArray("to", nil, "")
+	flags.BoolVar(&how.KeepFiles, "keep-files", false, "")
+	flags.BoolVarP(&confirmed, "yes", "y", false, "")
+	if flags.Parse(args) != nil {
+		return how, false, usage
+	}
+	for _, text := range slices.Concat(*to, flags.Args()) {
+		turn, err := strconv.Atoi(text)
+		if err != nil || how.To != nil {
+			return how, false, usage
 		}
+		how.To = &turn
 	}
 	return how, confirmed, nil
 }

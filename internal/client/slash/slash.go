@@ -26,6 +26,8 @@ type Command struct {
 	Description string
 	// Warning, if set, says what the command destroys.
 	Warning string
+	// Interrupts says that the command does not wait for a live turn, since it ends that.
+	Interrupts bool
 
 	run func(ctx context.Context, t *Thread, args []string, observe starter.Option) (result, error)
 }
@@ -52,8 +54,9 @@ var Commands = []Command{
 	},
 	{
 		Name:        "rewind",
-		Arguments:   "[TURN] [FLAG]",
+		Arguments:   rewindArguments,
 		Description: "Undo the last turn, or all after TURN; --keep-files leaves the files",
+		Interrupts:  true,
 		run:         runRewind,
 	},
 	{
@@ -93,7 +96,7 @@ func Parse(line string) (command Command, args []string, ok bool) {
 // Run runs the command and returns what to tell the person. If it makes a conversation, the thread moves there.
 func (c Command) Run(ctx context.Context, t *Thread, args []string, observer starter.Observer) (string, error) {
 	if len(args) > len(strings.Fields(c.Arguments)) {
-		return "", sandbox.CodeInvalid.Errorf("usage: /%s %s", c.Name, c.Arguments)
+		return "", usageError(c.Name, c.Arguments)
 	}
 	done, err := c.run(ctx, t, args, starter.Observe(observer))
 	if err != nil {
@@ -103,6 +106,10 @@ func (c Command) Run(ctx context.Context, t *Thread, args []string, observer sta
 		t.Ref.Conversation = made.Name
 	}
 	return strings.Join(append(done.outcome.Notices, done.message), "\n"), nil
+}
+
+func usageError(name, arguments string) error {
+	return sandbox.CodeInvalid.Errorf("usage: /%s %s", name, arguments)
 }
 
 // UnusedRef returns the first of stem-2, stem-3 and so on that names no conversation of the thread's sandbox.

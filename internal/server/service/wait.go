@@ -80,5 +80,6 @@ func (s *Service) lookAt(ctx context.Context, ref sandbox.Ref) (sandbox.Waited, 
 	}
 	conversation, err := t.box.Summarized(ctx, t.conversation)
 	view := withQueuedTurns(withTerminal(t.record.ConversationView(conversation), terminals), agenda)
-	return sandbox.Waited{Sandbox: t.record.Name, Conversation: view}, err
+	frozen := view.Live && t.record.State == sandbox.Paused
+	return sandbox.Waited{Sandbox: t.record.Name, Frozen: frozen, Conversation: view}, err
 }
