@@ -69,5 +69,5 @@ func (r Sandbox) LastActive(conversations []Conversation) time.Time {
 // UsesNewFeature reports whether the sandbox has something that a worker of the first release would drop.
 func (r Sandbox) UsesNewFeature() bool {
 	isNew := func(spec sandbox.Spec) bool { return !spec.Install.IsZero() || spec.Disk != 0 }
-	return r.Install != nil || isNew(r.Settings.Spec) || isNew(r.Wanted().Spec)
+	return r.Install != nil || r.IsSwapping() || isNew(r.Settings.Spec) || isNew(r.Wanted().Spec)
 }
