@@ -29,6 +29,11 @@ func TestOnlyAnObjectThatUsesSomethingNewIsOfFormatTwo(t *testing.T) {
 	f := open(t, "file://"+t.TempDir())
 	record, box := f.create("web")
 	f.requireFormat("sandboxes/id-web/records/", "1")
+	record.Intent = &records.Intent{Swap: &records.Swap{}}
+	record.Stamp.Epoch++
+	require.NoError(t, f.SaveSandbox(t.Context(), record))
+	f.requireFormat("sandboxes/id-web/records/", "2")
+	record.Intent = nil
 	record.Install = &records.Install{ID: "shared"}
 	record.Stamp.Epoch++
 	require.NoError(t, f.SaveSandbox(t.Context(), record))
