@@ -132,6 +132,8 @@ func (r *terminalTurns) add(news sessionlog.News) {
 	case sandbox.EventEnd:
 		r.end(news.Event)
 	case sandbox.EventPrompt:
+		// A parser ends the turns of its own file, but a session may have several files.
+		r.end(sandbox.Event{Kind: sandbox.EventEnd, StopReason: sandbox.Cancelled})
 		r.begin(news, news.Text)
 	default:
 		if r.live == nil {
