@@ -35,6 +35,7 @@ func (s Spec) Merge(change Spec) Spec {
 	override(&s.Idle.Archive, change.Idle.Archive)
 	s.Labels = mergeMaps(s.Labels, change.Labels)
 	s.Env = mergeMaps(s.Env, change.Env)
+	s.Egress = s.Egress.merge(change.Egress)
 	s.Include = mergeLists(s.Include, change.Include)
 	s.Install.Key = mergeLists(s.Install.Key, change.Install.Key)
 	s.Secrets = mergeLists(s.Secrets, change.Secrets)
@@ -45,11 +46,11 @@ func (s Spec) Merge(change Spec) Spec {
 // override sets a field to a value, unless that is zero.
 func override[T comparable](field *T, value T) { *field = cmp.Or(value, *field) }
 
-func mergeMaps(base, change map[string]string) map[string]string {
+func mergeMaps[Value string | []string](base, change map[string]Value) map[string]Value {
 	if len(change) == 0 {
 		return base
 	}
-	merged := map[string]string{}
+	merged := map[string]Value{}
 	maps.Copy(merged, base)
 	maps.Copy(merged, change)
 	return merged
@@ -97,6 +98,10 @@ func (s *Spec) unsetItem(collection, key string) bool {
 		s.Include = slices.DeleteFunc(slices.Clone(s.Include), func(pattern string) bool { return pattern == key })
 	case "secrets":
 		s.Secrets = slices.DeleteFunc(slices.Clone(s.Secrets), func(name string) bool { return name == key })
+	case "egress":
+		var isField bool
+		s.Egress, isField = s.Egress.without(key)
+		return isField
 	default:
 		return false
 	}
@@ -137,6 +142,8 @@ func (s *Spec) unsetField(field string) bool {
 		s.Secrets = nil
 	case "network":
 		s.Network = ""
+	case "egress":
+		s.Egress = nil
 	case "cpus":
 		s.CPUs = 0
 	case "memory":

@@ -24,6 +24,7 @@ type Spec struct {
 	Env          map[string]string `json:"env,omitempty"`
 	Secrets      []string          `json:"secrets,omitempty"`
 	Network      string            `json:"network,omitempty"`
+	Egress       *Egress           `json:"egress,omitempty" doc:"If given, even as {}, the sandbox is behind the gateway."`
 	CPUs         float64           `json:"cpus,omitempty"`
 	Memory       Size              `json:"memory,omitempty"`
 	Disk         Size              `json:"disk,omitempty" doc:"The size of the workspace's claim, on Kubernetes."`
@@ -66,6 +67,7 @@ type CheckpointPolicy struct {
 func (s Spec) Canonical() Spec {
 	s.Agent = s.Agent.Canonical()
 	s.Network = canonical(s.Network, NetworkDefault, NetworkNone, "host")
+	s.Egress = s.Egress.canonical()
 	return s
 }
 

@@ -33,6 +33,7 @@ func (s Spec) Validate() error {
 		s.validateEnv,
 		s.validateSecrets,
 		s.validateNetwork,
+		s.validateEgress,
 		s.validateResources,
 	}
 	for _, check := range checks {

@@ -55,6 +55,8 @@ type profile struct {
 	credentials []string
 	// credentialFiles maps those credentials that are files to the names of the files.
 	credentialFiles map[string]string
+	// provider is where the agent sends those credentials that are not files.
+	provider Provider
 	// modelEnv is the variable that picks the model. With none, it is picked through ACP.
 	modelEnv string
 	// configure adds what depends on the model, the spec's variables or the login.
@@ -86,6 +88,7 @@ var profiles = map[sandbox.AgentName]profile{
 				{"type": "result"}, {"type": "conversation_reset"}, {"type": "system", "subtype": "session_state_changed"}]}}`),
 		},
 		credentials: []string{"ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"},
+		provider:    Provider{URL: "https://api.anthropic.com", URLEnv: "ANTHROPIC_BASE_URL", Key: "ANTHROPIC_API_KEY"},
 		modelEnv:    "ANTHROPIC_MODEL",
 	},
 	sandbox.Codex: {
@@ -99,6 +102,7 @@ var profiles = map[sandbox.AgentName]profile{
 		},
 		credentials:     []string{"OPENAI_API_KEY", "CODEX_AUTH_JSON"},
 		credentialFiles: map[string]string{"CODEX_AUTH_JSON": "auth.json"},
+		provider:        Provider{URL: openAIURL, URLEnv: "OPENAI_BASE_URL", Key: "OPENAI_API_KEY"},
 		configure:       configureCodex,
 	},
 	sandbox.Gemini: {
@@ -116,8 +120,13 @@ var profiles = map[sandbox.AgentName]profile{
 			HidesFailures: true,
 		},
 		credentials: []string{"GEMINI_API_KEY"},
-		modelEnv:    "GEMINI_MODEL",
-		configure:   configureGemini,
+		provider: Provider{
+			URL:    "https://generativelanguage.googleapis.com",
+			URLEnv: "GOOGLE_GEMINI_BASE_URL",
+			Key:    "GEMINI_API_KEY",
+		},
+		modelEnv:  "GEMINI_MODEL",
+		configure: configureGemini,
 	},
 	sandbox.Scripted: {
 		Launch: Launch{

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 )
 
+const openAIURL = "https://api.openai.com/v1"
+
 // codexConfig is the JSON of the variable CODEX_CONFIG.
 type codexConfig struct {
 	Model           string                   `json:"model,omitempty"`
@@ -58,7 +60,7 @@ func ownCodexProvider(launch *Launch, env map[string]string) (provider codexProv
 	}
 	provider = codexProvider{
 		Name:      "OpenAI API",
-		BaseURL:   cmp.Or(proxyURL, "https://api.openai.com/v1"),
+		BaseURL:   cmp.Or(proxyURL, openAIURL),
 		WireAPI:   "responses",
 		UsesLogin: hasLogin,
 	}

@@ -41,11 +41,18 @@ const (
 	FeatureAttach Feature = "attach"
 	// FeaturePromptFiles is images and files in a prompt.
 	FeaturePromptFiles Feature = "files in a prompt"
+	// FeatureGateway is a spec's egress.
+	FeatureGateway Feature = "the gateway"
+	// FeatureTokens is named tokens, and the owners of sandboxes.
+	FeatureTokens Feature = "named tokens"
 )
 
 // Features lists the features of this release.
 func Features() []Feature {
-	return []Feature{FeatureInstalls, FeatureDisk, FeatureRewind, FeatureImport, FeatureAttach, FeaturePromptFiles}
+	return []Feature{
+		FeatureInstalls, FeatureDisk, FeatureRewind, FeatureImport, FeatureAttach, FeaturePromptFiles,
+		FeatureGateway, FeatureTokens,
+	}
 }
 
 // missedReports is how many intervals may pass with no report before a host's worker is taken to be down.

@@ -12,6 +12,7 @@ type Sandbox struct {
 	ID    string        `json:"id"`
 	Name  string        `json:"name"`
 	State sandbox.State `json:"state"`
+	Owner Owner         `json:"owner,omitzero"`
 	// Error says why the state is error, and Warning why the idle policy could not act.
 	Error   string `json:"error,omitempty"`
 	Warning string `json:"warning,omitempty"`
@@ -68,6 +69,6 @@ func (r Sandbox) LastActive(conversations []Conversation) time.Time {
 
 // UsesNewFeature reports whether the sandbox has something that a worker of the first release would drop.
 func (r Sandbox) UsesNewFeature() bool {
-	isNew := func(spec sandbox.Spec) bool { return !spec.Install.IsZero() || spec.Disk != 0 }
-	return r.Install != nil || r.IsSwapping() || isNew(r.Settings.Spec) || isNew(r.Wanted().Spec)
+	isNew := func(spec sandbox.Spec) bool { return !spec.Install.IsZero() || spec.Disk != 0 || spec.Egress != nil }
+	return r.Install != nil || r.IsSwapping() || r.Owner != Owner{} || isNew(r.Settings.Spec) || isNew(r.Wanted().Spec)
 }

@@ -112,6 +112,8 @@ type Container struct {
 	Limits    Limits
 	// Install is the one that a new workspace is to share, if the host keeps it and can share it. The guest says which.
 	Install Install `json:",omitzero"`
+	// BehindGateway says that it has a way to the gateway and no other network, whatever Network is.
+	BehindGateway bool `json:",omitempty"`
 	// IsHelper says that it only reads another's volumes for a moment, and runs nothing of the user's.
 	IsHelper bool `json:",omitempty"`
 }
@@ -143,6 +145,8 @@ type Resource struct {
 	Name      string
 	SandboxID string
 	State     sandbox.State
+	// BehindGateway is that of a container's description.
+	BehindGateway bool
 	// Warning, if set, tells the user what has happened to a container, such as an eviction.
 	Warning string
 }

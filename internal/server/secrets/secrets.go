@@ -30,7 +30,9 @@ type Resolver struct {
 // Subject is the sandbox that a secret is for.
 type Subject struct {
 	Sandbox string
-	Spec    sandbox.Spec
+	// Owner is the name of the token that the sandbox belongs to.
+	Owner string
+	Spec  sandbox.Spec
 }
 
 // Variables returns the secrets that a sandbox gets as variables: those that its spec names, and those

@@ -1,0 +1,35 @@
+package agents
+
+import (
+	"net/url"
+
+	"github.com/respawn/respawn/sandbox"
+)
+
+// Provider is the service that an agent's model runs at.
+type Provider struct {
+	// URL is its address, unless the variable URLEnv gives another.
+	URL, URLEnv string
+	// Key is the one of the agent's credentials that is an API key, and no person's login.
+	Key string
+}
+
+// ProviderOf returns the zero value for an agent whose provider respawn does not know.
+func ProviderOf(agent sandbox.Agent) Provider { return profileOf(agent).provider }
+
+// IsLoginFile reports whether one of an agent's credentials is a file, which the agent itself renews.
+func IsLoginFile(agent sandbox.Agent, credential string) bool {
+	_, isFile := profileOf(agent).credentialFiles[credential]
+	return isFile
+}
+
+// KeyGrants grants each built-in agent's API key for its provider alone.
+func KeyGrants() sandbox.Grants {
+	grants := sandbox.Grants{}
+	for _, profile := range profiles {
+		if address, err := url.Parse(profile.provider.URL); err == nil && address.Host != "" {
+			grants[profile.provider.Key] = []string{address.Host}
+		}
+	}
+	return grants
+}

@@ -1,0 +1,14 @@
+package guestapi
+
+// GatewayRoute is how a guest gives its sandbox a way to the gateway.
+type GatewayRoute struct {
+	// Listen is the loopback address at which the guest offers the proxy.
+	Listen string `json:"listen"`
+	// Network is "unix" or "tcp", and Address is the gateway's on that.
+	Network string `json:"network"`
+	Address string `json:"address"`
+}
+
+// ProxyAddress is the Listen of a container that has a loopback of its own. It is fixed, since scripts write the proxy
+// into files, and is beneath the ports that Linux hands out.
+const ProxyAddress = "127.0.0.1:31280"
