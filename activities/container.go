@@ -109,6 +109,16 @@ func (a *Activities) Quiesce(ctx context.Context, record records.Sandbox) (guest
 	return a.engine.Quiesce(ctx, record)
 }
 
+// CheckEgress refuses an allowlist that would not hold for a container with processes.
+func (a *Activities) CheckEgress(ctx context.Context, record records.Sandbox) error {
+	return a.engine.CheckEgress(ctx, record)
+}
+
+// ApplyEgress gives the gateway the rules of a sandbox whose container has processes.
+func (a *Activities) ApplyEgress(ctx context.Context, record records.Sandbox) error {
+	return a.engine.ApplyEgress(ctx, record)
+}
+
 // RemoveResources removes the container, volumes and image that a placement names.
 func (a *Activities) RemoveResources(ctx context.Context, placement records.Placement) error {
 	defer a.fleet.ReportSoon()

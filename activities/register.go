@@ -24,6 +24,8 @@ func Register(registry Registry, a *Activities) {
 	register(registry, steps.ThawContainer, a.ThawContainer)
 	register(registry, steps.CloseIfIdle, a.CloseIfIdle)
 	register(registry, steps.Quiesce, a.Quiesce)
+	registerAction(registry, steps.CheckEgress, a.CheckEgress)
+	registerAction(registry, steps.ApplyEgress, a.ApplyEgress)
 	registerAction(registry, steps.RemoveResources, a.RemoveResources)
 	registerAction(registry, steps.RemoveStrays, a.RemoveStrays)
 	registerAction(registry, steps.SnapshotSystem, a.SnapshotSystem)

@@ -163,5 +163,4 @@ const (
 	RefusedPrivate     RefusalReason = "private_address"
 	RefusedOtherHost   RefusalReason = "other_host"  // a tunnel to one host was used to ask for this one
 	RefusedUnencrypted RefusalReason = "unencrypted" // a secret would have gone over plain HTTP
-	RefusedTooMany     RefusalReason = "too_many_connections"
 )

@@ -46,6 +46,7 @@ func (w *worker) serve(ctx context.Context, listener net.Listener, ownURL string
 	go w.fleet.KeepReporting(ctx)
 	go w.wakeEntities(ctx)
 	go w.engine.ConnectAll(ctx)
+	go w.engine.KeepGateway(ctx)
 	if w.engine.Pool != nil {
 		go w.engine.MaintainPool(ctx)
 	}

@@ -156,8 +156,10 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 		CacheSize: w.CacheSize,
 		Store:     w.store,
 		Runtime:   guests,
+		Gateways:  runtimes.NewGateways(w.runtime, gatewayConfig),
 		Pool:      pool,
 		Secrets:   resolver,
+		Token:     w.Token,
 		Log:       w.Logger,
 	}
 	w.fleet = fleet.New(fleet.Config{
@@ -195,6 +197,7 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 // disconnect reports no errors, since every write has been waited for.
 func (w *worker) disconnect() {
 	w.engine.Runtime.Close()
+	w.engine.Gateways.Close()
 	w.dispatch.Temporal.Close()
 	_ = w.metrics.stopSDK.Close()
 	_ = w.store.Close()

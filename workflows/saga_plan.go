@@ -41,7 +41,8 @@ func (s *saga) plan() error {
 	}
 	old := s.before.Current
 	sameImage := oldSettings.Spec.Image == newSettings.Spec.Image
-	sameNetwork := oldSettings.Spec.Network == newSettings.Spec.Network
+	sameNetwork := oldSettings.Spec.Network == newSettings.Spec.Network &&
+		(oldSettings.Spec.Egress == nil) == (newSettings.Spec.Egress == nil)
 	if old.Container != "" && sameImage && sameNetwork {
 		return nil
 	}

@@ -54,6 +54,9 @@ func (s *saga) start() error {
 	status, err := get(s.onHost(api.StepStarting), steps.StartContainer, in)
 	s.workspaceIntact = status.WorkspaceIntact
 	s.systemIsNew = status.NewSystem
+	if status.Notice != "" {
+		s.tellUser(status.Notice)
+	}
 	return err
 }
 

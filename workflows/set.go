@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"slices"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/respawn/respawn/internal/server/records"
@@ -9,7 +11,7 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// Set stores new settings, for the next restart, reset or start to apply.
+// Set stores new settings, for the next restart, reset or start to apply. An allowlist holds at once.
 func Set(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		return inOrder(
@@ -17,7 +19,9 @@ func Set(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.changeSettings,
 			s.storeUploadedFiles,
 			s.notePendingSettings,
+			when(s.changesLiveAllowlist, s.checkEgress),
 			s.commit(s.record.State),
+			when(s.changesLiveAllowlist, s.applyEgress),
 		)
 	})
 }
@@ -50,4 +54,25 @@ func (s *saga) storeUploadedFiles() error {
 	}
 	in := steps.AdoptInput{SandboxID: s.record.ID, Name: s.record.Name, Uploads: s.in.Change.Uploads}
 	return do(s.anywhere("Storing the uploaded files"), steps.AdoptFiles, in)
+}
+
+// changesLiveAllowlist reports whether a gateway may have the sandbox, with another allowlist than it is to have.
+func (s *saga) changesLiveAllowlist() bool {
+	before, after := s.loaded.Record.Settings.Spec.Egress, s.record.Settings.Spec.Egress
+	mayHaveProcesses := s.record.Current.Container != "" && s.record.State != sandbox.Stopped && !s.loaded.HostLost
+	return before != nil && mayHaveProcesses && !slices.Equal(before.Allow, after.Allow)
+}
+
+func (s *saga) checkEgress() error {
+	return ignoreLostHost(do(s.onHost("Checking the allowlist"), steps.CheckEgress, s.record))
+}
+
+// applyEgress follows the commit, so that no gateway allows what the record does not. Only rm cuts it short.
+func (s *saga) applyEgress() error {
+	applying := s.onHost("Telling the gateway")
+	applying.ctx = s.cleanupCtx
+	if err := ignoreLostHost(do(applying, steps.ApplyEgress, s.record)); err != nil {
+		return withAftermath(sandbox.AsError(err), "the allowlist is stored, and holds from the sandbox's next turn or start")
+	}
+	return nil
 }

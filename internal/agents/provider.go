@@ -2,6 +2,7 @@ package agents
 
 import (
 	"net/url"
+	"slices"
 
 	"github.com/respawn/respawn/sandbox"
 )
@@ -16,6 +17,16 @@ type Provider struct {
 
 // ProviderOf returns the zero value for an agent whose provider respawn does not know.
 func ProviderOf(agent sandbox.Agent) Provider { return profileOf(agent).provider }
+
+// IsCredential reports whether a secret is one that a built-in agent logs in with.
+func IsCredential(secret string) bool {
+	for _, profile := range profiles {
+		if slices.Contains(profile.credentials, secret) {
+			return true
+		}
+	}
+	return false
+}
 
 // IsLoginFile reports whether one of an agent's credentials is a file, which the agent itself renews.
 func IsLoginFile(agent sandbox.Agent, credential string) bool {

@@ -12,8 +12,8 @@ import (
 )
 
 // childEnv returns the environment of a child. Each of these overrides those before it: the image's
-// variables, defaults, the spec's variables, the secrets, git's configuration, and what the install
-// and setup exported.
+// variables, defaults, the spec's variables, the secrets, the gateway's and git's configuration, and
+// what the install and setup exported.
 func (s *server) childEnv(defaults map[string]string) map[string]string {
 	env := s.envWithoutExports(defaults)
 	s.mu.Lock()
@@ -32,6 +32,7 @@ func (s *server) envWithoutExports(defaults map[string]string) map[string]string
 	maps.Copy(env, defaults)
 	maps.Copy(env, s.config.Env)
 	maps.Copy(env, s.config.Secrets)
+	s.addGatewayVariables(env)
 	s.addGitConfig(env)
 	return env
 }

@@ -34,6 +34,9 @@ func (s *server) configure(_ context.Context, config guestapi.Config) (guestapi.
 	if err := s.setGitToken(config.GitToken); err != nil {
 		return guestapi.Status{}, err
 	}
+	if err := s.offerGateway(config.Gateway); err != nil {
+		return guestapi.Status{}, err
+	}
 	if err := s.markIfNotWhole(); err != nil {
 		return guestapi.Status{}, err
 	}

@@ -19,6 +19,7 @@ import (
 	"syscall"
 
 	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/internal/gateway"
 	"github.com/respawn/respawn/internal/guest/repo"
 	"github.com/respawn/respawn/internal/guest/scripted"
 	"github.com/respawn/respawn/internal/guestapi"
@@ -33,6 +34,8 @@ func Main(args []string) error {
 	switch {
 	case command == "serve":
 		return serve(args)
+	case command == "gateway":
+		return gateway.Main(args)
 	case command == "dial" && len(args) == 1:
 		return dial(args[0])
 	case command == "pod" && len(args) > 0:

@@ -46,6 +46,8 @@ type server struct {
 	// mu guards the fields below.
 	mu     sync.Mutex
 	config guestapi.Config
+	// proxyAddress is where the guest offers the gateway, if it does.
+	proxyAddress string
 	// installed is what the system has of an install.
 	installed installedSystem
 	// latestSetup is nil until setup or an install has been started. setupExports has the variables that setup set.

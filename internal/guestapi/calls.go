@@ -18,6 +18,12 @@ type Call[In, Out any] struct{ path string }
 // Stream is a call whose result is bytes.
 type Stream[In any] struct{ path string }
 
+// NewCall declares a call of another server that workers reach as they do a guest.
+func NewCall[In, Out any](path string) Call[In, Out] { return Call[In, Out]{path} }
+
+// NewStream is [NewCall] for a [Stream].
+func NewStream[In any](path string) Stream[In] { return Stream[In]{path} }
+
 // None is the input or result of a call that has none.
 type None struct{}
 

@@ -24,6 +24,8 @@ type Status struct {
 	// NewSystem says that this is a pod's first guest, and that it has not been quiesced. So the pod has nothing that an
 	// earlier one of its name had outside the volumes.
 	NewSystem bool `json:"new_system,omitempty"`
+	// Notice is for the user. No guest sets it: the worker does, once it has configured one.
+	Notice string `json:"notice,omitempty"`
 }
 
 // Quiesced has the commands of the agents' background jobs that were ended.
@@ -39,6 +41,8 @@ type Config struct {
 	// GitToken is given to git for the host of Repo alone.
 	GitToken string `json:"git_token"`
 	Repo     string `json:"repo"`
+	// Gateway is set for a sandbox that is behind it. A container with one has a guest that knows of it.
+	Gateway *Gateway `json:"gateway,omitempty"`
 }
 
 // CloneInput is a repository. With none of URL, Upload and Earlier, the project folder starts empty.

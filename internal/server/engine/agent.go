@@ -85,7 +85,7 @@ func (e *Engine) agentInput(
 ) (guestapi.AgentInput, error) {
 	spec := record.Settings.Spec
 	agent, model := conversation.AgentAndModel(spec)
-	credentials, err := e.Secrets.Credentials(ctx, secretsSubject(record), agent)
+	credentials, err := e.agentCredentials(ctx, record, agent)
 	if err != nil {
 		return guestapi.AgentInput{}, err
 	}
@@ -99,6 +99,21 @@ func (e *Engine) agentInput(
 		in.Config = record.Settings.AgentConfig
 	}
 	return in, nil
+}
+
+// agentCredentials returns what an agent is to log in with. Behind the gateway those are placeholders, and it is the
+// gateway that gets the login as it is now.
+func (e *Engine) agentCredentials(
+	ctx context.Context, record records.Sandbox, agent sandbox.Agent,
+) (map[string]string, error) {
+	if !isBehindGateway(record) {
+		return e.Secrets.Credentials(ctx, secretsSubject(record), agent)
+	}
+	if err := e.admit(ctx, record, agent); err != nil {
+		return nil, err
+	}
+	given, _, err := e.credentialsBehindGateway(ctx, record, agent)
+	return given, err
 }
 
 // startAgent makes a call that starts an agent, and hands over the user's configuration if the guest asks for it.

@@ -15,14 +15,15 @@ func containerOf(record records.Sandbox) runtimes.Container {
 	placement := record.Current
 	spec := record.Settings.Spec
 	return runtimes.Container{
-		Name:      placement.Container,
-		SandboxID: record.ID,
-		Image:     placement.Image,
-		Network:   spec.Network,
-		Workspace: placement.Workspace,
-		State:     placement.StateVolume,
-		Limits:    runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory, Disk: spec.Disk},
-		Install:   runtimeInstall(record.Install),
+		Name:          placement.Container,
+		SandboxID:     record.ID,
+		Image:         placement.Image,
+		Network:       spec.Network,
+		BehindGateway: isBehindGateway(record),
+		Workspace:     placement.Workspace,
+		State:         placement.StateVolume,
+		Limits:        runtimes.Limits{CPUs: spec.CPUs, Memory: spec.Memory, Disk: spec.Disk},
+		Install:       runtimeInstall(record.Install),
 	}
 }
 
@@ -42,11 +43,22 @@ func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
 	return e.Runtime.Start(ctx, containerOf(record))
 }
 
-// Configure gives the guest of a container that has just started its environment, and its install.
+// Configure gives the guest of a container that has just started its environment, its way to the gateway and its install.
 func (e *Engine) Configure(
 	ctx context.Context, record records.Sandbox, config guestapi.Config,
 ) (guestapi.Status, error) {
+	var notice string
+	if isBehindGateway(record) {
+		var err error
+		if notice, err = e.checkConfinement(ctx, record); err != nil {
+			return guestapi.Status{}, err
+		}
+		if config.Gateway, err = e.openGateway(ctx, record); err != nil {
+			return guestapi.Status{}, err
+		}
+	}
 	status, err := QuickCall(ctx, e, record.Current, guestapi.Configure, config)
+	status.Notice = notice
 	if isNotRunning(err) {
 		return status, sandbox.CodeFailed.Errorf("the container stopped as soon as it started: " +
 			"check that the image is for this machine's architecture, that its user exists, and that memory is enough")
@@ -89,6 +101,7 @@ func (e *Engine) Quiesce(ctx context.Context, record records.Sandbox) (guestapi.
 		return quiesced, err
 	}
 	e.trySaveServerOutput(ctx, record)
+	e.trySaveConnections(ctx, record)
 	if err == nil {
 		return quiesced, nil
 	}

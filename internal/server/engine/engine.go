@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/respawn/respawn/internal/server/records"
@@ -25,11 +26,20 @@ type Engine struct {
 	CacheSize sandbox.Size
 	Store     *store.Store
 	Runtime   *runtimes.Guests
+	Gateways  *runtimes.Gateways
+	// RequireGateway refuses to start a sandbox that is not behind the gateway.
+	RequireGateway bool
 	// Pool is nil unless the host is served by replicas.
 	Pool    runtimes.Pool
 	Secrets secrets.Resolver
-	Log     *slog.Logger
+	// Token is the workers' own, from which keys are derived.
+	Token string
+	// Grants returns those of the token with a name. It fails with [sandbox.CodeDenied] if that is gone or has expired.
+	Grants func(ctx context.Context, token string) (sandbox.Grants, error)
+	Log    *slog.Logger
 
+	// gatewayInUse says that the gateway may have sandboxes, or be needed by some.
+	gatewayInUse atomic.Bool
 	// locks has, by the id of a sandbox, an install or a layer, a chan struct{} with room for one value. It is full while
 	// the lock is held.
 	locks sync.Map

@@ -74,7 +74,7 @@ func (e *Engine) prepareImage(
 	return prepared, err
 }
 
-// loginNotices returns a notice for the user if the sandbox's agent needs a login and has none.
+// loginNotices tells the user if the sandbox's agent needs a login and has none, or a secret does not stay outside.
 func (e *Engine) loginNotices(ctx context.Context, record records.Sandbox) ([]string, error) {
 	spec := record.Settings.Spec
 	credentials, err := e.Secrets.Credentials(ctx, secretsSubject(record), spec.Agent)
@@ -82,15 +82,27 @@ func (e *Engine) loginNotices(ctx context.Context, record records.Sandbox) ([]st
 		return nil, err
 	}
 	variables := agents.Credentials(spec.Agent)
+	var notices []string
+	if isBehindGateway(record) {
+		if notices, err = e.gatewayNotices(ctx, record); err != nil {
+			return nil, err
+		}
+	}
 	if len(variables) == 0 || len(credentials) > 0 || spec.Env[variables[0]] != "" {
-		return nil, nil
+		return notices, nil
 	}
 	notice := fmt.Sprintf("%s has no login: add %s to %s", spec.Agent, strings.Join(variables, " or "), e.Secrets.File)
-	return []string{notice}, nil
+	return append(notices, notice), nil
 }
 
 // GuestConfig returns the environment of a sandbox, with its secrets as they are now.
 func (e *Engine) GuestConfig(ctx context.Context, record records.Sandbox) (guestapi.Config, error) {
+	if isBehindGateway(record) {
+		return e.configBehindGateway(ctx, record)
+	}
+	if err := e.checkMayRunWithoutGateway(record); err != nil {
+		return guestapi.Config{}, err
+	}
 	named, err := e.Secrets.Variables(ctx, secretsSubject(record))
 	if err != nil {
 		return guestapi.Config{}, err
@@ -104,5 +116,5 @@ func (e *Engine) GuestConfig(ctx context.Context, record records.Sandbox) (guest
 }
 
 func secretsSubject(record records.Sandbox) secrets.Subject {
-	return secrets.Subject{Sandbox: record.Name, Spec: record.Settings.Spec}
+	return secrets.Subject{Sandbox: record.Name, Owner: record.Owner.Name, Spec: record.Settings.Spec}
 }

@@ -87,9 +87,16 @@ func (e *Engine) SendPrompt(
 	return started, err
 }
 
-// renewGitToken returns "" if there is no new one, and the guest then keeps the one that it has.
-func (e *Engine) renewGitToken(ctx context.Context, record records.Sandbox) string {
-	token, err := e.Secrets.GitToken(ctx, secretsSubject(record))
+// renewGitToken returns "" if there is no new one, and the guest then keeps the one that it has. Behind the
+// gateway that is a placeholder, and it is the gateway that gets the new token.
+func (e *Engine) renewGitToken(ctx context.Context, record records.Sandbox) (token string) {
+	var err error
+	switch {
+	case !isBehindGateway(record):
+		token, err = e.Secrets.GitToken(ctx, secretsSubject(record))
+	case record.Settings.Spec.Git.TokenSecret != "":
+		err = e.admit(ctx, record)
+	}
 	if err != nil {
 		e.Log.Warn("the turn keeps the earlier git token", "sandbox", record.Name, "error", err)
 	}

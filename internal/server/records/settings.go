@@ -46,12 +46,15 @@ func (s Settings) With(change Settings, unset []string) (Settings, error) {
 	return next, next.Spec.Validate()
 }
 
-// WithWanted returns the record with new settings. Labels, the idle policy and what a checkpoint leaves
-// out hold at once; the rest is pending.
+// WithWanted returns the record with new settings. Labels, the idle policy, what a checkpoint leaves out and
+// the allowlist of a sandbox that is behind the gateway hold at once; the rest is pending.
 func (r Sandbox) WithWanted(wanted Settings) Sandbox {
 	r.Settings.Spec.Labels = wanted.Spec.Labels
 	r.Settings.Spec.Idle = wanted.Spec.Idle
 	r.Settings.Spec.Checkpoint = wanted.Spec.Checkpoint
+	if inForce := r.Settings.Spec.Egress; inForce != nil && wanted.Spec.Egress != nil {
+		r.Settings.Spec.Egress = &sandbox.Egress{Allow: wanted.Spec.Egress.Allow, Inject: inForce.Inject}
+	}
 
 	r.PendingFailed = false
 	r.Pending = nil

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/sandbox"
 )
 
 // GatewayKeeper is the part of a [Runtime] that runs the host's gateway, which is "respawn-guest gateway". A gateway
@@ -32,3 +33,8 @@ const (
 	// NoIsolation is for a runtime that claims none at all.
 	NoIsolation Confinement = "no isolation"
 )
+
+// NeedsGateway reports whether a container has processes behind the gateway.
+func (r Resource) NeedsGateway() bool {
+	return r.BehindGateway && (r.State == sandbox.Running || r.State == sandbox.Paused)
+}

@@ -17,6 +17,7 @@ import (
 type Runtime interface {
 	InstallKeeper
 	Halter
+	GatewayKeeper
 
 	// Capabilities says what the runtime can do. It does no I/O, and its answer never changes.
 	Capabilities() Capabilities

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"context"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ func (r Resolver) Values(ctx context.Context, subject Subject) ([]string, error)
 	spec := subject.Spec
 	credentials := agents.Credentials(spec.Agent)
 	names := slices.Concat(credentials, spec.Secrets, []string{spec.Git.TokenSecret})
+	if spec.Egress != nil {
+		names = slices.AppendSeq(names, maps.Keys(spec.Egress.Inject))
+	}
 	values, err := r.lookUpAll(ctx, subject, names)
 	return append(values, workerVariables(credentials)...), err
 }

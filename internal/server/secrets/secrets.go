@@ -47,7 +47,7 @@ func (r Resolver) Variables(ctx context.Context, subject Subject) (map[string]st
 		if credentials[name] != "" {
 			continue // It is among the values already, or the agent reads it from a file.
 		}
-		value, err := r.require(ctx, subject, name)
+		value, err := r.Require(ctx, subject, name)
 		if err != nil {
 			return nil, err
 		}
@@ -61,20 +61,26 @@ func (r Resolver) GitToken(ctx context.Context, subject Subject) (string, error)
 	if subject.Spec.Git.TokenSecret == "" {
 		return "", nil
 	}
-	return r.require(ctx, subject, subject.Spec.Git.TokenSecret)
+	return r.Require(ctx, subject, subject.Spec.Git.TokenSecret)
 }
 
-// Credentials returns those of an agent's credentials that are set. They alone may come from the
-// worker's own variables of the same name.
+// Find returns "" for a secret that is not set. Agents' credentials alone may come from the worker's own
+// variables of the same name.
+func (r Resolver) Find(ctx context.Context, subject Subject, name string) (string, error) {
+	value, err := r.lookUp(ctx, subject, name)
+	if err == nil && value == "" && r.Command == "" && agents.IsCredential(name) {
+		return os.Getenv(name), nil
+	}
+	return value, err
+}
+
+// Credentials returns those of an agent's credentials that are set.
 func (r Resolver) Credentials(ctx context.Context, subject Subject, agent sandbox.Agent) (map[string]string, error) {
 	values := map[string]string{}
 	for _, name := range agents.Credentials(agent) {
-		value, err := r.lookUp(ctx, subject, name)
+		value, err := r.Find(ctx, subject, name)
 		if err != nil {
 			return nil, err
-		}
-		if value == "" && r.Command == "" {
-			value = os.Getenv(name)
 		}
 		if value != "" {
 			values[name] = value
@@ -83,8 +89,8 @@ func (r Resolver) Credentials(ctx context.Context, subject Subject, agent sandbo
 	return values, nil
 }
 
-// require is [Resolver.lookUp] for a secret that must be set.
-func (r Resolver) require(ctx context.Context, subject Subject, name string) (string, error) {
+// Require returns a secret that must be set.
+func (r Resolver) Require(ctx context.Context, subject Subject, name string) (string, error) {
 	value, err := r.lookUp(ctx, subject, name)
 	if err != nil {
 		return "", err

@@ -3,8 +3,6 @@ package service
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"strings"
@@ -47,12 +45,12 @@ func (s *Service) SSHHostKey(ctx context.Context, name string) (api.SSHHostKey, 
 	return api.SSHHostKey{PublicKey: strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))}, nil
 }
 
-// hostKeySeed is derived from the token, which every worker has, so that no key is stored. It goes by the sandbox's
-// name and not its id, since that is what SSH clients remember a key by: one that is made again has the same key.
+// hostKeySeed goes by the sandbox's name and not its id, since that is what SSH clients remember a key by: one that is
+// made again has the same key.
 func (s *Service) hostKeySeed(ctx context.Context, nameOrID string) ([]byte, error) {
 	name, err := s.Name(ctx, nameOrID)
 	if err != nil {
 		return nil, err
 	}
-	return hkdf.Key(sha256.New, []byte(s.Fleet.Token), nil, "respawn ssh host key of "+name, ed25519.SeedSize)
+	return s.Engine.DeriveKey(ctx, "respawn ssh host key of "+name)
 }

@@ -28,6 +28,10 @@ var (
 	CloseIfIdle = Activity[IdleInput, guestapi.Status]{"CloseIfIdle"}
 	// Quiesce ends live turns and every process but the guest.
 	Quiesce = Activity[records.Sandbox, guestapi.Quiesced]{"Quiesce"}
+	// CheckEgress refuses an allowlist that would not hold for a container with processes.
+	CheckEgress = Action[records.Sandbox]{"CheckEgress"}
+	// ApplyEgress gives the gateway the rules of a sandbox whose container has processes.
+	ApplyEgress = Action[records.Sandbox]{"ApplyEgress"}
 	// RemoveResources removes the container, volumes and image that a placement names.
 	RemoveResources = Action[records.Placement]{"RemoveResources"}
 	// RemoveStrays removes all that the host has of a sandbox, but for what is to be kept.

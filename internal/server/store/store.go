@@ -33,6 +33,7 @@ type Store struct {
 	// stallLimit is how long the bucket may make no progress on a call.
 	stallLimit     time.Duration
 	installationID string
+	salt           atomic.Pointer[string]
 	bytesWritten   atomic.Int64
 }
 
@@ -88,30 +89,28 @@ func (s *Store) connect(ctx context.Context, u *url.URL) error {
 
 // loadInstallation reads the installation's id, after storing one if the bucket has none.
 func (s *Store) loadInstallation(ctx context.Context) error {
-	found, err := readJSON[installation](ctx, s, installationKey)
-	if errors.Is(err, errMissing) {
-		found, err = s.createInstallation(ctx)
-	}
-	if err != nil {
-		return err
-	}
+	found, err := readOrCreate(ctx, s, installationKey, installation{ID: records.NewID()[:8]})
 	s.installationID = found.ID
-	return nil
+	return err
 }
 
-// createInstallation stores a new id unless there is one by now. Workers that start together may
-// all try, so it returns what is stored, whoever wrote it.
-func (s *Store) createInstallation(ctx context.Context) (installation, error) {
-	data, err := encodeJSON(installation{ID: records.NewID()[:8]})
+// readOrCreate stores a value unless there is one by now. Workers that start together may all try, so it
+// returns what is stored, whoever wrote it.
+func readOrCreate[T any](ctx context.Context, s *Store, key string, value T) (T, error) {
+	found, err := readJSON[T](ctx, s, key)
+	if !errors.Is(err, errMissing) {
+		return found, err
+	}
+	data, err := encodeJSON(value)
 	if err != nil {
-		return installation{}, err
+		return found, err
 	}
 	options := blob.WriterOptions{ContentType: "application/json", IfNotExist: true}
-	err = s.upload(ctx, installationKey, strings.NewReader(data), options)
+	err = s.upload(ctx, key, strings.NewReader(data), options)
 	if err != nil && gcerrors.Code(err) != gcerrors.FailedPrecondition {
-		return installation{}, err
+		return found, err
 	}
-	return readJSON[installation](ctx, s, installationKey)
+	return readJSON[T](ctx, s, key)
 }
 
 // Close releases the bucket.

@@ -64,6 +64,9 @@ func (r *Runtime) create(ctx context.Context, c runtimes.Container) (string, err
 	if err != nil {
 		return "", err
 	}
+	if c.BehindGateway {
+		c.Network = sandbox.NetworkNone
+	}
 	network, err := r.networkFor(ctx, c.Network)
 	if err != nil {
 		return "", err
@@ -79,6 +82,11 @@ func (r *Runtime) create(ctx context.Context, c runtimes.Container) (string, err
 	config := r.containerConfig(c, inspectedImage)
 	config.Cmd = append(config.Cmd, workspace.guestFlags()...)
 	host := hostConfig(c, network, guestVolume, workspace)
+	if c.BehindGateway {
+		if err := r.mountGateway(ctx, host); err != nil {
+			return "", err
+		}
+	}
 	created, err := r.client.ContainerCreate(ctx, config, host, nil, nil, c.Name)
 	r.logWarnings(c.Name, created.Warnings)
 	if !errdefs.IsConflict(err) {
@@ -142,7 +150,7 @@ func hostConfig(c runtimes.Container, network, guestVolume string, workspace wor
 		ShmSize:     sharedMemorySize,
 		CapDrop:     []string{"ALL"},
 		CapAdd:      linuxCapabilities,
-		Tmpfs:       map[string]string{runDir: "mode=755,size=1m"},
+		Tmpfs:       map[string]string{runDir: "mode=755,size=4m"},
 		// The container's output is the stream to the worker, which must not be written to a log.
 		LogConfig: container.LogConfig{Type: "none"},
 		Mounts:    append(workspace.mounts(), readOnlyMount(guestVolume, guestDir), volumeMount(c.State, stateDir)),

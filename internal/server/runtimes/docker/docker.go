@@ -62,6 +62,9 @@ type Runtime struct {
 	// filledGuestVolume is the volume that this process has seen hold all of the guest.
 	filledGuestVolume string
 
+	// gatewayLock is held while the gateway is looked for and started.
+	gatewayLock *semaphore.Weighted
+
 	// probeLock guards overlaysWork, which is nil until the engine has been tried.
 	probeLock    *semaphore.Weighted
 	overlaysWork *bool
@@ -79,12 +82,13 @@ func New(options Options) (*Runtime, error) {
 	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return &Runtime{
-		Options:    options,
-		client:     dockerClient,
-		timeouts:   defaultTimeouts,
-		createLock: semaphore.NewWeighted(allCreations),
-		sharedLock: semaphore.NewWeighted(1),
-		probeLock:  semaphore.NewWeighted(1),
+		Options:     options,
+		client:      dockerClient,
+		timeouts:    defaultTimeouts,
+		createLock:  semaphore.NewWeighted(allCreations),
+		sharedLock:  semaphore.NewWeighted(1),
+		gatewayLock: semaphore.NewWeighted(1),
+		probeLock:   semaphore.NewWeighted(1),
 	}, nil
 }
 

@@ -109,11 +109,12 @@ func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) ([]runtimes.Reso
 func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []runtimes.Resource, err error) {
 	// The engine puts "/" before a container's name and ":latest" after a snapshot's. What sandboxes share
 	// has no sandbox, and is left out.
-	add := func(labels map[string]string, state sandbox.State, names ...string) {
+	add := func(labels map[string]string, resource runtimes.Resource, names ...string) {
 		for _, name := range names {
 			name = strings.TrimSuffix(strings.TrimPrefix(name, "/"), ":latest")
 			if r.owns(name, labels) && labels[labelSandbox] != "" {
-				resource := runtimes.Resource{Name: name, SandboxID: labels[labelSandbox], State: state}
+				resource.Name = name
+				resource.SandboxID = labels[labelSandbox]
 				resources = append(resources, resource)
 			}
 		}
@@ -123,7 +124,7 @@ func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []run
 		var all []container.Summary
 		all, err = r.client.ContainerList(ctx, container.ListOptions{All: true, Filters: r.installationFilter()})
 		for _, c := range all {
-			add(c.Labels, stateOf(c.State), c.Names...)
+			add(c.Labels, runtimes.Resource{State: stateOf(c.State), BehindGateway: r.isBehindGateway(c.Mounts)}, c.Names...)
 		}
 	case runtimes.Volumes:
 		var all volume.ListResponse
@@ -132,14 +133,14 @@ func (r *Runtime) list(ctx context.Context, kind runtimes.Kind) (resources []run
 		for _, v := range all.Volumes {
 			if name := wholeVolumeOf(v.Name); !listed[name] {
 				listed[name] = true
-				add(v.Labels, sandbox.Stopped, name)
+				add(v.Labels, runtimes.Resource{State: sandbox.Stopped}, name)
 			}
 		}
 	case runtimes.Snapshots:
 		var all []image.Summary
 		all, err = r.client.ImageList(ctx, image.ListOptions{Filters: r.installationFilter()})
 		for _, i := range all {
-			add(i.Labels, sandbox.Stopped, i.RepoTags...)
+			add(i.Labels, runtimes.Resource{State: sandbox.Stopped}, i.RepoTags...)
 		}
 	}
 	return resources, err
@@ -155,6 +156,9 @@ func (r *Runtime) release(ctx context.Context) error {
 		return err
 	}
 	defer r.createLock.Release(allCreations)
+	if err := r.removeGatewayIfUnused(ctx); err != nil {
+		return err
+	}
 	if err := r.removeUnusedGuestVolumes(ctx); err != nil {
 		return err
 	}

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -20,32 +17,14 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-const (
-	// stopGrace is how long a container's processes get to end by themselves.
-	stopGrace = 2 * time.Second
-	// dialTimeout is how long a guest that has started gets to listen on its socket.
-	dialTimeout = 10 * time.Second
-)
-
-// familyVariable returns the entry in the environment by which a container's processes are known.
-func (r *Runtime) familyVariable(name string) string {
-	return "RESPAWN_CONTAINER=" + r.path(runtimes.Containers, name)
-}
+// stopGrace is how long a container's processes get to end by themselves.
+const stopGrace = 2 * time.Second
 
 // guestPID returns the process id of a container's guest, or 0 if it is not running.
-func (r *Runtime) guestPID(name string) int {
-	// A container that was never started has no such file, and so no number.
-	text, _ := os.ReadFile(r.path(runtimes.Containers, name, pidFile))
-	pid, err := strconv.Atoi(string(text))
-	// Another process may have been given the id since.
-	if err != nil || !procs.HasVariable(pid, r.familyVariable(name)) {
-		return 0
-	}
-	return pid
-}
+func (r *Runtime) guestPID(name string) int { return pidIn(r.path(runtimes.Containers, name)) }
 
 func (r *Runtime) processes(name string) []int {
-	return procs.Family(r.guestPID(name), r.familyVariable(name))
+	return procs.Family(r.guestPID(name), familyVariable(r.path(runtimes.Containers, name)))
 }
 
 func (r *Runtime) isPaused(name string) bool {
@@ -75,39 +54,21 @@ func (r *Runtime) Start(ctx context.Context, container runtimes.Container) error
 	}
 
 	cmd := r.guestCommand(context.WithoutCancel(ctx), binary, *created)
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	go func() { _ = cmd.Wait() }()
-	pid := cmd.Process.Pid
-	awaitVariable(pid, r.familyVariable(name))
-	return os.WriteFile(r.path(runtimes.Containers, name, pidFile), []byte(strconv.Itoa(pid)), 0o600)
+	return launch(cmd, r.path(runtimes.Containers, name))
 }
 
-// guestCommand gives the guest a session of its own, so that it outlives the worker.
 func (r *Runtime) guestCommand(ctx context.Context, binary string, container runtimes.Container) *exec.Cmd {
 	dir := r.path(runtimes.Containers, container.Name)
-	family := r.familyVariable(container.Name)
 	cmd := exec.CommandContext(ctx, binary, "serve",
 		"--workspace", r.path(runtimes.Volumes, container.Workspace, dataDir),
 		"--state", r.path(runtimes.Volumes, container.State, dataDir),
 		"--run", filepath.Join(dir, runDir),
 		"--socket", socketFile,
 		"--marker", container.Workspace,
-		"--family", family,
+		"--family", familyVariable(dir),
 	)
-	cmd.Dir = dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(dir, dataDir), family}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(dir, dataDir)}
 	return cmd
-}
-
-// awaitVariable waits for a new process's environment, which shows in /proc a moment after it has started.
-func awaitVariable(pid int, variable string) {
-	deadline := time.Now().Add(time.Second)
-	for !procs.HasVariable(pid, variable) && time.Now().Before(deadline) {
-		time.Sleep(time.Millisecond)
-	}
 }
 
 // Pause implements [runtimes.Runtime].
@@ -154,25 +115,8 @@ func (r *Runtime) Stop(_ context.Context, name string) error {
 
 // Dial implements [runtimes.Runtime].
 func (r *Runtime) Dial(ctx context.Context, name string) (io.ReadWriteCloser, error) {
-	dir, err := os.Open(r.path(runtimes.Containers, name))
-	if err != nil {
-		return nil, err
+	if r.isPaused(name) {
+		return nil, errNotRunning
 	}
-	defer dir.Close()
-	// The folder's own path may be longer than a socket's address can be.
-	address := fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketFile)
-
-	var dialer net.Dialer
-	deadline := time.Now().Add(dialTimeout)
-	for {
-		state, err := r.Inspect(ctx, runtimes.Containers, name)
-		if state != sandbox.Running {
-			return nil, cmp.Or(err, errors.New("the container is not running"))
-		}
-		conn, err := dialer.DialContext(ctx, "unix", address)
-		if err == nil || time.Now().After(deadline) {
-			return conn, err
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
+	return dialIn(ctx, r.path(runtimes.Containers, name))
 }

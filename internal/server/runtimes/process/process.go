@@ -41,7 +41,7 @@ type Runtime struct {
 	// Guest is the guest binary; by default it is looked for.
 	Guest string
 
-	// startLock keeps two calls of Start from giving one container two guests.
+	// startLock keeps two calls of Start from giving one container two guests, and so for the gateway.
 	startLock sync.Mutex
 }
 
@@ -89,6 +89,3 @@ func (r *Runtime) DescribeImage(context.Context, string) (string, error) {
 func (r *Runtime) Snapshot(context.Context, string, string, string) error {
 	return errors.ErrUnsupported
 }
-
-// Release implements [runtimes.Runtime]. Sandboxes share nothing.
-func (r *Runtime) Release(context.Context) error { return nil }

@@ -88,7 +88,12 @@ func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) ([]runtimes.Reso
 		state, inspectErr := r.Inspect(ctx, kind, name)
 		firstErr = cmp.Or(firstErr, readErr, inspectErr)
 		if description != nil && state != runtimes.Absent {
-			resources = append(resources, runtimes.Resource{Name: name, SandboxID: description.SandboxID, State: state})
+			resources = append(resources, runtimes.Resource{
+				Name:          name,
+				SandboxID:     description.SandboxID,
+				State:         state,
+				BehindGateway: kind == runtimes.Containers && description.BehindGateway,
+			})
 		}
 	}
 	return resources, firstErr

@@ -60,7 +60,14 @@ func New(t *testing.T) *Fixture {
 	log := slog.New(slog.DiscardHandler)
 	temporal := &Temporal{Progress: map[string]dispatch.Progress{}, Agendas: map[string]wire.Agenda{}}
 	runtime := &Runtime{States: map[string]sandbox.State{}}
-	local := &engine.Engine{Host: Host, Store: bucket, Runtime: &runtimes.Guests{Runtime: runtime}, Log: log}
+	local := &engine.Engine{
+		Host:     Host,
+		Store:    bucket,
+		Runtime:  &runtimes.Guests{Runtime: runtime},
+		Gateways: runtimes.NewGateways(runtime, nil),
+		Token:    Token,
+		Log:      log,
+	}
 	hosts := fleet.New(fleet.Config{
 		Host:    Host,
 		Token:   Token,

@@ -1,5 +1,13 @@
 package guestapi
 
+// Gateway is what a guest needs to put its sandbox behind the gateway.
+type Gateway struct {
+	Route      GatewayRoute `json:"route"`
+	Credential []byte       `json:"credential"`
+	// Roots has, in PEM, the sandbox's own authority and those that the worker trusts.
+	Roots []byte `json:"roots"`
+}
+
 // GatewayRoute is how a guest gives its sandbox a way to the gateway.
 type GatewayRoute struct {
 	// Listen is the loopback address at which the guest offers the proxy.
