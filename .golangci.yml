@@ -41,7 +41,7 @@ linters:
             - {pkg: github.com/respawn/respawn, desc: sandbox depends on no other part}
             - {pkg: os, desc: sandbox does no I/O}
         shared:
-          files: ["**/internal/{agents,api,checkpoint,git,guestapi,home,pace,transcript}/**", "!$test"]
+          files: ["**/internal/{agents,api,checkpoint,duplex,gatewayapi,git,guestapi,home,pace,transcript}/**", "!$test"]
           deny:
             - {pkg: github.com/respawn/respawn/internal/client, desc: a shared package depends on no program}
             - {pkg: github.com/respawn/respawn/internal/server, desc: a shared package depends on no program}
@@ -82,6 +82,7 @@ linters:
             - {pkg: github.com/respawn/respawn/internal/client, desc: the server depends on no client}
             - {pkg: github.com/respawn/respawn/internal/guest$, desc: the server reaches a guest through guestapi}
             - {pkg: github.com/respawn/respawn/internal/guest/, desc: the server reaches a guest through guestapi}
+            - {pkg: github.com/respawn/respawn/internal/gateway$, desc: the server reaches a gateway through gatewayapi}
             - {pkg: github.com/respawn/respawn/internal/dev, desc: the server runs without dev}
         routes:
           files: ["**/internal/server/httpapi/**", "!$test"]
@@ -100,13 +101,13 @@ linters:
             - {pkg: github.com/respawn/respawn/activities, desc: workflow code names activities through steps}
             - {pkg: os, desc: workflow code does no I/O}
         below-temporal:
-          files: ["**/internal/server/{engine,fleet,runtimes,secrets,store}/**", "!$test"]
+          files: ["**/internal/server/{egress,engine,fleet,runtimes,secrets,store}/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: nothing beneath the activities calls up into Temporal}
             - {pkg: github.com/respawn/respawn/internal/server/dispatch, desc: nothing beneath the activities calls up into Temporal}
             - {pkg: github.com/respawn/respawn/internal/server/service, desc: nothing beneath the activities calls up into the service}
         guest:
-          files: ["**/cmd/respawn-guest/*.go", "**/internal/guest/**", "!$test"]
+          files: ["**/cmd/respawn-guest/*.go", "**/internal/{gateway,guest}/**", "!$test"]
           deny:
             - {pkg: github.com/respawn/respawn/internal/server, desc: the guest knows the server only through guestapi}
             - {pkg: github.com/respawn/respawn/internal/client, desc: the guest depends on no client}

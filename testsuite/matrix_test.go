@@ -165,6 +165,18 @@ var crashMatrix = map[string]struct {
 			require.Len(c, c.turns("web/main-dropped-1"), 2)
 		},
 	},
+	"a new allowlist": {
+		activities: "CheckEgress ApplyEgress",
+		run: func(c *crashing) {
+			c.create("gated", "--gateway")
+			c.through(0, "set", "gated", "--allow", "127.0.0.2:1")
+			c.sh("gated", "curl -s http://127.0.0.2:1/ http://127.0.0.3:1/")
+			record := parse[[]sandbox.Connection](c.world, c.ok("egress", "gated", "--json"))
+			require.Len(c, record, 2)
+			require.True(c, record[0].Allowed)
+			require.False(c, record[1].Allowed)
+		},
+	},
 	"turns": {
 		activities: "AttachAgent SendPrompt CheckpointTurn SteerTurn EndTurn WriteSummary ForgetSession",
 		run: func(c *crashing) {

@@ -70,7 +70,8 @@ func (p *Plan) addAgent(spec sandbox.Spec, agent sandbox.Agent, maySend permit) 
 	for _, name := range agents.Credentials(agent) {
 		switch {
 		case agents.IsLoginFile(agent, name):
-			p.Withheld[name] = "it is a login that the agent renews by itself, which cannot be done from outside"
+			p.Withheld[name] = "the agent renews that login itself, so it cannot stay outside; " +
+				"use an API key, or put it in the sandbox with --secret " + name
 		case !isOutside:
 			p.Withheld[name] = provider.URLEnv + " is not the URL of a host outside the sandbox"
 		default:
