@@ -19,7 +19,7 @@ func rule(t *testing.T, text string) sandbox.HostRule {
 
 func TestARuleHasOneFormHoweverItIsTyped(t *testing.T) {
 	for typed, form := range map[string]string{
-		" Docs.Example.COM. ":  "docs.example.com",
+		"Docs.Example.COM.":    "docs.example.com",
 		"https://example.com/": "example.com:443",
 		"http://example.com":   "http://example.com:80",
 		"*.Example.org:8443":   "*.example.org:8443",

@@ -18,6 +18,7 @@ func Restart(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.onFailure(s.bringBack),
 			s.quiesce,
 			s.tryCheckpoint(sandbox.CauseRestart),
+			when(s.takesSecretsOut, s.checkpointBeforeMove),
 			s.stopKeepingSlot,
 
 			s.onFailure(s.removeMade),

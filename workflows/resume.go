@@ -22,6 +22,7 @@ func RecycleResume(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.notePendingSettings, s.plan, s.recordIntent,
 			when(s.hasNewContainer, s.prepare),
 			s.quiesce, // only for a container that runs and is not set up
+			when(s.takesSecretsOut, s.checkpointBeforeMove),
 			s.stopKeepingSlot,
 
 			s.onFailure(s.removeMade),

@@ -43,7 +43,7 @@ func (s *saga) plan() error {
 	sameImage := oldSettings.Spec.Image == newSettings.Spec.Image
 	sameNetwork := oldSettings.Spec.Network == newSettings.Spec.Network &&
 		(oldSettings.Spec.Egress == nil) == (newSettings.Spec.Egress == nil)
-	if old.Container != "" && sameImage && sameNetwork {
+	if old.Container != "" && sameImage && sameNetwork && !s.takesSecretsOut() {
 		return nil
 	}
 
@@ -52,12 +52,20 @@ func (s *saga) plan() error {
 	}
 	next := &s.record.Current
 	next.Workspace = cmp.Or(old.Workspace, next.Workspace)
-	next.StateVolume = cmp.Or(old.StateVolume, next.StateVolume)
+	if s.takesSecretsOut() {
+		s.tellUser("until now the agent could read the secrets that stay outside; change any that it may have copied")
+	} else {
+		next.StateVolume = cmp.Or(old.StateVolume, next.StateVolume)
+	}
 	if next.Host == old.Host && sameImage {
 		next.System = old.System
 	}
 	return nil
 }
+
+// takesSecretsOut reports whether the old state volume must go, as it has the values of secrets that are to stay
+// outside. The sessions then come from the bucket, where they are masked.
+func (s *saga) takesSecretsOut() bool { return s.record.Settings.KeepsOutMoreThan(s.before.Settings) }
 
 // hasNewContainer reports whether the plan is for another container than the one that was found.
 func (s *saga) hasNewContainer() bool {

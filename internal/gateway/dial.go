@@ -57,8 +57,8 @@ func (c *client) dialDirect(ctx context.Context, to destination) (net.Conn, erro
 	return conn, err
 }
 
-// checkForUpstream checks the addresses of a host that an upstream proxy is to connect to, and puts it on record. A name
-// that cannot be looked up here is left to that proxy, since many networks that have one resolve no outside names.
+// checkForUpstream checks the addresses of a host that an upstream proxy is to connect to, and puts it on record. A
+// name that cannot be looked up here is left to that proxy, since many networks that have one resolve no outside names.
 func (c *client) checkForUpstream(ctx context.Context, to destination) error {
 	addresses, _ := c.box.gateway.resolver.LookupNetIP(ctx, "ip", to.host)
 	for _, address := range addresses {

@@ -75,5 +75,6 @@ func (p *policy) secretsFor(to destination) []gatewayapi.Secret {
 
 // mayGoUnencrypted reports whether one of a secret's hosts is the destination, written with http://.
 func mayGoUnencrypted(secret gatewayapi.Secret, to destination) bool {
-	return slices.ContainsFunc(secret.Hosts, func(rule sandbox.HostRule) bool { return rule.IsPlain() && to.matches(rule) })
+	isPlain := func(rule sandbox.HostRule) bool { return rule.IsPlain() && to.matches(rule) }
+	return slices.ContainsFunc(secret.Hosts, isPlain)
 }

@@ -70,8 +70,8 @@ func (c *client) connect(w http.ResponseWriter, r *http.Request, to destination)
 	}
 }
 
-// failToConnect tells a client why it gets no tunnel. curl, git and most others show nothing of a proxy's answer but its
-// number. So where the client is sure to speak HTTPS, the gateway answers as the host would.
+// failToConnect tells a client why it gets no tunnel. curl, git and most others show nothing of a proxy's answer but
+// its number. So where the client is sure to speak HTTPS, the gateway answers as the host would.
 func (c *client) failToConnect(w http.ResponseWriter, r *http.Request, to destination, cause error) {
 	if to.port != httpsPort {
 		fail(w, to, cause)

@@ -83,7 +83,8 @@ func readServerName(conn net.Conn, hello io.Writer) (name string, err error) {
 		name = info.ServerName
 		return nil, errHelloRead
 	}}
-	err = tls.Server(readOnly{Conn: conn, reader: io.TeeReader(conn, hello)}, config).HandshakeContext(context.Background())
+	listening := readOnly{Conn: conn, reader: io.TeeReader(conn, hello)}
+	err = tls.Server(listening, config).HandshakeContext(context.Background())
 	if errors.Is(err, errHelloRead) {
 		return name, nil
 	}

@@ -1,5 +1,6 @@
 // Package egress works out what a sandbox behind the gateway may reach, and where each of its secrets may go. It goes
-// by the spec and the owner's grants, and never by anything inside the sandbox. It is part of the server, and does no I/O.
+// by the spec and the owner's grants, and never by anything inside the sandbox. It is part of the server, and does no
+// I/O.
 package egress
 
 import (

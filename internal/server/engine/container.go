@@ -43,7 +43,8 @@ func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
 	return e.Runtime.Start(ctx, containerOf(record))
 }
 
-// Configure gives the guest of a container that has just started its environment, its way to the gateway and its install.
+// Configure gives the guest of a container that has just started its environment, its way to the gateway and its
+// install.
 func (e *Engine) Configure(
 	ctx context.Context, record records.Sandbox, config guestapi.Config,
 ) (guestapi.Status, error) {

@@ -150,8 +150,8 @@ func (u *gatewayUpkeep) readmit(ctx context.Context, gateway *guestapi.Client, s
 	return err
 }
 
-// asLastStarted returns a record with the settings that its container most likely runs on. An operation that is under way
-// may have started it on the pending ones.
+// asLastStarted returns a record with the settings that its container most likely runs on. An operation that is under
+// way may have started it on the pending ones.
 func asLastStarted(record records.Sandbox) records.Sandbox {
 	if record.Intent != nil && record.Wanted().Spec.Egress != nil {
 		record.Settings = record.Wanted()

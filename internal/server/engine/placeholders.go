@@ -103,7 +103,8 @@ func (e *Engine) gatewayNotices(ctx context.Context, record records.Sandbox) ([]
 	if key := agents.ProviderOf(spec.Agent).Key; spec.Env[key] != "" && given[key] == "" {
 		inside = append(slices.Clip(inside), key)
 	} else if len(given) == 0 && len(withheld) > 0 {
-		notices = append(notices, fmt.Sprintf("%s has no login behind the gateway: %s", spec.Agent, strings.Join(withheld, "; ")))
+		notices = append(notices,
+			fmt.Sprintf("%s has no login behind the gateway: %s", spec.Agent, strings.Join(withheld, "; ")))
 	}
 	if len(inside) > 0 {
 		notices = append(notices, fmt.Sprintf("the agent can read %s; a secret that is sent in a header can stay outside, "+

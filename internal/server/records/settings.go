@@ -77,6 +77,15 @@ func (s Settings) SameRepo(other Settings) bool {
 	return s.Spec.Repo == other.Spec.Repo && s.Spec.Branch == other.Spec.Branch && s.Repo == other.Repo
 }
 
+// KeepsOutMoreThan reports whether the settings keep a secret outside that a container on earlier ones has had.
+func (s Settings) KeepsOutMoreThan(earlier Settings) bool {
+	if s.Spec.Egress == nil {
+		return false
+	}
+	isInjected := func(name string) bool { return len(s.Spec.Egress.Inject[name]) > 0 }
+	return earlier.Spec.Egress == nil || slices.ContainsFunc(earlier.Spec.Secrets, isInjected)
+}
+
 // ApplyWith names the command that applies all of the pending settings, if there are any.
 func (r Sandbox) ApplyWith() sandbox.Applier {
 	switch {

@@ -25,7 +25,8 @@ func (b Box) Connections(ctx context.Context) ([]sandbox.Connection, error) {
 	return record.Connections, err
 }
 
-// AddConnections adds those that the record lacks, and keeps it within its bounds. A record that is damaged starts anew.
+// AddConnections adds those that the record lacks, and keeps it within its bounds. A record that is damaged starts
+// anew.
 func (b Box) AddConnections(ctx context.Context, connections []sandbox.Connection) error {
 	stored, err := b.Connections(ctx)
 	if err != nil && !errors.Is(err, ErrDamaged) {

@@ -28,7 +28,8 @@ const (
 // gatewayName is that of the gateway's container, of its image and of the socket's volume.
 func (r *Runtime) gatewayName() string { return namePrefix + "gateway-" + r.Installation }
 
-// Gateways implements [runtimes.Runtime]. One that an earlier release started stays, since turns may be going through it.
+// Gateways implements [runtimes.Runtime]. One that an earlier release started stays, since turns may be going
+// through it.
 func (r *Runtime) Gateways(ctx context.Context) ([]string, error) {
 	if err := runChange(ctx, r.timeouts.change, r.ensureGateway); err != nil {
 		return nil, fmt.Errorf("start the gateway: %w", err)
@@ -91,8 +92,8 @@ func (r *Runtime) createGateway(ctx context.Context) (string, error) {
 	return created.ID, finalIfRefused(err)
 }
 
-// importEmptyImage makes an image with no program in it. The gateway has every sandbox's keys, so it runs on none that a
-// user has chosen, and this one needs no registry.
+// importEmptyImage makes an image with no program in it. The gateway has every sandbox's keys, so it runs on none that
+// a user has chosen, and this one needs no registry.
 func (r *Runtime) importEmptyImage(ctx context.Context, name string) error {
 	source := image.ImportSource{Source: tarOfOneFile("empty", nil), SourceName: "-"}
 	label := fmt.Sprintf("LABEL %s=%s", labelInstallation, r.Installation)
