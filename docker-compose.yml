@@ -116,6 +116,7 @@ services:
       RESPAWN_LISTEN: :7280
       RESPAWN_BUCKET: s3://respawn?endpoint=http://s3:8333&use_path_style=true&region=us-east-1&response_checksum_validation=when_required
       RESPAWN_TEMPORAL_UI: http://127.0.0.1:8233
+      RESPAWN_REQUIRE_GATEWAY:
       ANTHROPIC_API_KEY:
       OPENAI_API_KEY:
       GEMINI_API_KEY:

@@ -45,7 +45,9 @@ type Sandbox struct {
 	Spec            Spec `json:"spec"`
 	SettingsPending bool `json:"settings_pending"`
 	// ApplyWith is set while settings are pending.
-	ApplyWith     Applier        `json:"apply_with,omitempty"`
+	ApplyWith Applier `json:"apply_with,omitempty"`
+	// ActiveEgress is the one in force, where that of Spec may be pending. It is nil if there is no gateway now.
+	ActiveEgress  *Egress        `json:"active_egress,omitempty"`
 	Conversations []Conversation `json:"conversations"`
 	// Usage is that of the turns that ran in this sandbox, and that one of its conversations has. Each counts once.
 	Usage Usage `json:"usage"`

@@ -8,6 +8,8 @@ package starter
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/apitls"
 	"github.com/respawn/respawn/internal/home"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -30,11 +33,14 @@ type Config struct {
 	Temporal client.Client
 	// Patience is how long a call waits for a Temporal or a worker that has gone away. The default is 8 seconds.
 	Patience time.Duration
+	// TLS, if set, says whom to trust for an https URL, in place of the system's authorities.
+	TLS *tls.Config
 }
 
 // Client talks to one installation of respawn. It is safe for concurrent use.
 type Client struct {
 	config Config
+	http   *http.Client
 	// info is nil until the worker has been asked.
 	info atomic.Pointer[api.Info]
 }
@@ -43,11 +49,16 @@ type Client struct {
 func New(config Config) *Client {
 	config.URL = strings.TrimSuffix(config.URL, "/")
 	config.Patience = cmp.Or(config.Patience, api.DefaultPatience)
-	return &Client{config: config}
+	c := &Client{config: config, http: sharedHTTPClient}
+	if config.TLS != nil {
+		c.http = newHTTPClient(config.TLS)
+	}
+	return c
 }
 
 // FromEnvironment returns a client for $RESPAWN_URL and $RESPAWN_TOKEN or, where those are not set,
-// for the worker that has $RESPAWN_HOME. $RESPAWN_PATIENCE sets its [Config.Patience].
+// for the worker that has $RESPAWN_HOME. $RESPAWN_PATIENCE sets its [Config.Patience], and $RESPAWN_CA_FILE
+// names a PEM file of authorities to trust beside the system's.
 func FromEnvironment() (*Client, error) {
 	config, err := findWorker(home.Default())
 	if err != nil {
@@ -55,6 +66,11 @@ func FromEnvironment() (*Client, error) {
 	}
 	if parsed, err := url.Parse(config.URL); err != nil || parsed.Host == "" || !strings.HasPrefix(parsed.Scheme, "http") {
 		return nil, sandbox.CodeInvalid.Errorf("RESPAWN_URL must be a URL such as http://127.0.0.1:7280")
+	}
+	if config.TLS == nil {
+		if config.TLS, err = apitls.TrustFile(os.Getenv(apitls.CAFileVariable)); err != nil {
+			return nil, err
+		}
 	}
 	config.Token = cmp.Or(os.Getenv("RESPAWN_TOKEN"), config.Token)
 	config.Patience, err = time.ParseDuration(cmp.Or(os.Getenv("RESPAWN_PATIENCE"), "0"))
@@ -83,11 +99,22 @@ func findWorker(dir home.Dir) (Config, error) {
 		return Config{}, sandbox.CodeUnavailable.Errorf(
 			"no worker has run in %s; %s, or set RESPAWN_URL and RESPAWN_TOKEN", dir, howToStart)
 	}
-	return Config{URL: ownURL, Token: token}, nil
+	config := Config{URL: ownURL, Token: token}
+	// A home has no fingerprints if its worker has no TLS, or if its user has written another worker's URL there.
+	fingerprints, err := dir.Read(home.FingerprintsFile)
+	if fingerprints != "" {
+		config.TLS = apitls.TrustHome(dir)
+	}
+	return config, err
 }
 
-// Close does nothing, since all clients share their idle connections, and those close by themselves.
-func (c *Client) Close() {}
+// Close ends the idle connections of a client that has a [Config.TLS]. The others share theirs, and all of them close
+// by themselves.
+func (c *Client) Close() {
+	if c.http != sharedHTTPClient {
+		c.http.CloseIdleConnections()
+	}
+}
 
 // workerInfo asks the worker once. So a client's first operation fails at once if no worker is there.
 func (c *Client) workerInfo(ctx context.Context) (api.Info, error) {

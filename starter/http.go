@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
@@ -15,19 +16,25 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/apitls"
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/sandbox"
 )
 
-var httpClient = &http.Client{Transport: &http.Transport{
-	Proxy:               http.ProxyFromEnvironment,
-	DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-	TLSHandshakeTimeout: 5 * time.Second,
-	DisableCompression:  true,
-	ForceAttemptHTTP2:   true,
-	MaxIdleConnsPerHost: 16,
-	IdleConnTimeout:     time.Minute,
-}}
+var sharedHTTPClient = newHTTPClient(nil)
+
+func newHTTPClient(trust *tls.Config) *http.Client {
+	return &http.Client{Transport: apitls.Transport{Transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		TLSClientConfig:     trust.Clone(),
+		TLSHandshakeTimeout: 5 * time.Second,
+		DisableCompression:  true,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 16,
+		IdleConnTimeout:     time.Minute,
+	}}}
+}
 
 func conversationPath(ref sandbox.Ref) string {
 	return api.SandboxPath(ref.Sandbox) + "/conversations/" + url.PathEscape(ref.Name())
@@ -74,7 +81,7 @@ func (c *Client) send(ctx context.Context, r httpRequest) (*http.Response, error
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case sandbox.CodeOf(err) != "":
-		// The request's own body could not be read.
+		// The request's own body could not be read, or TLS failed in a way that no waiting mends.
 		return nil, errors.Unwrap(err)
 	}
 	return nil, c.unreachable(errors.Unwrap(err))
@@ -89,7 +96,7 @@ const maxReadTries = 8
 func (c *Client) doDespiteDeadReplicas(request *http.Request) (*http.Response, error) {
 	began := time.Now()
 	for try := 1; ; try++ {
-		response, err := httpClient.Do(request)
+		response, err := c.http.Do(request)
 		ledNowhere := os.IsTimeout(err) || errors.Is(err, io.EOF) ||
 			errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EHOSTUNREACH)
 		mayRepeat := request.Method == http.MethodGet && try < maxReadTries && time.Since(began) < c.config.Patience

@@ -23,6 +23,11 @@ func (c *Client) uploadSpec(
 	if err := settings.Spec.Validate(); err != nil {
 		return settings, nil, err
 	}
+	if spec.Egress != nil {
+		if err := c.requireGateway(ctx); err != nil {
+			return settings, nil, err
+		}
+	}
 	if o.uploads != nil {
 		settings.Uploads = *o.uploads
 		return settings, nil, nil

@@ -89,6 +89,7 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 	for _, command := range [][]string{
 		{"set", "web", "--model", "large"}, {"ls"}, {"status", "web"}, {"log", "web"}, {"hosts"}, {"doctor"}, {"version"},
 		{"new", "web/empty"}, {"fork", "web", "copy"}, {"checkpoint", "web"}, {"checkpoints", "web"}, {"df"},
+		{"egress", "web"},
 		{"restore", "web", "--checkpoint", checkpoint, "--yes"}, {"cp", "web:notes", "copied"}, {"pause", "web"},
 		{"exec", "web", "--", "true"}, {"stop", "web"}, {"restart", "web"}, {"abort", "web"},
 		{"reset", "web", "--yes", "--keep-workspace"}, {"recycle", "web"}, {"resume", "web"},

@@ -81,8 +81,8 @@ func (w *worker) health(ctx context.Context) []sandbox.Check {
 func (w *worker) checks(ctx context.Context) []sandbox.Check {
 	reads, trials := w.clusterProbes()
 	health := w.health(ctx)
-	cluster := runProbes(ctx, trialTimeout, slices.Concat(reads, trials)...)
-	return slices.Concat(health, cluster)
+	others := runProbes(ctx, trialTimeout, slices.Concat(w.tlsProbes(), reads, trials)...)
+	return slices.Concat(health, others)
 }
 
 func (w *worker) checksWith(ctx context.Context, checkBucket func(context.Context) (string, error)) []sandbox.Check {

@@ -73,10 +73,16 @@ type Config struct {
 	// Listen is the HTTP API's address: by default a free loopback port, kept across restarts.
 	// Advertise is the URL at which other workers reach it.
 	Listen, Advertise string
+	// TLSCert and TLSKey are the paths of PEM files, with which the API serves TLS. Renewed ones need no restart.
+	TLSCert, TLSKey string
+	// CAFile is the path of authorities to trust for the other workers' certificates, beside the system's.
+	CAFile string
 	// Token guards the HTTP API, and is the same for all workers. By default one is made and kept in Home.
 	Token string
 	// SecretCommand, if set, is a shell line that is asked for every secret.
 	SecretCommand string
+	// RequireGateway gives the gateway to each sandbox that is created through this worker, and starts none without it.
+	RequireGateway bool
 
 	// CheckpointEvery is the time between periodic checkpoints: 5 minutes.
 	CheckpointEvery time.Duration
@@ -148,6 +154,10 @@ func (c Config) validate() error {
 			"--start-timeout need --runtime kubernetes")
 	case c.Runtime == Kubernetes && c.BaseImage != "":
 		return sandbox.CodeInvalid.Errorf("no image can be built on Kubernetes: use --default-image, not --base-image")
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return sandbox.CodeInvalid.Errorf("--tls-cert and --tls-key go together; one file may be given for both")
+	case c.TLSCert != "" && c.Advertise != "" && !strings.HasPrefix(c.Advertise, "https://"):
+		return sandbox.CodeInvalid.Errorf("with --tls-cert, the URL of --advertise starts with https://")
 	case c.Cluster.StartTimeout < 0:
 		return sandbox.CodeInvalid.Errorf("the start timeout cannot be negative")
 	case min(c.HostTimeout, c.CheckpointEvery, c.SweepEvery) < time.Second:

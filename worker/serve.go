@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -28,7 +29,12 @@ func (w *worker) serve(ctx context.Context, listener net.Listener, ownURL string
 		Health:  w.health,
 		Checks:  w.checks,
 	}
-	server := &http.Server{Handler: routes.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{
+		Handler:           routes.Handler(),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(w.Logger.Handler(), slog.LevelWarn),
+	}
 	defer server.Close()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"sync/atomic"
 
@@ -12,6 +13,7 @@ import (
 	_ "gocloud.dev/blob/s3blob"  // s3:// buckets
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/apitls"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/home"
 	"github.com/respawn/respawn/internal/server/dispatch"
@@ -41,14 +43,20 @@ func Run(ctx context.Context, config Config) error {
 	if config.Token, err = dir.Token(config.Token); err != nil {
 		return err
 	}
+	w := &worker{Config: config}
+	if err := w.loadTLS(); err != nil {
+		return err
+	}
 	listener, err := dir.Listen(ctx, "api", config.Listen)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	ownURL, advertisedURL := addresses(listener, config.Advertise)
+	if w.certificate != nil {
+		listener = w.certificate.Listen(listener)
+	}
+	ownURL, advertisedURL := config.addresses(listener)
 
-	w := &worker{Config: config}
 	if err := w.connect(ctx); err != nil {
 		return err
 	}
@@ -73,6 +81,10 @@ func Run(ctx context.Context, config Config) error {
 type worker struct {
 	Config
 
+	// These are set by loadTLS. The certificate is nil if the API has no TLS.
+	certificate *apitls.Certificate
+	peers       http.RoundTripper
+
 	// These are set by connect.
 	store    *store.Store
 	runtime  runtimes.Runtime
@@ -91,15 +103,16 @@ type worker struct {
 }
 
 // addresses returns the API's URL for this machine, and for others.
-func addresses(listener net.Listener, advertise string) (own, advertised string) {
+func (c Config) addresses(listener net.Listener) (own, advertised string) {
+	prefix := c.scheme() + "://"
 	ip, port, _ := net.SplitHostPort(listener.Addr().String())
 	if !net.ParseIP(ip).IsUnspecified() {
-		own = "http://" + listener.Addr().String()
-		return own, cmp.Or(advertise, own)
+		own = prefix + listener.Addr().String()
+		return own, cmp.Or(c.Advertise, own)
 	}
 	// On a machine with no name, only --advertise can help.
 	machine, _ := os.Hostname()
-	return "http://127.0.0.1:" + port, cmp.Or(advertise, "http://"+net.JoinHostPort(machine, port))
+	return prefix + "127.0.0.1:" + port, cmp.Or(c.Advertise, prefix+net.JoinHostPort(machine, port))
 }
 
 // newRuntime is the one place that knows which runtime a worker has.
@@ -161,11 +174,14 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 		Secrets:   resolver,
 		Token:     w.Token,
 		Log:       w.Logger,
+
+		RequireGateway: w.RequireGateway,
 	}
 	w.fleet = fleet.New(fleet.Config{
 		Host:       w.Host,
 		URL:        advertisedURL,
 		Token:      w.Token,
+		Transport:  w.peers,
 		Timeout:    w.HostTimeout,
 		MaxRunning: w.MaxRunning,
 		Store:      w.store,

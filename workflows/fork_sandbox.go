@@ -11,7 +11,14 @@ import (
 
 // initSandbox gives the new sandbox its source's settings and install.
 func (f *fork) initSandbox() error {
-	f.initRecord(f.source.Record.Settings)
+	settings := f.source.Record.Settings
+	if f.in.Change != nil { // A worker that requires the gateway adds one.
+		var err error
+		if settings, err = applyChange(settings, f.in.Change); err != nil {
+			return err
+		}
+	}
+	f.initRecord(settings)
 	f.record.Install = f.source.Record.Install
 	f.record.HintedAtInstall = f.source.Record.HintedAtInstall
 	// A conversation's id is made from its sandbox's, which was not known until now.

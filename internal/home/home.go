@@ -55,6 +55,9 @@ func (d Dir) Write(name, text string) error {
 	return renameio.WriteFile(d.Path(name), []byte(text+"\n"), 0o600, options...)
 }
 
+// Remove removes a small file, if it is there.
+func (d Dir) Remove(name string) error { return os.RemoveAll(d.Path(name)) }
+
 // Update replaces a small file with what change makes of it. Processes that do so at once take turns.
 func (d Dir) Update(name string, change func(text string) string) error {
 	if err := os.MkdirAll(filepath.Dir(d.Path(name)), 0o700); err != nil {
@@ -72,10 +75,11 @@ func (d Dir) Update(name string, change func(text string) string) error {
 	return d.Write(name, change(text))
 }
 
-// These files tell a CLI where the worker listens, and the token that it asks for.
+// These files tell a CLI where the worker listens, the token that it asks for, and which certificates are its own.
 const (
-	URLFile   = "url"
-	TokenFile = "token"
+	URLFile          = "url"
+	TokenFile        = "token"
+	FingerprintsFile = "tls-fingerprints"
 )
 
 // Token stores the token that is given. With none it returns the stored one, which it makes if need be.

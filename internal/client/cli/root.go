@@ -25,7 +25,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON value")
 
 	addGroup(root, "Sandboxes:",
-		a.create(), a.set(), a.ls(), a.status(),
+		a.create(), a.set(), a.ls(), a.status(), a.egress(),
 		a.pause(), a.stop(), a.resume(), a.restart(), a.reset(), a.recycle(), a.archive(),
 		a.abort(), a.rm())
 	addGroup(root, "Conversations:",
@@ -61,5 +61,6 @@ var synonyms = map[string][]string{
 	"exec":   {"shell", "run"},
 	"ls":     {"ps"},
 	"rewind": {"undo", "revert"},
+	"egress": {"gateway", "connections", "allow"},
 	"df":     {"cache"},
 }

@@ -15,6 +15,7 @@ type specFlags struct {
 	spec   sandbox.Spec
 	env    []string
 	labels []string
+	egress egressFlags
 }
 
 // textFlag is a flag for a value that parses itself from text. The help shows no default for it.
@@ -60,6 +61,7 @@ func addSpecFlags(command *cobra.Command) *specFlags {
 	flags.StringArrayVarP(&f.labels, "label", "l", nil, "set a label, as `key=value`")
 	flags.StringVar(&spec.Network, "network", "",
 		"default (the internet and no other sandbox), none, or a Docker network")
+	f.egress.addTo(command)
 	flags.Float64Var(&spec.CPUs, "cpus", 0, "limit the processors")
 	flags.Var(textFlag{value: &spec.Memory, typeName: "size"}, "memory", "limit the memory (default 8GiB)")
 	flags.Var(textFlag{value: &spec.Disk, typeName: "size"}, "disk",
@@ -104,5 +106,13 @@ func (f *specFlags) read() (sandbox.Spec, error) {
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	return fromFile.Merge(fromFlags), nil
+	fromFlags.Egress, err = f.egress.read()
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	spec := fromFile.Merge(fromFlags)
+	if f.egress.turnOff() {
+		spec.Egress = nil
+	}
+	return spec, refuseValuesAsHosts(spec.Egress)
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/respawn/respawn/internal/apitls"
 	"github.com/respawn/respawn/internal/client/openssh"
 	"github.com/respawn/respawn/internal/home"
 	"github.com/respawn/respawn/sandbox"
@@ -98,6 +100,11 @@ func (a *app) printSSHConfig(args []string) error {
 		return err
 	}
 	config := openssh.Config{Program: program, Home: home.Default(), URL: os.Getenv("RESPAWN_URL")}
+	if caFile := os.Getenv(apitls.CAFileVariable); caFile != "" {
+		if config.CAFile, err = filepath.Abs(caFile); err != nil {
+			return err
+		}
+	}
 	if len(args) > 0 {
 		if config.Sandbox, err = sandboxOfHost(args[0]); err != nil {
 			return err

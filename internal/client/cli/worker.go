@@ -39,6 +39,14 @@ func addWorkerFlags(command *cobra.Command) *workerFlags {
 		"the HTTP API's `address` (default: a free loopback port, kept across restarts)")
 	flags.StringVar(&c.Advertise, "advertise", "",
 		"the `URL` at which other workers reach this one")
+	flags.StringVar(&c.TLSCert, "tls-cert", "",
+		"serve the API over TLS, with the certificate in this PEM `file`; a renewed one needs no restart")
+	flags.StringVar(&c.TLSKey, "tls-key", "",
+		"the PEM `file` with that certificate's key")
+	flags.StringVar(&c.CAFile, "ca-file", "",
+		"a PEM `file` of private authorities to trust for the other workers' certificates")
+	flags.BoolVar(&c.RequireGateway, "require-gateway", false,
+		"put every new sandbox behind the gateway, and start none without it")
 	flags.IntVar(&c.MaxRunning, "max-running", 0,
 		"limit the sandboxes that have processes; the one idle longest gives way")
 	flags.StringVar(&c.SecretCommand, "secret-command", "",

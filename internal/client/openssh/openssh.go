@@ -9,6 +9,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/respawn/respawn/internal/apitls"
 	"github.com/respawn/respawn/internal/home"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -23,13 +24,15 @@ type Config struct {
 	Home    home.Dir
 	// URL is "" for the worker that the home names.
 	URL string
+	// CAFile, if set, is the path of the authorities to trust for that URL.
+	CAFile string
 	// Sandbox, if set, is named beside the pattern, since editors list only the hosts that a config names.
 	Sandbox string
 }
 
 // Text returns the lines of a file for ~/.ssh/config to include. They have no secret.
 func (c Config) Text() (string, error) {
-	for _, value := range []string{c.Program, string(c.Home), c.URL} {
+	for _, value := range []string{c.Program, string(c.Home), c.URL, c.CAFile} {
 		if strings.ContainsFunc(value, unicode.IsControl) || strings.Contains(value, "${") {
 			return "", sandbox.CodeInvalid.Errorf("an SSH config cannot hold %q: it has a control character or ${", value)
 		}
@@ -69,6 +72,9 @@ func (c Config) proxyCommand() string {
 	words := []string{"env", "RESPAWN_HOME=" + string(c.Home)}
 	if c.URL != "" {
 		words = append(words, "RESPAWN_URL="+c.URL)
+	}
+	if c.CAFile != "" {
+		words = append(words, apitls.CAFileVariable+"="+c.CAFile)
 	}
 	words = append(words, c.Program, "ssh", "--stdio")
 	return escapeTokens(shellescape.QuoteCommand(words)) + " '%h'"

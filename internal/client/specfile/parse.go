@@ -9,7 +9,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 
 	"github.com/respawn/respawn/sandbox"
 )
@@ -31,6 +33,9 @@ func Parse(text []byte) (sandbox.Spec, error) {
 	clean := strings.TrimPrefix(string(text), byteOrderMark)
 	clean = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(clean)
 	if err := refuseLookalikes(clean); err != nil {
+		return sandbox.Spec{}, err
+	}
+	if err := refuseBareStar(clean); err != nil {
 		return sandbox.Spec{}, err
 	}
 	fields, err := parseFields(clean)
@@ -64,6 +69,20 @@ func refuseLookalikes(text string) error {
 
 func isIndentedWithTab(line string) bool {
 	return strings.TrimSpace(line) != "" && strings.HasPrefix(strings.TrimLeft(line, " "), "\t")
+}
+
+// refuseBareStar explains an unquoted *. The parser would take whatever comes next for the name of an alias.
+func refuseBareStar(text string) error {
+	for _, star := range lexer.Tokenize(text) {
+		if star.Type != token.AliasType {
+			continue
+		}
+		name := star.Next
+		if name == nil || name.Position.Line != star.Position.Line || name.Indicator != token.NotIndicator {
+			return fmt.Errorf(`line %d: a * needs quotes around it, as in ["*"]`, star.Position.Line)
+		}
+	}
+	return nil
 }
 
 // parseFields returns the top-level mapping of a text that must be one YAML document.
@@ -111,11 +130,10 @@ func decode(fields *ast.MappingNode) (sandbox.Spec, error) {
 		if err != nil {
 			return sandbox.Spec{}, withLine(err, lineOf(field.Key))
 		}
-		part = part.Canonical()
-		if err := part.Validate(); err != nil {
+		spec = spec.Merge(part.Canonical())
+		if err := spec.Validate(); err != nil {
 			return sandbox.Spec{}, withLine(err, lineOf(field.Key))
 		}
-		spec = spec.Merge(part)
 	}
 	return spec, nil
 }
@@ -141,6 +159,14 @@ func decodeField(decoder *yaml.Decoder, field *ast.MappingValueNode) (sandbox.Sp
 	mapping := ast.Mapping(field.Start, false, field)
 	if nameOf(field) == "agent" && field.Value.Type() == ast.MappingType {
 		return decodeCustomAgent(decoder, mapping)
+	}
+	switch nameOf(field) {
+	case "egress":
+		egress, err := decodeEgress(decoder, field.Value)
+		return sandbox.Spec{Egress: egress}, err
+	case "gateway", "allow", "inject":
+		return sandbox.Spec{}, fmt.Errorf(
+			"unknown field %q: the gateway's settings go under egress, as in %s", nameOf(field), egressExample)
 	}
 	var part sandbox.Spec
 	err := decoder.DecodeFromNode(mapping, &part)

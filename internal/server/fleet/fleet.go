@@ -5,6 +5,7 @@ package fleet
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,8 @@ type Config struct {
 	Host string
 	// URL is where other workers reach this one, and Token is that of every worker's API.
 	URL, Token string
+	// Transport reaches the other workers. It is nil for Go's default.
+	Transport http.RoundTripper
 	// Timeout is how long this host may show no sign of life before it is lost.
 	Timeout time.Duration
 	// MaxRunning is 0 for no limit.

@@ -88,7 +88,8 @@ func (f *Fleet) openPeer(ctx context.Context, method, address string, body io.Re
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+f.Token)
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // ReadResponse closes it, or hands it on
+	client := http.Client{Transport: f.Transport}
+	response, err := client.Do(request) //nolint:bodyclose // ReadResponse closes it, or hands it on
 	if err != nil {
 		return nil, err
 	}

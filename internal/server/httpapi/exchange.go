@@ -91,6 +91,7 @@ func (x exchange) passOn(other *service.OtherHostError) {
 			r.SetURL(other.URL)
 			r.Out.Header.Set(hopsHeader, strconv.Itoa(x.hops()+1))
 		},
+		Transport:     x.service.Fleet.Transport,
 		FlushInterval: -1,
 		ErrorLog:      slog.NewLogLogger(x.service.Log.Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

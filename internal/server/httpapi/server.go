@@ -41,6 +41,7 @@ func (s *Server) Handler() http.Handler {
 	s.addLifecycle()
 	s.addConversations()
 	s.addRewind()
+	s.addEgress()
 	s.addUploads()
 	s.addSessions()
 	s.addStreams()

@@ -23,6 +23,7 @@ func (r Sandbox) View(conversations []Conversation) sandbox.Sandbox {
 		Spec:            r.Wanted().Spec,
 		SettingsPending: r.Pending != nil,
 		ApplyWith:       r.ApplyWith(),
+		ActiveEgress:    r.Settings.Spec.Egress,
 
 		// These are not nil, so that JSON has an empty list and not null.
 		Conversations: []sandbox.Conversation{},

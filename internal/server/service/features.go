@@ -7,17 +7,40 @@ import (
 
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
 )
 
-// requireFeatures refuses a request that some host's worker would not understand. It reads nothing for a request
-// that every release understands, so that such a one is admitted even while the bucket is down.
+// requireFeatures refuses a request that some host's worker would not understand. Except for a fork into another
+// sandbox, it reads nothing for a request that every release understands, so that such a one is admitted even while
+// the bucket is down.
 func (s *Service) requireFeatures(ctx context.Context, request wire.Request) error {
-	for _, feature := range featuresOf(request) {
+	features := featuresOf(request)
+	inherits, err := s.inheritsEgress(ctx, request)
+	if err != nil {
+		return err
+	}
+	if inherits {
+		features = append(features, records.FeatureGateway)
+	}
+	for _, feature := range features {
 		if err := s.Fleet.RequireFeature(ctx, feature); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// inheritsEgress reports whether a request is a fork that may give a new sandbox the egress of its source.
+func (s *Service) inheritsEgress(ctx context.Context, request wire.Request) (bool, error) {
+	sourceName := request.Origin.From.Sandbox
+	if request.Op != wire.Fork || sourceName == request.Sandbox {
+		return false, nil
+	}
+	source, err := s.find(ctx, sourceName)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
+		return false, nil // The operation says so, unless it is a repeat of one that is done.
+	}
+	return source.Settings.Spec.Egress != nil, err
 }
 
 // newOperations are those that a worker of the first release has no workflow for.
@@ -38,7 +61,16 @@ func featuresOf(request wire.Request) []records.Feature {
 	if mentionsDisk(request) {
 		features = append(features, records.FeatureDisk)
 	}
+	if mentionsEgress(request) {
+		features = append(features, records.FeatureGateway)
+	}
 	return features
+}
+
+func mentionsEgress(request wire.Request) bool {
+	change := request.Change
+	isEgressField := func(field string) bool { return field == "egress" || strings.HasPrefix(field, "egress.") }
+	return change != nil && (change.Spec.Egress != nil || slices.ContainsFunc(change.Unset, isEgressField))
 }
 
 func mentionsDisk(request wire.Request) bool {

@@ -24,6 +24,10 @@ func (e *OtherHostError) Error() string { return fmt.Sprintf("the sandbox is on 
 
 // Unreachable is the error for a request that could not be passed on.
 func (e *OtherHostError) Unreachable(cause error) error {
+	// A cause with a code, such as a certificate that is not trusted, is no outage, and no fault of the caller's.
+	if sandbox.CodeOf(cause) != "" {
+		return sandbox.CodeFailed.Errorf("this worker cannot call that of host %q: %v", e.Host, cause)
+	}
 	return sandbox.CodeUnavailable.Errorf("the worker of host %q cannot be reached at %s: %v", e.Host, e.URL, cause)
 }
 

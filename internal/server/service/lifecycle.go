@@ -186,7 +186,10 @@ func canonicalFields(fields []string) []string {
 	for _, field := range fields {
 		kind, key, isItem := strings.Cut(field, ".")
 		kind = strings.ToLower(kind)
-		if isItem && slices.Contains([]string{"env", "labels", "secrets", "include"}, kind) {
+		if list, item, isInList := strings.Cut(key, "."); kind == "egress" && isInList {
+			kind, key = "egress."+strings.ToLower(list), item
+		}
+		if isItem && slices.Contains([]string{"env", "labels", "secrets", "include", "egress.inject"}, kind) {
 			canonical = append(canonical, kind+"."+key)
 		} else {
 			canonical = append(canonical, strings.ToLower(field))

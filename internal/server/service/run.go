@@ -51,6 +51,9 @@ func (s *Service) run(
 	ctx context.Context, call Call, request wire.Request, prepare preparation,
 ) (api.Ticket, wire.Result, error) {
 	request.ID = cmp.Or(call.RequestID, records.NewID())
+	if err := s.applyRequiredGateway(&request); err != nil {
+		return api.Ticket{}, wire.Result{}, err
+	}
 	if err := request.Validate(); err != nil {
 		return api.Ticket{}, wire.Result{}, err
 	}
