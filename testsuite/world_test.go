@@ -213,7 +213,8 @@ func (w *world) resources() (containers, volumes []string) {
 		return names(runtimes.Containers), names(runtimes.Volumes)
 	}
 	shared := func(name string) bool {
-		return strings.HasPrefix(name, "respawn-guest-") || strings.HasPrefix(name, "respawn-install-")
+		return strings.HasPrefix(name, "respawn-guest-") || strings.HasPrefix(name, "respawn-install-") ||
+			name == "respawn-gateway-"+w.installation()
 	}
 	containers = strings.Fields(w.engine.Run(w, "ps", "--all", "--format", "{{.Names}}", "--filter", w.mine()))
 	containers = slices.DeleteFunc(containers, shared)
@@ -253,11 +254,14 @@ func (w *world) removeAll() {
 	containers, volumes := w.resources()
 	w.remove(runtimes.Containers, containers...)
 	w.remove(runtimes.Volumes, volumes...)
-	if w.engine != "" {
-		for _, kind := range []string{"container", "volume", "network", "image"} {
-			listed, _ := w.engine.Try(kind, "ls", "--quiet", "--filter", w.mine())
-			_, _ = w.engine.Try(append([]string{kind, "rm"}, strings.Fields(listed)...)...)
-		}
+	if w.engine == "" {
+		require.NoError(w, w.processes().Release(context.Background()))
+		return
+	}
+	_, _ = w.engine.Try("container", "rm", "--force", "respawn-gateway-"+w.installation())
+	for _, kind := range []string{"container", "volume", "network", "image"} {
+		listed, _ := w.engine.Try(kind, "ls", "--quiet", "--filter", w.mine())
+		_, _ = w.engine.Try(append([]string{kind, "rm"}, strings.Fields(listed)...)...)
 	}
 }
 

@@ -40,6 +40,7 @@ type fake struct {
 	backgroundJobs  []string
 	lostHost        string
 	stopLosesSystem bool
+	firstRelease    bool // what the host's worker is of
 	newSystem       bool // what a guest says of itself when it has been started
 
 	activities map[string]fakeActivity
@@ -205,8 +206,15 @@ func (f *fake) registerContainers() {
 		return found
 	})
 	register(f, steps.Prepare, func(r steps.PrepareInput) steps.PrepareResult {
-		return steps.PrepareResult{Image: "id-of-" + r.Settings.Spec.Image, System: r.Current.System, Install: r.Install}
+		return steps.PrepareResult{
+			Image:         "id-of-" + r.Settings.Spec.Image,
+			System:        r.Current.System,
+			Install:       r.Install,
+			BehindGateway: r.Settings.Spec.Egress != nil && !f.firstRelease,
+		}
 	})
+	registerAction(f, steps.CheckEgress, func(records.Sandbox) {})
+	registerAction(f, steps.ApplyEgress, func(records.Sandbox) {})
 	register(f, steps.CreateContainer, func(r records.Sandbox) string {
 		f.containers[r.Current.Container] = container{state: sandbox.Stopped}
 		for _, volume := range r.Current.Volumes() {

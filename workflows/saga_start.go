@@ -24,6 +24,10 @@ func (s *saga) prepareWith(in steps.PrepareInput) error {
 	if err != nil {
 		return err
 	}
+	if s.record.Settings.Spec.Egress != nil && !prepared.BehindGateway {
+		return sandbox.CodeConflict.Errorf("host %q runs an earlier release of respawn, which has no gateway: "+
+			"upgrade its worker, or: respawn drain %[1]s", s.record.Current.Host)
+	}
 	if s.before.Current.System != "" && prepared.System == "" {
 		s.tellUser("the packages that the fork brought along are gone: it runs on its spec's image")
 	}

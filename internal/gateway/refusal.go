@@ -43,9 +43,12 @@ func (p *policy) refusePrivate(to destination, address netip.AddrPort) *refusal 
 		refused.address = address.Addr().String()
 		refused.message = to.host + " is at the private address " + refused.address
 	}
-	if p.User != "" {
+	switch {
+	case address.Addr().IsLinkLocalUnicast():
+		// A cloud hands out the machine's credentials at such an address, so nobody is invited to allow one.
+	case p.User != "":
 		refused.message += ", which a user's sandbox reaches only if its token has a secret for that address"
-	} else {
+	default:
 		refused.message += ". To allow it: " + p.commandToAllow(address.String())
 	}
 	return refused

@@ -30,6 +30,8 @@ func (e *Engine) Prepare(ctx context.Context, in steps.PrepareInput) (steps.Prep
 		System:  record.Current.System,
 		Install: record.Install,
 		Notices: notices,
+
+		BehindGateway: isBehindGateway(record),
 	}
 	if prepared.Image != "" {
 		return prepared, nil

@@ -55,6 +55,8 @@ type PrepareResult struct {
 	// Install is what the container is to be built on. It is nil if the sandbox's own can no longer be used.
 	Install *records.Install `json:"install,omitempty"`
 	Notices []string         `json:"notices,omitempty"`
+	// BehindGateway says that the worker has seen the spec's egress, which one of the first release passes over.
+	BehindGateway bool `json:"behind_gateway,omitempty"`
 }
 
 // StartStopInput is a sandbox whose container is to be started or stopped.
