@@ -30,18 +30,22 @@ func (r *rig) withModel(run func(network string)) {
 	r.stop()
 	r.start("--base-image", must(r.engine.MakeImage(testenv.Node)))
 
+	network := filepath.Base(r.home)
+	r.sh(`docker network create --internal %s
+		docker create --name %[1]s --network %[1]s --network-alias model %s /standin model
+		docker cp %[3]s %[1]s:/standin; docker start %[1]s`, network, r.image, r.buildStandin())
+	defer r.sh("docker rm --force %s; docker network rm %[1]s", network)
+	defer r.removeSandboxes()
+	run(network)
+}
+
+// buildStandin returns the path of the program that plays a model, a web server and the internet.
+func (r *rig) buildStandin() string {
 	source := testenv.Root("testsuite/internal/standin")
 	build := exec.CommandContext(context.Background(), "go", "build", "-o", r.path("standin"), source)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	check(build.Run())
-
-	network := filepath.Base(r.home)
-	r.sh(`docker network create --internal %s
-		docker create --name %[1]s --network %[1]s --network-alias model %s /standin model
-		docker cp standin %[1]s:/standin; docker start %[1]s`, network, r.image)
-	defer r.sh("docker rm --force %s; docker network rm %[1]s", network)
-	defer r.removeSandboxes()
-	run(network)
+	return r.path("standin")
 }
 
 // timeAgent prints how the time of a resume divides between respawn, setup and the agent.

@@ -12,7 +12,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 15, "rounds of each quick comparison; the slow ones take a third as many")
-	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents,cluster",
+	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents,gateway,cluster",
 		"the parts to run")
 )
 
@@ -29,6 +29,7 @@ var parts = []struct {
 	{"scale", onDocker(scale)},
 	{"listing", onDocker(scaleListing)},
 	{"agents", onDocker(agents)},
+	{"gateway", onDocker(gateway)},
 	{"cluster", cluster},
 }
 

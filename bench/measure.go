@@ -34,6 +34,13 @@ func (t times) String() string {
 	return fmt.Sprintf("%d (%d)", t.median().Milliseconds(), t.quantile(0.95).Milliseconds())
 }
 
+// precisely is [times.String] for what takes about a millisecond.
+func (t times) precisely() string {
+	return fmt.Sprintf("%.2f (%.2f)", milliseconds(t.median()), milliseconds(t.quantile(0.95)))
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
 // settleTime lets work that follows an answer, such as a purge, end before the next trial is timed.
 const settleTime = 250 * time.Millisecond
 
@@ -82,9 +89,12 @@ func printHeader(first, second string) {
 // printRow compares two medians. The target is met if their ratio is no higher.
 func printRow(work string, measured, baseline times, target float64) {
 	ratio := float64(measured.median()) / float64(baseline.median())
-	verdict := "missed"
-	if ratio <= target {
-		verdict = "met"
+	fmt.Printf("| %s | %s | %s | %.2f | %.3g: %s |\n", work, measured, baseline, ratio, target, verdict(ratio <= target))
+}
+
+func verdict(isMet bool) string {
+	if isMet {
+		return "met"
 	}
-	fmt.Printf("| %s | %s | %s | %.2f | %.3g: %s |\n", work, measured, baseline, ratio, target, verdict)
+	return "missed"
 }

@@ -51,12 +51,8 @@ func sizes(r *rig) {
 
 		all := must(r.client.Checkpoints(context.Background(), "box"))
 		stored := all[len(all)-1].Bytes
-		verdict := "missed"
-		if stored < c.targetBytes {
-			verdict = "met"
-		}
 		fmt.Printf("| %s | %.1f | %d | %d: %s |\n",
-			c.work, float64(stored)/1e3, took.Milliseconds(), c.targetBytes/1e3, verdict)
+			c.work, float64(stored)/1e3, took.Milliseconds(), c.targetBytes/1e3, verdict(stored < c.targetBytes))
 	}
 
 	const fingerprint = "cat file.moved dir.moved/* large | sha256sum; wc -c < sparse; tail -c 4 sparse"

@@ -32,6 +32,8 @@ type lab struct {
 
 const madeUpKey = "sk-made-up-0123456789-abcdefghij"
 
+var agentKeys = fmt.Sprintf("ANTHROPIC_API_KEY=%s\nOPENAI_API_KEY=%[1]s\nGEMINI_API_KEY=%[1]s\n", madeUpKey)
+
 // defaultImage lets one worker at a time build the default image.
 var defaultImage sync.Mutex
 
@@ -51,14 +53,20 @@ func newLab(t *testing.T, flags ...string) *lab {
 		l.image, "/standin", "model")
 	engine.Run(t, "cp", standin(), l.model+":/standin")
 	engine.Run(t, "start", l.model)
-	l.write("secrets.env", fmt.Sprintf("ANTHROPIC_API_KEY=%s\nOPENAI_API_KEY=%[1]s\nGEMINI_API_KEY=%[1]s\n", madeUpKey))
-	l.start(append(flags, "--base-image", engine.Image(t, testenv.Node))...)
+	l.write("secrets.env", agentKeys)
+	l.startWithAgents(flags...)
+	return l
+}
+
+// startWithAgents returns once the engine has the default image, which holds the real agents.
+func (w *world) startWithAgents(flags ...string) {
+	w.Helper()
+	w.start(append(flags, "--base-image", w.engine.Image(w, testenv.Node))...)
 
 	defaultImage.Lock()
 	defer defaultImage.Unlock()
-	l.ok("create", "first", "--agent", "scripted", "--network", "none")
-	l.ok("rm", "first", "--yes")
-	return l
+	w.ok("create", "first", "--agent", "scripted", "--network", "none")
+	w.ok("rm", "first", "--yes")
 }
 
 // createAgent makes a sandbox on the default image, as a user with only a key would.
@@ -74,14 +82,22 @@ func (l *lab) createAgent(name string, agent sandbox.AgentName, flags ...string)
 	return l.operate(append(args, flags...)...)
 }
 
-type modelRequest struct{ Path, Body, Key string }
+type modelRequest struct{ Method, Host, Path, Body, Key string }
 
-// requests returns those that offered the model tools and held a text. Side calls offer none.
-func (l *lab) requests(text string) (all []modelRequest) {
+func (l *lab) everyRequest() (all []modelRequest) {
 	l.Helper()
 	for line := range strings.Lines(l.modelLog()) {
 		var request modelRequest
 		require.NoError(l, json.Unmarshal([]byte(line), &request))
+		all = append(all, request)
+	}
+	return all
+}
+
+// requests returns those that offered the model tools and held a text. Side calls offer none.
+func (l *lab) requests(text string) (all []modelRequest) {
+	l.Helper()
+	for _, request := range l.everyRequest() {
 		if strings.Contains(request.Body, text) && shellTool.MatchString(request.Body) {
 			all = append(all, request)
 		}

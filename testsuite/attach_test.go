@@ -46,8 +46,7 @@ func TestRealAgentsInTheirOwnTerminals(t *testing.T) {
 	shared := newLab(t)
 	for agent, ready := range readyForInput {
 		t.Run(string(agent), func(t *testing.T) {
-			l, box := *shared, string(agent)
-			l.world = shared.in(t)
+			l, box := shared.in(t), string(agent)
 			l.createAgent(box, agent)
 			l.prompt(box, "The codeword is ALPHA.")
 

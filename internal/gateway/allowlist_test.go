@@ -34,6 +34,16 @@ func TestAHostThatIsNotListedIsNotLookedUpAndItsRefusalNamesTheCommand(t *testin
 	require.Empty(t, g.served())
 }
 
+// Node's fetch asks for a tunnel for plain HTTP too.
+func TestARefusalIsToldInsideATunnelToPort80(t *testing.T) {
+	conn := newRig(t).sandbox("web").tunnel("evil.test:80")
+	_, err := io.WriteString(conn, "GET / HTTP/1.1\r\nHost: evil.test\r\n\r\n")
+	require.NoError(t, err)
+	answer, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	require.Contains(t, string(answer), "respawn set web --allow evil.test")
+}
+
 func TestAPrivateAddressIsRefusedUnlessARuleNamesIt(t *testing.T) {
 	g := newRig(t).sandbox("web", "*")
 	placeholder := g.bind("api.example.com")

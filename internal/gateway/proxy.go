@@ -71,14 +71,21 @@ func (c *client) connect(w http.ResponseWriter, r *http.Request, to destination)
 }
 
 // failToConnect tells a client why it gets no tunnel. curl, git and most others show nothing of a proxy's answer but
-// its number. So where the client is sure to speak HTTPS, the gateway answers as the host would.
+// its number. So where the client is sure to speak HTTP, the gateway answers as the host would.
 func (c *client) failToConnect(w http.ResponseWriter, r *http.Request, to destination, cause error) {
-	if to.port != httpsPort {
-		fail(w, to, cause)
+	answer := func(w http.ResponseWriter, _ *http.Request) { fail(w, to, cause) }
+	if to.port != httpsPort && to.port != httpPort {
+		answer(w, r)
 		return
 	}
-	if conn, err := openTunnel(w); err == nil {
-		serveHTTP(r.Context(), c.endTLS(conn, to), func(w http.ResponseWriter, _ *http.Request) { fail(w, to, cause) })
+	conn, err := openTunnel(w)
+	if err != nil {
+		return
+	}
+	if to.port == httpsPort {
+		serveHTTP(r.Context(), c.endTLS(conn, to), answer)
+	} else {
+		serveHTTP(r.Context(), conn, answer)
 	}
 }
 

@@ -18,7 +18,9 @@ for program in sh bash cat chmod chown cp curl cut date dd dirname basename env 
   libraries "$path"
 done
 helpers=$(git --exec-path)
-for helper in git git-remote-http git-upload-pack git-receive-pack; do copy "$helpers/$helper" "$helpers/$helper"; done
+for helper in git git-remote-http git-remote-https git-http-backend git-upload-pack git-receive-pack; do
+  copy "$helpers/$helper" "$helpers/$helper"
+done
 libraries "$helpers/git-remote-http"
 mkdir -p "$root/usr/share/git-core/templates"
 printf 'root:x:0:0::/root:/bin/bash\ndev:x:1000:1000::/home/dev:/bin/bash\n' >"$root/etc/passwd"

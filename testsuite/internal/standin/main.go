@@ -1,5 +1,5 @@
 // Command standin is for tests only. It plays the parts that they cannot have for real: a model, an
-// agent that misbehaves, a dev server, and a program that writes through a mapping.
+// agent that misbehaves, a dev server, a program that writes through a mapping, and the internet.
 package main
 
 import (
@@ -18,7 +18,11 @@ func main() {
 	case "agent":
 		awkwardAgent(os.Getenv("AWKWARD"))
 	case "model":
-		serve(":8080", &model{issued: map[string]bool{}})
+		serve(":8080", newModel())
+	case "internet":
+		serveInternet()
+	case "resolver":
+		serveResolver(os.Args[2:])
 	case "map":
 		if err := writeMapped(os.Args[2], os.Args[3]); err != nil {
 			log.Fatal(err)

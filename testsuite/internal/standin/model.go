@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +21,8 @@ type model struct {
 	issued map[string]bool
 }
 
+func newModel() *model { return &model{issued: map[string]bool{}} }
+
 var (
 	planted = regexp.MustCompile(`codeword is ([A-Z]+)`)
 	toRun   = regexp.MustCompile(`(RUN|JOB|THEN)\[(.*?)\](?:NUR|BOJ|NEHT)`)
@@ -37,13 +38,7 @@ type answer struct {
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	raw, _ := io.ReadAll(r.Body)
 	body := string(raw)
-	m.mu.Lock()
-	_ = json.NewEncoder(os.Stdout).Encode(map[string]string{
-		"path": r.URL.Path,
-		"body": body,
-		"key":  r.Header.Get("X-Api-Key") + r.Header.Get("Authorization"),
-	})
-	m.mu.Unlock()
+	printRequest(r, body)
 	if faultOf(body).refuse(w, r) {
 		return
 	}
