@@ -59,6 +59,9 @@ func onlyWhatIsAllowedIsReached(l *lab) {
 	require.Contains(l, l.sh("web", fetch("https://docs.example.com")), "--allow docs.example.com")
 	require.Equal(l, container, l.status("web").ContainerID)
 
+	failed := l.exits(1, "set", "web", "--restart", l.script("curl -sf https://needed.example.com"))
+	require.Contains(l, failed.stderr, "the gateway refused it needed.example.com")
+
 	l.ok("recycle", "web")
 	l.requireOnRecord("web", "any.example.org", "")
 	require.Equal(l, sandbox.Recycled, l.status("web").State)
@@ -109,12 +112,16 @@ func rootHasNoOtherWayOut(l *lab) {
 		})
 	}
 
-	l.create("root")
+	l.create("root", "--secret", "API_TOKEN")
+	l.prompt("root", "The codeword is PELICAN.\n!printenv API_TOKEN")
 	require.Equal(l, "0", l.sh("root", "id -u"))
 	requireOpen("sent-before")
 
 	require.Contains(l, l.ok("set", "root", "--allow", "*").stderr, "pending")
+	l.ok("set", "root", "--unset", "secrets.API_TOKEN", "--inject", "API_TOKEN=api.example.com")
 	l.ok("restart", "root")
+	l.requireOutside("root", apiToken)
+	l.requireRecall("root", sandbox.Native, "PELICAN")
 	require.Equal(l, "hello from docs.example.com", l.sh("root", fetch("https://docs.example.com")))
 	require.Equal(l, "lo", l.sh("root", "ls /sys/class/net"))
 	require.Contains(l, l.sh("root", direct), "curl: (7)")

@@ -214,7 +214,7 @@ func (w *world) resources() (containers, volumes []string) {
 	}
 	shared := func(name string) bool {
 		return strings.HasPrefix(name, "respawn-guest-") || strings.HasPrefix(name, "respawn-install-") ||
-			name == "respawn-gateway-"+w.installation()
+			name == w.gateway()
 	}
 	containers = strings.Fields(w.engine.Run(w, "ps", "--all", "--format", "{{.Names}}", "--filter", w.mine()))
 	containers = slices.DeleteFunc(containers, shared)
@@ -258,7 +258,7 @@ func (w *world) removeAll() {
 		require.NoError(w, w.processes().Release(context.Background()))
 		return
 	}
-	_, _ = w.engine.Try("container", "rm", "--force", "respawn-gateway-"+w.installation())
+	_, _ = w.engine.Try("container", "rm", "--force", w.gateway())
 	for _, kind := range []string{"container", "volume", "network", "image"} {
 		listed, _ := w.engine.Try(kind, "ls", "--quiet", "--filter", w.mine())
 		_, _ = w.engine.Try(append([]string{kind, "rm"}, strings.Fields(listed)...)...)

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -109,4 +110,6 @@ func (s *server) addGatewayVariables(env map[string]string) {
 	env["NO_PROXY"] = loopback
 	env["no_proxy"] = loopback
 	env["NODE_USE_ENV_PROXY"] = "1"
+	// Node.js 22 would warn of that at every start, and older ones refuse the option that silences one warning.
+	env["NODE_NO_WARNINGS"] = cmp.Or(env["NODE_NO_WARNINGS"], "1")
 }

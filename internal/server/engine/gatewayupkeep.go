@@ -163,39 +163,3 @@ func asLastStarted(record records.Sandbox) records.Sandbox {
 func (e *Engine) isOnThisHost(record records.Sandbox) bool {
 	return record.Current.Host == e.Host || (record.Intent != nil && record.Intent.Making.Host == e.Host)
 }
-
-// SaveConnections brings the bucket's record of a sandbox's connections up to date.
-func (e *Engine) SaveConnections(ctx context.Context, sandboxID string) error {
-	var err error
-	for _, gateway := range e.Gateways.Connected() {
-		err = errors.Join(err, e.saveConnectionsOf(ctx, gateway, sandboxID))
-	}
-	return err
-}
-
-// trySaveConnections is for a container that is about to stop, perhaps with its worker.
-func (e *Engine) trySaveConnections(ctx context.Context, record records.Sandbox) {
-	if !isBehindGateway(record) {
-		return
-	}
-	if err := e.SaveConnections(ctx, record.ID); err != nil && ctx.Err() == nil {
-		e.Log.Warn("cannot store the record of connections", "sandbox", record.Name, "error", err)
-	}
-}
-
-func (e *Engine) saveConnectionsOf(ctx context.Context, gateway *guestapi.Client, sandboxID string) error {
-	unlock, err := e.lock(ctx, sandboxID+" connections")
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	connections, err := runtimes.ReadGateway[[]sandbox.Connection](ctx, gateway, gatewayapi.Connections, sandboxID)
-	if len(connections) == 0 {
-		return err
-	}
-	box := e.Store.Box(sandboxID)
-	if record, err := box.Record(ctx); record == nil {
-		return err // Nothing is to be left of a sandbox that has been removed.
-	}
-	return box.AddConnections(ctx, connections)
-}

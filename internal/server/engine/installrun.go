@@ -121,6 +121,7 @@ func (e *Engine) runInstall(
 	if err != nil {
 		return result, err
 	}
+	e.noteRefusal(ctx, record, &result)
 	// Even an empty log is stored, since a follower that comes late would wait for a guest to have the run.
 	return result, saveSetupLog(ctx, guest, e.Store.Box(record.ID), in.ID)
 }

@@ -45,6 +45,7 @@ func (e *Engine) RunSetup(ctx context.Context, order steps.SetupInput) (steps.Se
 	if err != nil {
 		return steps.SetupResult{}, err
 	}
+	e.noteRefusal(ctx, record, &result)
 	isStale := result.Install == guestapi.InstallStale
 	// A follower finds an empty run in the guest only while that is the latest, and an install is about to come.
 	if result.HasOutput || isStale {
