@@ -163,10 +163,10 @@ func (p *pool) tryOnSandboxes(args ...string) (string, error) {
 
 const namesOnly = "--output=jsonpath={.items[*].metadata.name}"
 
-// names lists the objects of some kinds in the sandboxes' namespace.
+// names lists the objects of some kinds that workers have made in the sandboxes' namespace.
 func (p *pool) names(kinds string) []string {
 	p.Helper()
-	return strings.Fields(p.onSandboxes("get", kinds, namesOnly))
+	return strings.Fields(p.onSandboxes("get", kinds, "--selector=respawn.installation", namesOnly))
 }
 
 // podField returns a field of a sandbox's pod, such as ".metadata.uid".

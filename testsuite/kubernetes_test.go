@@ -22,8 +22,11 @@ func TestOnKubernetes(t *testing.T) {
 	}{
 		{"TheChartRefusesAMissingOrMisspeltValue", chartRefusesMistakes},
 		{"TheChartGivesThePoliciesAlone", chartGivesPoliciesAlone},
+		{"TheChartGivesAGatewayToAWorkerOutside", chartGivesGatewayAlone},
 		{"ClaudeCodeRecallsAfterItsPodAndClaimsAreDeleted", recallsAfterDeletion},
 		{"CommandsWorkAsOnDockerForAUserThatIsNotRoot", commandsWorkAsOnDocker},
+		{"KeysStayOutsideButAnAllowlistIsRefusedWhereNoPolicyIsEnforced", keysStayOutsideWithNoPolicy},
+		{"AnImageWaitsForItsPolicyAndAnAllowlistThenHolds", allowlistHoldsBehindFirewall},
 		{"ADrainOrNewSettingsMoveASandboxWithAllItsFiles", movesLoseNothing},
 		{"ATurnOutlivesEveryReplicaAndAnUpgrade", turnOutlivesReplicas},
 		{"ClaudeCodeRecallsAfterItsNodeLosesPower", recallsAfterPowerCut},
@@ -54,13 +57,16 @@ func chartRefusesMistakes(p *pool) {
 	const required = "image=worker:1,bucket=s3://respawn,temporal.address=temporal:7233,existingSecret=keys"
 	p.cluster.Helm(p, "template", chartDir(), "--set", required)
 	for mistake, complaint := range map[string]string{
-		"image=":                                "set image to",
-		"bucket=":                               "set bucket to",
-		"temporal.address=":                     "set temporal.address to",
-		"existingSecret=":                       "set existingSecret to",
-		"sandboxes.storageclass=fast":           "'storageclass' not allowed",
-		"networkPolicy.extraEgress[0].port=443": "'port' not allowed",
-		"hostTimeout=soon":                      "does not match",
+		"image=":                                    "set image to",
+		"bucket=":                                   "set bucket to",
+		"temporal.address=":                         "set temporal.address to",
+		"existingSecret=":                           "set existingSecret to",
+		"sandboxes.storageclass=fast":               "'storageclass' not allowed",
+		"networkPolicy.extraEgress[0].port=443":     "'port' not allowed",
+		"gateway.extraEgress[0].port=443":           "'port' not allowed",
+		"networkPolicy.clusterRanges[0]=pods":       "does not match",
+		"requireGateway=true,gateway.enabled=false": "requireGateway needs gateway.enabled",
+		"hostTimeout=soon":                          "does not match",
 	} {
 		_, err := p.cluster.TryHelm("template", chartDir(), "--set", required, "--set", mistake)
 		require.ErrorContains(p, err, complaint)
@@ -155,10 +161,13 @@ func turnOutlivesReplicas(p *pool) {
 		p.awaitWorkers()
 	}
 	beforeUpgrade := p.workers()
+	const gatewayRevision = "--output=jsonpath={.metadata.generation}"
+	gatewayBefore := p.onSandboxes("get", "deployment", gatewayService, gatewayRevision)
 	p.upgrade("sandboxes.podTemplate.metadata.labels.team=green")
 	for _, replica := range p.workers() {
 		require.NotContains(p, beforeUpgrade, replica, "a new pod template replaces the workers")
 	}
+	require.Equal(p, gatewayBefore, p.onSandboxes("get", "deployment", gatewayService, gatewayRevision))
 
 	p.sh("web", "touch gate.go")
 	reply := parse[starter.Reply](p.world, turn())

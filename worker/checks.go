@@ -69,7 +69,7 @@ func (w *worker) clusterProbes() (reads, trials []probe) {
 		return nil, nil
 	}
 	reads = []probe{{"rights", cluster.CheckRights}}
-	trials = []probe{{"storage", cluster.CheckStorage}, {"policy", cluster.CheckPolicy}}
+	trials = []probe{{"storage", cluster.CheckStorage}, {"policy", cluster.CheckPolicy}, {"gateway", cluster.CheckGateway}}
 	return reads, trials
 }
 

@@ -103,6 +103,8 @@ type Config struct {
 type ClusterConfig struct {
 	// Namespace is by default the kubeconfig's, or the worker's own.
 	Namespace string
+	// GatewayService is the Service of the chart's gateway, in that namespace: respawn-gateway.
+	GatewayService string
 	// StorageClass is by default the cluster's.
 	StorageClass string
 	// PodTemplate is the path of a Pod manifest that every pod starts from.
@@ -150,8 +152,8 @@ func (c Config) validate() error {
 	case c.Runtime != Docker && c.Runtime != Kubernetes && c.Runtime != Process:
 		return sandbox.CodeInvalid.Errorf("the runtime is docker, kubernetes or process, not %q", c.Runtime)
 	case c.Runtime != Kubernetes && c.Cluster != ClusterConfig{}:
-		return sandbox.CodeInvalid.Errorf("--kube-namespace, --storage-class, --pod-template, --default-image and " +
-			"--start-timeout need --runtime kubernetes")
+		return sandbox.CodeInvalid.Errorf("--kube-namespace, --kube-gateway, --storage-class, --pod-template, " +
+			"--default-image and --start-timeout need --runtime kubernetes")
 	case c.Runtime == Kubernetes && c.BaseImage != "":
 		return sandbox.CodeInvalid.Errorf("no image can be built on Kubernetes: use --default-image, not --base-image")
 	case (c.TLSCert == "") != (c.TLSKey == ""):

@@ -122,15 +122,16 @@ func (c Config) newRuntime(installation string) (runtimes.Runtime, error) {
 		return &process.Runtime{Dir: home.Dir(c.Home).Path("sandboxes", installation), Guest: c.Guest}, nil
 	case Kubernetes:
 		return kubernetes.New(kubernetes.Options{
-			Installation: installation,
-			Namespace:    c.Cluster.Namespace,
-			StorageClass: c.Cluster.StorageClass,
-			PodTemplate:  c.Cluster.PodTemplate,
-			DefaultImage: c.Cluster.DefaultImage,
-			Guest:        c.Guest,
-			NodeTimeout:  c.HostTimeout,
-			StartTimeout: c.Cluster.StartTimeout,
-			Logger:       c.Logger,
+			Installation:   installation,
+			Namespace:      c.Cluster.Namespace,
+			GatewayService: c.Cluster.GatewayService,
+			StorageClass:   c.Cluster.StorageClass,
+			PodTemplate:    c.Cluster.PodTemplate,
+			DefaultImage:   c.Cluster.DefaultImage,
+			Guest:          c.Guest,
+			NodeTimeout:    c.HostTimeout,
+			StartTimeout:   c.Cluster.StartTimeout,
+			Logger:         c.Logger,
 		})
 	default:
 		return docker.New(docker.Options{

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -19,14 +20,21 @@ func podCommand(command guestapi.PodCommand, flags []string) error {
 		}
 		return pod.Init(listener, flags)
 	}
+	if command == guestapi.PodRequireConfinement {
+		return awaitConfinement(command, flags)
+	}
 	go sendHeartbeats()
 	switch command {
 	case guestapi.PodDial:
 		return dial(guestapi.PodSocket)
+	case guestapi.PodDialGateway:
+		return dial(guestapi.PodGatewaySocket)
 	case guestapi.PodHelper:
 		return serveOneWorker(flags)
 	case guestapi.PodAwaitIsolation:
 		return printIsolation()
+	case guestapi.PodAwaitConfinement:
+		return printConfinement(flags)
 	default:
 		return askInit(command)
 	}
@@ -63,6 +71,45 @@ func printIsolation() error {
 		answer = guestapi.PodDone
 	}
 	_, err = fmt.Println(answer)
+	return err
+}
+
+const (
+	// gatewayWaitInCommand is under the minute that a worker gives a command.
+	gatewayWaitInCommand = 45 * time.Second
+	// gatewayWaitAtStart outlasts the replacement of a gateway whose node has died.
+	gatewayWaitAtStart = 2 * time.Minute
+)
+
+func awaitConfinement(command guestapi.PodCommand, args []string) error {
+	if len(args) != 3 {
+		return errors.New("give the gateway's proxy address, its probe address and a duration")
+	}
+	policyWait, err := time.ParseDuration(args[2])
+	if err != nil {
+		return err
+	}
+	check := pod.ConfinementCheck{
+		Proxy: args[0], Probe: args[1], PolicyWait: policyWait, GatewayWait: gatewayWaitInCommand,
+	}
+	if command == guestapi.PodRequireConfinement {
+		check.IsExpected = true
+		check.GatewayWait = gatewayWaitAtStart
+	}
+	return check.Await(context.Background())
+}
+
+func printConfinement(args []string) error {
+	answer := guestapi.PodDone
+	switch err := awaitConfinement(guestapi.PodAwaitConfinement, args); {
+	case errors.Is(err, pod.ErrNotConfined):
+		answer = guestapi.PodNotIsolated
+	case errors.Is(err, pod.ErrNoGateway):
+		answer = guestapi.PodNoGateway
+	case err != nil:
+		return err
+	}
+	_, err := fmt.Println(answer)
 	return err
 }
 

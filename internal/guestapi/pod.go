@@ -15,6 +15,14 @@ const (
 	PodSocket = PodRunDir + "/guest.sock"
 )
 
+// These are for the chart's pods, which run the workers' image.
+const (
+	// ImageGuest is the guest program there.
+	ImageGuest = "respawn-guest"
+	// PodGatewaySocket is where the gateway answers workers.
+	PodGatewaySocket = "/run/respawn/gateway.sock"
+)
+
 // PodCommand is the first argument of "respawn-guest pod".
 type PodCommand string
 
@@ -26,6 +34,11 @@ const (
 	PodDial PodCommand = "dial"
 	// PodHelper is a second guest, on its standard input and output. Its arguments are its flags.
 	PodHelper PodCommand = "helper"
+	// PodDialGateway joins its standard input and output to [PodGatewaySocket].
+	PodDialGateway PodCommand = "dial-gateway"
+	// PodRequireConfinement is [PodAwaitConfinement] as an init container: it fails where that prints another answer than
+	// [PodDone], and the pod's other containers then never run.
+	PodRequireConfinement PodCommand = "require-confinement"
 )
 
 // These commands can be repeated. Each prints [PodDone] once it has had its effect, since a stream that is cut looks
@@ -40,16 +53,21 @@ const (
 	PodThaw  PodCommand = "thaw"
 	// PodAwaitIsolation waits until the pod cannot reach the cluster. If that does not come, it prints [PodNotIsolated].
 	PodAwaitIsolation PodCommand = "await-isolation"
+	// PodAwaitConfinement waits until the pod reaches the gateway's proxy, and neither its probe port nor the cluster.
+	// Its arguments are those two addresses, and how long a policy gets to take hold. It may print [PodNotIsolated] or
+	// [PodNoGateway].
+	PodAwaitConfinement PodCommand = "await-confinement"
 )
 
 // These are the answers of the commands that end.
 const (
 	PodDone        = "done"
 	PodNotIsolated = "not isolated"
+	PodNoGateway   = "no gateway"
 )
 
-// Every command but [PodInit] writes PodHeartbeat to its standard error at once, and then at each interval. A stream
-// to a node that has died stays open, so only silence shows that it is of no use.
+// Every command that a worker runs writes PodHeartbeat to its standard error at once, and then at each interval. A
+// stream to a node that has died stays open, so only silence shows that it is of no use.
 const (
 	PodHeartbeat         = "\x00"
 	PodHeartbeatInterval = 2 * time.Second

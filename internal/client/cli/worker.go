@@ -74,6 +74,8 @@ func addWorkerFlags(command *cobra.Command) *workerFlags {
 func addClusterFlags(flags *pflag.FlagSet, c *worker.ClusterConfig) {
 	flags.StringVar(&c.Namespace, "kube-namespace", "",
 		"the Kubernetes `namespace` for pods and claims (default: the kubeconfig's, or the worker's own)")
+	flags.StringVar(&c.GatewayService, "kube-gateway", "",
+		"the `service` of the chart's gateway, in that namespace (default respawn-gateway)")
 	flags.StringVar(&c.StorageClass, "storage-class", "",
 		"the `class` of the claims (default: the cluster's)")
 	flags.StringVar(&c.PodTemplate, "pod-template", "",

@@ -74,6 +74,16 @@ func (c Cluster) Do(tb testing.TB, command string, args ...string) string {
 	return output
 }
 
+// OnNode runs a command in the network namespace of a node, such as "node1".
+func (c Cluster) OnNode(tb testing.TB, node string, command ...string) {
+	tb.Helper()
+	pid, err := os.ReadFile(filepath.Join(filepath.Dir(c.Kubeconfig), node, "pid"))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	c.Do(tb, "enter", append([]string{"nsenter", "--net", "--target", strings.TrimSpace(string(pid))}, command...)...)
+}
+
 // Env is the environment of a program that uses the cluster as its administrator.
 func (c Cluster) Env() []string {
 	dir := filepath.Dir(c.Kubeconfig)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,12 +23,12 @@ const (
 // AwaitIsolation reports whether the pod comes to be cut off from the cluster's API, which other pods can connect to. A
 // cluster accepts a NetworkPolicy even if nothing enforces it, and one that does lets a new pod's first packets pass.
 func AwaitIsolation(ctx context.Context) (bool, error) {
-	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
-	if net.ParseIP(host) == nil || port == "" {
-		return false, errors.New("the pod was not given the address of the cluster's API")
+	api, err := clusterAPI()
+	if err != nil {
+		return false, err
 	}
 	deadline := time.Now().Add(isolationWait)
-	for canConnect(ctx, net.JoinHostPort(host, port)) {
+	for canConnect(ctx, connectTimeout, api) {
 		if time.Now().After(deadline) {
 			return false, nil
 		}
@@ -36,14 +37,26 @@ func AwaitIsolation(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-func canConnect(ctx context.Context, address string) bool {
-	dialer := net.Dialer{Timeout: connectTimeout}
+func clusterAPI() (address string, err error) {
+	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
+	if net.ParseIP(host) == nil || port == "" {
+		return "", errors.New("the pod was not given the address of the cluster's API")
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+// canConnect reports whether any of some addresses takes a connection.
+func canConnect(ctx context.Context, timeout time.Duration, addresses ...string) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	dialer := net.Dialer{Timeout: timeout}
 	var connected atomic.Bool
 	var dialling sync.WaitGroup
-	for range connectionsPerTry {
+	for _, address := range slices.Repeat(addresses, connectionsPerTry) {
 		dialling.Go(func() {
 			if conn, err := dialer.DialContext(ctx, "tcp", address); err == nil {
 				connected.Store(true)
+				cancel()
 				_ = conn.Close()
 			}
 		})

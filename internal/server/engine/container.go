@@ -34,6 +34,9 @@ func (e *Engine) Create(ctx context.Context, record records.Sandbox) (string, er
 
 // Start runs a sandbox's container. Its guest does nothing until it has had [Engine.Configure].
 func (e *Engine) Start(ctx context.Context, record records.Sandbox) error {
+	if err := e.checkHostConfines(ctx, record); err != nil {
+		return err
+	}
 	// In a pool, a helper and the container must not have the volumes at once.
 	unlock, err := e.lockInPool(ctx, record.Current)
 	if err != nil {

@@ -129,6 +129,16 @@ func (e *Engine) openGateway(ctx context.Context, record records.Sandbox) (*gues
 	return &guestapi.Gateway{Route: route, Credential: credential[:], Roots: roots}, err
 }
 
+// checkHostConfines refuses what needs confinement before its image has run at all. That image is the user's.
+func (e *Engine) checkHostConfines(ctx context.Context, record records.Sandbox) error {
+	if !isBehindGateway(record) || (!record.Owner.Restricted && len(record.Settings.Spec.Egress.Allow) == 0) {
+		return nil
+	}
+	record.Current.Container = ""
+	_, err := e.checkConfinement(ctx, record)
+	return err
+}
+
 // checkConfinement refuses an allowlist that would not hold. For a container that may go on though nothing confines it,
 // it returns a notice.
 func (e *Engine) checkConfinement(ctx context.Context, record records.Sandbox) (notice string, err error) {

@@ -40,6 +40,9 @@ func (e *Engine) Prepare(ctx context.Context, in steps.PrepareInput) (steps.Prep
 	if err := e.checkNetwork(record.Settings.Spec.Network); err != nil {
 		return steps.PrepareResult{}, err
 	}
+	if err := e.checkHostConfines(ctx, record); err != nil {
+		return steps.PrepareResult{}, err
+	}
 	if in.GuessInstall {
 		guessed, err := e.guessInstall(ctx, record)
 		if err != nil {

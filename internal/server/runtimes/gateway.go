@@ -18,7 +18,8 @@ type GatewayKeeper interface {
 	DialGateway(ctx context.Context, name string) (io.ReadWriteCloser, error)
 	// GatewayRoute says how the guest of a container that is BehindGateway reaches one.
 	GatewayRoute(ctx context.Context) (guestapi.GatewayRoute, error)
-	// Confinement says what keeps a running or paused container that is BehindGateway from going around it.
+	// Confinement says what keeps a running or paused container that is BehindGateway from going around it. For
+	// "", it says what would keep a new one.
 	Confinement(ctx context.Context, container string) (Confinement, error)
 }
 

@@ -3,6 +3,11 @@
 {{- $bucket := required "set bucket to an s3:// or gs:// URL" .Values.bucket }}
 {{- $temporal := required "set temporal.address to the host and port of Temporal" .Values.temporal.address }}
 {{- $secret := required "set existingSecret to the name of a Secret that has RESPAWN_TOKEN" .Values.existingSecret }}
+{{- if and .Values.requireGateway (not (include "respawn.hasGateway" .)) }}
+{{- fail "requireGateway needs gateway.enabled, or no sandbox could start" }}
+{{- end }}
+{{- $tlsSecret := (.Values.tls).existingSecret }}
+{{- $scheme := include "respawn.scheme" . | upper }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -77,11 +82,19 @@ spec:
             - {name: RESPAWN_LOG_FORMAT, value: {{ .Values.logFormat | quote }}}
             - {name: RESPAWN_RUNTIME, value: kubernetes}
             - {name: RESPAWN_KUBE_NAMESPACE, value: {{ include "respawn.sandboxNamespace" . | quote }}}
+            - {name: RESPAWN_KUBE_GATEWAY, value: {{ include "respawn.gatewayName" . | quote }}}
             - {name: RESPAWN_DEFAULT_IMAGE, value: {{ .Values.sandboxes.defaultImage | quote }}}
             - {name: RESPAWN_STORAGE_CLASS, value: {{ .Values.sandboxes.storageClass | quote }}}
             - {name: RESPAWN_START_TIMEOUT, value: {{ .Values.sandboxes.startTimeout | quote }}}
             {{- if .Values.sandboxes.podTemplate }}
             - {name: RESPAWN_POD_TEMPLATE, value: /etc/respawn/pod-template/pod.yaml}
+            {{- end }}
+            {{- if .Values.requireGateway }}
+            - {name: RESPAWN_REQUIRE_GATEWAY, value: "true"}
+            {{- end }}
+            {{- if $tlsSecret }}
+            - {name: RESPAWN_TLS_CERT, value: /etc/respawn/tls/tls.crt}
+            - {name: RESPAWN_TLS_KEY, value: /etc/respawn/tls/tls.key}
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
@@ -91,15 +104,15 @@ spec:
           # The probes do not ask /health. That fails while Temporal or the bucket is down, when clients still need
           # a worker to tell them so.
           startupProbe:
-            httpGet: {path: /live, port: http}
+            httpGet: {path: /live, port: http, scheme: {{ $scheme }}}
             periodSeconds: 1
             failureThreshold: 180
           readinessProbe:
-            httpGet: {path: /live, port: http}
+            httpGet: {path: /live, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /live, port: http}
+            httpGet: {path: /live, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
             failureThreshold: 6
           lifecycle:
@@ -118,6 +131,9 @@ spec:
             {{- if .Values.sandboxes.podTemplate }}
             - {name: pod-template, mountPath: /etc/respawn/pod-template}
             {{- end }}
+            {{- if $tlsSecret }}
+            - {name: api-tls, mountPath: /etc/respawn/tls, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -127,6 +143,10 @@ spec:
         {{- if .Values.sandboxes.podTemplate }}
         - name: pod-template
           configMap: {name: {{ include "respawn.name" . }}-pod-template}
+        {{- end }}
+        {{- if $tlsSecret }}
+        - name: api-tls
+          secret: {secretName: {{ $tlsSecret | quote }}}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

@@ -24,20 +24,46 @@ spec:
   podSelector:
     matchLabels: {respawn.network: default}
   policyTypes: [Egress]
+  egress: {{- include "respawn.publicEgress" . | nindent 4 }}
+{{- if include "respawn.hasGateway" . }}
+{{- $gateway := include "respawn.gatewayName" . | quote }}
+---
+# A pod behind the gateway reaches its proxy, and nothing else: not even DNS.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "respawn.name" . }}-behind-gateway
+  namespace: {{ include "respawn.sandboxNamespace" . | quote }}
+  labels: {{- include "respawn.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {respawn.network: gateway, respawn.gateway: {{ $gateway }}}
+  policyTypes: [Egress]
   egress:
-    # The resolver may be a pod, a cache on the node or the cloud's own, so this names no address.
-    - ports:
-        - {protocol: UDP, port: 53}
-        - {protocol: TCP, port: 53}
-    # The private, shared and link-local ranges hold the cluster, its neighbours and the cloud's metadata service.
     - to:
-        - ipBlock:
-            cidr: 0.0.0.0/0
-            except: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, 169.254.0.0/16]
-        - ipBlock:
-            cidr: "::/0"
-            except: ["fc00::/7", "fe80::/10"]
-    {{- with .Values.networkPolicy.extraEgress }}
+        - podSelector:
+            matchLabels: {respawn.role: gateway, respawn.gateway: {{ $gateway }}}
+      ports: [{port: 3128}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $gateway }}
+  namespace: {{ include "respawn.sandboxNamespace" . | quote }}
+  labels: {{- include "respawn.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {respawn.role: gateway, respawn.gateway: {{ $gateway }}}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {respawn.network: gateway, respawn.gateway: {{ $gateway }}}
+      # The probe port must be open at this end. A pod that cannot reach it is then held back by its own policy.
+      ports: [{port: 3128}, {port: 3129}]
+  egress: {{- include "respawn.publicEgress" . | nindent 4 }}
+    {{- with (.Values.gateway).extraEgress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
+{{- end }}
 {{- end }}

@@ -33,6 +33,11 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create, get, list, update, delete]
+  # A sandbox has no DNS, and is given the gateway's cluster IP. With no gateway, this lets a worker see that.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [{{ include "respawn.gatewayName" . | quote }}]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

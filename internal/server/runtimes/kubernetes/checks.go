@@ -18,7 +18,7 @@ import (
 
 // This file has what respawn doctor checks. Each returns what it found, or an error that names the remedy.
 
-// neededRights is the chart's Role.
+// neededRights is the chart's Role, but for the gateway's Service, without which a worker can still run.
 var neededRights = []struct {
 	group, resource string
 	verbs           []string
@@ -127,4 +127,24 @@ func (r *Runtime) probeIsolation(ctx context.Context) (isolated bool, err error)
 		return err
 	})
 	return isolated, err
+}
+
+// CheckGateway asks the canary. A namespace with no gateway passes, since other sandboxes work there.
+func (r *Runtime) CheckGateway(ctx context.Context) (string, error) {
+	if _, err := r.findGateway(ctx); sandbox.CodeOf(err) == sandbox.CodeFailed {
+		return "--gateway is refused, as " + err.Error(), nil
+	}
+	r.enforcedAt.Store(0)
+	report, err := r.askCanary(ctx)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return "", errors.New("it or its canary does not answer; see: kubectl --namespace " + r.Namespace +
+			" describe replicasets,pods --selector " + labelGateway + "=" + r.GatewayService)
+	case err != nil:
+		return "", err
+	case report.isEnforced:
+		return "at " + report.gateway.proxy + ", and a sandbox behind it has no other way out", nil
+	}
+	return "at " + report.gateway.proxy + "; keys stay outside, but its NetworkPolicy is missing or NOT enforced, " +
+		"so an allowlist and a user's sandbox are refused", nil
 }

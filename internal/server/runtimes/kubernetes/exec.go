@@ -73,7 +73,7 @@ func (r *Runtime) exec(ctx context.Context, pod *corev1.Pod, e execution) error 
 // newExecutor tries a WebSocket first, as kubectl does, since proxies seldom pass SPDY.
 func (r *Runtime) newExecutor(pod *corev1.Pod, e execution) (remotecommand.Executor, error) {
 	options := &corev1.PodExecOptions{
-		Container: containerName, Command: e.command, Stdin: e.stdin != nil, Stdout: true, Stderr: true,
+		Container: ownContainer(pod), Command: e.command, Stdin: e.stdin != nil, Stdout: true, Stderr: true,
 	}
 	request := r.core.RESTClient().Post().Timeout(0).Namespace(r.Namespace).Resource("pods").Name(pod.Name)
 	address := request.SubResource("exec").VersionedParams(options, scheme.ParameterCodec).URL()
@@ -95,11 +95,14 @@ func (r *Runtime) explainExec(ctx context.Context, pod *corev1.Pod, err error, s
 	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
 		return fmt.Errorf("a command in the pod ended with code %d: %s", exit.Code, stderr)
 	}
-	current, findErr := r.findPod(ctx, pod.Name)
+	current, findErr := r.getPod(ctx, pod.Name)
+	isGone := r.stateOf(current) == runtimes.Absent || current.UID != pod.UID
 	switch {
 	case findErr != nil:
 		return findErr
-	case r.stateOf(current) == runtimes.Absent || current.UID != pod.UID:
+	case isGone && isChartPod(pod):
+		return fmt.Errorf("the %s's pod %s has ended", pod.Labels[labelRole], pod.Name)
+	case isGone:
 		return errNotRunning
 	case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || isDeniedByAdmission(err):
 		return r.explain(ctx, err)

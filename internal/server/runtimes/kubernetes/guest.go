@@ -41,9 +41,18 @@ func (r *Runtime) sendGuest(ctx context.Context, pod *corev1.Pod) error {
 // was cut looks like the end of the file.
 const commandScript = `[ -e ` + guestSentFile + ` ] || : >` + guestSentFile + `; exec "$@"`
 
+// podCommand returns the command line for one of the guest program's commands in a pod.
+func podCommand(pod *corev1.Pod, command guestapi.PodCommand, args ...string) []string {
+	program := guestapi.PodGuest
+	if isChartPod(pod) {
+		program = guestapi.ImageGuest
+	}
+	return append([]string{program, "pod", string(command)}, args...)
+}
+
 // askGuestProgram runs one of the guest program's commands that end, and returns its answer.
 func (r *Runtime) askGuestProgram(ctx context.Context, pod *corev1.Pod, command guestapi.PodCommand) (string, error) {
-	args := []string{guestapi.PodGuest, "pod", string(command)}
+	args := podCommand(pod, command)
 	if !hasGuestProgram(pod) {
 		args = append([]string{"/bin/sh", "-c", commandScript, "sh"}, args...)
 	}
@@ -107,7 +116,7 @@ func (r *Runtime) openStream(
 	go func() {
 		defer hangUp()
 		err := r.exec(streamCtx, pod, execution{
-			command: append([]string{guestapi.PodGuest, "pod", string(command)}, flags...),
+			command: podCommand(pod, command, flags...),
 			stdin:   stdin,
 			stdout:  stdout,
 			onAlive: func() { close(alive) },

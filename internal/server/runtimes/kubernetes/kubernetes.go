@@ -11,11 +11,13 @@ import (
 	"log/slog"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -32,7 +34,12 @@ const (
 	labelSandbox      = "respawn.sandbox"
 	labelRole         = "respawn.role"
 	labelNetwork      = "respawn.network"
+	// labelGateway has the name of a gateway's Service. It is on that gateway's pod, and on those behind it.
+	labelGateway = "respawn.gateway"
 )
+
+// networkGateway is the labelNetwork of a pod that is behind a gateway.
+const networkGateway = "gateway"
 
 // role is what a pod is for.
 type role string
@@ -42,6 +49,12 @@ const (
 	roleHelper  role = "helper"
 	// roleProbe is for what belongs to no sandbox, and is made to find something out.
 	roleProbe role = "probe"
+
+	// The chart makes the pods of these two, and names the container of each after its role. No template can give
+	// one of them to a sandbox.
+	roleGateway role = "gateway"
+	// roleCanary is for a pod that is behind the gateway and does nothing, so that it can be asked what it reaches.
+	roleCanary role = "canary"
 )
 
 // Options configures the runtime.
@@ -57,6 +70,8 @@ type Options struct {
 	PodTemplate string
 	// DefaultImage is for specs that name none. It may be "".
 	DefaultImage string
+	// GatewayService is the name of the chart's Service for the gateway. By default it is [DefaultGatewayService].
+	GatewayService string
 	// Guest is the guest binary; by default it is looked for.
 	Guest string
 	// NodeTimeout is how long a pod may be unreachable before it is given up, with its claims.
@@ -82,16 +97,24 @@ type Runtime struct {
 	// probedImages has a *probedImage by an image's name.
 	probedImages sync.Map
 	contact      contact
+	// enforcedAt is when the canary was last found confined, in Unix seconds.
+	enforcedAt atomic.Int64
 }
 
 var (
-	_ runtimes.Runtime = (*Runtime)(nil)
-	_ runtimes.Pool    = (*Runtime)(nil)
+	_ runtimes.Runtime       = (*Runtime)(nil)
+	_ runtimes.Pool          = (*Runtime)(nil)
+	_ runtimes.GatewayKeeper = (*Runtime)(nil)
 )
 
 // New reads the kubeconfig and the template. It does not call the cluster.
 func New(options Options) (*Runtime, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.GatewayService = cmp.Or(options.GatewayService, DefaultGatewayService)
+	if len(validation.IsDNS1035Label(options.GatewayService)) > 0 {
+		return nil, sandbox.CodeInvalid.Errorf("--kube-gateway: %.80q is not the name of a Service, such as %s",
+			options.GatewayService, DefaultGatewayService)
+	}
 	template, err := readTemplate(options.PodTemplate)
 	if err != nil {
 		return nil, err

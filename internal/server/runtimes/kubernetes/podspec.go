@@ -18,6 +18,20 @@ import (
 // containerName is that of a pod's own container, which is its first. A template may add others.
 const containerName = "sandbox"
 
+// isChartPod reports whether a pod is the gateway or the canary.
+func isChartPod(pod *corev1.Pod) bool {
+	purpose := role(pod.Labels[labelRole])
+	return purpose == roleGateway || purpose == roleCanary
+}
+
+// ownContainer returns the name of the container that has the guest program.
+func ownContainer(pod *corev1.Pod) string {
+	if isChartPod(pod) {
+		return pod.Labels[labelRole]
+	}
+	return containerName
+}
+
 // These are paths in a pod.
 const (
 	stateDir   = "/respawn/state"
@@ -51,6 +65,7 @@ func (r *Runtime) newPod(name string, purpose role, network, image, script strin
 		},
 		Spec: template.Spec,
 	}
+	delete(pod.Labels, labelGateway)
 	spec := &pod.Spec
 	spec.RestartPolicy = corev1.RestartPolicyNever
 	spec.AutomountServiceAccountToken = new(false)

@@ -39,7 +39,7 @@ func hasGuestProgram(pod *corev1.Pod) bool { return pod.Annotations[annotationSt
 // ownStatus is zero until the kubelet has reported on the pod.
 func ownStatus(pod *corev1.Pod) corev1.ContainerStatus {
 	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == containerName {
+		if status.Name == ownContainer(pod) {
 			return status
 		}
 	}
@@ -109,6 +109,10 @@ func (r *Runtime) isLost(pod *corev1.Pod) bool {
 }
 
 func (r *Runtime) errNodeSilent(pod *corev1.Pod) error {
+	if isChartPod(pod) {
+		return runtimes.Outagef("node %s does not answer, so the %s there will be replaced",
+			pod.Spec.NodeName, pod.Labels[labelRole])
+	}
 	return runtimes.Outagef("node %s does not answer; if that lasts %s, the sandbox goes on from its last checkpoint",
 		pod.Spec.NodeName, sandbox.Duration(r.NodeTimeout))
 }

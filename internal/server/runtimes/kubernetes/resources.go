@@ -16,11 +16,20 @@ import (
 
 // findPod returns nil for a pod that does not exist or is not this installation's.
 func (r *Runtime) findPod(ctx context.Context, name string) (*corev1.Pod, error) {
+	pod, err := r.getPod(ctx, name)
+	if pod == nil || !r.owns(pod) {
+		return nil, err
+	}
+	return pod, nil
+}
+
+// getPod is [Runtime.findPod] for anyone's pod.
+func (r *Runtime) getPod(ctx context.Context, name string) (*corev1.Pod, error) {
 	if name == "" {
 		return nil, nil
 	}
 	pod, err := r.pods.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || (err == nil && !r.owns(pod)) {
+	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
@@ -84,6 +93,7 @@ func (r *Runtime) List(ctx context.Context, kind runtimes.Kind) ([]runtimes.Reso
 		if pod.DeletionTimestamp == nil || warning != "" {
 			resources = append(resources, runtimes.Resource{
 				Name: pod.Name, SandboxID: pod.Labels[labelSandbox], State: r.stateOf(&pod), Warning: warning,
+				BehindGateway: isBehindGateway(&pod),
 			})
 		}
 	}

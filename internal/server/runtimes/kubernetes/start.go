@@ -44,8 +44,14 @@ func (s *podStart) run(ctx context.Context) error {
 	if hasProcesses(state) {
 		return nil
 	}
-	if state == runtimes.Absent || pod.Annotations[annotationLimits] != describeLimits(s.container.Limits) {
-		if pod, err = s.replacePod(ctx, s.sandboxPod(s.container, s.image)); err != nil {
+	wanted := s.sandboxPod(s.container, s.image)
+	if s.container.BehindGateway {
+		if err := s.putBehindGateway(ctx, wanted); err != nil {
+			return err
+		}
+	}
+	if state == runtimes.Absent || !canStandFor(pod, wanted) {
+		if pod, err = s.replacePod(ctx, wanted); err != nil {
 			return err
 		}
 	}
@@ -58,6 +64,13 @@ func (s *podStart) run(ctx context.Context) error {
 		return err
 	}
 	return s.setState(ctx, pod, sandbox.Running)
+}
+
+// canStandFor reports whether a pod has all of a wanted one's that cannot be changed once it is made.
+func canStandFor(pod, wanted *corev1.Pod) bool {
+	return pod.Annotations[annotationLimits] == wanted.Annotations[annotationLimits] &&
+		pod.Labels[labelGateway] == wanted.Labels[labelGateway] &&
+		(hasGuard(&pod.Spec) || !hasGuard(&wanted.Spec))
 }
 
 func (s *podStart) replacePod(ctx context.Context, wanted *corev1.Pod) (*corev1.Pod, error) {
@@ -119,7 +132,7 @@ func (s *podStart) bringUp(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, e
 	if err == nil {
 		err = s.sendGuest(ctx, running)
 	}
-	if err == nil && s.container.Network == sandbox.NetworkNone && !s.container.IsHelper {
+	if err == nil && running.Labels[labelNetwork] == sandbox.NetworkNone && !s.container.IsHelper {
 		err = s.requireIsolation(ctx, running)
 	}
 	if sandbox.CodeOf(finalIfRefused(err)) != "" {

@@ -71,6 +71,9 @@ func checkTemplate(template *corev1.Pod) error {
 	case isSet(spec.AutomountServiceAccountToken):
 		return errors.New("a sandbox gets no service account's token, so automountServiceAccountToken cannot be true")
 	}
+	if hasGuard(&spec) {
+		return fmt.Errorf("the init container %s is respawn's own; give yours another name", guardName)
+	}
 	for _, container := range spec.Containers {
 		if container.Name != containerName && container.Image == "" {
 			return fmt.Errorf("the container %.60q has no image; the sandbox's own is named %s", container.Name, containerName)

@@ -69,6 +69,9 @@ const containerConfigError = "CreateContainerConfigError"
 
 // checkStatus fails for a pod whose status says that it will not start.
 func (w podWait) checkStatus(pod *corev1.Pod) error {
+	if err := w.checkGuard(pod); err != nil && pod.Status.Reason == "" {
+		return err
+	}
 	switch {
 	case hasEnded(pod) && pod.Status.Reason != "":
 		// Its node has turned it away, and the next may not.
