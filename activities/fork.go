@@ -9,17 +9,20 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
-	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 )
 
 // LoadSource reads the thread that a conversation is made from. With none named, that is the main
 // one or, if that has been removed, the one used last.
-func (a *Activities) LoadSource(ctx context.Context, origin wire.Origin) (steps.ForkSource, error) {
+func (a *Activities) LoadSource(ctx context.Context, in steps.SourceInput) (steps.ForkSource, error) {
+	origin := in.Origin
 	record, err := a.store.FindSandbox(ctx, origin.From.Sandbox)
 	if err != nil {
 		return steps.ForkSource{}, err
+	}
+	if !in.By.MayUse(record.Owner) {
+		return steps.ForkSource{}, records.ErrNoSandbox(origin.From.Sandbox)
 	}
 	parent, err := a.store.Box(record.ID).Conversation(ctx, origin.From)
 	if sandbox.CodeOf(err) == sandbox.CodeNotFound && origin.From.Conversation == "" {
@@ -58,6 +61,7 @@ func (a *Activities) WriteFork(ctx context.Context, in steps.ForkInput) (records
 		to:     a.store.Box(in.Target.Record.ID),
 		source: in.Source,
 		fork:   in.Target.Conversation,
+		by:     in.By,
 	}
 	if err := writer.takeFirstTurns(ctx, plan.unchanged); err != nil {
 		return records.Conversation{}, err

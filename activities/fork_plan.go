@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/respawn/respawn/internal/server/records"
-	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/internal/transcript"
@@ -139,8 +138,7 @@ func (a *Activities) maskUpload(ctx context.Context, in steps.ForkInput, upload,
 	if target.ID == in.Source.Record.ID {
 		return text, nil
 	}
-	subject := secrets.Subject{Sandbox: target.Name, Spec: target.Settings.Spec.WithDefaults()}
-	masks, err := a.secrets.Masks(ctx, subject, in.Target.Conversation.Agent)
+	masks, err := a.masksFor(ctx, target, in.Target.Conversation.Agent)
 	if err != nil {
 		return "", err
 	}

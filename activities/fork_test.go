@@ -18,7 +18,7 @@ var webMain = sandbox.Ref{Sandbox: "web"}
 
 // fork writes a fork into a sandbox, as the workflow does, and returns its record.
 func (f *fixture) fork(origin wire.Origin, target records.Sandbox) records.Conversation {
-	source, err := f.LoadSource(f.t.Context(), origin)
+	source, err := f.LoadSource(f.t.Context(), steps.SourceInput{Origin: origin})
 	require.NoError(f.t, err)
 	fork, err := f.WriteFork(f.t.Context(), steps.ForkInput{
 		Origin: origin,
@@ -57,7 +57,7 @@ func TestLoadSourceTakesEveryTurnUnlessToldOtherwise(t *testing.T) {
 	f := newFixture(t)
 	parent := f.savedThread("web", "one", "two", "three")
 	for want, at := range map[int]*int{3: nil, 2: new(2), 0: new(0)} {
-		source, err := f.LoadSource(t.Context(), wire.Origin{From: webMain, At: at})
+		source, err := f.LoadSource(t.Context(), steps.SourceInput{Origin: wire.Origin{From: webMain, At: at}})
 		require.NoError(t, err)
 		assert.Equal(t, want, source.At)
 		assert.Equal(t, parent.Conversation.ID, source.Conversation.ID)
@@ -75,7 +75,7 @@ func TestLoadSourceRefusesWhatTheSourceDoesNotHave(t *testing.T) {
 		"has no turn -1":           {From: webMain, At: new(-1)},
 		"the fork has turns 1-2":   {From: webMain, At: new(2), Drop: []sandbox.Range{{First: 2, Last: 3}}},
 	} {
-		_, err := f.LoadSource(t.Context(), origin)
+		_, err := f.LoadSource(t.Context(), steps.SourceInput{Origin: origin})
 		assert.ErrorContains(t, err, message)
 		assert.NotEmpty(t, sandbox.CodeOf(err), message)
 	}
@@ -90,7 +90,7 @@ func TestLoadSourceTakesTheConversationUsedLastIfThereIsNoMainOne(t *testing.T) 
 		thread.Conversation.UpdatedAt = time.Date(2026, 1, 1, hour, 0, 0, 0, time.UTC)
 		f.save(thread)
 	}
-	source, err := f.LoadSource(t.Context(), wire.Origin{From: webMain})
+	source, err := f.LoadSource(t.Context(), steps.SourceInput{Origin: wire.Origin{From: webMain}})
 	require.NoError(t, err)
 	require.Equal(t, "latest", source.Conversation.Name)
 }

@@ -17,6 +17,8 @@ type forkWriter struct {
 	// from is the source's sandbox and to is the fork's. They may be the same.
 	from, to store.Box
 	source   steps.ForkSource
+	// by is who asks for the fork, and so has written the turns that were edited.
+	by records.Owner
 	// fork is the fork's record, with the turns that have been stored so far.
 	fork records.Conversation
 }
@@ -62,6 +64,7 @@ func (w *forkWriter) appendTurn(ctx context.Context, revision transcript.Revisio
 	} else {
 		// No agent ran this turn as it now reads, so only the original's checkpoint is kept.
 		turn.Turn = sandbox.Turn{
+			By:         w.by.String(),
 			StopReason: sandbox.EndTurn,
 			Checkpoint: turn.Checkpoint,
 			StartedAt:  w.fork.CreatedAt,

@@ -23,9 +23,9 @@ import (
 // record, which it leaves to be saved.
 func (a *Activities) WriteImport(ctx context.Context, in steps.ImportInput) (imported steps.Imported, err error) {
 	record := in.Target.Record
-	subject := secrets.Subject{Sandbox: record.Name, Spec: record.Settings.Spec.WithDefaults()}
+	subject := subjectOf(record)
 	// A session is masked as it is uploaded, but a request may also name a plain upload.
-	masks, err := a.secrets.Masks(ctx, subject, subject.Spec.Agent)
+	masks, err := a.masksFor(ctx, record, subject.Spec.Agent)
 	if err != nil {
 		return imported, err
 	}
@@ -35,15 +35,16 @@ func (a *Activities) WriteImport(ctx context.Context, in steps.ImportInput) (imp
 	}
 	defer upload.Close()
 	err = portable.Unpack(masks.Reader(upload), func(session portable.Session) error {
-		imported, err = a.importSession(ctx, in.Target, subject, session)
+		imported, err = a.importSession(ctx, in, subject, session)
 		return err
 	})
 	return imported, err
 }
 
 func (a *Activities) importSession(
-	ctx context.Context, target steps.Thread, subject secrets.Subject, session portable.Session,
+	ctx context.Context, in steps.ImportInput, subject secrets.Subject, session portable.Session,
 ) (steps.Imported, error) {
+	target := in.Target
 	conversation := target.Conversation
 	conversation.Agent = sandbox.Agent{Name: session.Agent}
 	credentials, err := a.secrets.Credentials(ctx, subject, conversation.Agent)
@@ -58,7 +59,7 @@ func (a *Activities) importSession(
 	if err != nil {
 		return steps.Imported{}, err
 	}
-	writer := importWriter{box: box, conversation: conversation, sessionID: session.ID}
+	writer := importWriter{box: box, conversation: conversation, sessionID: session.ID, by: in.By}
 	damaged, err := writer.writeTurns(ctx, session)
 	if err != nil {
 		return steps.Imported{}, err

@@ -23,6 +23,7 @@ const parallelTurns = 8
 type importWriter struct {
 	box       store.Box
 	sessionID string
+	by        records.Owner
 	// conversation counts the turns that have been read so far.
 	conversation records.Conversation
 	// open is the turn that is being read, or nil between turns.
@@ -83,6 +84,7 @@ func (w *importWriter) beginTurn(first sandbox.Event, at time.Time) error {
 	w.open = &importedTurn{events: events}
 	w.open.record.Turn = sandbox.Turn{
 		Origin:       sandbox.OriginImport,
+		By:           w.by.String(),
 		ACPSessionID: w.sessionID,
 		Memory:       sandbox.Native,
 		StartedAt:    at,

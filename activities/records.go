@@ -16,7 +16,7 @@ func (a *Activities) RecordsOutcomes(context.Context, struct{}) (bool, error) {
 	return a.policy.RecordsOutcomes, nil
 }
 
-// Load reads the records that a request acts on.
+// Load reads the records that a request acts on. It fails if they are not for the request's token to use.
 func (a *Activities) Load(ctx context.Context, request wire.Request) (steps.LoadResult, error) {
 	loaded := steps.LoadResult{CheckpointEvery: a.policy.CheckpointEvery, RecordsOutcomes: a.policy.RecordsOutcomes}
 	record, err := a.store.FindSandbox(ctx, request.Sandbox)
@@ -24,6 +24,9 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (steps.Load
 		return loaded, nil
 	}
 	if err != nil {
+		return loaded, err
+	}
+	if err := request.CheckOwner(record.Owner); err != nil {
 		return loaded, err
 	}
 	box := a.store.Box(record.ID)
@@ -196,6 +199,7 @@ func (a *Activities) readEntityState(ctx context.Context, name string) (steps.En
 			Idle:            record.Settings.Spec.Idle,
 			CheckpointEvery: a.policy.CheckpointEvery,
 		},
+		Owner:  record.Owner,
 		Intent: record.Intent != nil,
 	}
 	for _, conversation := range conversations {

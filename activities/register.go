@@ -56,6 +56,7 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.AdoptFiles, a.AdoptFiles)
 	registerAction(registry, steps.Erase, a.Erase)
 	register(registry, steps.ReadEntityState, a.ReadEntityState)
+	register(registry, steps.ReadQuota, a.ReadQuota)
 
 	register(registry, steps.RestoreSession, a.RestoreSession)
 	register(registry, steps.LoadSession, a.LoadSession)

@@ -17,7 +17,7 @@ const (
 	CodeConflict    Code = "conflict" // not allowed in this state
 	CodeCapacity    Code = "capacity" // no room now; a new request may find some
 	CodeUnavailable Code = "unavailable"
-	CodeDenied      Code = "denied" // the token is missing or wrong
+	CodeDenied      Code = "denied" // the token is missing or wrong, or its role may not do this
 )
 
 // Error is a failure that trying again at once will not mend.

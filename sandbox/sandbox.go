@@ -36,6 +36,8 @@ type Sandbox struct {
 	Name  string `json:"name"`
 	ID    string `json:"id"`
 	State State  `json:"state"`
+	// Owner is the name of the token that made the sandbox, or [AdminName].
+	Owner string `json:"owner"`
 	// Generation counts the containers that the sandbox has had.
 	Generation  int      `json:"generation"`
 	Host        string   `json:"host"`
@@ -82,6 +84,8 @@ type Operation struct {
 	// Detail is how far the step has come, or why it is being tried again.
 	Detail     string `json:"detail,omitempty"`
 	WorkflowID string `json:"workflow_id"`
+	// By is the name of the token that asked for it. One that respawn began by itself has none.
+	By string `json:"by,omitempty"`
 }
 
 // Queued is a request that was admitted, and the name of its operation.

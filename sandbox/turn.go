@@ -51,6 +51,9 @@ type Turn struct {
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	EndedAt    time.Time `json:"ended_at,omitzero"`
 	Events     []Event   `json:"events,omitzero"`
+	// By is the name of the token that sent the prompt, opened the terminal or imported the turn. A turn that the
+	// agent began has none.
+	By string `json:"by,omitempty"`
 }
 
 // Usage is the tokens that turns used and what they cost, where the agent reports that.

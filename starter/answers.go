@@ -114,6 +114,8 @@ type Operation struct {
 	Error   *sandbox.Error `json:"error,omitempty"`
 	// Install is set once the request has ended.
 	Install sandbox.InstallOutcome `json:"install,omitempty"`
+	// By is the name of the token that asked for it.
+	By string `json:"by,omitempty"`
 }
 
 // promptAnswer is a turn that is recorded, and why it did not end well, if it did not.

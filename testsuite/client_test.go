@@ -93,6 +93,7 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 		{"restore", "web", "--checkpoint", checkpoint, "--yes"}, {"cp", "web:notes", "copied"}, {"pause", "web"},
 		{"exec", "web", "--", "true"}, {"stop", "web"}, {"restart", "web"}, {"abort", "web"},
 		{"reset", "web", "--yes", "--keep-workspace"}, {"recycle", "web"}, {"resume", "web"},
+		{"token", "create", "alice"}, {"token", "ls"}, {"token", "rm", "alice"},
 		{"rewind", "copy"}, {"archive", "copy", "--yes"}, {"rm", "copy", "--yes"},
 		{"drain", asJSON[[]sandbox.Host](w, "hosts")[0].Name, "--undo"},
 	} {

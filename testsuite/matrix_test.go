@@ -203,6 +203,16 @@ var crashMatrix = map[string]struct {
 			require.Equal(c, "copy is archived", c.through(0, "archive", "copy", "--yes").stdout)
 		},
 	},
+	"a quota": {
+		activities: "ReadQuota",
+		run: func(c *crashing) {
+			// The image is refused after the quota has been read, so no container is made.
+			own := c.env
+			c.env = append(slices.Clip(own), "RESPAWN_TOKEN="+c.ok("token", "create", "alice", "--max-sandboxes", "1").stdout)
+			c.through(2, "create", "hers", "--agent", "scripted", "--image", "NO IMAGE")
+			c.env = own
+		},
+	},
 	"sweep, drain and repair": {
 		activities: "SweepBucket SweepHost Request TidyBucket CloseHost Glance RecordsOutcomes",
 		run: func(c *crashing) {

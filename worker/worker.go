@@ -26,6 +26,7 @@ import (
 	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/service"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/tokens"
 )
 
 // Run serves until ctx ends. It leaves sandboxes running, and operations in flight for the next worker.
@@ -164,6 +165,7 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 	resolver := secrets.Resolver{File: home.Dir(w.Home).Path("secrets.env"), Command: w.SecretCommand}
 	guests := &runtimes.Guests{Runtime: w.runtime}
 	pool, _ := w.runtime.(runtimes.Pool)
+	namedTokens := &tokens.Registry{Bucket: w.store}
 	w.engine = &engine.Engine{
 		Host:      w.Host,
 		Grace:     w.SweepEvery,
@@ -173,6 +175,7 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 		Gateways:  runtimes.NewGateways(w.runtime, gatewayConfig),
 		Pool:      pool,
 		Secrets:   resolver,
+		Grants:    namedTokens.Grants,
 		Token:     w.Token,
 		Log:       w.Logger,
 
@@ -205,6 +208,7 @@ func (w *worker) assemble(ctx context.Context, advertisedURL string) {
 		Secrets:  resolver,
 		Engine:   w.engine,
 		Fleet:    w.fleet,
+		Tokens:   namedTokens,
 		Log:      w.Logger,
 	}
 	guests.OnConnect = func(container string, guest *guestapi.Client) { w.service.RecordOwnTurns(ctx, container, guest) }

@@ -27,6 +27,7 @@ func Attach(ctx workflow.Context, in wire.Input) (Outcome, error) {
 func (t *turn) noteTerminal() error {
 	conversation := *t.loaded.Conversation
 	conversation.TerminalBoot = t.record.Boot
+	conversation.TerminalBy = t.in.By.String()
 	return t.saveConversation(conversation)
 }
 

@@ -23,7 +23,7 @@ func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		}
 		s.initRecord(settings)
 		return inOrder(
-			s.planClean, s.recordIntent,
+			s.planClean, s.recordNewSandbox,
 			s.onFailure(s.erase),
 			s.storeUploadedFiles,
 			s.saveEmptyConversation,
@@ -43,6 +43,7 @@ func (s *saga) initRecord(settings records.Settings) {
 	s.before = records.Sandbox{
 		ID:        hex.EncodeToString(id[:8]),
 		Name:      s.in.Sandbox,
+		Owner:     s.in.By,
 		State:     sandbox.Stopped,
 		Settings:  settings,
 		CreatedAt: s.now(),

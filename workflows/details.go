@@ -35,7 +35,8 @@ func detailsOf(request wire.Request) string {
 	if request.Auto {
 		return "respawn began this by itself."
 	}
-	return fmt.Sprintf("To stop it: %s", quoted("respawn abort "+request.Sandbox+" "+request.ID))
+	return fmt.Sprintf("The token %s asked for this. To stop it: %s",
+		quoted(request.By.String()), quoted("respawn abort "+request.Sandbox+" "+request.ID))
 }
 
 // stepLog shows the steps that a workflow has begun, the local ones too, as its current details.

@@ -17,6 +17,7 @@ func (e *entity) onAsk(asks workflow.ReceiveChannel, _ bool) {
 		return
 	}
 	asker := e.running[index]
+	asker.ownsSandbox = ask.OwnsSandbox
 
 	var awaited []*job
 	canAnswer := func() bool { return allDone(awaited) }
@@ -24,7 +25,7 @@ func (e *entity) onAsk(asks workflow.ReceiveChannel, _ bool) {
 	case wire.AwaitTurns:
 		canAnswer = func() bool { return !e.hasLiveTurn() }
 	case wire.Wake:
-		asker.resume = e.enqueue(wire.Request{ID: ask.Resume, Op: wire.Resume, Sandbox: e.Name, Auto: true})
+		asker.resume = e.enqueue(wire.Request{ID: ask.Resume, Op: wire.Resume, Sandbox: e.Name, By: asker.By, Auto: true})
 		awaited = []*job{asker.resume}
 	case wire.EndTurns:
 		awaited = e.endTurns(asker)
@@ -59,6 +60,16 @@ func (j *job) signal(ctx workflow.Context, name string, payload any) {
 	_ = j.child.SignalChildWorkflow(ctx, name, payload).Get(ctx, nil)
 }
 
+// mayEnd keeps a user from ending the work on another's sandbox, which may have taken the name at any time. Besides
+// its own jobs, a user ends only those that were running already when it found the sandbox to be its own.
+func (e *entity) mayEnd(asker, target *job) bool {
+	if asker.By.MayUse(target.By) {
+		return true
+	}
+	startedEarlier := e.running[:slices.Index(e.running, asker)]
+	return asker.ownsSandbox && slices.Contains(startedEarlier, target)
+}
+
 // endTurns cancels the prompt that the asker names or, if it names none, its conversation's live turn.
 // It returns the jobs to wait for.
 func (e *entity) endTurns(asker *job) []*job {
@@ -70,7 +81,7 @@ func (e *entity) endTurns(asker *job) []*job {
 	}
 	var ending []*job
 	for _, j := range e.jobs() {
-		if !j.isTurn() || !isTarget(j) {
+		if !j.isTurn() || !isTarget(j) || !e.mayEnd(asker, j) {
 			continue
 		}
 		if j.isStarted() {
@@ -91,7 +102,7 @@ func (e *entity) endRequest(asker *job) []*job {
 		target = e.findJob(func(j *job) bool { return j.ID == asker.Target && j.Op != wire.Abort })
 	}
 	switch {
-	case target == nil:
+	case target == nil || !e.mayEnd(asker, target):
 		return nil
 	case !target.isStarted():
 		target.Withdrawn = "the request was aborted before it began"
@@ -107,13 +118,13 @@ func (e *entity) endRequest(asker *job) []*job {
 // are respawn's own. It returns the jobs to wait for.
 func (e *entity) endAll(asker *job) []*job {
 	for _, j := range e.Queue {
-		if j.Seq < asker.Seq || j.Auto {
+		if (j.Seq < asker.Seq || j.Auto) && e.mayEnd(asker, j) {
 			j.Withdrawn = removedMeanwhile
 		}
 	}
 	var ending []*job
 	for _, j := range e.running {
-		if j != asker {
+		if j != asker && e.mayEnd(asker, j) {
 			ending = append(ending, j)
 			e.inBackground(func(ctx workflow.Context) { j.signal(ctx, wire.AbandonSignal, nil) })
 		}

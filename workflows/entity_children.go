@@ -19,6 +19,7 @@ func (e *entity) startJob(j *job) {
 	}
 	options := e.childOptions(e.ctx, j.FullWorkflowID())
 	options.ParentClosePolicy = enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL
+	options.Memo = j.Memo()
 	options.StaticSummary = summaryOf(j.Request)
 	options.StaticDetails = detailsOf(j.Request)
 	childCtx, cancel := workflow.WithCancel(workflow.WithChildOptions(e.ctx, options))
@@ -78,6 +79,7 @@ func (e *entity) followUp(j *job, terminated bool) {
 			Op:           wire.Turn,
 			Sandbox:      e.Name,
 			Conversation: j.Conversation,
+			By:           j.By,
 			Prompt:       j.Prompt,
 		})
 	case j.outcome.Purge != nil:

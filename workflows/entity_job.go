@@ -24,6 +24,8 @@ type job struct {
 
 	// resume is what a turn waits for while its sandbox is not running.
 	resume *job
+	// ownsSandbox is what the job last said in a [wire.Ask].
+	ownsSandbox bool
 	// preempted says that the job was cancelled to let another start.
 	preempted bool
 

@@ -57,7 +57,7 @@ func (e *entity) submit(_ workflow.Context, request wire.Request) (wire.Admissio
 	// A prompt would wait behind a frozen turn for ever, so it has the sandbox resumed.
 	needsAgent := request.Op == wire.Turn || request.Op == wire.Steer || request.Op == wire.Attach
 	if needsAgent && e.hasFrozenTurn() {
-		e.enqueue(e.autoRequest(wire.Request{Op: wire.Resume}))
+		e.enqueue(e.autoRequest(wire.Request{Op: wire.Resume, By: request.By}))
 	}
 	admitted := e.enqueue(request)
 	mustWait := e.hasJob(func(j *job) bool { return j != admitted && j.blocks(admitted) })

@@ -39,6 +39,7 @@ type fake struct {
 	sessionDamaged  bool
 	backgroundJobs  []string
 	lostHost        string
+	maxSandboxes    int
 	stopLosesSystem bool
 	firstRelease    bool // what the host's worker is of
 	newSystem       bool // what a guest says of itself when it has been started
@@ -107,7 +108,10 @@ func (f *fake) registerRecords() {
 		delete(f.checkpoints, in.Record.ID)
 	})
 	register(f, steps.ReadEntityState, f.readForEntity)
-	register(f, steps.LoadSource, func(origin wire.Origin) steps.ForkSource {
+	register(f, steps.ReadQuota, func(steps.QuotaInput) steps.Quota {
+		return steps.Quota{Max: f.maxSandboxes, Used: len(f.sandboxes)}
+	})
+	register(f, steps.LoadSource, func(origin steps.SourceInput) steps.ForkSource {
 		record := f.sandboxes[origin.From.Sandbox]
 		parent := f.conversations[record.ID][origin.From.Name()]
 		return steps.ForkSource{Thread: steps.Thread{Record: record, Conversation: parent}, At: parent.Turns}
@@ -124,6 +128,9 @@ func (f *fake) load(request wire.Request) (steps.LoadResult, error) {
 	record, exists := f.sandboxes[request.Sandbox]
 	if !exists {
 		return loaded, nil
+	}
+	if err := request.CheckOwner(record.Owner); err != nil {
+		return loaded, wire.Final(err)
 	}
 	if receipt, ok := f.receipts[request.ID]; ok {
 		if receipt.Digest != request.Digest() {
@@ -172,7 +179,7 @@ func (f *fake) readForEntity(name string) steps.EntityState {
 		return steps.EntityState{TimerState: steps.TimerState{State: sandbox.Removed}}
 	}
 	conversations := f.conversations[record.ID]
-	state := steps.EntityState{Intent: record.Intent != nil}
+	state := steps.EntityState{Owner: record.Owner, Intent: record.Intent != nil}
 	state.TimerState = steps.TimerState{
 		State:           record.State,
 		ActiveAt:        record.LastActive(slices.Collect(maps.Values(conversations))),

@@ -35,7 +35,7 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			)
 		}
 		return inOrder(
-			f.loadSource, f.initSandbox, f.planSandbox, s.recordIntent,
+			f.loadSource, f.initSandbox, f.planSandbox, s.recordNewSandbox,
 			s.onFailure(s.erase),
 			f.copyWorkspace,
 			f.writeTurns,
@@ -80,7 +80,8 @@ func (f *fork) crossesSandboxes() bool { return f.source.Record.ID != f.record.I
 
 // loadSource reads the parent, and starts from it.
 func (f *fork) loadSource() error {
-	source, err := get(f.local("Reading the parent"), steps.LoadSource, f.in.Origin)
+	in := steps.SourceInput{Origin: f.in.Origin, By: f.in.By}
+	source, err := get(f.local("Reading the parent"), steps.LoadSource, in)
 	if err != nil {
 		return err
 	}
@@ -117,6 +118,7 @@ func (f *fork) activityInput() steps.ForkInput {
 	return steps.ForkInput{
 		Origin: f.in.Origin,
 		Source: f.source,
+		By:     f.in.By,
 		Target: steps.Thread{Record: f.record, Conversation: f.conversation},
 	}
 }

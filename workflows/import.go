@@ -52,7 +52,8 @@ func (i *importing) needUnusedName() error {
 func (i *importing) writeSession() error {
 	empty := i.emptyConversation()
 	empty.Title = cmp.Or(empty.Title, i.replaced.Title)
-	in := steps.ImportInput{Upload: i.in.Origin.Session, Target: steps.Thread{Record: i.record, Conversation: empty}}
+	target := steps.Thread{Record: i.record, Conversation: empty}
+	in := steps.ImportInput{Upload: i.in.Origin.Session, Target: target, By: i.in.By}
 	imported, err := get(i.anywhere("Writing the session's turns"), steps.WriteImport, in)
 	if err != nil {
 		return err

@@ -14,7 +14,8 @@ import (
 )
 
 // InstallLock runs, as its child, while an operation is making an install. Temporal runs one workflow of an id at a
-// time, which makes this a lock for all hosts, and ends it with its parent, however that ends.
+// time, which makes this a lock for all hosts, and ends it with its parent, however that ends. Under another id it
+// is the lock on a user's quota.
 func InstallLock(ctx workflow.Context) (steps.InstallRelease, error) {
 	var release steps.InstallRelease
 	signals := workflow.GetSignalChannel(ctx, wire.ReleaseSignal)
@@ -25,16 +26,16 @@ func InstallLock(ctx workflow.Context) (steps.InstallRelease, error) {
 	return release, endWith(ctx, nil)
 }
 
-// installLock is an [InstallLock] that the saga holds.
-type installLock struct {
+// heldLock is an [InstallLock] that the saga holds.
+type heldLock struct {
 	ctx   workflow.Context
 	child workflow.ChildWorkflowFuture
 }
 
-// tryLockInstall returns nil if another operation holds the lock.
-func (s *saga) tryLockInstall(key string) (*installLock, error) {
+// tryLock returns nil if another operation holds the lock with an id.
+func (s *saga) tryLock(id string) (*heldLock, error) {
 	ctx := workflow.WithChildOptions(s.cleanupCtx, workflow.ChildWorkflowOptions{
-		WorkflowID:            wire.InstallLockID(key),
+		WorkflowID:            id,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
 		ParentClosePolicy:     enums.PARENT_CLOSE_POLICY_TERMINATE,
 		TypedSearchAttributes: workflow.GetTypedSearchAttributes(s.ctx),
@@ -47,12 +48,12 @@ func (s *saga) tryLockInstall(key string) (*installLock, error) {
 	if err != nil {
 		return nil, wire.Cause(err)
 	}
-	return &installLock{ctx: ctx, child: child}, nil
+	return &heldLock{ctx: ctx, child: child}, nil
 }
 
 // release takes the error with which the install ended. Only the script's own failure is passed on to those that wait.
 // After any other, one of them makes the install.
-func (l *installLock) release(holder records.Sandbox, err error) {
+func (l *heldLock) release(holder records.Sandbox, err error) {
 	var release steps.InstallRelease
 	if sandbox.CodeOf(err) == steps.CodeSetupFailed {
 		release.Failure = fmt.Sprintf("in the run for sandbox %q, which this one waited for, %v", holder.Name, err)

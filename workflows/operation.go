@@ -26,6 +26,8 @@ type operation struct {
 	cleanupCtx workflow.Context
 
 	loaded steps.LoadResult
+	// foundSandbox says that there was a sandbox of the name, which the request's token may use.
+	foundSandbox bool
 	// record is the sandbox as the operation will leave it.
 	record records.Sandbox
 	// stamp is that of the operation's latest write.
@@ -121,6 +123,7 @@ func (o *operation) onHost(label string) step { return o.on(o.record.Current.Hos
 func (o *operation) askEntity(ask wire.Ask) (wire.Answer, error) {
 	entity := workflow.GetInfo(o.ctx).ParentWorkflowExecution
 	ask.Request = o.in.ID
+	ask.OwnsSandbox = o.in.By.Restricted && o.foundSandbox
 	sent := workflow.SignalExternalWorkflow(o.ctx, entity.ID, entity.RunID, wire.AskSignal, ask)
 	if err := sent.Get(o.ctx, nil); err != nil {
 		if o.ctx.Err() != nil {

@@ -23,6 +23,7 @@ func (o *operation) load() error {
 	}
 	// What the operation writes must outrank what it has read, even if that is stamped later than its start.
 	if o.loaded.Record != nil {
+		o.foundSandbox = true
 		o.record = *o.loaded.Record
 		o.stamp.Epoch = max(o.stamp.Epoch, o.record.Stamp.Epoch+1)
 	}
@@ -60,7 +61,7 @@ func (o *operation) thread() steps.Thread {
 
 func (o *operation) needSandbox() error {
 	if !o.exists() {
-		return sandbox.CodeNotFound.Errorf("there is no sandbox %q; see: respawn ls", o.in.Sandbox)
+		return records.ErrNoSandbox(o.in.Sandbox)
 	}
 	return nil
 }

@@ -13,6 +13,9 @@ import (
 func Remove(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runOperation(ctx, in, func(o *operation) error {
 		s := newSaga(o)
+		if err := s.checkOwner(); err != nil {
+			return err
+		}
 		answer, err := s.askEntity(wire.Ask{For: wire.EndAll})
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -58,7 +59,7 @@ func (s *saga) obtainInstall() (*records.Install, error) {
 		if found, err := s.findInstall(); found != nil || err != nil {
 			return found, err
 		}
-		lock, err := s.tryLockInstall(s.cloned.InstallKey)
+		lock, err := s.tryLock(wire.InstallLockID(s.cloned.InstallKey))
 		if err != nil {
 			return nil, err
 		}
@@ -81,7 +82,7 @@ func (s *saga) findInstall() (*records.Install, error) {
 }
 
 // buildInstallUnder looks in the cache once more, since the lock's last holder may have filled it meanwhile.
-func (s *saga) buildInstallUnder(lock *installLock) (*records.Install, error) {
+func (s *saga) buildInstallUnder(lock *heldLock) (*records.Install, error) {
 	install, err := s.findInstall()
 	if install == nil && err == nil {
 		install, err = s.buildInstall()

@@ -16,8 +16,8 @@ func Summarize(ctx workflow.Context, in wire.Input) (Outcome, error) {
 }
 
 func (o *operation) summarize() error {
-	origin := wire.Origin{From: o.in.Ref(), At: o.in.Origin.At}
-	source, err := get(o.local("Reading the conversation"), steps.LoadSource, origin)
+	in := steps.SourceInput{Origin: wire.Origin{From: o.in.Ref(), At: o.in.Origin.At}, By: o.in.By}
+	source, err := get(o.local("Reading the conversation"), steps.LoadSource, in)
 	if err != nil {
 		return err
 	}

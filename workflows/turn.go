@@ -113,6 +113,7 @@ func (t *turn) markAsSent() error {
 	return t.saveSentMark(&records.SentTurn{
 		Request:   t.in.ID,
 		Digest:    t.in.Digest(),
+		By:        t.in.By.String(),
 		Prompt:    t.in.Prompt.Upload,
 		Files:     t.in.Prompt.Files,
 		Title:     t.in.Prompt.Preview,

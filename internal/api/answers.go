@@ -102,6 +102,7 @@ const (
 type Operation struct {
 	Name       string `json:"name"`
 	WorkflowID string `json:"workflow_id"`
+	By         string `json:"by,omitempty" doc:"The name of the token that asked for it"`
 	Phase      Phase  `json:"phase"`
 	Step       string `json:"step,omitempty"`
 	// Turn is the turn that a prompt is or became.

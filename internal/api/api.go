@@ -36,7 +36,8 @@ type Info struct {
 
 // Failure is the body of a response, or the output of a command, that failed.
 type Failure struct {
-	Cause *sandbox.Error `json:"error"`
+	Cause       *sandbox.Error `json:"error"`
+	isForbidden bool
 }
 
 func (f Failure) Error() string { return f.Cause.Message }
@@ -47,6 +48,9 @@ func (f Failure) GetStatus() int {
 	case sandbox.CodeInvalid:
 		return http.StatusBadRequest
 	case sandbox.CodeDenied:
+		if f.isForbidden {
+			return http.StatusForbidden
+		}
 		return http.StatusUnauthorized
 	case sandbox.CodeNotFound:
 		return http.StatusNotFound

@@ -75,6 +75,9 @@ func (c Command) copyOutput(ctx context.Context, output io.Reader) (int, error) 
 			if ctx.Err() != nil {
 				return 0, context.Cause(ctx)
 			}
+			if sandbox.CodeOf(err) == sandbox.CodeDenied {
+				return 0, err
+			}
 			return 0, sandbox.CodeFailed.Errorf("the command was cut off, as its sandbox or the worker went away: %v", err)
 		}
 		if frame.Exit != nil {

@@ -84,6 +84,10 @@ const (
 
 // Token stores the token that is given. With none it returns the stored one, which it makes if need be.
 func (d Dir) Token(given string) (string, error) {
+	if strings.HasPrefix(given, sandbox.TokenPrefix) {
+		// Its holder would be an admin here, whatever its role, and would reach Temporal.
+		return "", sandbox.CodeInvalid.Errorf("RESPAWN_TOKEN is a named token, which is for clients; a worker needs its own")
+	}
 	stored, err := d.Read(TokenFile)
 	if err != nil {
 		return "", err

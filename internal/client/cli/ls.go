@@ -71,6 +71,12 @@ func (a *app) printSandboxes(boxes []sandbox.Sandbox) {
 	for _, row := range rows {
 		table.Rows = append(table.Rows, row.cells())
 	}
+	if slices.ContainsFunc(boxes, func(box sandbox.Sandbox) bool { return box.Owner != boxes[0].Owner }) {
+		table.Headings = slices.Insert(table.Headings, 1, "OWNER")
+		for i, row := range rows {
+			table.Rows[i] = slices.Insert(table.Rows[i], 1, display.Cell{Text: row.box.Owner})
+		}
+	}
 	a.stdout.PrintTable(table)
 	// The first rows have scrolled out of sight by now.
 	if a.stdout.IsTerminal() && len(rows) > rowsOnAScreen {

@@ -35,7 +35,7 @@ func (a *app) root() *cobra.Command {
 		a.exec(), a.ssh(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
 		a.checkpoint(), a.checkpoints(), a.restore())
 	addGroup(root, "Running respawn:",
-		a.dev(), a.worker(), a.demo(), a.doctor(), a.hosts(), a.df(), a.drain(), a.version())
+		a.dev(), a.worker(), a.demo(), a.doctor(), a.hosts(), a.df(), a.drain(), a.token(), a.version())
 
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // It cannot fail, as the command was just added.

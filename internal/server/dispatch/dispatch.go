@@ -67,6 +67,7 @@ func (c Client) Submit(ctx context.Context, request wire.Request) (wire.Admissio
 func (c Client) startDrain(ctx context.Context, request wire.Request) error {
 	options := client.StartWorkflowOptions{
 		ID:                    request.WorkflowID(),
+		Memo:                  request.Memo(),
 		TaskQueue:             wire.TaskQueue,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	}

@@ -30,17 +30,17 @@ func (e *Engine) installKey(ctx context.Context, record records.Sandbox, inputs 
 		if err != nil {
 			return "", err
 		}
-		key = record.Settings.InstallKey(image, inputs)
+		key = record.InstallKey(image, inputs)
 	}
 	if key == record.Install.Key() {
 		return key, nil
 	}
-	return key, e.Store.SaveInstallHint(ctx, record.Settings.InstallHint(), key)
+	return key, e.Store.SaveInstallHint(ctx, record.InstallHint(), key)
 }
 
 // guessInstall returns the install that the last sandbox with such settings needed, or nil.
 func (e *Engine) guessInstall(ctx context.Context, record records.Sandbox) (steps.FindInstallResult, error) {
-	key, err := e.Store.InstallHint(ctx, record.Settings.InstallHint())
+	key, err := e.Store.InstallHint(ctx, record.InstallHint())
 	if err != nil || key == "" {
 		return steps.FindInstallResult{}, err
 	}

@@ -59,7 +59,7 @@ func (e *Engine) startBuilder(ctx context.Context, record records.Sandbox) (*gue
 	builder := record
 	builder.Install = nil
 	builder.Current = record.Current.Builder()
-	builder.Current.Image, err = e.getImage(ctx, record.Settings.Spec.Image, func(string) {})
+	builder.Current.Image, err = e.getSpecImage(ctx, record, func(string) {})
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,7 @@ func (e *Engine) StoreInstall(ctx context.Context, in steps.BuildInput) (records
 		ID:        in.ID,
 		CreatedAt: time.Now().UTC(),
 		Sandbox:   in.Record.Name,
+		Owner:     in.Record.Owner,
 		Image:     image,
 		Inputs:    in.Inputs,
 	}

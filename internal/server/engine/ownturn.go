@@ -74,6 +74,7 @@ func (e *Engine) asSentTurn(
 	}
 	if ownTurn.Origin == sandbox.OriginAttach {
 		sent.Origin = sandbox.OriginAttach
+		sent.By = conversation.TerminalBy
 		sent.Title = transcript.Title(ownTurn.Title) // A guest is not trusted to have kept it short.
 	}
 	box := e.Store.Box(record.ID)

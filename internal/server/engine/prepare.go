@@ -68,7 +68,7 @@ func (e *Engine) prepareImage(
 	say := func(progress string) { pace.Say(ctx, progress) }
 	// An install is unpacked even for a system that has it, since the workspace lies on it too.
 	if prepared.System == "" || prepared.Install != nil {
-		prepared.Image, err = e.getImage(ctx, record.Settings.Spec.Image, say)
+		prepared.Image, err = e.getSpecImage(ctx, record, say)
 	}
 	if err == nil && prepared.Install != nil {
 		prepared, err = e.prepareInstall(ctx, record, prepared)
@@ -121,5 +121,5 @@ func (e *Engine) GuestConfig(ctx context.Context, record records.Sandbox) (guest
 }
 
 func secretsSubject(record records.Sandbox) secrets.Subject {
-	return secrets.Subject{Sandbox: record.Name, Owner: record.Owner.Name, Spec: record.Settings.Spec}
+	return secrets.Subject{Sandbox: record.Name, Owner: record.Owner.String(), Spec: record.Settings.Spec}
 }

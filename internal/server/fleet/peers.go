@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/tokens"
 )
 
 // PeerURL returns the address of another host's worker, or nil if a request cannot be passed on to
@@ -45,7 +47,7 @@ func (f *Fleet) answers(ctx context.Context, other records.Host) bool {
 
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	info, err := callPeer[api.Info](ctx, f, http.MethodGet, other.URL+api.Prefix+"/info", nil)
+	info, err := callPeer[api.Info](asWorker(ctx), f, http.MethodGet, other.URL+api.Prefix+"/info", nil)
 	if err != nil || info.Host != other.Name {
 		f.probeFailedAt.Store(other.Name, time.Now())
 		return false
@@ -65,15 +67,20 @@ func (f *Fleet) observeOnPeer(
 	if err != nil {
 		return nil, err
 	}
-	return callPeer[[]records.Observation](ctx, f, http.MethodPost, other.URL+api.ObservePath, bytes.NewReader(body))
+	address := other.URL + api.ObservePath
+	return callPeer[[]records.Observation](asWorker(ctx), f, http.MethodPost, address, bytes.NewReader(body))
 }
 
-// PostToPeer calls a route of another host's worker, and returns the answer as it comes.
+// asWorker is for the fleet's own questions. Any other call to a peer carries its caller's token, so that the peer
+// allows it no more than this worker would.
+func asWorker(ctx context.Context) context.Context { return tokens.WithCaller(ctx, tokens.Caller{}) }
+
+// PostToPeer calls a route of another host's worker as the context's caller, and returns the answer as it comes.
 func (f *Fleet) PostToPeer(ctx context.Context, peer *url.URL, route string, body io.Reader) (io.ReadCloser, error) {
 	return f.openPeer(ctx, http.MethodPost, peerAddress(peer, route), body)
 }
 
-// GetFromPeer reads a route of another host's worker.
+// GetFromPeer reads a route of another host's worker as the context's caller.
 func GetFromPeer[Out any](ctx context.Context, f *Fleet, peer *url.URL, route string) (Out, error) {
 	return callPeer[Out](ctx, f, http.MethodGet, peerAddress(peer, route), nil)
 }
@@ -87,7 +94,7 @@ func (f *Fleet) openPeer(ctx context.Context, method, address string, body io.Re
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+f.Token)
+	request.Header.Set("Authorization", "Bearer "+cmp.Or(tokens.CallerOf(ctx).Value, f.Token))
 	client := http.Client{Transport: f.Transport}
 	response, err := client.Do(request) //nolint:bodyclose // ReadResponse closes it, or hands it on
 	if err != nil {

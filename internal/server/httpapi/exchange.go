@@ -80,7 +80,7 @@ func (x exchange) hops() int {
 	return hops
 }
 
-// passOn has the worker of another host serve the request.
+// passOn has the worker of another host serve the request, which keeps its caller's own token.
 func (x exchange) passOn(other *service.OtherHostError) {
 	// This fails for HTTP/2, which needs no asking.
 	_ = http.NewResponseController(x.w).EnableFullDuplex()
@@ -95,15 +95,50 @@ func (x exchange) passOn(other *service.OtherHostError) {
 		FlushInterval: -1,
 		ErrorLog:      slog.NewLogLogger(x.service.Log.Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			route.Fail(w, other.Unreachable(err))
+			route.Fail(w, route.Explain(x.r.Context(), other.Unreachable(err)))
 		},
 	}
+	defer x.explainCut()
 	proxy.ServeHTTP(x.w, x.r)
+}
+
+// explainCut is deferred. A proxy panics to drop the connection of an answer that it cannot finish. If that is because
+// this worker has ended the request, the client gets the reason in the trailer instead.
+func (x exchange) explainCut() {
+	reason := route.WhyEnded(x.r.Context())
+	if reason == nil || recover() == nil {
+		return
+	}
+	// This fails only if the client has left.
+	_ = guestapi.WriteStream(x.w, func(w io.Writer) error { return errors.Join(startAnswer(w), reason) })
 }
 
 // stream sends what write writes as it comes. A failure before the first write is returned, to be
 // answered with its status. A later one goes in the trailer Respawn-Error.
-func (x exchange) stream(write func(io.Writer) error) error { return guestapi.WriteStream(x.w, write) }
+func (x exchange) stream(write func(io.Writer) error) error {
+	ctx := x.r.Context()
+	return guestapi.WriteStream(x.w, func(w io.Writer) error {
+		err := write(untilEnded{ctx: ctx, w: w})
+		// A guest whose input is cut may end its output as if all were well.
+		if reason := route.WhyEnded(ctx); reason != nil {
+			return reason
+		}
+		return err
+	})
+}
+
+// untilEnded passes nothing on once the server has ended the request, whatever a guest still sends.
+type untilEnded struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u untilEnded) Write(p []byte) (int, error) {
+	if reason := route.WhyEnded(u.ctx); reason != nil {
+		return 0, reason
+	}
+	return u.w.Write(p)
+}
 
 // relay streams all that open gives, and starts the answer as soon as that is open.
 func (x exchange) relay(open func() (io.ReadCloser, error)) error {

@@ -62,7 +62,7 @@ func addOperation[In operationInput, Out any](
 			defer progress.stopKeepAlive()
 			call.Report = progress.write
 			answer, err := serve(r.Context(), call, in)
-			progress.end(endOf(answer, err))
+			progress.end(endOf(answer, route.Explain(r.Context(), err)))
 			return nil
 		}
 

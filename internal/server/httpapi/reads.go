@@ -6,6 +6,7 @@ import (
 
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/server/httpapi/route"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -22,15 +23,23 @@ func (s *Server) addReads() {
 	route.JSON(s.router, get+"/operations/{request}", "How far a request has come", s.operationStatus)
 }
 
-func (s *Server) info(context.Context, *struct{}) (api.Info, error) {
-	info := s.Service.Info
+func (s *Server) info(ctx context.Context, _ *struct{}) (api.Info, error) {
+	info := s.Service.InfoFor(ctx)
 	info.Follows = true
 	info.PromptFiles = true
 	return info, nil
 }
 
+// checks tells any but an admin only what /health does. The details have addresses, and a trial starts a pod.
 func (s *Server) checks(ctx context.Context, _ *struct{}) ([]sandbox.Check, error) {
-	return s.Checks(ctx), nil
+	if tokens.CallerOf(ctx).IsAdmin() {
+		return s.Checks(ctx), nil
+	}
+	checks := s.Health(ctx)
+	for i := range checks {
+		checks[i].Detail = "an admin's token shows more"
+	}
+	return checks, nil
 }
 
 func (s *Server) hosts(ctx context.Context, _ *struct{}) ([]sandbox.Host, error) {

@@ -4,11 +4,8 @@ package httpapi
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -24,6 +21,7 @@ import (
 // Server is what the routes need.
 type Server struct {
 	Service *service.Service
+	// Token is the workers' own.
 	Token   string
 	Metrics http.Handler
 	// Health is cheap, since anyone may ask for it. Checks has those of respawn doctor.
@@ -32,7 +30,7 @@ type Server struct {
 	router huma.API
 }
 
-// Handler returns the routes. All but /health and /live need the token.
+// Handler returns the routes. All but /health and /live need a token, and a rule in rules.go.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	s.router = humago.NewWithPrefix(mux, api.Prefix, openAPIConfig(s.Service.Info.Version))
@@ -47,40 +45,27 @@ func (s *Server) Handler() http.Handler {
 	s.addStreams()
 	s.addTerminals()
 	s.addWorkingTrees()
+	s.addTokens()
 	openhands.AddRoutes(s.router, s.Service)
 	mux.Handle("GET /metrics", s.Metrics)
 	mux.HandleFunc("POST "+api.ObservePath, s.serveObserve)
-	mux.HandleFunc("/", serveNotFound)
+	mux.HandleFunc(noRoute, serveNotFound)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Path == "/health":
+		switch r.URL.Path {
+		case "/health":
 			s.serveHealth(w, r)
-		case r.URL.Path == "/live":
+		case "/live":
 			// It holds through an outage of Temporal or the bucket, in which a worker still has answers to give.
 			route.Respond(w, http.StatusOK, map[string]bool{"live": true})
-		case s.authorized(r):
-			mux.ServeHTTP(w, r)
 		default:
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			route.Fail(w, errDenied)
+			s.guard(mux, w, r)
 		}
 	})
 }
 
-var errDenied = sandbox.CodeDenied.Errorf(
-	"the token is missing or wrong: set RESPAWN_TOKEN to the one in the worker's home")
-
-// authorized also takes the header that OpenHands' clients send.
-func (s *Server) authorized(r *http.Request) bool {
-	token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if !isBearer {
-		token = r.Header.Get("X-Session-API-Key")
-	}
-	given := sha256.Sum256([]byte(token))
-	own := sha256.Sum256([]byte(s.Token))
-	return subtle.ConstantTimeCompare(given[:], own[:]) == 1
-}
+// noRoute is the pattern that matches whatever no route does.
+const noRoute = "/"
 
 func serveNotFound(w http.ResponseWriter, r *http.Request) {
 	route.Fail(w, sandbox.CodeNotFound.Errorf(

@@ -44,6 +44,8 @@ type Conversation struct {
 	Boot int64 `json:"boot,omitempty"`
 	// TerminalBoot is what [Sandbox.Boot] was when the agent's own terminal was last opened.
 	TerminalBoot int64 `json:"terminal_boot,omitempty"`
+	// TerminalBy is the name of the token that opened it.
+	TerminalBy string `json:"terminal_by,omitempty"`
 	// ToldThrough is the epoch up to which the agent has had the sandbox's notices.
 	ToldThrough int64 `json:"told,omitempty"`
 	// Notice is a notice for this conversation's agent alone.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
+	"github.com/respawn/respawn/sandbox"
 )
 
 // InstallLifetime is how long new sandboxes get an install, so that packages which are not pinned are renewed.
@@ -25,6 +26,8 @@ type Install struct {
 	CreatedAt time.Time `json:"created_at"`
 	// Sandbox is the name of the one for which the script ran.
 	Sandbox string `json:"sandbox"`
+	// Owner is that sandbox's. It is part of the key, so no other owner's sandbox finds the install.
+	Owner Owner `json:"owner,omitzero"`
 	// Image says what the image was made of, and Inputs is the checksum of the script and its key files.
 	Image  string `json:"image"`
 	Inputs string `json:"inputs"`
@@ -69,33 +72,43 @@ type installEnvironment struct {
 	Secrets []string          `json:"secrets,omitempty"`
 	Token   string            `json:"token,omitempty"`
 	Network string            `json:"network"`
+	Owner   Owner             `json:"owner,omitzero"`
+	Egress  *sandbox.Egress   `json:"egress,omitempty"`
 }
 
-func (s Settings) installEnvironment() installEnvironment {
-	return installEnvironment{
+func (r Sandbox) installEnvironment() installEnvironment {
+	s := r.Settings
+	environment := installEnvironment{
 		Env:     s.Spec.Env,
 		Secrets: slices.Sorted(slices.Values(s.Spec.Secrets)),
 		Token:   s.Spec.Git.TokenSecret,
 		Network: s.Spec.Network,
+		Owner:   r.Owner,
 	}
+	// The allowlist counts as it is when the key is made. A later change leaves a sandbox the install that it has.
+	if egress := s.Spec.Egress; egress != nil {
+		environment.Egress = &sandbox.Egress{Allow: slices.Sorted(slices.Values(egress.Allow)), Inject: egress.Inject}
+	}
+	return environment
 }
 
-// InstallKey returns the key of the install that the settings make of an image and of inputs, as [Install] has them.
-func (s Settings) InstallKey(image, inputs string) string {
+// InstallKey returns the key of the install that the sandbox makes of an image and of inputs, as [Install] has them.
+func (r Sandbox) InstallKey(image, inputs string) string {
 	return digestOf(struct {
 		Environment   installEnvironment
 		Image, Inputs string
-	}{s.installEnvironment(), image, inputs})
+	}{r.installEnvironment(), image, inputs})
 }
 
 // InstallHint names the settings as far as they bear on the install. Sandboxes with the same hint are likely to need
 // the same install, which cannot be known until their repositories have been cloned.
-func (s Settings) InstallHint() string {
+func (r Sandbox) InstallHint() string {
+	s := r.Settings
 	return digestOf(struct {
 		Environment                 installEnvironment
 		Image, Repo, Branch, Script string
 		Key                         []string
-	}{s.installEnvironment(), s.Spec.Image, s.Spec.Repo, s.Spec.Branch, s.Install, s.Spec.Install.Key})
+	}{r.installEnvironment(), s.Spec.Image, s.Spec.Repo, s.Spec.Branch, s.Install, s.Spec.Install.Key})
 }
 
 func digestOf[T any](value T) string {

@@ -11,6 +11,8 @@ import (
 type SentTurn struct {
 	Request string `json:"request"`
 	Digest  string `json:"digest"`
+	// By is as in [sandbox.Turn].
+	By string `json:"by,omitempty"`
 	// Prompt is the checksum of the upload that holds the prompt.
 	Prompt    string              `json:"prompt"`
 	Title     string              `json:"title"`

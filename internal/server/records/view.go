@@ -12,6 +12,7 @@ func (r Sandbox) View(conversations []Conversation) sandbox.Sandbox {
 		Name:     r.Name,
 		ID:       r.ID,
 		State:    r.State,
+		Owner:    r.Owner.String(),
 		Error:    r.Error,
 		Warnings: r.warnings(),
 

@@ -14,6 +14,8 @@ type InstallKeeper interface {
 	KeptInstalls(ctx context.Context) ([]string, error)
 	// DropInstall removes an install from the host. It reports false for one that a container or a volume needs.
 	DropInstall(ctx context.Context, id string) (bool, error)
+	// IsMadeImage reports whether the image with an id is an install or a snapshot, of any installation.
+	IsMadeImage(ctx context.Context, id string) (bool, error)
 }
 
 // Install names an install, and the layer that has its part of the workspace.
@@ -39,3 +41,6 @@ func (KeepsNoInstalls) KeptInstalls(context.Context) ([]string, error) { return 
 
 // DropInstall implements [InstallKeeper].
 func (KeepsNoInstalls) DropInstall(context.Context, string) (bool, error) { return true, nil }
+
+// IsMadeImage implements [InstallKeeper].
+func (KeepsNoInstalls) IsMadeImage(context.Context, string) (bool, error) { return false, nil }

@@ -22,13 +22,15 @@ const (
 type commandInput struct {
 	Secret  string            `json:"secret"`
 	Sandbox string            `json:"sandbox"`
+	Owner   string            `json:"owner"`
 	Labels  map[string]string `json:"labels"`
 }
 
 // runCommand asks the secret command for a secret. The names reach it as JSON and as variables,
 // never as shell text.
 func (r Resolver) runCommand(ctx context.Context, subject Subject, name string) (string, error) {
-	input, err := json.Marshal(commandInput{Secret: name, Sandbox: subject.Sandbox, Labels: subject.Spec.Labels})
+	question := commandInput{Secret: name, Sandbox: subject.Sandbox, Owner: subject.Owner, Labels: subject.Spec.Labels}
+	input, err := json.Marshal(question)
 	if err != nil {
 		return "", err
 	}
@@ -36,7 +38,7 @@ func (r Resolver) runCommand(ctx context.Context, subject Subject, name string) 
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", r.Command)
 	cmd.Stdin = bytes.NewReader(input)
-	cmd.Env = append(os.Environ(), "SECRET_NAME="+name, "SANDBOX_NAME="+subject.Sandbox)
+	cmd.Env = append(os.Environ(), "SECRET_NAME="+name, "SANDBOX_NAME="+subject.Sandbox, "SANDBOX_OWNER="+subject.Owner)
 	cmd.WaitDelay = time.Second // A child that it leaves behind may hold its output open.
 
 	output, err := cmd.Output()

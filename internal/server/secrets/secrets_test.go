@@ -24,7 +24,8 @@ func resolver(t *testing.T, content string) secrets.Resolver {
 }
 
 func naming(agent sandbox.AgentName, names ...string) secrets.Subject {
-	return secrets.Subject{Sandbox: "web", Spec: sandbox.Spec{Agent: sandbox.Agent{Name: agent}, Secrets: names}}
+	spec := sandbox.Spec{Agent: sandbox.Agent{Name: agent}, Secrets: names}
+	return secrets.Subject{Sandbox: "web", Owner: "alice", Spec: spec}
 }
 
 func TestASpecGetsWhatItNamesAndItsOwnAgentsCredential(t *testing.T) {
@@ -111,7 +112,7 @@ func TestTheSecretCommandIsToldWhoAsksAndIsTheOnlySource(t *testing.T) {
 	subject.Spec.Labels = map[string]string{"team": "$(exit 3)"}
 	values, err := r.Variables(t.Context(), subject)
 	require.NoError(t, err)
-	const echoed = `web {"secret":"ASKED","sandbox":"web","labels":{"team":"$(exit 3)"}}`
+	const echoed = `web {"secret":"ASKED","sandbox":"web","owner":"alice","labels":{"team":"$(exit 3)"}}`
 	require.Equal(t, map[string]string{"ASKED": echoed}, values)
 
 	_, err = r.Variables(t.Context(), naming(sandbox.Claude, "FILED"))

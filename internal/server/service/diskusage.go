@@ -8,17 +8,13 @@ import (
 
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/sandbox"
 )
 
-// DiskUsage returns the bucket's bytes by sandbox, and the cached installs.
+// DiskUsage returns the bucket's bytes by sandbox, and the cached installs. For a user, the bucket has only its own.
 func (s *Service) DiskUsage(ctx context.Context) (sandbox.DiskUsage, error) {
-	// Every size comes from this one listing, so that they add up while the bucket changes.
-	usage, err := s.Store.Usage(ctx)
-	if err != nil {
-		return sandbox.DiskUsage{}, err
-	}
-	sandboxes, err := s.Store.Sandboxes(ctx)
+	sandboxes, err := s.Records(ctx)
 	if err != nil {
 		return sandbox.DiskUsage{}, err
 	}
@@ -27,6 +23,11 @@ func (s *Service) DiskUsage(ctx context.Context) (sandbox.DiskUsage, error) {
 		return sandbox.DiskUsage{}, err
 	}
 
+	// Every size comes from this one listing, so that they add up while the bucket changes.
+	usage, err := s.usageOf(ctx, sandboxes, installs)
+	if err != nil {
+		return sandbox.DiskUsage{}, err
+	}
 	report := sandbox.DiskUsage{
 		Sandboxes:   []sandbox.Footprint{},
 		Installs:    installs,
@@ -53,17 +54,48 @@ func (s *Service) DiskUsage(ctx context.Context) (sandbox.DiskUsage, error) {
 	return report, nil
 }
 
-// cachedInstalls describes each install, but for its size.
+func (s *Service) usageOf(
+	ctx context.Context, sandboxes []records.Sandbox, installs []sandbox.CachedInstall,
+) (store.Usage, error) {
+	caller := tokens.CallerOf(ctx)
+	if !caller.IsUser() {
+		return s.Store.Usage(ctx)
+	}
+	var installIDs []string
+	for _, install := range installs {
+		installIDs = append(installIDs, install.ID)
+	}
+	return s.Store.UsageOf(ctx, caller.Owner(), idsOf(sandboxes), installIDs)
+}
+
+func idsOf(sandboxes []records.Sandbox) []string {
+	var ids []string
+	for _, record := range sandboxes {
+		ids = append(ids, record.ID)
+	}
+	return ids
+}
+
+// cachedInstalls describes each install that the caller sees, but for its size.
 func (s *Service) cachedInstalls(ctx context.Context, sandboxes []records.Sandbox) ([]sandbox.CachedInstall, error) {
 	stored, err := s.Store.StoredInstalls(ctx)
 	if err != nil {
 		return nil, err
 	}
+	caller := tokens.CallerOf(ctx)
+	ids := idsOf(sandboxes)
 	installs := []sandbox.CachedInstall{}
 	for _, entry := range stored {
-		install, err := s.describeInstall(ctx, entry)
+		install, owner, err := s.describeInstall(ctx, entry)
 		if err != nil {
 			return nil, err
+		}
+		if !caller.Owner().MayUse(owner) {
+			continue
+		}
+		if caller.IsUser() {
+			// An admin's fork of a user's sandbox has its install too.
+			entry.PinnedBy = slices.DeleteFunc(entry.PinnedBy, func(id string) bool { return !slices.Contains(ids, id) })
 		}
 		install.UsedBy = namesOf(entry.PinnedBy, sandboxes)
 		installs = append(installs, install)
@@ -71,16 +103,19 @@ func (s *Service) cachedInstalls(ctx context.Context, sandboxes []records.Sandbo
 	return installs, nil
 }
 
-func (s *Service) describeInstall(ctx context.Context, entry store.StoredInstall) (sandbox.CachedInstall, error) {
+// describeInstall also returns the install's owner. One with no record counts as the admin's.
+func (s *Service) describeInstall(
+	ctx context.Context, entry store.StoredInstall,
+) (sandbox.CachedInstall, records.Owner, error) {
 	install := sandbox.CachedInstall{ID: entry.ID, CreatedAt: entry.WrittenAt.UTC(), State: sandbox.InstallUncached}
 	record, err := s.Store.Install(ctx, entry.ID)
 	if sandbox.CodeOf(err) != "" {
 		// The fault is this record's own, such as a newer format, and must hide no other.
 		install.Reason = err.Error()
-		return install, nil
+		return install, records.Owner{}, nil
 	}
 	if err != nil || record == nil {
-		return install, err
+		return install, records.Owner{}, err
 	}
 
 	install.CreatedAt = record.CreatedAt
@@ -96,7 +131,7 @@ func (s *Service) describeInstall(ctx context.Context, entry store.StoredInstall
 	default:
 		install.State = sandbox.InstallCurrent
 	}
-	return install, nil
+	return install, record.Owner, nil
 }
 
 // namesOf returns the sorted names of the sandboxes with some ids. One that has no record goes by its id.

@@ -7,11 +7,14 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -27,6 +30,10 @@ func (s *Service) CopyIn(ctx context.Context, name string, to guestapi.CopyInput
 
 // CopyOut writes a path of a sandbox as a tar. From one that is not running, it reads the newest checkpoint.
 func (s *Service) CopyOut(ctx context.Context, w io.Writer, name, source string) error {
+	// The rest of a running container has its secrets, as in /proc and the agents' logins.
+	if tokens.CallerOf(ctx).IsViewer() && !isPlainlyInWorkspace(source) {
+		return api.Forbidden("a viewer's token reads only what is under " + sandbox.WorkspaceDir + ", by a path with no ..")
+	}
 	record, err := s.find(ctx, name)
 	if err != nil {
 		return err
@@ -50,6 +57,14 @@ func (s *Service) CopyOut(ctx context.Context, w io.Writer, name, source string)
 		}
 	}
 	return s.copyFromCheckpoint(ctx, w, record, source)
+}
+
+// isPlainlyInWorkspace is false for a path with "..", which after a link may lead anywhere.
+func isPlainlyInWorkspace(source string) bool {
+	if slices.Contains(strings.Split(source, "/"), "..") {
+		return false
+	}
+	return !path.IsAbs(source) || strings.HasPrefix(path.Clean(source)+"/", sandbox.WorkspaceDir+"/")
 }
 
 func (s *Service) copyFromCheckpoint(ctx context.Context, w io.Writer, record records.Sandbox, source string) error {

@@ -98,7 +98,7 @@ func (s *Service) wakeGuest(ctx context.Context, name string) (*guestapi.Client,
 			return nil, err
 		}
 		resume := wire.Request{ID: "wake-" + records.NewID(), Op: wire.Resume, Sandbox: record.Name, Auto: true}
-		_, resumeErr = s.Temporal.Run(ctx, resume)
+		resumeErr = s.runAside(ctx, resume)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/respawn/respawn/internal/agents/portable"
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -21,8 +22,10 @@ func (s *Service) UploadSession(ctx context.Context, name string, bundle io.Read
 	if err != nil {
 		return api.Uploaded{}, err
 	}
-	// The session may be of an agent that no conversation runs yet.
-	masks = masks.With(s.anyLogin(ctx, subjectOf(record))...)
+	// The session may be of an agent that no conversation runs yet. A user's masks have all that it was granted.
+	if !tokens.CallerOf(ctx).IsUser() {
+		masks = masks.With(s.anyLogin(ctx, subjectOf(record))...)
+	}
 
 	var uploaded api.Uploaded
 	err = portable.Unpack(masks.Reader(bundle), func(session portable.Session) error {

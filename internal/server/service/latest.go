@@ -12,14 +12,18 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/sandbox"
 )
 
 // latestCheckpoint returns a checkpoint of a sandbox's files as they are now, which it takes if they have changed. It
 // wakes nothing. For a sandbox on another host, it returns an [OtherHostError].
 func (s *Service) latestCheckpoint(ctx context.Context, record records.Sandbox) (records.Checkpoint, error) {
-	if err := s.checkContainerHost(ctx, record); err != nil {
-		return records.Checkpoint{}, err
+	// A viewer takes no checkpoint, and so needs no host.
+	if !tokens.CallerOf(ctx).IsViewer() {
+		if err := s.checkContainerHost(ctx, record); err != nil {
+			return records.Checkpoint{}, err
+		}
 	}
 	if record.Intent != nil {
 		return records.Checkpoint{}, sandbox.CodeConflict.Errorf(
@@ -35,9 +39,10 @@ func (s *Service) latestCheckpoint(ctx context.Context, record records.Sandbox) 
 	return newest, err
 }
 
-// checkpointIfChanged does nothing for a sandbox that has no volumes on this host.
+// checkpointIfChanged does nothing for a sandbox that has no volumes on this host. It does nothing for a viewer
+// either, since a checkpoint is a write, and may need a helper.
 func (s *Service) checkpointIfChanged(ctx context.Context, record records.Sandbox) error {
-	if record.Current.Host != s.Engine.Host || record.Current.Workspace == "" {
+	if record.Current.Host != s.Engine.Host || record.Current.Workspace == "" || tokens.CallerOf(ctx).IsViewer() {
 		return nil
 	}
 	order := steps.CheckpointOrder{At: time.Now().UTC(), Cause: sandbox.CausePeriodic, IfChanged: true}

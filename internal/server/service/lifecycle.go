@@ -14,12 +14,13 @@ import (
 // Create makes a sandbox and its main conversation.
 func (s *Service) Create(ctx context.Context, call Call, in api.CreateInputBody) (api.Outcome, error) {
 	if in.Name == "" {
-		in.Name = call.MadeUpName("sandbox-")
+		in.Name = call.MadeUpName(ctx, "sandbox-")
 	}
 	change, err := s.changeOf(ctx, in.Name, in.Settings)
 	if err != nil {
 		return api.Outcome{}, err
 	}
+	change.Spec = behindGateway(ctx, change.Spec)
 	request := wire.Request{Op: wire.Create, Sandbox: in.Name, Change: &change, NoCache: in.NoCache}
 	return s.operate(ctx, call, request, func(request *wire.Request) (err error) {
 		request.Origin.Title, err = s.maskTitle(ctx, in.Name, destination{spec: &change.Spec}, in.Title)
@@ -33,6 +34,9 @@ func (s *Service) Set(ctx context.Context, call Call, name string, in api.SetInp
 	change, err := s.changeOf(ctx, name, in.Settings)
 	if err != nil {
 		return api.Outcome{}, err
+	}
+	if in.Replace {
+		change.Spec = behindGateway(ctx, change.Spec)
 	}
 	change.Replace = in.Replace
 	change.Unset = canonicalFields(in.Unset)

@@ -10,6 +10,7 @@ import (
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/secrets"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/internal/transcript/mask"
 	"github.com/respawn/respawn/sandbox"
@@ -53,6 +54,9 @@ func (s *Service) masksFor(ctx context.Context, name string, to destination) (ma
 		}
 	}
 
+	if tokens.CallerOf(ctx).IsUser() {
+		return s.masksForUser(ctx, name, record, to)
+	}
 	var values []string
 	if record != nil {
 		if values, err = s.secretsOf(ctx, *record, to.conversation); err != nil {
@@ -65,7 +69,7 @@ func (s *Service) masksFor(ctx context.Context, name string, to destination) (ma
 	}
 	if record == nil && len(announced) == 0 {
 		// Nothing says which secrets the sandbox will get, so all that the worker can list are masked.
-		values = append(s.Secrets.AllValues(), s.anyLogin(ctx, secrets.Subject{Sandbox: name})...)
+		values = append(s.Secrets.AllValues(), s.anyLogin(ctx, newSubject(ctx, name, sandbox.Spec{}))...)
 	}
 	for _, subject := range announced {
 		named, err := s.Secrets.Values(ctx, subject)
@@ -75,6 +79,32 @@ func (s *Service) masksFor(ctx context.Context, name string, to destination) (ma
 		values = slices.Concat(values, named, s.anyLogin(ctx, subject))
 	}
 	return mask.Set{}.With(values...), nil
+}
+
+// masksForUser returns all the secrets that the caller was granted, and no other. The record is that of the sandbox
+// with the name, if there is one.
+func (s *Service) masksForUser(
+	ctx context.Context, name string, record *records.Sandbox, to destination,
+) (mask.Set, error) {
+	isOwn := record != nil && mayUse(ctx, *record)
+	subjects, err := s.announcedSubjects(ctx, name, isOwn, to)
+	if err != nil {
+		return mask.Set{}, err
+	}
+	if isOwn {
+		subjects = append(subjects, subjectOf(*record))
+	} else if len(subjects) == 0 {
+		subjects = append(subjects, newSubject(ctx, name, sandbox.Spec{}))
+	}
+	var masks mask.Set
+	for _, subject := range subjects {
+		values, err := s.Secrets.GrantedValues(ctx, subject, tokens.CallerOf(ctx).Token.Secrets)
+		if err != nil {
+			return mask.Set{}, err
+		}
+		masks = masks.With(values...)
+	}
+	return masks, nil
 }
 
 // findIfAny returns nil for a sandbox that has no record.
@@ -92,18 +122,18 @@ func (s *Service) findIfAny(ctx context.Context, nameOrID string) (*records.Sand
 // creationWait bounds the wait for a creation that was admitted to write its record, which is its first step.
 const creationWait = 30 * time.Second
 
-// awaitCreation returns the record of a sandbox whose creation is admitted, and nil if none is.
+// awaitCreation returns the record of a sandbox whose creation is admitted, whoever owns it, and nil if none is.
 func (s *Service) awaitCreation(ctx context.Context, name string) (*records.Sandbox, error) {
 	ctx, cancel := context.WithTimeout(ctx, creationWait)
 	defer cancel()
 	backoff := pace.Backoff{Longest: 200 * time.Millisecond}
 	for {
-		entity, err := s.Temporal.Describe(ctx, wire.EntityID(name))
+		entity, err := s.describe(ctx, wire.EntityID(name))
 		if err != nil {
-			return nil, sandbox.CodeUnavailable.Errorf("Temporal cannot be reached: %v", err)
+			return nil, err
 		}
 		// The record is read second, so that a creation that ends in between is not missed.
-		record, err := s.findIfAny(ctx, name)
+		record, err := s.holderOf(ctx, name)
 		if record != nil || err != nil || !entity.Running {
 			return record, err
 		}
@@ -120,7 +150,7 @@ func (s *Service) announcedSubjects(
 ) ([]secrets.Subject, error) {
 	var subjects []secrets.Subject
 	if to.spec != nil {
-		subjects = append(subjects, secrets.Subject{Sandbox: name, Spec: to.spec.WithDefaults()})
+		subjects = append(subjects, newSubject(ctx, name, to.spec.WithDefaults()))
 	}
 	if to.source == "" || to.source == name {
 		return subjects, nil
@@ -132,16 +162,21 @@ func (s *Service) announcedSubjects(
 	subjects = append(subjects, subjectOf(*source))
 	if !exists {
 		// The new sandbox gets its source's spec, and a secret command may answer differently for its name.
-		subjects = append(subjects, secrets.Subject{Sandbox: name, Spec: subjectOf(*source).Spec})
+		subjects = append(subjects, newSubject(ctx, name, subjectOf(*source).Spec))
 	}
 	return subjects, nil
+}
+
+// newSubject is a sandbox that the caller is about to make.
+func newSubject(ctx context.Context, name string, spec sandbox.Spec) secrets.Subject {
+	return secrets.Subject{Sandbox: name, Owner: tokens.CallerOf(ctx).Owner().String(), Spec: spec}
 }
 
 // subjectOf covers the settings that a sandbox runs on and those that are pending.
 func subjectOf(record records.Sandbox) secrets.Subject {
 	spec := record.Settings.Spec.Merge(record.Wanted().Spec)
 	spec.Secrets = append(slices.Clip(spec.Secrets), record.Settings.Spec.Git.TokenSecret)
-	return secrets.Subject{Sandbox: record.Name, Spec: spec.WithDefaults()}
+	return secrets.Subject{Sandbox: record.Name, Owner: record.Owner.String(), Spec: spec.WithDefaults()}
 }
 
 // secretsOf returns the values of a sandbox's secrets and of its conversation's own agent's credentials.

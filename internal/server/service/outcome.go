@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/dispatch"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -84,16 +86,17 @@ func decidesState(op wire.Op, result wire.Result) bool {
 func (s *Service) Operation(ctx context.Context, name, requestID string) (api.Operation, error) {
 	name = s.nameOf(ctx, name)
 	workflowID := wire.Request{Sandbox: name, ID: requestID}.WorkflowID()
-	progress, err := s.Temporal.Describe(ctx, workflowID)
+	progress, err := s.describe(ctx, workflowID)
 	if err != nil {
-		return api.Operation{}, sandbox.CodeUnavailable.Errorf("Temporal cannot be reached: %v", err)
+		return api.Operation{}, err
 	}
-	if progress.Op == "" {
+	if progress.Op == "" || !s.maySeeOperation(ctx, name, progress) {
 		return api.Operation{}, sandbox.CodeNotFound.Errorf("sandbox %q has not started a request %.200q", name, requestID)
 	}
 	operation := api.Operation{
 		Name:       string(progress.Op),
 		WorkflowID: workflowID,
+		By:         progress.Requester(),
 		Phase:      api.Running,
 		Step:       progress.Step.Label,
 		Turn:       progress.Step.Turn,
@@ -118,8 +121,22 @@ func (s *Service) Operation(ctx context.Context, name, requestID string) (api.Op
 	return operation, nil
 }
 
+// maySeeOperation gives a user its own requests, and what an admin or respawn has done to its sandbox. A workflow
+// outlasts its sandbox, so one from before this sandbox was made was for another of the same name.
+func (s *Service) maySeeOperation(ctx context.Context, name string, progress dispatch.Progress) bool {
+	caller := tokens.CallerOf(ctx)
+	if !caller.IsUser() || progress.IsBy(caller.Owner()) {
+		return true
+	}
+	if progress.By != nil && progress.By.Restricted {
+		return false
+	}
+	record, err := s.find(ctx, name)
+	return err == nil && record.Name == name && progress.StartedAt.After(record.CreatedAt)
+}
+
 // MayHaveRequests reports whether a sandbox's entity is running, and so may hold a request that has yet to start.
 func (s *Service) MayHaveRequests(ctx context.Context, name string) bool {
 	entity, err := s.Temporal.Describe(ctx, wire.EntityID(name))
-	return err == nil && entity.Running
+	return err == nil && entity.Running && s.needOwnSandbox(ctx, name) == nil
 }

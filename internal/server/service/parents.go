@@ -35,11 +35,10 @@ func (s *Service) nameParents(ctx context.Context, views []sandbox.Sandbox) {
 
 // storedView returns as much of a sandbox as can be read, which is nothing for one that was removed.
 func (s *Service) storedView(ctx context.Context, id string) sandbox.Sandbox {
-	box := s.Store.Box(id)
-	record, err := box.Record(ctx)
-	if err != nil || record == nil {
+	record := s.findByID(ctx, id)
+	if record == nil {
 		return sandbox.Sandbox{}
 	}
-	conversations, _ := box.Conversations(ctx) // A parent that cannot be read goes unnamed.
+	conversations, _ := s.Store.Box(id).Conversations(ctx) // A parent that cannot be read goes unnamed.
 	return record.View(conversations)
 }

@@ -50,7 +50,7 @@ func (s *Service) withPromptAndFiles(ctx context.Context, text string, given []s
 		if err != nil {
 			return err
 		}
-		request.Prompt.Files, err = s.Store.Upload(ctx, request.Sandbox, bytes.NewReader(encoded))
+		request.Prompt.Files, err = s.upload(ctx, request.Sandbox, bytes.NewReader(encoded))
 		return err
 	}
 }

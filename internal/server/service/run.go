@@ -13,6 +13,7 @@ import (
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -35,10 +36,11 @@ type Call struct {
 	Report func(api.Progress)
 }
 
-// MadeUpName returns a name that a repeated request gets again. It gives the call an id if it has none.
-func (c *Call) MadeUpName(prefix string) string {
+// MadeUpName returns a name that a repeated request gets again, and another caller's with the same id does not. It
+// gives the call an id if it has none.
+func (c *Call) MadeUpName(ctx context.Context, prefix string) string {
 	c.RequestID = cmp.Or(c.RequestID, records.NewID())
-	return prefix + wire.Request{ID: c.RequestID}.Digest()[:10]
+	return prefix + wire.Request{ID: c.RequestID, By: tokens.CallerOf(ctx).Owner()}.Digest()[:10]
 }
 
 // preparation completes a request with the user's text, which it masks and, if that is long, stores.
@@ -51,6 +53,7 @@ func (s *Service) run(
 	ctx context.Context, call Call, request wire.Request, prepare preparation,
 ) (api.Ticket, wire.Result, error) {
 	request.ID = cmp.Or(call.RequestID, records.NewID())
+	request.By = tokens.CallerOf(ctx).Owner()
 	if err := s.applyRequiredGateway(&request); err != nil {
 		return api.Ticket{}, wire.Result{}, err
 	}
@@ -58,7 +61,7 @@ func (s *Service) run(
 		return api.Ticket{}, wire.Result{}, err
 	}
 	call.Patience = cmp.Or(call.Patience, api.DefaultPatience)
-	tracker := s.newTracker(request, call)
+	tracker := s.newTracker(ctx, request, call)
 	ctx, stopWatching := tracker.whileTemporalAnswers(ctx)
 	defer stopWatching()
 	report := func(event dispatch.Event) { tracker.step(ctx, event) }
@@ -77,6 +80,9 @@ func (s *Service) run(
 		}
 	}
 
+	if err := s.authorize(ctx, request); err != nil {
+		return api.Ticket{}, wire.Result{}, err
+	}
 	if err := s.requireFeatures(ctx, request); err != nil {
 		return api.Ticket{}, wire.Result{}, err
 	}
@@ -102,13 +108,15 @@ func (s *Service) run(
 
 // awaitStart waits while a request that was admitted earlier is queued, and reports whether it has
 // started. If it has not, it was lost with an entity that was terminated, and is to be submitted again.
+// A user can rejoin only its own request.
 func (s *Service) awaitStart(ctx context.Context, request wire.Request) (bool, error) {
 	for {
 		// The queue is read first, so that a request that leaves it in between is seen to have started.
 		mayBeQueued := s.mayBeQueued(ctx, request)
 		progress, err := s.Temporal.Describe(ctx, request.WorkflowID())
 		if err == nil && (progress.Op != "" || !mayBeQueued) {
-			return progress.Op == request.Op, nil
+			mayRejoin := !request.By.Restricted || progress.IsBy(request.By)
+			return progress.Op == request.Op && mayRejoin, nil
 		}
 		if err := pace.Sleep(ctx, time.Second); err != nil {
 			return false, err
@@ -117,7 +125,7 @@ func (s *Service) awaitStart(ctx context.Context, request wire.Request) (bool, e
 }
 
 func (s *Service) mayBeQueued(ctx context.Context, request wire.Request) bool {
-	if request.Op == wire.Drain {
+	if request.Op == wire.Drain || sandbox.CodeOf(s.needOwnSandbox(ctx, request.Sandbox)) == sandbox.CodeNotFound {
 		return false
 	}
 	agenda := s.agendaOf(ctx, request.Sandbox)
@@ -144,11 +152,34 @@ func (s *Service) submit(ctx context.Context, request wire.Request, patience tim
 		if ctx.Err() != nil {
 			return admission, context.Cause(ctx)
 		}
-		return admission, s.errTemporalUnreachable(request, err)
+		return admission, s.errTemporalUnreachable(ctx, request, err)
 	}
 }
 
-func (s *Service) errTemporalUnreachable(request wire.Request, cause error) error {
+func (s *Service) errTemporalUnreachable(ctx context.Context, request wire.Request, cause error) error {
+	if !tokens.CallerOf(ctx).IsAdmin() {
+		return sandbox.CodeUnavailable.Errorf("the worker cannot reach Temporal\n%s", api.HowToRejoin(request.ID))
+	}
 	return sandbox.CodeUnavailable.Errorf("the worker cannot reach Temporal at %s (%v); see: respawn doctor\n%s",
 		s.Info.TemporalAddress, cause, api.HowToRejoin(request.ID))
+}
+
+// runAside runs a request that a use case needs on its way, such as a resume, in its caller's name.
+func (s *Service) runAside(ctx context.Context, request wire.Request) error {
+	caller := tokens.CallerOf(ctx)
+	if caller.IsViewer() {
+		return errViewer
+	}
+	request.By = caller.Owner()
+	_, err := s.Temporal.Run(ctx, request)
+	return err
+}
+
+// describe returns a workflow's progress. Its Op is "" if there is no such workflow.
+func (s *Service) describe(ctx context.Context, workflowID string) (dispatch.Progress, error) {
+	progress, err := s.Temporal.Describe(ctx, workflowID)
+	if err != nil {
+		return progress, sandbox.CodeUnavailable.Errorf("Temporal cannot be reached: %v", err)
+	}
+	return progress, nil
 }

@@ -4,6 +4,8 @@
 // A use case that changes something checks its input, masks secrets in it, submits a request, follows
 // that to its end, and reads the result; see run.go. The others read the bucket or join a stream to
 // a guest. Wherever a method takes a sandbox's name, it takes its id too.
+//
+// A method's context says who calls, and a user is kept to its own sandboxes; see access.go.
 package service
 
 import (
@@ -18,6 +20,7 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -30,6 +33,7 @@ type Service struct {
 	Secrets  secrets.Resolver
 	Engine   *engine.Engine
 	Fleet    *fleet.Fleet
+	Tokens   *tokens.Registry
 	Log      *slog.Logger
 
 	// localOnly keeps a stream on this host, even if its sandbox is on another.
@@ -48,18 +52,18 @@ type Temporal interface {
 	Ping(ctx context.Context) error
 }
 
-var sandboxIDPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
-
-// find returns the record of the sandbox with a name or an id.
-func (s *Service) find(ctx context.Context, nameOrID string) (records.Sandbox, error) {
-	record, err := s.Store.FindSandbox(ctx, nameOrID)
-	if sandbox.CodeOf(err) == sandbox.CodeNotFound {
-		if byID, idErr := s.Store.Box(nameOrID).Record(ctx); idErr == nil && byID != nil {
-			return *byID, nil
-		}
+// InfoFor describes the worker to a caller. Only an admin is told where Temporal is.
+func (s *Service) InfoFor(ctx context.Context) api.Info {
+	info := s.Info
+	if !tokens.CallerOf(ctx).IsAdmin() {
+		info.TemporalAddress = ""
+		info.TemporalNamespace = ""
+		info.TemporalUI = ""
 	}
-	return record, err
+	return info
 }
+
+var sandboxIDPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
 // nameOf returns the name of a sandbox that may have been given by its id. It reads nothing for what
 // is plainly a name, so that a request is admitted even while the bucket is down. A sandbox that does

@@ -37,7 +37,7 @@ func (s *Service) Status(ctx context.Context, name string) (sandbox.Sandbox, err
 
 // List returns, by name, the sandboxes that have all of the labels, each given as KEY=VALUE.
 func (s *Service) List(ctx context.Context, labels []string) ([]sandbox.Sandbox, error) {
-	all, err := s.Store.Sandboxes(ctx)
+	all, err := s.Records(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,11 +53,6 @@ func hasLabels(record records.Sandbox, labels []string) bool {
 		}
 	}
 	return true
-}
-
-// Records returns every sandbox's record. A caller that shows a page passes only those to [Service.Views].
-func (s *Service) Records(ctx context.Context) ([]records.Sandbox, error) {
-	return s.Store.Sandboxes(ctx)
 }
 
 // Views returns sandboxes as their hosts show them to be.
@@ -213,6 +208,7 @@ func (s *Service) describeRunning(ctx context.Context, name string, request sand
 		Step:       cmp.Or(progress.Step.Label, "Working"),
 		Detail:     progress.Detail,
 		WorkflowID: workflowID,
+		By:         progress.Requester(),
 	}
 }
 

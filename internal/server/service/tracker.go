@@ -19,6 +19,7 @@ const watchEvery = 500 * time.Millisecond
 // tracker turns what Temporal says of one request into progress for its caller.
 type tracker struct {
 	service *Service
+	info    api.Info
 	request wire.Request
 	call    Call
 
@@ -32,9 +33,9 @@ type tracker struct {
 	detail  string
 }
 
-func (s *Service) newTracker(request wire.Request, call Call) *tracker {
+func (s *Service) newTracker(ctx context.Context, request wire.Request, call Call) *tracker {
 	ticket := api.Ticket{RequestID: request.ID, WorkflowID: request.WorkflowID()}
-	return &tracker{service: s, request: request, call: call, ticket: ticket}
+	return &tracker{service: s, info: s.InfoFor(ctx), request: request, call: call, ticket: ticket}
 }
 
 func (t *tracker) report(progress api.Progress) {
@@ -103,7 +104,7 @@ func (t *tracker) whileTemporalAnswers(ctx context.Context) (_ context.Context, 
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		if err := t.watchTemporal(ctx); err != nil {
-			giveUp(t.service.errTemporalUnreachable(t.request, err))
+			giveUp(t.service.errTemporalUnreachable(ctx, t.request, err))
 		}
 	})
 	return ctx, func() {
@@ -160,7 +161,7 @@ func (t *tracker) reportDetail(ctx context.Context) {
 
 // page returns a workflow's page in the Temporal UI, or "" if the worker knows of no UI.
 func (t *tracker) page(workflowID string) string {
-	info := t.service.Info
+	info := t.info
 	if info.TemporalUI == "" {
 		return ""
 	}

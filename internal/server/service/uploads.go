@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/internal/transcript/mask"
 	"github.com/respawn/respawn/sandbox"
@@ -21,7 +23,7 @@ func (s *Service) storeFile(ctx context.Context, name string, content io.Reader)
 	if err := sandbox.ValidateName(name); err != nil {
 		return api.Uploaded{}, err
 	}
-	checksum, err := s.Store.Upload(ctx, name, content)
+	checksum, err := s.upload(ctx, name, content)
 	return api.Uploaded{Checksum: checksum}, err
 }
 
@@ -47,7 +49,7 @@ func (s *Service) storeText(
 func (s *Service) storeMasked(ctx context.Context, name string, masks mask.Set, text string) (api.Uploaded, error) {
 	const byteOrderMark = "\ufeff"
 	text = masks.String(strings.TrimPrefix(text, byteOrderMark))
-	checksum, err := s.Store.Upload(ctx, name, strings.NewReader(text))
+	checksum, err := s.upload(ctx, name, strings.NewReader(text))
 	return api.Uploaded{Checksum: checksum, Preview: transcript.Title(text)}, err
 }
 
@@ -65,7 +67,15 @@ func checkText(kind api.UploadKind, text string) error {
 	return nil
 }
 
+// upload stores what only the caller, an admin or a viewer can read, whoever has the name now or later.
+func (s *Service) upload(ctx context.Context, name string, content io.Reader) (string, error) {
+	return s.Store.UploadAs(ctx, tokens.CallerOf(ctx).Owner(), name, content)
+}
+
 // OpenUpload reads an upload.
 func (s *Service) OpenUpload(ctx context.Context, name, checksum string) (io.ReadCloser, error) {
+	if !store.IsUploadOf(tokens.CallerOf(ctx).Owner(), checksum) {
+		return nil, store.ErrNoUpload
+	}
 	return s.Store.OpenUpload(ctx, s.nameOf(ctx, name), checksum)
 }

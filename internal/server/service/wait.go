@@ -53,6 +53,9 @@ func (s *Service) lookAtAll(ctx context.Context, refs []sandbox.Ref) ([]sandbox.
 // neither.
 func (s *Service) lookAt(ctx context.Context, ref sandbox.Ref) (sandbox.Waited, error) {
 	ref.Sandbox = s.nameOf(ctx, ref.Sandbox)
+	if err := s.needOwnSandbox(ctx, ref.Sandbox); err != nil {
+		return sandbox.Waited{}, err
+	}
 	askCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	agenda, err := s.Temporal.Agenda(askCtx, ref.Sandbox)

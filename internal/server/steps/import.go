@@ -8,8 +8,9 @@ var WriteImport = Activity[ImportInput, Imported]{"WriteImport"}
 
 // ImportInput is an upload, and a conversation with no turns yet in the sandbox that gets it.
 type ImportInput struct {
-	Upload string `json:"upload"`
-	Target Thread `json:"target"`
+	Upload string        `json:"upload"`
+	Target Thread        `json:"target"`
+	By     records.Owner `json:"by,omitzero"`
 }
 
 // Imported is a conversation that was made from a session.

@@ -25,6 +25,8 @@ var (
 	Erase = Action[EraseInput]{"Erase"}
 	// ReadEntityState reads what a sandbox's entity needs to set its timers and to repair unfinished work.
 	ReadEntityState = Activity[string, EntityState]{"Glance"}
+	// ReadQuota returns how many sandboxes a user may have, and has besides a new one.
+	ReadQuota = Activity[QuotaInput, Quota]{"ReadQuota"}
 )
 
 // LoadResult is what the bucket says of a request's sandbox.
@@ -82,8 +84,21 @@ type TimerState struct {
 // EntityState is what an entity sets its timers from, and the work that the records show as unfinished.
 type EntityState struct {
 	TimerState
+	Owner records.Owner `json:"owner,omitzero"`
 	// Intent says that an operation has begun and has not ended.
 	Intent bool `json:"intent,omitempty"`
 	// Sent names the conversations that have a turn under way.
 	Sent []string `json:"sent,omitempty"`
+}
+
+// QuotaInput names a user, and the sandbox that it is about to have.
+type QuotaInput struct {
+	Owner     records.Owner `json:"owner"`
+	SandboxID string        `json:"sandbox_id"`
+}
+
+// Quota is a user's limit on sandboxes. With no limit, Max is 0 and nothing is counted.
+type Quota struct {
+	Max  int `json:"max,omitempty"`
+	Used int `json:"used,omitempty"`
 }

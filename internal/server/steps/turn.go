@@ -103,6 +103,7 @@ func (e TurnEnd) Record(conversation records.Conversation, saved TurnCheckpoint,
 		Turn: sandbox.Turn{
 			Turn:         conversation.Turns + 1,
 			Origin:       sent.Origin,
+			By:           sent.By,
 			StopReason:   e.StopReason,
 			Error:        e.Error,
 			Usage:        e.Usage,

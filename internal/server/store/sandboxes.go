@@ -51,7 +51,7 @@ func (s *Store) FindSandbox(ctx context.Context, name string) (records.Sandbox, 
 			return *record, nil
 		}
 	}
-	return records.Sandbox{}, sandbox.CodeNotFound.Errorf("there is no sandbox %q; see: respawn ls", name)
+	return records.Sandbox{}, records.ErrNoSandbox(name)
 }
 
 // Sandboxes returns every sandbox's record, sorted by name. With an error, it returns those that it could read.

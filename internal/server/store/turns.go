@@ -30,6 +30,9 @@ func (b Box) Turn(ctx context.Context, c records.Conversation, n int) (records.T
 	}
 	turn, err := readJSON[records.Turn](ctx, b.store, b.turnKey(c, n))
 	turn.Origin = cmp.Or(turn.Origin, sandbox.OriginPrompt) // The first release stored no origin.
+	if turn.Origin == sandbox.OriginPrompt {
+		turn.By = cmp.Or(turn.By, sandbox.AdminName) // It also had only one token.
+	}
 	return turn, err
 }
 

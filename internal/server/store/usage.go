@@ -2,7 +2,11 @@ package store
 
 import (
 	"context"
+	"path"
+	"slices"
 	"strings"
+
+	"github.com/respawn/respawn/internal/server/records"
 )
 
 // Usage is the size of a bucket's objects. Those that are links to one file count once.
@@ -32,12 +36,36 @@ type content struct {
 
 // Usage lists the whole bucket, and adds up what it has.
 func (s *Store) Usage(ctx context.Context) (Usage, error) {
+	return s.usageWhere(ctx, func(string) bool { return true })
+}
+
+// UsageOf is [Store.Usage] as if the bucket had only a user's uploads, and the sandboxes and installs with some ids.
+func (s *Store) UsageOf(ctx context.Context, user records.Owner, sandboxes, installs []string) (Usage, error) {
+	return s.usageWhere(ctx, func(key string) bool {
+		switch o := (object{key: key}); {
+		case strings.HasPrefix(key, uploadsPrefix):
+			return IsUploadOf(user, path.Base(key))
+		case belongsToInstall(o):
+			return slices.Contains(installs, installIDOf(o))
+		default:
+			return slices.Contains(sandboxes, sandboxIDIn(key))
+		}
+	})
+}
+
+func (s *Store) usageWhere(ctx context.Context, counts func(key string) bool) (Usage, error) {
 	if err := s.Ping(ctx); err != nil {
 		return Usage{}, err
 	}
 	// A walk that is given up may go on adding, so after an error this is not looked at.
 	usage := &Usage{Sandboxes: map[string]SandboxUsage{}, Installs: map[string]int64{}}
-	if err := s.eachContent(ctx, usage.add); err != nil {
+	add := func(c content) {
+		c.keys = slices.DeleteFunc(slices.Clone(c.keys), func(key string) bool { return !counts(key) })
+		if len(c.keys) > 0 {
+			usage.add(c)
+		}
+	}
+	if err := s.eachContent(ctx, add); err != nil {
 		return Usage{}, err
 	}
 	return *usage, nil
@@ -87,10 +115,19 @@ func (u *Usage) addToSandboxes(holders map[string]bool, size int64) {
 func sandboxesHolding(c content) map[string]bool {
 	holders := map[string]bool{}
 	for _, key := range c.keys {
-		if rest, inSandbox := strings.CutPrefix(key, sandboxesPrefix); inSandbox {
-			id, _, _ := strings.Cut(rest, "/")
+		if id := sandboxIDIn(key); id != "" {
 			holders[id] = true
 		}
 	}
 	return holders
+}
+
+// sandboxIDIn returns "" for a key that is under no sandbox's prefix.
+func sandboxIDIn(key string) string {
+	rest, inSandbox := strings.CutPrefix(key, sandboxesPrefix)
+	if !inSandbox {
+		return ""
+	}
+	id, _, _ := strings.Cut(rest, "/")
+	return id
 }

@@ -34,6 +34,8 @@ type Ask struct {
 	For     AskKind `json:"for"`
 	// Resume is the id to give the resume that a Wake starts.
 	Resume string `json:"resume,omitempty"`
+	// OwnsSandbox says that the operation is a user's, and has found the sandbox to be that user's.
+	OwnsSandbox bool `json:"owns_sandbox,omitempty"`
 }
 
 // Answer is an entity's reply to an [Ask].

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/api"
+	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -108,6 +109,8 @@ type Request struct {
 	Sandbox      string `json:"sandbox,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
 	Host         string `json:"host,omitempty"`
+	// By is the token that the request came with. It is left out for the workers' own, whose digests are released.
+	By records.Owner `json:"by,omitzero"`
 
 	Change     *Change `json:"change,omitempty"`
 	Prompt     Prompt  `json:"prompt,omitzero"`

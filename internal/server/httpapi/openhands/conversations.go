@@ -128,7 +128,7 @@ func (r routes) clear(ctx context.Context, in *ConversationCall) (appConversatio
 		return appConversation{}, err
 	}
 	call := in.call()
-	body := api.NewInputBody{Name: call.MadeUpName("thread-"), Parent: parent.ref.Conversation}
+	body := api.NewInputBody{Name: call.MadeUpName(ctx, "thread-"), Parent: parent.ref.Conversation}
 	outcome, err := r.service.NewConversation(ctx, call, parent.ref.Sandbox, body)
 	if err != nil {
 		return appConversation{}, err

@@ -65,14 +65,16 @@ func (r routes) start(ctx context.Context, in *startInput) (startTask, error) {
 	body := cmp.Or(in.Body, &startRequest{})
 	call := service.Call{RequestID: in.Key, Detach: true, Brief: true}
 	// The caller's key may have dots in it, which a task's id cannot.
-	call.RequestID = call.MadeUpName("start-")
+	call.RequestID = call.MadeUpName(ctx, "start-")
 	ref, err := r.startConversation(ctx, call, body)
 	if err != nil {
 		return startTask{}, err
 	}
 	if body.Message != nil {
 		promptCall := service.Call{RequestID: call.RequestID + "+prompt", Detach: true}
-		if _, err := r.service.Prompt(ctx, promptCall, ref, body.Message.text()); err != nil {
+		_, err := r.service.Prompt(ctx, promptCall, ref, body.Message.text())
+		// A user's prompt finds no sandbox if the creation has failed already, and the task says why that was.
+		if err != nil && sandbox.CodeOf(err) != sandbox.CodeNotFound {
 			return startTask{}, err
 		}
 	}
@@ -101,7 +103,7 @@ func (r routes) startConversation(ctx context.Context, call service.Call, body *
 	if err != nil {
 		return sandbox.Ref{}, err
 	}
-	ref := sandbox.Ref{Sandbox: name, Conversation: call.MadeUpName("thread-")}
+	ref := sandbox.Ref{Sandbox: name, Conversation: call.MadeUpName(ctx, "thread-")}
 	_, err = r.service.NewConversation(ctx, call, name, api.NewInputBody{
 		Name:          ref.Conversation,
 		Parent:        parent.ref.Conversation,
@@ -118,7 +120,8 @@ func (r routes) startSandbox(ctx context.Context, call service.Call, body *start
 	if gitHubName.MatchString(repository) {
 		repository = "https://github.com/" + repository
 	}
-	create := api.CreateInputBody{Name: call.MadeUpName("sandbox-"), Title: body.Title, Settings: body.Settings}
+	name := call.MadeUpName(ctx, "sandbox-")
+	create := api.CreateInputBody{Name: name, Title: body.Title, Settings: body.Settings}
 	create.Spec = body.Spec.Merge(sandbox.Spec{Model: body.Model, Repo: repository, Branch: body.Branch})
 	_, err := r.service.Create(ctx, call, create)
 	return sandbox.Ref{Sandbox: create.Name}, err

@@ -5,6 +5,7 @@ package route
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"reflect"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/respawn/respawn/internal/api"
-	"github.com/respawn/respawn/sandbox"
 )
 
 // JSONType is the content type of most answers.
@@ -50,7 +50,7 @@ func JSON[In, Out any](router huma.API, pattern, summary string, serve func(cont
 	huma.Register(router, Describe(router, pattern, summary), func(ctx context.Context, in *In) (*response[Out], error) {
 		out, err := serve(ctx, in)
 		if err != nil {
-			return nil, api.Failure{Cause: sandbox.Public(err)}
+			return nil, api.FailureOf(Explain(ctx, err))
 		}
 		return &response[Out]{Body: out}, nil
 	})
@@ -63,7 +63,7 @@ func Raw[In any](router huma.API, operation huma.Operation, serve func(http.Resp
 			r, w := humago.Unwrap(ctx)
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			if err := serve(w, r, in); err != nil {
-				Fail(w, err)
+				Fail(w, Explain(r.Context(), err))
 			}
 		}}, nil
 	})
@@ -81,6 +81,25 @@ func Respond[T any](w http.ResponseWriter, status int, body T) {
 
 // Fail answers with an error, and the status for its code.
 func Fail(w http.ResponseWriter, err error) {
-	failure := api.Failure{Cause: sandbox.Public(err)}
+	failure := api.FailureOf(err)
 	Respond(w, failure.GetStatus(), failure)
+}
+
+// Ended is the cause of a request's context that the server has ended, with the reason for its client.
+type Ended struct{ Reason error }
+
+func (e Ended) Error() string { return e.Reason.Error() }
+
+// WhyEnded returns the reason for which the server has ended a request, or nil if it has not.
+func WhyEnded(ctx context.Context) error {
+	ended, _ := errors.AsType[Ended](context.Cause(ctx))
+	return ended.Reason
+}
+
+// Explain returns err, unless the server has ended the request. Then that is what made it fail.
+func Explain(ctx context.Context, err error) error {
+	if reason := WhyEnded(ctx); reason != nil && err != nil {
+		return reason
+	}
+	return err
 }

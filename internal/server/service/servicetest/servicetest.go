@@ -22,6 +22,7 @@ import (
 	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/service"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -84,6 +85,7 @@ func New(t *testing.T) *Fixture {
 		Secrets:  resolver,
 		Engine:   local,
 		Fleet:    hosts,
+		Tokens:   &tokens.Registry{Bucket: bucket},
 		Log:      log,
 	}
 	return &Fixture{Service: underTest, Temporal: temporal, Runtime: runtime, t: t}
@@ -113,6 +115,22 @@ func (f *Fixture) AddSandbox(name string, edits ...func(*records.Sandbox)) recor
 	f.AddConversation(record, sandbox.MainConversation)
 	f.Runtime.States[record.Current.Container] = record.State
 	return record
+}
+
+// OwnedBy is an edit for [Fixture.AddSandbox], which gives the sandbox to a user.
+func OwnedBy(user string) func(*records.Sandbox) {
+	return func(record *records.Sandbox) {
+		record.Owner = records.Owner{Name: user, Restricted: true}
+		record.Settings.Spec = sandbox.Spec{Egress: &sandbox.Egress{}}.WithDefaults()
+	}
+}
+
+// AddToken makes a token, and returns its holder.
+func (f *Fixture) AddToken(spec sandbox.TokenSpec) tokens.Caller {
+	f.t.Helper()
+	made, err := f.CreateToken(f.t.Context(), spec)
+	require.NoError(f.t, err)
+	return tokens.Caller{Token: made.Token, Value: made.Value}
 }
 
 // InState is an edit for [Fixture.AddSandbox].
