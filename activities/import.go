@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/internal/agents/portable"
@@ -41,13 +42,35 @@ func (a *Activities) WriteImport(ctx context.Context, in steps.ImportInput) (imp
 	return imported, err
 }
 
+// loginFilesOf returns those of an agent's credentials that are files, and that its sandbox gets. They decide which
+// provider its sessions name. Behind the gateway, a sandbox gets only one that its spec names.
+func (a *Activities) loginFilesOf(
+	ctx context.Context, subject secrets.Subject, agent sandbox.Agent,
+) (map[string]string, error) {
+	files := map[string]string{}
+	for _, name := range agents.Credentials(agent) {
+		isGiven := subject.Spec.Egress == nil || slices.Contains(subject.Spec.Secrets, name)
+		if !agents.IsLoginFile(agent, name) || !isGiven {
+			continue
+		}
+		value, err := a.secrets.Find(ctx, subject, name)
+		if err != nil {
+			return nil, err
+		}
+		if value != "" {
+			files[name] = value
+		}
+	}
+	return files, nil
+}
+
 func (a *Activities) importSession(
 	ctx context.Context, in steps.ImportInput, subject secrets.Subject, session portable.Session,
 ) (steps.Imported, error) {
 	target := in.Target
 	conversation := target.Conversation
 	conversation.Agent = sandbox.Agent{Name: session.Agent}
-	credentials, err := a.secrets.Credentials(ctx, subject, conversation.Agent)
+	credentials, err := a.loginFilesOf(ctx, subject, conversation.Agent)
 	if err != nil {
 		return steps.Imported{}, err
 	}

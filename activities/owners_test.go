@@ -54,5 +54,5 @@ func TestAQuotaCountsTheUsersOtherSandboxes(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, steps.Quota{Max: 3, Used: 1}, quota)
 	_, err = f.ReadQuota(t.Context(), steps.QuotaInput{Owner: bob})
-	require.Equal(t, sandbox.CodeDenied, sandbox.CodeOf(err), "a user whose token is gone makes no sandbox")
+	require.Equal(t, sandbox.CodeConflict, sandbox.CodeOf(err), "a user whose token is gone makes no sandbox")
 }

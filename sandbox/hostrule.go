@@ -130,6 +130,9 @@ func (r HostRule) IsForEveryHost() bool { return r.name == EveryHost }
 // IsPrivate reports whether the rule names an address for which [IsPrivateAddress] holds.
 func (r HostRule) IsPrivate() bool { return r.IsForAddresses() && hasPrivateAddress(r.addresses) }
 
+// HasPort reports whether the rule is for one port alone.
+func (r HostRule) HasPort() bool { return r.port != 0 }
+
 // IsPlain reports whether a secret may go unencrypted to what the rule matches.
 func (r HostRule) IsPlain() bool { return r.plain }
 

@@ -53,6 +53,8 @@ func TestTeammatesShareAWorker(t *testing.T) {
 	require.NotContains(t, bob.ok("ls").stdout, "web")
 	require.Regexp(t, `web +alice`, viewer.ok("ls").stdout)
 
+	alice.sh("web", "ln -s /etc out")
+	viewer.exits(3, "cp", "web:out/passwd", "copied")
 	alice.ok("stop", "web")
 	require.Contains(t, viewer.ok("diff", "web", "--total").stdout, "+hers")
 	viewer.ok("cp", "web:notes", "copied")

@@ -28,7 +28,7 @@ func Fork(ctx workflow.Context, in wire.Input) (Outcome, error) {
 		if s.exists() && s.record.WasCreated() {
 			return inOrder(
 				s.refuseArchived, f.needFreeName, f.refuseWithSystem,
-				f.loadSource,
+				f.loadSource, f.refuseUsersCommand,
 				f.writeTurns,
 				f.setNotice,
 				f.saveInExistingSandbox,
@@ -71,6 +71,20 @@ func (f *fork) needFreeName() error {
 func (f *fork) refuseWithSystem() error {
 	if f.in.Origin.WithSystem {
 		return sandbox.CodeInvalid.Errorf("--with-system is for a fork into a new sandbox, and %q exists", f.in.Sandbox)
+	}
+	return nil
+}
+
+// takesFromUser reports whether an admin is forking what a user has made.
+func (f *fork) takesFromUser() bool { return f.source.Record.Owner.Restricted && !f.in.By.Restricted }
+
+// refuseUsersCommand keeps an agent that a user has defined from running among another's secrets and files.
+func (f *fork) refuseUsersCommand() error {
+	isInherited := len(f.conversation.Agent.Command) > 0 && f.in.Origin.Agent.IsZero()
+	if isInherited && f.takesFromUser() && f.record.Owner != f.source.Record.Owner {
+		return sandbox.CodeInvalid.Errorf(
+			"the agent of %s is a command of %s's, which would run in %q; name one with --agent",
+			f.in.Origin.From, f.source.Record.Owner, f.record.Name)
 	}
 	return nil
 }

@@ -18,6 +18,14 @@ func (f *fork) initSandbox() error {
 			return err
 		}
 	}
+	if f.takesFromUser() {
+		// The user chose where its secrets go, within its grants. The new sandbox has no such limits.
+		settings = settings.WithoutSecrets()
+		if !settings.Equal(f.source.Record.Settings) {
+			f.tellUser(fmt.Sprintf("the secrets and base URLs in %s's spec do not come along; give any that you trust "+
+				"its files with to: respawn set %s", f.source.Record.Owner, f.in.Sandbox))
+		}
+	}
 	f.initRecord(settings)
 	f.record.Install = f.source.Record.Install
 	f.record.HintedAtInstall = f.source.Record.HintedAtInstall

@@ -127,3 +127,40 @@ func TestAQuotaIsCheckedAgainOnceItsLockIsHeld(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAdminsForkOfAUsersSandboxSendsNoSecretWhereTheUserChose(t *testing.T) {
+	h := newHarness(t)
+	creating := by(alice, createRequest())
+	creating.Change.Spec = creating.Change.Spec.Merge(sandbox.Spec{
+		Env:     map[string]string{"ANTHROPIC_BASE_URL": "https://hers.test", "KEPT": "1"},
+		Secrets: []string{"INSIDE"},
+		Git:     sandbox.Git{TokenSecret: "GIT"},
+		Egress:  &sandbox.Egress{Allow: []string{"hers.test"}, Inject: map[string][]string{"KEY": {"hers.test"}}},
+	})
+	h.mustRun(creating)
+	h.mustRun(wire.Request{Op: wire.Fork, Sandbox: "own", Origin: fromMain, By: alice})
+	assert.Equal(t, h.record().Settings, h.sandboxes["own"].Settings)
+
+	outcome := h.mustRun(forkToNewSandbox)
+	spec := h.sandboxes["copy"].Settings.Spec
+	assert.Equal(t, map[string]string{"KEPT": "1"}, spec.Env)
+	assert.Equal(t, &sandbox.Egress{Allow: []string{"hers.test"}}, spec.Egress)
+	assert.Empty(t, spec.Secrets)
+	assert.Empty(t, spec.Git.TokenSecret)
+	assert.Contains(t, outcome.Notices[0], "do not come along")
+}
+
+func TestAUsersOwnAgentIsNotForkedIntoAnothersSandbox(t *testing.T) {
+	h := newHarness(t)
+	creating := by(alice, createRequest())
+	creating.Change.Spec.Agent = sandbox.Agent{Command: []string{"hers"}}
+	h.mustRun(creating)
+	admins := createRequest()
+	admins.Sandbox = "admins"
+	h.mustRun(admins)
+
+	forking := wire.Request{Op: wire.Fork, Sandbox: "admins", Conversation: "taken", Origin: fromMain}
+	assert.Contains(t, h.mustFail(forking).failure.Message, "name one with --agent")
+	forking.Origin.Agent = sandbox.Agent{Name: sandbox.Claude}
+	h.mustRun(forking)
+}

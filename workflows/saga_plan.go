@@ -53,7 +53,7 @@ func (s *saga) plan() error {
 	next := &s.record.Current
 	next.Workspace = cmp.Or(old.Workspace, next.Workspace)
 	if s.takesSecretsOut() {
-		s.tellUser("until now the agent could read the secrets that stay outside; change any that it may have copied")
+		s.tellUser("until now the agent could read secrets that are now kept out; change any that it may have copied")
 	} else {
 		next.StateVolume = cmp.Or(old.StateVolume, next.StateVolume)
 	}

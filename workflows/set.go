@@ -72,7 +72,7 @@ func (s *saga) applyEgress() error {
 	applying := s.onHost("Telling the gateway")
 	applying.ctx = s.cleanupCtx
 	if err := ignoreLostHost(do(applying, steps.ApplyEgress, s.record)); err != nil {
-		return withAftermath(sandbox.AsError(err), "the allowlist is stored, and holds from the sandbox's next turn or start")
+		return withAftermath(sandbox.AsError(err), "the allowlist is stored, and the gateway gets it once that is mended")
 	}
 	return nil
 }

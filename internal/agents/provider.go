@@ -34,6 +34,13 @@ func IsLoginFile(agent sandbox.Agent, credential string) bool {
 	return isFile
 }
 
+// GoesInside reports whether a sandbox behind the gateway gets a secret as it is. A spec may name its agent's key among
+// its secrets, and that still stays outside.
+func GoesInside(spec sandbox.Spec, secret string) bool {
+	isAgentsKey := slices.Contains(Credentials(spec.Agent), secret) && !IsLoginFile(spec.Agent, secret)
+	return slices.Contains(spec.Secrets, secret) && !isAgentsKey
+}
+
 // KeyGrants grants each built-in agent's API key for its provider alone.
 func KeyGrants() sandbox.Grants {
 	grants := sandbox.Grants{}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -185,4 +186,40 @@ func TestTheMachinesOwnAddressesAreKnownAsSuch(t *testing.T) {
 		}
 	}
 	require.False(t, isOwnAddress((&net.TCPAddr{IP: net.IP{127, 0, 0, 9}, Port: 1}).AddrPort()))
+}
+
+func TestAnAlertInFrontOfAHandshakeDoesNotHideItsName(t *testing.T) {
+	g := newRig(t).sandbox("web", "docs.example.com")
+	tunnel := g.tunnel("docs.example.com" + portOf(g.secure))
+	_, err := tunnel.Write([]byte{21, 3, 1, 0, 2, 1, 90})
+	require.NoError(t, err)
+	require.Error(t, tls.Client(tunnel, g.tlsConfig("evil.example.com")).HandshakeContext(t.Context()))
+	require.Contains(t, g.record(), "evil.example.com other_host")
+}
+
+func TestATunnelForPlainHTTPDoesNotCarryARequestForAnotherHost(t *testing.T) {
+	g := newRig(t).sandbox("web", "docs.example.com")
+	g.Private = nil // So nothing is sent to the machine's own port 80.
+	g.admit()
+	conn := g.tunnel("docs.example.com:80")
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: evil.test\r\n\r\n")
+	answer, _ := io.ReadAll(conn)
+	require.Contains(t, string(answer), "cannot ask for evil.test")
+	require.Equal(t, []string{"evil.test other_host"}, g.record())
+}
+
+func TestWhatTheGatewayHoldsOfAConnectionIsBounded(t *testing.T) {
+	g := newRig(t).sandbox("web", "docs.example.com")
+	require.Contains(t, g.get(g.http("docs.example.com"), "Cookie", strings.Repeat("a", 2*maxRequestHeaderBytes)), "431")
+
+	// This is the start of a hello of 60,000 bytes, one to a record.
+	hello := append([]byte{1, 0, 0xea, 0x60}, make([]byte, 50_000)...)
+	var records []byte
+	for _, b := range hello {
+		records = append(records, 22, 3, 1, 0, 1, b)
+	}
+	var kept bytes.Buffer
+	_, err := readServerName(readOnly{reader: bytes.NewReader(records)}, &kept)
+	require.Error(t, err)
+	require.LessOrEqual(t, kept.Len(), maxHelloBytes)
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/respawn/respawn/internal/gatewayapi"
+	"github.com/respawn/respawn/sandbox"
 )
 
 // box is a sandbox that has been admitted.
@@ -47,11 +49,16 @@ func (b *box) untrack(c *client) {
 
 // enforce puts a policy in force, also for the connections that are open.
 func (b *box) enforce(next *policy) {
-	b.policy.Store(next)
+	earlier := b.policy.Swap(next)
+	isGone := func(rule sandbox.HostRule) bool { return !slices.Contains(next.Private, rule) }
+	lostAnAddress := slices.ContainsFunc(earlier.Private, isGone)
+
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for c := range b.clients {
-		if !c.isAllowedBy(next) {
+		to := c.destination.Load()
+		isForbidden := to != nil && next.ruleFor(*to) == ""
+		if isForbidden || (lostAnAddress && c.reachedPrivate.Load()) {
 			c.disconnect()
 		}
 	}

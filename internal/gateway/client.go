@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"net/netip"
 	"sync/atomic"
 )
 
@@ -17,9 +16,9 @@ type client struct {
 	// direct and proxied carry its requests. They are its own, so that what they keep open is within its sandbox's limit.
 	direct, proxied *http.Transport
 
-	// A new policy is held against what the client was last allowed, and the last private address that it was led to.
+	// A new policy is held against what the client was last allowed, and whether it has been led to a private address.
 	destination    atomic.Pointer[destination]
-	privateAddress atomic.Pointer[netip.AddrPort]
+	reachedPrivate atomic.Bool
 }
 
 // serve acts as an HTTP proxy on a connection until that ends.
@@ -39,11 +38,3 @@ func (b *box) serve(conn net.Conn) {
 }
 
 func (c *client) policy() *policy { return c.box.policy.Load() }
-
-func (c *client) isAllowedBy(p *policy) bool {
-	if to := c.destination.Load(); to != nil && p.ruleFor(*to) == "" {
-		return false
-	}
-	address := c.privateAddress.Load()
-	return address == nil || p.allowsPrivate(*address)
-}

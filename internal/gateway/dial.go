@@ -53,7 +53,7 @@ func (c *client) dialDirect(ctx context.Context, to destination) (net.Conn, erro
 	if refused, isRefusal := asRefusal(err); isRefusal {
 		return nil, c.recordRefusal(refused)
 	}
-	c.recordAllowed(to)
+	c.recordAllowed(to, conn)
 	return conn, err
 }
 
@@ -66,7 +66,7 @@ func (c *client) checkForUpstream(ctx context.Context, to destination) error {
 			return c.recordRefusal(refused)
 		}
 	}
-	c.recordAllowed(to)
+	c.recordAllowed(to, nil)
 	return ctx.Err()
 }
 
@@ -76,11 +76,10 @@ func (c *client) checkAddress(to destination, address netip.AddrPort) error {
 	if !sandbox.IsPrivateAddress(address.Addr()) && !isOwnAddress(address) {
 		return nil
 	}
-	p := c.policy()
-	if !p.allowsPrivate(address) {
+	c.reachedPrivate.Store(true)
+	if p := c.policy(); !p.allowsPrivate(address) {
 		return p.refusePrivate(to, address)
 	}
-	c.privateAddress.Store(&address)
 	return nil
 }
 
@@ -96,10 +95,14 @@ func isOwnAddress(address netip.AddrPort) bool {
 	return source.AddrPort().Addr().Unmap() == address.Addr()
 }
 
-func (c *client) recordAllowed(to destination) {
+// recordAllowed takes the connection to the host itself, or nil if there is none.
+func (c *client) recordAllowed(to destination, conn net.Conn) {
 	connection := sandbox.Connection{Host: to.host, Port: to.port, Allowed: true, Rule: c.policy().ruleFor(to)}
-	if address := c.privateAddress.Load(); address != nil && address.Addr().String() != to.host {
-		connection.Address = address.Addr().String()
+	if conn != nil {
+		remote, _ := conn.RemoteAddr().(*net.TCPAddr)
+		if address := remote.AddrPort().Addr().Unmap(); sandbox.IsPrivateAddress(address) && address.String() != to.host {
+			connection.Address = address.String()
+		}
 	}
 	c.box.record.add(connection)
 }

@@ -79,7 +79,7 @@ func (c *client) newTransports() (direct, proxied *http.Transport) {
 		DisableCompression:     true,
 		MaxIdleConns:           2,
 		IdleConnTimeout:        time.Minute,
-		MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
 	}
 	direct = proxied.Clone()
 	direct.Proxy = nil

@@ -86,9 +86,11 @@ func (g *Gateway) list(_ context.Context, _ guestapi.None, _ io.Reader, output i
 	var admitted []gatewayapi.Admitted
 	g.mu.Lock()
 	for id, b := range g.byID {
+		inForce := b.policy.Load()
 		admitted = append(admitted, gatewayapi.Admitted{
 			SandboxID:      id,
-			User:           b.policy.Load().User,
+			User:           inForce.User,
+			Grants:         inForce.Grants,
 			LastConnection: b.record.lastTime(),
 		})
 	}

@@ -13,16 +13,22 @@ import (
 	"time"
 
 	"github.com/respawn/respawn/internal/duplex"
-	"github.com/respawn/respawn/internal/gatewayapi"
+	"github.com/respawn/respawn/sandbox"
 )
 
 // firstByteWait is how long a client gets to start TLS, on a port where it may be the server that speaks first.
 const firstByteWait = 2 * time.Second
 
-// intercept serves a tunnel to a host that gets a secret. What is not HTTP, such as SSH to that host, is tunnelled, and
-// gets none.
+// intercept serves a tunnel whose requests the gateway reads: one to a host that gets a secret, or one for plain HTTP.
+// What is not HTTP, such as SSH to that host, is tunnelled, and gets no secret.
 func (c *client) intercept(ctx context.Context, conn duplex.Buffered, to destination) {
-	if to.port != httpsPort {
+	var hosts []sandbox.HostRule
+	for _, secret := range c.policy().secretsFor(to) {
+		hosts = append(hosts, secret.Hosts...)
+	}
+	hosts = slices.DeleteFunc(hosts, func(host sandbox.HostRule) bool { return !to.matches(host) })
+
+	if !to.isWebPort() && !slices.ContainsFunc(hosts, sandbox.HostRule.HasPort) {
 		_ = conn.SetReadDeadline(time.Now().Add(firstByteWait))
 	}
 	isTLS := startsWithTLS(conn)
@@ -34,12 +40,11 @@ func (c *client) intercept(ctx context.Context, conn duplex.Buffered, to destina
 		}
 		c.forward(w, r, to, isTLS)
 	}
-	isPlain := func(secret gatewayapi.Secret) bool { return mayGoUnencrypted(secret, to) }
 
 	switch {
-	case isTLS:
+	case isTLS && len(hosts) > 0:
 		serveHTTP(ctx, c.endTLS(conn, to), forward)
-	case slices.ContainsFunc(c.policy().secretsFor(to), isPlain):
+	case !isTLS && (to.port == httpPort || slices.ContainsFunc(hosts, sandbox.HostRule.IsPlain)):
 		serveHTTP(ctx, conn, forward)
 	default:
 		if server, err := c.dial(ctx, to); err == nil {

@@ -34,6 +34,8 @@ func parseDestination(hostPort string, defaultPort uint16) (to destination, vali
 
 func (d destination) String() string { return net.JoinHostPort(d.host, strconv.Itoa(int(d.port))) }
 
+func (d destination) isWebPort() bool { return d.port == httpPort || d.port == httpsPort }
+
 func (d destination) matches(rule sandbox.HostRule) bool { return rule.Matches(d.host, d.port) }
 
 // policy is an admission that is in force. It never changes.

@@ -49,11 +49,12 @@ func (c *client) checkAllowed(to destination) error {
 
 // connect answers a CONNECT.
 func (c *client) connect(w http.ResponseWriter, r *http.Request, to destination) {
+	r.Header = nil // It would be kept for as long as the tunnel is.
 	if err := c.checkAllowed(to); err != nil {
 		c.failToConnect(w, r, to, err)
 		return
 	}
-	if len(c.policy().secretsFor(to)) > 0 {
+	if to.port == httpPort || len(c.policy().secretsFor(to)) > 0 {
 		if conn, err := openTunnel(w); err == nil {
 			c.intercept(r.Context(), conn, to)
 		}
@@ -74,7 +75,7 @@ func (c *client) connect(w http.ResponseWriter, r *http.Request, to destination)
 // its number. So where the client is sure to speak HTTP, the gateway answers as the host would.
 func (c *client) failToConnect(w http.ResponseWriter, r *http.Request, to destination, cause error) {
 	answer := func(w http.ResponseWriter, _ *http.Request) { fail(w, to, cause) }
-	if to.port != httpsPort && to.port != httpPort {
+	if !to.isWebPort() {
 		answer(w, r)
 		return
 	}

@@ -29,7 +29,7 @@ func (p *policy) refuseUnlisted(to destination) *refusal {
 		return p.refusePrivate(to, netip.AddrPortFrom(address, to.port))
 	}
 	rule := to.String()
-	if to.port == httpPort || to.port == httpsPort {
+	if to.isWebPort() {
 		rule = to.host
 	}
 	message := fmt.Sprintf("%s is not on this sandbox's allowlist. To allow it: %s", rule, p.commandToAllow(rule))

@@ -10,11 +10,14 @@ import (
 	"time"
 )
 
+// Headers are bounded tightly, since many short ones take twenty times their size once they are parsed.
 const (
-	maxHeaderBytes = 128 << 10
-	// idleTimeout frees the place of a connection on which nothing is asked.
-	idleTimeout = 5 * time.Minute
+	maxRequestHeaderBytes  = 16 << 10
+	maxResponseHeaderBytes = 32 << 10
 )
+
+// idleTimeout frees the place of a connection on which nothing is asked.
+const idleTimeout = 5 * time.Minute
 
 // quiet keeps a sandbox from filling the gateway's log with what net/http says of its mistakes.
 var quiet = log.New(io.Discard, "", 0)
@@ -36,7 +39,7 @@ func serveHTTP(ctx context.Context, conn net.Conn, handle http.HandlerFunc) {
 			}
 		},
 		BaseContext:                  func(net.Listener) context.Context { return ctx },
-		MaxHeaderBytes:               maxHeaderBytes,
+		MaxHeaderBytes:               maxRequestHeaderBytes,
 		ReadHeaderTimeout:            idleTimeout,
 		IdleTimeout:                  idleTimeout,
 		DisableGeneralOptionsHandler: true,

@@ -67,13 +67,19 @@ func (c *client) checkServerName(conn duplex.Buffered, to destination) (io.Reade
 	return io.MultiReader(&hello, conn), nil
 }
 
-// tlsHandshakeRecord is the first byte that a TLS client sends.
-const tlsHandshakeRecord = 0x16
+// A TLS record starts with its type. A client should begin with a handshake, but servers pass over an alert before it.
+const (
+	firstTLSRecordType = 20
+	lastTLSRecordType  = 23
+)
 
 func startsWithTLS(conn duplex.Buffered) bool {
 	first, err := conn.Reader.Peek(1)
-	return err == nil && first[0] == tlsHandshakeRecord
+	return err == nil && first[0] >= firstTLSRecordType && first[0] <= lastTLSRecordType
 }
+
+// maxHelloBytes bounds the copy of a hello, which could be spread over any number of records.
+const maxHelloBytes = 32 << 10
 
 var errHelloRead = errors.New("the client's hello has been read")
 
@@ -83,7 +89,7 @@ func readServerName(conn net.Conn, hello io.Writer) (name string, err error) {
 		name = info.ServerName
 		return nil, errHelloRead
 	}}
-	listening := readOnly{Conn: conn, reader: io.TeeReader(conn, hello)}
+	listening := readOnly{Conn: conn, reader: io.TeeReader(io.LimitReader(conn, maxHelloBytes), hello)}
 	err = tls.Server(listening, config).HandshakeContext(context.Background())
 	if errors.Is(err, errHelloRead) {
 		return name, nil

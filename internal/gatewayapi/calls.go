@@ -41,8 +41,9 @@ type Admission struct {
 	SandboxID string `json:"sandbox_id"`
 	// Sandbox is its name, for the commands in refusals.
 	Sandbox string `json:"sandbox"`
-	// User is the token whose grants the admission rests on, if it does.
-	User string `json:"user"`
+	// User is the token whose Grants the admission rests on, if it does.
+	User   string         `json:"user"`
+	Grants sandbox.Grants `json:"grants"`
 	// Revision orders a sandbox's admissions. One that is lower than the one in force is passed over.
 	Revision int64    `json:"revision"`
 	Identity Identity `json:"identity"`
@@ -62,8 +63,9 @@ type Secret struct {
 
 // Admitted is a sandbox that a gateway lets through.
 type Admitted struct {
-	SandboxID string `json:"sandbox_id"`
-	User      string `json:"user"`
+	SandboxID string         `json:"sandbox_id"`
+	User      string         `json:"user"`
+	Grants    sandbox.Grants `json:"grants"`
 	// LastConnection is the time of the newest one on record.
 	LastConnection time.Time `json:"last_connection"`
 }

@@ -25,7 +25,7 @@ const (
 )
 
 // MaxConnections is how many one sandbox may have open.
-const MaxConnections = 512
+const MaxConnections = 256
 
 var (
 	errNotAdmitted = errors.New("no worker has admitted this sandbox to it, or its owner's token is no longer good")

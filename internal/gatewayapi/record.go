@@ -7,11 +7,12 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// A sandbox's record has its newest RecentConnections. Of the older ones it has the newest of each kind, so that a
-// flood to one host cannot wash out the others, up to MaxRecorded in all.
+// A sandbox's record has its newest RecentConnections. Of the older ones it has the newest of each kind, up to
+// OlderKinds that were allowed and as many that were refused. So no flood of refusals washes out where it has been.
 const (
 	RecentConnections = 1000
-	MaxRecorded       = 2000
+	OlderKinds        = 500
+	MaxRecorded       = RecentConnections + 2*OlderKinds
 )
 
 // MergeRecords returns one record, oldest first and within its bounds, of several that may overlap.
@@ -24,12 +25,17 @@ func MergeRecords(records ...[]sandbox.Connection) []sandbox.Connection {
 
 	var kept []sandbox.Connection
 	seen := map[sandbox.Connection]bool{}
-	for _, connection := range all {
+	olderByAllowed := map[bool]int{}
+	for i, connection := range all {
 		kind := kindOf(connection)
-		if len(kept) < RecentConnections || (!seen[kind] && len(kept) < MaxRecorded) {
-			kept = append(kept, connection)
-			seen[kind] = true
+		if i >= RecentConnections {
+			if seen[kind] || olderByAllowed[kind.Allowed] == OlderKinds {
+				continue
+			}
+			olderByAllowed[kind.Allowed]++
 		}
+		kept = append(kept, connection)
+		seen[kind] = true
 	}
 	slices.Reverse(kept)
 	return kept

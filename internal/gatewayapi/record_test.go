@@ -34,7 +34,10 @@ func TestAFloodToOneHostDoesNotWashOutTheOthers(t *testing.T) {
 	require.Equal(t, flood[len(flood)-gatewayapi.RecentConnections:], merged[5:])
 }
 
-func TestARecordIsBoundedHoweverManyHostsItHas(t *testing.T) {
+func TestARecordIsBoundedAndRefusalsDoNotWashOutWhatWasAllowed(t *testing.T) {
 	all := connections(0, 5000, distinct)
-	require.Equal(t, all[len(all)-gatewayapi.MaxRecorded:], gatewayapi.MergeRecords(all))
+	all[0].Allowed = true
+	merged := gatewayapi.MergeRecords(all)
+	require.Equal(t, all[0], merged[0])
+	require.Equal(t, all[len(all)-gatewayapi.RecentConnections-gatewayapi.OlderKinds:], merged[1:])
 }

@@ -27,6 +27,8 @@ type Plan struct {
 	Inside []string
 	// Withheld says, by the name of an agent's credential, why the sandbox gets nothing for it.
 	Withheld map[string]string
+	// Grants are those that a user's plan rests on.
+	Grants sandbox.Grants
 }
 
 // ForAdmin returns the plan for a valid spec with egress, whose conversations may run other agents than its own.
@@ -55,10 +57,11 @@ func newPlan(spec sandbox.Spec, others []sandbox.Agent, maySend permit) (Plan, e
 	if err := plan.addAllowlist(spec.Egress.Allow); err != nil {
 		return Plan{}, err
 	}
-	// A spec may name its agent's key among its secrets, and that still stays outside.
-	plan.Inside = slices.DeleteFunc(slices.Clone(spec.Secrets), func(name string) bool {
-		return slices.Contains(agents.Credentials(spec.Agent), name) && !agents.IsLoginFile(spec.Agent, name)
-	})
+	for _, name := range spec.Secrets {
+		if agents.GoesInside(spec, name) {
+			plan.Inside = append(plan.Inside, name)
+		}
+	}
 	return plan, nil
 }
 

@@ -27,6 +27,7 @@ func ForUser(spec sandbox.Spec, grants sandbox.Grants, others ...sandbox.Agent) 
 	if err != nil {
 		return Plan{}, err
 	}
+	plan.Grants = grants
 	plan.Private = user.addresses()
 	if err := checkNotPrivate(spec, plan); err != nil {
 		return Plan{}, err

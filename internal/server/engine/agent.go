@@ -112,8 +112,7 @@ func (e *Engine) agentCredentials(
 	if err := e.admit(ctx, record, agent); err != nil {
 		return nil, err
 	}
-	given, _, err := e.credentialsBehindGateway(ctx, record, agent)
-	return given, err
+	return e.credentialsBehindGateway(ctx, record, agent)
 }
 
 // startAgent makes a call that starts an agent, and hands over the user's configuration if the guest asks for it.

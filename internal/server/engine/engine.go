@@ -34,7 +34,7 @@ type Engine struct {
 	Secrets secrets.Resolver
 	// Token is the workers' own, from which keys are derived.
 	Token string
-	// Grants returns those of the token with a name. It fails with [sandbox.CodeDenied] if that is gone or has expired.
+	// Grants returns those of the token with a name. It fails with [sandbox.CodeConflict] if that is gone or has expired.
 	Grants func(ctx context.Context, token string) (sandbox.Grants, error)
 	Log    *slog.Logger
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/pem"
+	"errors"
 	"maps"
 	"slices"
 
@@ -33,10 +34,6 @@ func (e *Engine) planEgress(ctx context.Context, record records.Sandbox, others 
 		return egress.ForAdmin(record.Settings.Spec, others...)
 	}
 	grants, err := e.Grants(ctx, record.Owner.Name)
-	if sandbox.CodeOf(err) == sandbox.CodeDenied {
-		return egress.Plan{}, sandbox.CodeConflict.Errorf("sandbox %q belongs to the token %q, which has expired or been "+
-			"removed; create a token of that name, or go on with: respawn fork %[1]s NEWBOX", record.Name, record.Owner.Name)
-	}
 	if err != nil {
 		return egress.Plan{}, err
 	}
@@ -81,6 +78,7 @@ func (e *Engine) admissionOf(
 	admission := gatewayapi.Admission{SandboxID: record.ID, Sandbox: record.Name, Allow: plan.Allow, Private: plan.Private}
 	if record.Owner.Restricted {
 		admission.User = record.Owner.Name
+		admission.Grants = plan.Grants
 	}
 	if admission.Identity, err = e.identityOf(ctx, record); err != nil {
 		return gatewayapi.Admission{}, err
@@ -172,12 +170,21 @@ func (e *Engine) CheckEgress(ctx context.Context, record records.Sandbox) error 
 	return err
 }
 
-// ApplyEgress puts a sandbox's rules in force, if its container has processes.
+// ApplyEgress puts a sandbox's rules in force, if its container has processes. If that fails, the old ones must not
+// stay. So the sandbox is dismissed, and [Engine.KeepGateway] admits it when it can.
 func (e *Engine) ApplyEgress(ctx context.Context, record records.Sandbox) error {
 	if live, err := e.hasProcesses(ctx, record); !live {
 		return err
 	}
-	return e.admit(ctx, record)
+	err := e.admit(ctx, record)
+	if err != nil {
+		e.trySaveConnections(ctx, record)
+		for _, gateway := range e.Gateways.Connected() {
+			_, dismissErr := runtimes.CallGateway(ctx, gateway, gatewayapi.Dismiss, gatewayapi.Dismissal{SandboxID: record.ID})
+			err = errors.Join(err, dismissErr)
+		}
+	}
+	return err
 }
 
 func (e *Engine) hasProcesses(ctx context.Context, record records.Sandbox) (bool, error) {

@@ -4,7 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/respawn/respawn/internal/gatewayapi"
 	"github.com/respawn/respawn/internal/guestapi"
@@ -19,14 +26,15 @@ const (
 	upkeepInterval = 3 * time.Second
 	// minUpkeepInterval keeps a gateway that dies as it starts from being replaced without pause.
 	minUpkeepInterval = 200 * time.Millisecond
+	// parallelUpkeep is how many sandboxes are stored at a time, and how many admitted.
+	parallelUpkeep = 16
 )
 
 // KeepGateway runs until ctx ends. It replaces a gateway that has died, and sees that each gateway has just the
 // sandboxes that have processes here.
 func (e *Engine) KeepGateway(ctx context.Context) {
-	upkeep := gatewayUpkeep{Engine: e, saved: map[string]time.Time{}}
+	upkeep := &gatewayUpkeep{Engine: e, readmitting: semaphore.NewWeighted(parallelUpkeep)}
 	e.gatewayInUse.Store(true) // An earlier worker may have left sandboxes behind it.
-	lastProblem := ""
 	for pace.Sleep(ctx, minUpkeepInterval) == nil {
 		// In a pool, another replica may have started such a sandbox.
 		if e.gatewayInUse.Swap(false) || e.Pool != nil {
@@ -34,10 +42,7 @@ func (e *Engine) KeepGateway(ctx context.Context) {
 			if err != nil {
 				e.gatewayInUse.Store(true)
 			}
-			if problem := fmt.Sprint(err); problem != lastProblem {
-				lastProblem = problem
-				upkeep.log(ctx, err)
-			}
+			upkeep.report(ctx, "", err)
 		}
 		select {
 		case <-time.After(upkeepInterval):
@@ -49,16 +54,24 @@ func (e *Engine) KeepGateway(ctx context.Context) {
 
 type gatewayUpkeep struct {
 	*Engine
-	// saved has, by a sandbox's id, the time of its last connection that this worker has stored.
-	saved map[string]time.Time
+	// saved has, by a sandbox's id, the time.Time of its last connection that this worker has stored.
+	saved sync.Map
+	// problems has, by a sandbox's id or "", the text of the error that was last logged.
+	problems sync.Map
+	// readmissions lets each sandbox have one under way at each gateway, and readmitting bounds them all.
+	readmissions singleflight.Group
+	readmitting  *semaphore.Weighted
 
 	// needed has the ids of the sandboxes that had processes behind the gateway at listedAt.
 	needed   map[string]bool
 	listedAt time.Time
 }
 
-func (u *gatewayUpkeep) log(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && !runtimes.IsOutage(err) {
+// report logs an error unless it is the one that the subject had last time.
+func (u *gatewayUpkeep) report(ctx context.Context, subject string, err error) {
+	if err == nil || ctx.Err() != nil || runtimes.IsOutage(err) {
+		u.problems.Delete(subject)
+	} else if earlier, _ := u.problems.Swap(subject, err.Error()); earlier != err.Error() {
 		u.Log.Warn("cannot keep the gateway up to date", "error", err)
 	}
 }
@@ -85,51 +98,67 @@ func (u *gatewayUpkeep) run(ctx context.Context) error {
 	return err
 }
 
-// tend goes on after a failure, so that one sandbox's does not keep the others out.
 func (u *gatewayUpkeep) tend(ctx context.Context, gateway *guestapi.Client) error {
 	admitted, err := runtimes.ReadGateway[[]gatewayapi.Admitted](ctx, gateway, gatewayapi.List, guestapi.None{})
 	if err != nil {
 		return err
 	}
-	isAdmitted := map[string]bool{}
+	missing := maps.Clone(u.needed)
+	var tending errgroup.Group
+	tending.SetLimit(parallelUpkeep)
 	for _, box := range admitted {
-		isAdmitted[box.SandboxID] = true
+		delete(missing, box.SandboxID)
 		u.gatewayInUse.Store(true)
-		err = errors.Join(err, u.tendAdmitted(ctx, gateway, box))
+		tending.Go(func() error { return u.tendAdmitted(ctx, gateway, box) })
 	}
-	for id := range u.needed {
-		if !isAdmitted[id] {
-			err = errors.Join(err, u.readmit(ctx, gateway, id))
-		}
+	for id := range missing {
+		u.beginReadmission(ctx, gateway, id)
 	}
-	return err
+	return tending.Wait()
 }
 
-// tendAdmitted stores a sandbox's new connections, and dismisses it if it has no more use for the gateway, or no right.
+// tendAdmitted stores a sandbox's new connections, and dismisses it if it has no more use for the gateway, or its
+// owner's grants have changed.
 func (u *gatewayUpkeep) tendAdmitted(ctx context.Context, gateway *guestapi.Client, box gatewayapi.Admitted) error {
 	var saveErr error
-	if box.LastConnection.After(u.saved[box.SandboxID]) {
+	if saved, _ := u.saved.Load(box.SandboxID); saved != box.LastConnection {
 		if saveErr = u.saveConnectionsOf(ctx, gateway, box.SandboxID); saveErr == nil {
-			u.saved[box.SandboxID] = box.LastConnection
+			u.saved.Store(box.SandboxID, box.LastConnection)
 		}
 	}
 	isOver := !u.needed[box.SandboxID] && saveErr == nil
-	if !isOver && !u.isRevoked(ctx, box.User) {
+	if !isOver && !u.hasLostGrants(ctx, box) {
 		return saveErr
 	}
-	delete(u.saved, box.SandboxID)
+	u.saved.Delete(box.SandboxID)
 	dismissal := gatewayapi.Dismissal{SandboxID: box.SandboxID, Ago: time.Since(u.listedAt)}
 	_, err := runtimes.CallGateway(ctx, gateway, gatewayapi.Dismiss, dismissal)
 	return errors.Join(saveErr, err)
 }
 
-// isRevoked is false while the bucket cannot be read, since turns go on through an outage.
-func (u *gatewayUpkeep) isRevoked(ctx context.Context, user string) bool {
-	if user == "" {
+// hasLostGrants reports whether a user's token is gone, or has been replaced by one with other grants. It is false
+// while the bucket cannot be read, since turns go on through an outage.
+func (u *gatewayUpkeep) hasLostGrants(ctx context.Context, box gatewayapi.Admitted) bool {
+	if box.User == "" {
 		return false
 	}
-	_, err := u.Grants(ctx, user)
-	return sandbox.CodeOf(err) == sandbox.CodeDenied
+	grants, err := u.Grants(ctx, box.User)
+	if err != nil {
+		return sandbox.CodeOf(err) == sandbox.CodeConflict
+	}
+	return !maps.EqualFunc(grants, box.Grants, slices.Equal)
+}
+
+// beginReadmission does not wait, so that one sandbox's slow secret command holds up no other's admission or dismissal.
+func (u *gatewayUpkeep) beginReadmission(ctx context.Context, gateway *guestapi.Client, sandboxID string) {
+	u.readmissions.DoChan(fmt.Sprintf("%p %s", gateway, sandboxID), func() (any, error) {
+		if err := u.readmitting.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer u.readmitting.Release(1)
+		u.report(ctx, sandboxID, u.readmit(ctx, gateway, sandboxID))
+		return nil, nil
+	})
 }
 
 // readmit goes by the bucket's record. Its admission has the lowest revision, so that an operation's outranks it.

@@ -1,14 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/egress"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -28,7 +29,7 @@ func (e *Engine) configBehindGateway(ctx context.Context, record records.Sandbox
 	if err != nil {
 		return guestapi.Config{}, err
 	}
-	credentials, _, err := e.credentialsBehindGateway(ctx, record, spec.Agent)
+	credentials, err := e.credentialsBehindGateway(ctx, record, spec.Agent)
 	if err != nil {
 		return guestapi.Config{}, err
 	}
@@ -56,45 +57,45 @@ func (e *Engine) configBehindGateway(ctx context.Context, record records.Sandbox
 	return config, err
 }
 
-// credentialsBehindGateway returns what an agent is to log in with, and why each of its other credentials that is set
-// was withheld.
+// credentialsBehindGateway returns what an agent is to log in with. It looks up no credential that the plan withholds.
 func (e *Engine) credentialsBehindGateway(
 	ctx context.Context, record records.Sandbox, agent sandbox.Agent,
-) (given map[string]string, withheld []string, err error) {
+) (map[string]string, error) {
 	plan, err := e.planEgress(ctx, record, agent)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	identity, err := e.identityOf(ctx, record)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	values, err := e.Secrets.Credentials(ctx, secretsSubject(record), agent)
-	if err != nil {
-		return nil, nil, err
-	}
-	given = map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
+	given := map[string]string{}
+	for _, name := range agents.Credentials(agent) {
+		isOutside := len(plan.Outside[name]) > 0 && !agents.IsLoginFile(agent, name)
+		if !isOutside && !slices.Contains(plan.Inside, name) {
+			continue
+		}
+		value, err := e.Secrets.Find(ctx, secretsSubject(record), name)
 		switch {
-		case len(plan.Outside[name]) > 0 && !agents.IsLoginFile(agent, name):
+		case err != nil:
+			return nil, err
+		case value != "" && isOutside:
 			given[name] = identity.Placeholder(name)
-		case slices.Contains(plan.Inside, name):
-			given[name] = values[name]
-		default:
-			withheld = append(withheld, fmt.Sprintf("%s is not used, as %s", name, plan.Withheld[name]))
+		case value != "":
+			given[name] = value
 		}
 	}
-	return given, withheld, nil
+	return given, nil
 }
 
-// gatewayNotices tells the user of each secret that does not stay outside, and of a login that cannot work.
+// gatewayNotices tells the user of each secret that does not stay outside, and of an agent that has no login.
 func (e *Engine) gatewayNotices(ctx context.Context, record records.Sandbox) ([]string, error) {
 	spec := record.Settings.Spec
 	plan, err := e.planEgress(ctx, record)
 	if err != nil {
 		return nil, err
 	}
-	given, withheld, err := e.credentialsBehindGateway(ctx, record, spec.Agent)
+	given, err := e.credentialsBehindGateway(ctx, record, spec.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -102,13 +103,28 @@ func (e *Engine) gatewayNotices(ctx context.Context, record records.Sandbox) ([]
 	inside := plan.Inside
 	if key := agents.ProviderOf(spec.Agent).Key; spec.Env[key] != "" && given[key] == "" {
 		inside = append(slices.Clip(inside), key)
-	} else if len(given) == 0 && len(withheld) > 0 {
-		notices = append(notices,
-			fmt.Sprintf("%s has no login behind the gateway: %s", spec.Agent, strings.Join(withheld, "; ")))
+	} else if key != "" && len(given) == 0 {
+		notices = append(notices, fmt.Sprintf("%s has no login: %s", spec.Agent, e.whyNoLogin(ctx, record, plan)))
 	}
 	if len(inside) > 0 {
 		notices = append(notices, fmt.Sprintf("the agent can read %s; a secret that is sent in a header can stay outside, "+
 			"with --inject NAME=HOST", strings.Join(inside, ", ")))
 	}
 	return notices, nil
+}
+
+// whyNoLogin does not tell a user which secrets the worker has, or where.
+func (e *Engine) whyNoLogin(ctx context.Context, record records.Sandbox, plan egress.Plan) string {
+	agent := record.Settings.Spec.Agent
+	key := agents.ProviderOf(agent).Key
+	if record.Owner.Restricted {
+		return cmp.Or(plan.Withheld[key], "the worker has no "+key)
+	}
+	for _, name := range agents.Credentials(agent) {
+		// One that cannot be looked up is as good as not set.
+		if value, _ := e.Secrets.Find(ctx, secretsSubject(record), name); value != "" {
+			return fmt.Sprintf("%s is not used behind the gateway, as %s", name, plan.Withheld[name])
+		}
+	}
+	return fmt.Sprintf("add %s to %s", key, e.Secrets.File)
 }

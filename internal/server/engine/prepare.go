@@ -81,23 +81,20 @@ func (e *Engine) prepareImage(
 
 // loginNotices tells the user if the sandbox's agent needs a login and has none, or a secret does not stay outside.
 func (e *Engine) loginNotices(ctx context.Context, record records.Sandbox) ([]string, error) {
+	if isBehindGateway(record) {
+		return e.gatewayNotices(ctx, record)
+	}
 	spec := record.Settings.Spec
 	credentials, err := e.Secrets.Credentials(ctx, secretsSubject(record), spec.Agent)
 	if err != nil {
 		return nil, err
 	}
 	variables := agents.Credentials(spec.Agent)
-	var notices []string
-	if isBehindGateway(record) {
-		if notices, err = e.gatewayNotices(ctx, record); err != nil {
-			return nil, err
-		}
-	}
 	if len(variables) == 0 || len(credentials) > 0 || spec.Env[variables[0]] != "" {
-		return notices, nil
+		return nil, nil
 	}
 	notice := fmt.Sprintf("%s has no login: add %s to %s", spec.Agent, strings.Join(variables, " or "), e.Secrets.File)
-	return append(notices, notice), nil
+	return []string{notice}, nil
 }
 
 // GuestConfig returns the environment of a sandbox, with its secrets as they are now.

@@ -263,7 +263,7 @@ func TestOnlyAnAdminIsToldWhereTemporalIs(t *testing.T) {
 func TestAViewerCopiesOnlyFromTheWorkspace(t *testing.T) {
 	t.Parallel()
 	m := newTeam(t)
-	for _, path := range []string{"/proc/1/environ", "../../etc", "/workspace/link/../x", "/workspace-other", "/"} {
+	for _, path := range []string{"/proc/1/environ", "../../etc", "/workspace-other", "/"} {
 		got := m.sendAs(m.tokens["viewer"], "GET /api/v1/sandboxes/web/files?path="+path, "")
 		assert.Equal(t, http.StatusForbidden, got.status, path)
 	}

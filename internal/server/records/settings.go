@@ -3,8 +3,10 @@ package records
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 
+	"github.com/respawn/respawn/internal/agents"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -58,14 +60,14 @@ func (r Sandbox) WithWanted(wanted Settings) Sandbox {
 
 	r.PendingFailed = false
 	r.Pending = nil
-	if !r.Settings.equal(wanted) {
+	if !r.Settings.Equal(wanted) {
 		r.Pending = &wanted
 	}
 	return r
 }
 
-// equal compares settings as they are stored, so an empty map or list equals a nil one.
-func (s Settings) equal(other Settings) bool {
+// Equal compares settings as they are stored, so an empty map or list equals a nil one.
+func (s Settings) Equal(other Settings) bool {
 	// Both have passed Validate, which encodes them, so there is no error.
 	encoded, _ := json.Marshal(s)
 	otherEncoded, _ := json.Marshal(other)
@@ -77,13 +79,29 @@ func (s Settings) SameRepo(other Settings) bool {
 	return s.Spec.Repo == other.Spec.Repo && s.Spec.Branch == other.Spec.Branch && s.Repo == other.Repo
 }
 
-// KeepsOutMoreThan reports whether the settings keep a secret outside that a container on earlier ones has had.
+// KeepsOutMoreThan reports whether the settings keep a secret out of a sandbox behind the gateway that a container on
+// earlier ones has had.
 func (s Settings) KeepsOutMoreThan(earlier Settings) bool {
 	if s.Spec.Egress == nil {
 		return false
 	}
-	isInjected := func(name string) bool { return len(s.Spec.Egress.Inject[name]) > 0 }
-	return earlier.Spec.Egress == nil || slices.ContainsFunc(earlier.Spec.Secrets, isInjected)
+	wasInside := func(name string) bool { return agents.GoesInside(earlier.Spec, name) }
+	isTakenOut := func(name string) bool { return wasInside(name) && !agents.GoesInside(s.Spec, name) }
+	return earlier.Spec.Egress == nil || slices.ContainsFunc(earlier.Spec.Secrets, isTakenOut)
+}
+
+// WithoutSecrets returns settings that ask for no secret, and send the agents' keys to their own providers.
+func (s Settings) WithoutSecrets() Settings {
+	s.Spec.Secrets = nil
+	s.Spec.Git.TokenSecret = ""
+	if s.Spec.Egress != nil {
+		s.Spec.Egress = &sandbox.Egress{Allow: s.Spec.Egress.Allow}
+	}
+	s.Spec.Env = maps.Clone(s.Spec.Env)
+	for _, name := range sandbox.BuiltInAgents() {
+		delete(s.Spec.Env, agents.ProviderOf(sandbox.Agent{Name: name}).URLEnv)
+	}
+	return s
 }
 
 // ApplyWith names the command that applies all of the pending settings, if there are any.

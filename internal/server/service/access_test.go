@@ -158,12 +158,12 @@ func TestAUsersTextIsMaskedForItsGrantsAlone(t *testing.T) {
 	}
 }
 
-func TestTheSecretCommandIsAskedOnlyForAUsersGrantsAndIsToldTheOwner(t *testing.T) {
+func TestAUsersTextIsMaskedOnlyWithSecretsThatItMayRead(t *testing.T) {
 	t.Parallel()
 	f := servicetest.New(t)
 	asked := t.TempDir() + "/asked"
 	f.Secrets.Command = `echo "$SANDBOX_OWNER $SECRET_NAME" >> ` + asked
-	spec := sandbox.TokenSpec{Name: "bob", Secrets: sandbox.Grants{"GRANTED": nil}, NoAgentKeys: true}
+	spec := sandbox.TokenSpec{Name: "bob", Secrets: sandbox.Grants{"GRANTED": nil, "OUTSIDE": {"api.example.com"}}}
 	bob := tokens.WithCaller(t.Context(), f.AddToken(spec))
 	creating := func(secret string) api.CreateInputBody {
 		return api.CreateInputBody{Title: "A title", Settings: api.Settings{Spec: sandbox.Spec{Secrets: []string{secret}}}}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/respawn/respawn/internal/api"
@@ -30,13 +29,13 @@ func (s *Service) CopyIn(ctx context.Context, name string, to guestapi.CopyInput
 
 // CopyOut writes a path of a sandbox as a tar. From one that is not running, it reads the newest checkpoint.
 func (s *Service) CopyOut(ctx context.Context, w io.Writer, name, source string) error {
-	// The rest of a running container has its secrets, as in /proc and the agents' logins.
-	if tokens.CallerOf(ctx).IsViewer() && !isPlainlyInWorkspace(source) {
-		return api.Forbidden("a viewer's token reads only what is under " + sandbox.WorkspaceDir + ", by a path with no ..")
-	}
 	record, err := s.find(ctx, name)
 	if err != nil {
 		return err
+	}
+	// A running container has secrets outside its workspace, and a link in that can lead to them.
+	if tokens.CallerOf(ctx).IsViewer() {
+		return s.copyFromCheckpoint(ctx, w, record, source)
 	}
 	if err := s.checkContainerHost(ctx, record); err != nil {
 		return err
@@ -59,20 +58,15 @@ func (s *Service) CopyOut(ctx context.Context, w io.Writer, name, source string)
 	return s.copyFromCheckpoint(ctx, w, record, source)
 }
 
-// isPlainlyInWorkspace is false for a path with "..", which after a link may lead anywhere.
-func isPlainlyInWorkspace(source string) bool {
-	if slices.Contains(strings.Split(source, "/"), "..") {
-		return false
-	}
-	return !path.IsAbs(source) || strings.HasPrefix(path.Clean(source)+"/", sandbox.WorkspaceDir+"/")
-}
-
 func (s *Service) copyFromCheckpoint(ctx context.Context, w io.Writer, record records.Sandbox, source string) error {
 	absolute := path.Clean(source)
 	if !path.IsAbs(source) {
 		absolute = path.Join(sandbox.ProjectDir, source)
 	}
 	relative, inWorkspace := strings.CutPrefix(absolute+"/", sandbox.WorkspaceDir+"/")
+	if !inWorkspace && tokens.CallerOf(ctx).IsViewer() {
+		return api.Forbidden("a viewer's token reads only checkpoints, which have " + sandbox.WorkspaceDir)
+	}
 	if !inWorkspace {
 		return sandbox.CodeConflict.Errorf(
 			"sandbox %q is not running, and a checkpoint has only %s", record.Name, sandbox.WorkspaceDir)

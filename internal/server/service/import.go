@@ -22,7 +22,7 @@ func (s *Service) UploadSession(ctx context.Context, name string, bundle io.Read
 	if err != nil {
 		return api.Uploaded{}, err
 	}
-	// The session may be of an agent that no conversation runs yet. A user's masks have all that it was granted.
+	// The session may be of an agent that no conversation runs yet. A user's masks have all that it may read.
 	if !tokens.CallerOf(ctx).IsUser() {
 		masks = masks.With(s.anyLogin(ctx, subjectOf(record))...)
 	}

@@ -81,7 +81,7 @@ func (s *Service) masksFor(ctx context.Context, name string, to destination) (ma
 	return mask.Set{}.With(values...), nil
 }
 
-// masksForUser returns all the secrets that the caller was granted, and no other. The record is that of the sandbox
+// masksForUser returns the secrets that the caller may read, and no other. The record is that of the sandbox
 // with the name, if there is one.
 func (s *Service) masksForUser(
 	ctx context.Context, name string, record *records.Sandbox, to destination,

@@ -179,7 +179,15 @@ func (s *Service) runAside(ctx context.Context, request wire.Request) error {
 func (s *Service) describe(ctx context.Context, workflowID string) (dispatch.Progress, error) {
 	progress, err := s.Temporal.Describe(ctx, workflowID)
 	if err != nil {
-		return progress, sandbox.CodeUnavailable.Errorf("Temporal cannot be reached: %v", err)
+		return progress, errUnavailable(ctx, "Temporal cannot be reached", err)
 	}
 	return progress, nil
+}
+
+// errUnavailable gives the cause to an admin alone, since it may have the address of Temporal or the bucket.
+func errUnavailable(ctx context.Context, what string, cause error) error {
+	if !tokens.CallerOf(ctx).IsAdmin() {
+		return sandbox.CodeUnavailable.Errorf("%s", what)
+	}
+	return sandbox.CodeUnavailable.Errorf("%s: %v", what, cause)
 }

@@ -25,7 +25,7 @@ func (s *Service) Wait(
 	for {
 		conversations, err := s.lookAtAll(ctx, refs)
 		if err != nil && sandbox.CodeOf(err) == "" {
-			return nil, sandbox.CodeUnavailable.Errorf("cannot tell whether a turn is under way: %v", err)
+			return nil, errUnavailable(ctx, "cannot tell whether a turn is under way", err)
 		}
 		if err != nil || api.IsWaitOver(conversations, forAny) || time.Now().After(deadline) {
 			return conversations, err

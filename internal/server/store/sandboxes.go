@@ -100,7 +100,10 @@ func (s *Store) Erase(ctx context.Context, record records.Sandbox, uploadedBefor
 	if err := s.Ping(ctx); err != nil {
 		return err
 	}
-	isOldUpload := func(o object) bool { return o.modified.Before(uploadedBefore) }
+	// Someone else may have uploaded for the name too. That is left for a sweep.
+	isOldUpload := func(o object) bool {
+		return o.modified.Before(uploadedBefore) && IsUploadOf(record.Owner, path.Base(o.key))
+	}
 	if err := s.eraseWhere(ctx, uploadPrefix(record.Name), isOldUpload); err != nil {
 		return err
 	}

@@ -83,8 +83,8 @@ func orUnavailable(err error) error {
 	return sandbox.CodeUnavailable.Errorf("the token cannot be checked, since the worker cannot read its bucket")
 }
 
-// Grants returns the secrets of the user with a name. The error has [sandbox.CodeDenied] if that user's token is gone
-// or has expired, and no code if the bucket cannot say.
+// Grants returns the secrets of the user with a name. The error is [ErrOwnerGone] if that user's token is gone
+// or has expired, and has no code if the bucket cannot say.
 func (r *Registry) Grants(ctx context.Context, name string) (sandbox.Grants, error) {
 	isThatUser := func(token records.Token) bool { return token.Name == name && token.Role == sandbox.RoleUser }
 	token, _, err := r.find(ctx, isThatUser)
@@ -96,7 +96,7 @@ func (r *Registry) Grants(ctx context.Context, name string) (sandbox.Grants, err
 
 // ErrOwnerGone is the error for work on a sandbox of a user who no longer has a token.
 func ErrOwnerGone(name string) error {
-	return sandbox.CodeDenied.Errorf("the sandbox's owner %q has a token that was revoked or has expired; "+
+	return sandbox.CodeConflict.Errorf("the sandbox's owner %q has a token that was revoked or has expired; "+
 		"an admin can make a new one of that name, or fork the sandbox", name)
 }
 

@@ -165,7 +165,7 @@ func TestGrantsAreThoseOfAUsersTokenWhileThatIsGood(t *testing.T) {
 		time.Sleep(time.Hour)
 		for _, name := range []string{"alice", "root", "unknown"} {
 			_, err = registry.Grants(t.Context(), name)
-			require.Equal(t, sandbox.CodeDenied, sandbox.CodeOf(err), name)
+			require.Equal(t, sandbox.CodeConflict, sandbox.CodeOf(err), name)
 		}
 
 		b.change(breakDown)

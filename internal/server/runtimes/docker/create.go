@@ -60,7 +60,7 @@ func (r *Runtime) create(ctx context.Context, c runtimes.Container) (string, err
 	if err != nil {
 		return "", finalIfRefused(err)
 	}
-	guestVolume, err := r.guestVolume(ctx, c.Image)
+	guestVolume, err := r.guestVolumeFor(ctx, c)
 	if err != nil {
 		return "", err
 	}

@@ -62,7 +62,7 @@ func (r *Runtime) ensureGateway(ctx context.Context) error {
 
 func (r *Runtime) createGateway(ctx context.Context) (string, error) {
 	name := r.gatewayName()
-	emptyImage, err := r.ensureImage(ctx, name, func() error { return r.importEmptyImage(ctx, name) })
+	emptyImage, err := r.emptyImage(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -92,8 +92,12 @@ func (r *Runtime) createGateway(ctx context.Context) (string, error) {
 	return created.ID, finalIfRefused(err)
 }
 
-// importEmptyImage makes an image with no program in it. The gateway has every sandbox's keys, so it runs on none that
-// a user has chosen, and this one needs no registry.
+// emptyImage returns the id of an image with no program in it. The gateway has every sandbox's keys, so it runs on none
+// that a user has chosen, and this one needs no registry.
+func (r *Runtime) emptyImage(ctx context.Context) (string, error) {
+	return r.ensureImage(ctx, r.gatewayName(), func() error { return r.importEmptyImage(ctx, r.gatewayName()) })
+}
+
 func (r *Runtime) importEmptyImage(ctx context.Context, name string) error {
 	source := image.ImportSource{Source: tarOfOneFile("empty", nil), SourceName: "-"}
 	label := fmt.Sprintf("LABEL %s=%s", labelInstallation, r.Installation)

@@ -26,6 +26,18 @@ func (r *Runtime) FindGuest(ctx context.Context) (string, error) {
 	return runtimes.FindGuest(r.Guest, version.Arch, true)
 }
 
+// guestVolumeFor keeps a user's image, which is behind the gateway, from ever having the shared volume writable.
+func (r *Runtime) guestVolumeFor(ctx context.Context, c runtimes.Container) (string, error) {
+	if !c.BehindGateway {
+		return r.guestVolume(ctx, c.Image)
+	}
+	image, err := r.emptyImage(ctx)
+	if err != nil {
+		return "", err
+	}
+	return r.guestVolume(ctx, image)
+}
+
 // guestVolume returns the read-only volume, named by the hash of the guest, that new containers share.
 func (r *Runtime) guestVolume(ctx context.Context, image string) (string, error) {
 	if err := r.sharedLock.Acquire(ctx, 1); err != nil {
