@@ -17,14 +17,13 @@ import (
 
 var update = flag.Bool("update", false, "write docs/commands.md")
 
-// withSubcommands puts those of a command that has some in its place.
+// withSubcommands adds each command's own after it, but for those that cobra makes for each shell.
 func withSubcommands(commands []*cobra.Command) []*cobra.Command {
 	var all []*cobra.Command
 	for _, command := range commands {
-		if command.HasSubCommands() {
+		all = append(all, command)
+		if command.Name() != "completion" {
 			all = append(all, command.Commands()...)
-		} else {
-			all = append(all, command)
 		}
 	}
 	return all
