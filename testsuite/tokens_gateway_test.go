@@ -34,6 +34,7 @@ func TestAUsersSandboxHasASecretOnlyWhereAndWhileItIsGranted(t *testing.T) {
 	w.write("secrets.env", "API_TOKEN="+apiToken+"\n")
 	granted, other := serveAuthorization(t), serveAuthorization(t)
 	grant := "--secret=API_TOKEN=" + granted
+	require.Contains(t, w.exits(2, "token", "create", "alice", "--secret=API_TOKEN="+apiToken).stderr, "never its value")
 	alice, _ := w.teammate("alice", grant)
 
 	alice.exits(2, alice.creating("web", "--secret", "API_TOKEN")...)

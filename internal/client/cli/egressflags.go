@@ -57,17 +57,13 @@ func (f *egressFlags) read() (*sandbox.Egress, error) {
 	return egress, nil
 }
 
-// refuseValuesAsHosts catches NAME=value, typed as for --env. Most keys would pass for a host's name, and be stored in
-// the spec. The egress may be nil.
-func refuseValuesAsHosts(egress *sandbox.Egress) error {
-	if egress == nil {
-		return nil
-	}
-	isOneWord := func(host string) bool { return !strings.ContainsAny(host, ".:*") }
-	for _, hosts := range egress.Inject {
+// refuseValuesAsHosts catches NAME=value, typed as for --env. Most keys would pass for a host's name, and be stored.
+func refuseValuesAsHosts(hostsBySecret map[string][]string) error {
+	isOneWord := func(host string) bool { return host != "" && !strings.ContainsAny(host, ".:*") }
+	for _, hosts := range hostsBySecret {
 		if slices.ContainsFunc(hosts, isOneWord) {
-			return sandbox.CodeInvalid.Errorf("inject takes the hosts that get a secret, never its value, which the " +
-				"worker holds; write a host that has no dot with its port, as in API_TOKEN=registry:443")
+			return sandbox.CodeInvalid.Errorf("name the hosts that get a secret, never its value, which the worker holds; " +
+				"write a host that has no dot with its port, as in API_TOKEN=registry:443")
 		}
 	}
 	return nil

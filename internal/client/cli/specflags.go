@@ -114,5 +114,8 @@ func (f *specFlags) read() (sandbox.Spec, error) {
 	if f.egress.turnOff() {
 		spec.Egress = nil
 	}
-	return spec, refuseValuesAsHosts(spec.Egress)
+	if spec.Egress == nil {
+		return spec, nil
+	}
+	return spec, refuseValuesAsHosts(spec.Egress.Inject)
 }

@@ -93,7 +93,7 @@ func parseGrants(items []string) (sandbox.Grants, error) {
 			grants[name] = append(grants[name], strings.TrimSpace(host))
 		}
 	}
-	return grants, nil
+	return grants, refuseValuesAsHosts(grants)
 }
 
 func (a *app) tokenLs() *cobra.Command {
