@@ -13,16 +13,24 @@ import (
 
 // podCommand runs one of the commands that a worker has for a Kubernetes pod.
 func podCommand(command guestapi.PodCommand, flags []string) error {
-	if command == guestapi.PodInit {
+	switch command {
+	case guestapi.PodInit:
 		listener, err := listenPrivately(pod.ControlSocket)
 		if err != nil {
 			return err
 		}
 		return pod.Init(listener, flags)
-	}
-	if command == guestapi.PodRequireConfinement {
+	case guestapi.PodRequireConfinement:
 		return awaitConfinement(command, flags)
+	case guestapi.PodRequireIsolation:
+		return awaitIsolation(flags)
+	default:
+		return answerWorker(command, flags)
 	}
+}
+
+// answerWorker runs one of the commands that come through an exec.
+func answerWorker(command guestapi.PodCommand, flags []string) error {
 	go sendHeartbeats()
 	switch command {
 	case guestapi.PodDial:
@@ -32,9 +40,9 @@ func podCommand(command guestapi.PodCommand, flags []string) error {
 	case guestapi.PodHelper:
 		return serveOneWorker(flags)
 	case guestapi.PodAwaitIsolation:
-		return printIsolation()
+		return printVerdict(awaitIsolation(flags))
 	case guestapi.PodAwaitConfinement:
-		return printConfinement(flags)
+		return printVerdict(awaitConfinement(command, flags))
 	default:
 		return askInit(command)
 	}
@@ -61,17 +69,15 @@ func serveOneWorker(flags []string) error {
 	return guestapi.Serve(stdioConn{os.Stdin, os.Stdout}, s.routes())
 }
 
-func printIsolation() error {
-	isolated, err := pod.AwaitIsolation(context.Background())
+func awaitIsolation(args []string) error {
+	if len(args) != 1 {
+		return errors.New("give a duration")
+	}
+	policyWait, err := time.ParseDuration(args[0])
 	if err != nil {
 		return err
 	}
-	answer := guestapi.PodNotIsolated
-	if isolated {
-		answer = guestapi.PodDone
-	}
-	_, err = fmt.Println(answer)
-	return err
+	return pod.AwaitIsolation(context.Background(), policyWait)
 }
 
 const (
@@ -99,15 +105,16 @@ func awaitConfinement(command guestapi.PodCommand, args []string) error {
 	return check.Await(context.Background())
 }
 
-func printConfinement(args []string) error {
+// printVerdict turns what a wait for a policy has found into the answer for a worker.
+func printVerdict(found error) error {
 	answer := guestapi.PodDone
-	switch err := awaitConfinement(guestapi.PodAwaitConfinement, args); {
-	case errors.Is(err, pod.ErrNotConfined):
+	switch {
+	case errors.Is(found, pod.ErrNotConfined), errors.Is(found, pod.ErrNotIsolated):
 		answer = guestapi.PodNotIsolated
-	case errors.Is(err, pod.ErrNoGateway):
+	case errors.Is(found, pod.ErrNoGateway):
 		answer = guestapi.PodNoGateway
-	case err != nil:
-		return err
+	case found != nil:
+		return found
 	}
 	_, err := fmt.Println(answer)
 	return err

@@ -39,6 +39,8 @@ const (
 	// PodRequireConfinement is [PodAwaitConfinement] as an init container: it fails where that prints another answer than
 	// [PodDone], and the pod's other containers then never run.
 	PodRequireConfinement PodCommand = "require-confinement"
+	// PodRequireIsolation is the same for [PodAwaitIsolation].
+	PodRequireIsolation PodCommand = "require-isolation"
 )
 
 // These commands can be repeated. Each prints [PodDone] once it has had its effect, since a stream that is cut looks
@@ -51,7 +53,8 @@ const (
 	// PodPause freezes the guest and every other process, and PodThaw undoes that.
 	PodPause PodCommand = "pause"
 	PodThaw  PodCommand = "thaw"
-	// PodAwaitIsolation waits until the pod cannot reach the cluster. If that does not come, it prints [PodNotIsolated].
+	// PodAwaitIsolation waits until the pod cannot reach the cluster. Its argument is how long a policy gets to take
+	// hold. It may print [PodNotIsolated].
 	PodAwaitIsolation PodCommand = "await-isolation"
 	// PodAwaitConfinement waits until the pod reaches the gateway's proxy, and neither its probe port nor the cluster.
 	// Its arguments are those two addresses, and how long a policy gets to take hold. It may print [PodNotIsolated] or

@@ -38,6 +38,11 @@ func TestAPodIsConfinedOnlyIfItReachesTheProxyAndNothingElse(t *testing.T) {
 			t.Setenv("KUBERNETES_SERVICE_HOST", apiHost)
 			t.Setenv("KUBERNETES_SERVICE_PORT", apiPort)
 			require.Equal(t, open.want, check.Await(t.Context()))
+			if open.api {
+				require.Equal(t, pod.ErrNotIsolated, pod.AwaitIsolation(t.Context(), 0))
+			} else {
+				require.NoError(t, pod.AwaitIsolation(t.Context(), 0), "isolation needs no gateway")
+			}
 		})
 	}
 }

@@ -11,30 +11,31 @@ import (
 	"time"
 )
 
+// ErrNotIsolated is how [AwaitIsolation] says that its wait was in vain.
+var ErrNotIsolated = errors.New("no NetworkPolicy keeps the pod from the cluster's API")
+
 const (
-	// isolationWait is how long a NetworkPolicy gets to take hold on a new pod.
-	isolationWait = 5 * time.Second
 	// connectTimeout lets a packet that was lost by chance be sent once more.
 	connectTimeout = 1500 * time.Millisecond
 	// connectionsPerTry is high since each goes to one of the API's servers at random, and some of those may be down.
 	connectionsPerTry = 24
 )
 
-// AwaitIsolation reports whether the pod comes to be cut off from the cluster's API, which other pods can connect to. A
-// cluster accepts a NetworkPolicy even if nothing enforces it, and one that does lets a new pod's first packets pass.
-func AwaitIsolation(ctx context.Context) (bool, error) {
+// AwaitIsolation returns nil once the pod is cut off from the cluster's API, which other pods can connect to. A cluster
+// accepts a NetworkPolicy even if nothing enforces it, and one that does lets a new pod's first packets pass.
+func AwaitIsolation(ctx context.Context, policyWait time.Duration) error {
 	api, err := clusterAPI()
 	if err != nil {
-		return false, err
+		return err
 	}
-	deadline := time.Now().Add(isolationWait)
+	began := time.Now()
 	for canConnect(ctx, connectTimeout, api) {
-		if time.Now().After(deadline) {
-			return false, nil
+		if time.Since(began) >= policyWait {
+			return ErrNotIsolated
 		}
 		time.Sleep(500 * time.Millisecond)
 	}
-	return true, nil
+	return nil
 }
 
 func clusterAPI() (address string, err error) {

@@ -72,7 +72,7 @@ func (e *Engine) readThroughHelper(
 		helper.State = placement.Helper()
 	}
 	defer func() { err = errors.Join(err, e.removeHelper(ctx, placement)) }()
-	err = e.startHelper(ctx, helper, record.Settings.Spec.Image)
+	err = e.startHelper(forImageOf(ctx, record), helper, record.Settings.Spec.Image)
 	if sandbox.CodeOf(err) == records.CodeStranded {
 		return e.explainStranded(ctx, record, found, err)
 	}

@@ -26,7 +26,7 @@ func (e *Engine) installSpec(ctx context.Context, record records.Sandbox) (guest
 func (e *Engine) installKey(ctx context.Context, record records.Sandbox, inputs string) (string, error) {
 	key := ""
 	if inputs != "" {
-		image, err := e.Runtime.DescribeImage(ctx, record.Settings.Spec.Image)
+		image, err := e.describeSpecImage(ctx, record)
 		if err != nil {
 			return "", err
 		}

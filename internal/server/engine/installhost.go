@@ -21,7 +21,7 @@ func (e *Engine) prepareInstall(
 	ctx context.Context, record records.Sandbox, prepared steps.PrepareResult,
 ) (steps.PrepareResult, error) {
 	install := *prepared.Install
-	image, err := e.Runtime.DescribeImage(ctx, record.Settings.Spec.Image)
+	image, err := e.describeSpecImage(ctx, record)
 	if err != nil || image != install.Image {
 		prepared.Install = nil
 		return prepared, err

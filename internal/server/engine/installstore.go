@@ -25,7 +25,7 @@ func (e *Engine) StoreInstall(ctx context.Context, in steps.BuildInput) (records
 	if fromEarlierTry != nil {
 		return *fromEarlierTry, nil
 	}
-	image, err := e.Runtime.DescribeImage(ctx, in.Record.Settings.Spec.Image)
+	image, err := e.describeSpecImage(ctx, in.Record)
 	if err != nil {
 		return records.Install{}, err
 	}

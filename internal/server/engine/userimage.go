@@ -11,7 +11,7 @@ import (
 // which has the files of someone's sandbox. It is the id that is checked, since an image has many names.
 func (e *Engine) getSpecImage(ctx context.Context, record records.Sandbox, progress func(string)) (string, error) {
 	name := record.Settings.Spec.Image
-	id, err := e.getImage(ctx, name, progress)
+	id, err := e.getImage(forImageOf(ctx, record), name, progress)
 	if err != nil || !record.Owner.Restricted || name == "" {
 		return id, err
 	}

@@ -115,7 +115,7 @@ type Container struct {
 	Install Install `json:",omitzero"`
 	// BehindGateway says that it has a way to the gateway and no other network, whatever Network is.
 	BehindGateway bool `json:",omitempty"`
-	// IsHelper says that it only reads another's volumes for a moment, and runs nothing of the user's.
+	// IsHelper says that it only reads another's volumes for a moment. See also [WithUntrustedImage].
 	IsHelper bool `json:",omitempty"`
 }
 

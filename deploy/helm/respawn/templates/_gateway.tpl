@@ -38,3 +38,13 @@ securityContext:
   capabilities: {drop: [ALL]}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end -}}
+
+{{/*
+This is 80% of a quantity such as 1Gi, in bytes, or "off" for a rarer unit. The rest is for the workers' streams, which
+are processes too.
+*/}}
+{{- define "respawn.goMemoryLimit" -}}
+{{- $unit := regexFind "[kKMGT]i?$" (toString .) -}}
+{{- $sizes := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 0x400 "Mi" 0x100000 "Gi" 0x40000000 "Ti" 0x10000000000 -}}
+{{- mulf (trimSuffix $unit (toString .)) (get $sizes $unit) 0.8 | int64 | default "off" -}}
+{{- end -}}

@@ -40,6 +40,10 @@ spec:
           {{- include "respawn.gatewayContainer" . | nindent 10 }}
           command: [respawn-guest, gateway]
           args: [--control, /run/respawn/gateway.sock, --network, tcp, --listen, ":3128", --probe, ":3129"]
+          {{- with (((.Values.gateway).resources).limits).memory }}
+          env:
+            - {name: GOMEMLIMIT, value: {{ include "respawn.goMemoryLimit" . | quote }}}
+          {{- end }}
           ports:
             - {name: proxy, containerPort: 3128}
             - {name: probe, containerPort: 3129}

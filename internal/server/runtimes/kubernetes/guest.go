@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,12 +52,14 @@ func podCommand(pod *corev1.Pod, command guestapi.PodCommand, args ...string) []
 }
 
 // askGuestProgram runs one of the guest program's commands that end, and returns its answer.
-func (r *Runtime) askGuestProgram(ctx context.Context, pod *corev1.Pod, command guestapi.PodCommand) (string, error) {
-	args := podCommand(pod, command)
+func (r *Runtime) askGuestProgram(
+	ctx context.Context, pod *corev1.Pod, command guestapi.PodCommand, args ...string,
+) (string, error) {
+	line := podCommand(pod, command, args...)
 	if !hasGuestProgram(pod) {
-		args = append([]string{"/bin/sh", "-c", commandScript, "sh"}, args...)
+		line = append([]string{"/bin/sh", "-c", commandScript, "sh"}, line...)
 	}
-	return r.ask(ctx, pod, nil, args...)
+	return r.ask(ctx, pod, nil, line...)
 }
 
 // tell has a pod's first process start, halt, pause or thaw the others.
@@ -65,8 +68,11 @@ func (r *Runtime) tell(ctx context.Context, pod *corev1.Pod, command guestapi.Po
 	return err
 }
 
+// isolationWait is how long a policy gets to take hold on a pod with no guard.
+const isolationWait = 5 * time.Second
+
 func (r *Runtime) isIsolated(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	answer, err := r.askGuestProgram(ctx, pod, guestapi.PodAwaitIsolation)
+	answer, err := r.askGuestProgram(ctx, pod, guestapi.PodAwaitIsolation, isolationWait.String())
 	return answer == guestapi.PodDone, err
 }
 

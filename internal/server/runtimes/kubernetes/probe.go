@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respawn/respawn/internal/guestapi"
 	"github.com/respawn/respawn/internal/server/records"
+	"github.com/respawn/respawn/internal/server/runtimes"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -77,19 +77,18 @@ func (r *Runtime) imageProbe(image, script string, args ...string) *corev1.Pod {
 
 func (r *Runtime) runImageProbe(ctx context.Context, probe *corev1.Pod) (imageFacts, error) {
 	image := probe.Spec.Containers[0].Image
-	canary, err := r.findProbeGuard(ctx, image)
-	if err != nil {
-		return imageFacts{}, err
-	}
-	if canary != nil {
-		addGuard(probe, canary, guestapi.PodAwaitIsolation)
+	// The default image is the operator's, and a probe has nothing of a user's.
+	if runtimes.HasUntrustedImage(ctx) && image != r.DefaultImage {
+		if err := r.guardIsolation(ctx, probe); err != nil {
+			return imageFacts{}, err
+		}
 	}
 	hasAnswered := func(pod *corev1.Pod) bool {
 		ended := ownStatus(pod).State.Terminated
 		return ended != nil && (ended.ExitCode == 0 || ended.ExitCode == exitLacksTools)
 	}
 	var facts imageFacts
-	err = r.withProbe(ctx, probe, hasAnswered, func(probe *corev1.Pod) error {
+	err := r.withProbe(ctx, probe, hasAnswered, func(probe *corev1.Pod) error {
 		status := ownStatus(probe)
 		if status.State.Terminated.ExitCode == exitLacksTools {
 			return sandbox.CodeInvalid.Errorf("image: on Kubernetes, %s needs cat and chmod besides sh", image)

@@ -44,11 +44,9 @@ func (s *podStart) run(ctx context.Context) error {
 	if hasProcesses(state) {
 		return nil
 	}
-	wanted := s.sandboxPod(s.container, s.image)
-	if s.container.BehindGateway {
-		if err := s.putBehindGateway(ctx, wanted); err != nil {
-			return err
-		}
+	wanted, err := s.wantedPod(ctx)
+	if err != nil {
+		return err
 	}
 	if state == runtimes.Absent || !canStandFor(pod, wanted) {
 		if pod, err = s.replacePod(ctx, wanted); err != nil {
@@ -64,6 +62,17 @@ func (s *podStart) run(ctx context.Context) error {
 		return err
 	}
 	return s.setState(ctx, pod, sandbox.Running)
+}
+
+func (s *podStart) wantedPod(ctx context.Context) (*corev1.Pod, error) {
+	pod := s.sandboxPod(s.container, s.image)
+	switch {
+	case s.container.BehindGateway:
+		return pod, s.putBehindGateway(ctx, pod)
+	case s.container.IsHelper && runtimes.HasUntrustedImage(ctx):
+		return pod, s.guardIsolation(ctx, pod)
+	}
+	return pod, nil
 }
 
 // canStandFor reports whether a pod has all of a wanted one's that cannot be changed once it is made.
@@ -155,7 +164,10 @@ func (s *podStart) awaitRunning(ctx context.Context, pod *corev1.Pod) (*corev1.P
 	}
 	// Its claims may be on a node that does not answer. A pod that is sent there starts when the node is back, or else
 	// is lost in time, and the claims with it. One that could go elsewhere must not be sent to such a node.
-	pinned := s.sandboxPod(s.container, s.image)
+	pinned, err := s.wantedPod(ctx)
+	if err != nil {
+		return nil, err
+	}
 	allowOnNodesWith(pinned, corev1.TaintNodeUnreachable, corev1.TaintNodeNotReady)
 	if pod, err = s.replacePod(ctx, pinned); err != nil {
 		return nil, err
