@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/respawn/respawn/internal/server/egress"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/secrets"
 	"github.com/respawn/respawn/internal/server/steps"
@@ -27,6 +28,18 @@ func (a *Activities) ReadQuota(ctx context.Context, in steps.QuotaInput) (steps.
 		}
 	}
 	return quota, err
+}
+
+// CheckGrants refuses newest settings that a user's sandbox may not have, whoever has asked for them.
+func (a *Activities) CheckGrants(ctx context.Context, record records.Sandbox) error {
+	token, err := a.tokenOf(ctx, record.Owner)
+	if sandbox.CodeOf(err) == sandbox.CodeConflict {
+		return nil // The sandbox cannot start, and an admin may still set its labels or its idle policy.
+	}
+	if err != nil {
+		return err
+	}
+	return egress.Check(record.Wanted().Spec, token.Secrets)
 }
 
 // tokenOf returns a user's token, if that is still good.

@@ -56,6 +56,7 @@ func Register(registry Registry, a *Activities) {
 	registerAction(registry, steps.AdoptFiles, a.AdoptFiles)
 	registerAction(registry, steps.Erase, a.Erase)
 	register(registry, steps.ReadEntityState, a.ReadEntityState)
+	registerAction(registry, steps.CheckGrants, a.CheckGrants)
 	register(registry, steps.ReadQuota, a.ReadQuota)
 
 	register(registry, steps.RestoreSession, a.RestoreSession)

@@ -71,11 +71,18 @@ func (e *Egress) without(name string) (*Egress, bool) {
 	case name == "inject":
 		rest.Inject = nil
 	case field == "allow":
-		rest.Allow = slices.DeleteFunc(rest.Allow, func(rule string) bool { return rule == canonicalRule(item) })
+		rest.Allow = slices.DeleteFunc(rest.Allow, func(rule string) bool { return isNamedBy(rule, item) })
 	default:
 		delete(rest.Inject, item)
 	}
 	return &rest, true
+}
+
+// isNamedBy reports whether a rule is the one that a user has named. A host with no port names its rules for any port.
+func isNamedBy(rule, name string) bool {
+	host, _ := ParseHostRule(rule) // It has been validated.
+	host.port, host.plain = 0, false
+	return canonicalRule(name) == rule || canonicalRule(name) == host.String()
 }
 
 func (s Spec) validateEgress() error {

@@ -119,6 +119,10 @@ func TestEgressIsAddedToAndTakenFromWithoutChangingTheSpecThatWasGiven(t *testin
 	require.Len(t, merged.Egress.Allow, 2)
 	require.Len(t, first.Egress.Inject, 1)
 
+	less, err = merged.Without([]string{"egress.allow.b.test", "egress.allow.a.test:80"})
+	require.NoError(t, err)
+	require.Equal(t, []string{"a.test"}, less.Egress.Allow)
+
 	_, err = merged.Without([]string{"egress.alow"})
 	require.Error(t, err)
 }

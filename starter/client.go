@@ -72,7 +72,7 @@ func FromEnvironment() (*Client, error) {
 			return nil, err
 		}
 	}
-	config.Token = cmp.Or(os.Getenv("RESPAWN_TOKEN"), config.Token)
+	config.Token = cmp.Or(strings.TrimSpace(os.Getenv("RESPAWN_TOKEN")), config.Token)
 	config.Patience, err = time.ParseDuration(cmp.Or(os.Getenv("RESPAWN_PATIENCE"), "0"))
 	if err != nil || config.Patience < 0 {
 		return nil, sandbox.CodeInvalid.Errorf("RESPAWN_PATIENCE must be a duration such as 30s or 5m")

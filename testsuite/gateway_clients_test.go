@@ -85,5 +85,8 @@ func gitAndNpmWorkWithTokensOutside(l *lab) {
 	} {
 		require.Contains(l, l.sh("app", command+" 2>&1 || true"), "respawn set app --allow mirror.example.com", command)
 	}
+	refused := l.exits(1, l.creating("inside", "--gateway", "--repo", "https://intranet.example.com/app.git")...)
+	require.Contains(l, refused.stderr, "--allow "+testenv.PrivateAddress)
+	require.Contains(l, refused.stderr, "give create the same --allow")
 	l.requireOutside("app", gitToken, npmToken)
 }

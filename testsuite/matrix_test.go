@@ -203,14 +203,16 @@ var crashMatrix = map[string]struct {
 			require.Equal(c, "copy is archived", c.through(0, "archive", "copy", "--yes").stdout)
 		},
 	},
-	"a quota": {
-		activities: "ReadQuota",
+	"a quota and grants": {
+		activities: "ReadQuota CheckGrants",
 		run: func(c *crashing) {
 			// The image is refused after the quota has been read, so no container is made.
 			own := c.env
 			c.env = append(slices.Clip(own), "RESPAWN_TOKEN="+c.ok("token", "create", "alice", "--max-sandboxes", "1").stdout)
 			c.through(2, "create", "hers", "--agent", "scripted", "--image", "NO IMAGE")
+			c.create("hers")
 			c.env = own
+			c.through(2, "set", "hers", "--secret", "NOT_GRANTED")
 		},
 	},
 	"sweep, drain and repair": {

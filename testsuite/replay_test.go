@@ -276,6 +276,7 @@ func (h *hooked) tellEveryStory() {
 	h.ok("rm", "open", "--yes")
 	user, _ := h.teammate("user", "--max-sandboxes", "1")
 	user.create("owned", "--request-id", "create-within-quota")
+	user.ok("set", "owned", "--allow", "docs.example.com", "--request-id", "set-by-user")
 	user.exits(4, h.creating("more", "--request-id", "create-over-quota")...)
 	user.ok("rm", "owned", "--yes", "--request-id", "remove-by-user")
 	as("import-plain", 0, "import", "web/empty", h.sessionFile())

@@ -40,6 +40,7 @@ func TestAUsersSandboxHasASecretOnlyWhereAndWhileItIsGranted(t *testing.T) {
 	alice.exits(2, alice.creating("web", "--secret", "API_TOKEN")...)
 	alice.exits(2, alice.creating("web", "--inject", "API_TOKEN="+other)...)
 	alice.create("web", "--inject", "API_TOKEN="+granted)
+	w.exits(2, "set", "web", "--gateway=false")
 	require.Contains(t, alice.sh("web", "echo $API_TOKEN"), placeholderPrefix)
 	require.Contains(t, alice.sh("web", fetch(withToken+other)), "private address")
 	// The admin asks, by a command, so that no turn or start has the sandbox admitted anew.
@@ -51,6 +52,7 @@ func TestAUsersSandboxHasASecretOnlyWhereAndWhileItIsGranted(t *testing.T) {
 	w.ok("token", "rm", "alice")
 	alice, _ = w.teammate("alice")
 	testenv.Eventually(t, "a narrower token takes the secret away", func() bool { return !getsTheSecret() })
+	require.Contains(t, alice.ok("status", "web").stdout, "it has no gateway")
 	require.Contains(t, alice.exits(2, "restart", "web").stderr, "not granted the secret API_TOKEN")
 
 	w.ok("token", "rm", "alice")

@@ -108,6 +108,7 @@ func (f *fake) registerRecords() {
 		delete(f.checkpoints, in.Record.ID)
 	})
 	register(f, steps.ReadEntityState, f.readForEntity)
+	registerAction(f, steps.CheckGrants, func(records.Sandbox) {})
 	register(f, steps.ReadQuota, func(steps.QuotaInput) steps.Quota {
 		return steps.Quota{Max: f.maxSandboxes, Used: len(f.sandboxes)}
 	})

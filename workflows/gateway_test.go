@@ -46,6 +46,15 @@ func TestASetThatIsCancelledAfterItsCommitStillTellsTheGateway(t *testing.T) {
 	assert.Contains(t, h.labels(), tellingGateway)
 }
 
+func TestAGatewayThatIsTurnedOffAndOnBeforeARestartKeepsItsAllowlist(t *testing.T) {
+	h := behindGateway(t)
+	h.mustRun(allowing("docs.test"))
+	h.mustRun(wire.Request{Op: wire.Set, Change: &wire.Change{Unset: []string{"egress"}}})
+	h.mustRun(allowing("more.test"))
+	assert.Equal(t, []string{"docs.test", "more.test"}, h.record().Settings.Spec.Egress.Allow)
+	assert.Nil(t, h.record().Pending)
+}
+
 func TestTheAllowlistOfAStoppedSandboxNeedsNoHost(t *testing.T) {
 	h := behindGateway(t)
 	h.mustRun(wire.Request{Op: wire.Stop})

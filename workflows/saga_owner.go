@@ -10,7 +10,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// This file has the steps that only a user's request runs. No released history has one, so they need no guard.
+// This file has the steps that run only for a user's request or sandbox. No released history has one, so they need
+// no guard.
 
 // recordNewSandbox is [saga.recordIntent] for a saga that makes its sandbox, which from then on has its name and counts
 // towards its owner's quota.
@@ -46,6 +47,13 @@ func (s *saga) checkQuota() (steps.Quota, error) {
 			"the token %q has reached its limit on sandboxes, which is %d; remove one first: respawn ls", owner, quota.Max)
 	}
 	return quota, err
+}
+
+func (s *saga) checkGrants() error {
+	if !s.record.Owner.Restricted {
+		return nil
+	}
+	return do(s.local("Checking the grants"), steps.CheckGrants, s.record)
 }
 
 // awaitLock is for a lock that is held only for a moment.

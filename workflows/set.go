@@ -16,7 +16,7 @@ func Set(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	return runSaga(ctx, in, func(s *saga) error {
 		return inOrder(
 			s.needSandbox, s.refuseArchived,
-			s.changeSettings,
+			s.changeSettings, s.checkGrants,
 			s.storeUploadedFiles,
 			s.notePendingSettings,
 			when(s.changesLiveAllowlist, s.checkEgress),
@@ -27,7 +27,12 @@ func Set(ctx workflow.Context, in wire.Input) (Outcome, error) {
 }
 
 func (s *saga) changeSettings() error {
-	wanted, err := applyChange(s.record.Wanted(), s.in.Change)
+	earlier := s.record.Wanted()
+	if earlier.Spec.Egress == nil && s.in.Change != nil && s.in.Change.Spec.Egress != nil {
+		// If the gateway was about to be turned off, it stays on with the rules that it has.
+		earlier.Spec.Egress = s.record.Settings.Spec.Egress
+	}
+	wanted, err := applyChange(earlier, s.in.Change)
 	if err != nil {
 		return err
 	}

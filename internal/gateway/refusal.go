@@ -47,7 +47,7 @@ func (p *policy) refusePrivate(to destination, address netip.AddrPort) *refusal 
 	case address.Addr().IsLinkLocalUnicast():
 		// A cloud hands out the machine's credentials at such an address, so nobody is invited to allow one.
 	case p.User != "":
-		refused.message += ", which a user's sandbox reaches only if its token has a secret for that address"
+		refused.message += ", which a user's sandbox reaches only if an admin names it in a --secret of the token"
 	default:
 		refused.message += ". To allow it: " + p.commandToAllow(address.String())
 	}

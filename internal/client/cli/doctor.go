@@ -59,6 +59,13 @@ func checksFromWorker(ctx context.Context) ([]sandbox.Check, error) {
 
 // checksWithoutWorker checks this machine's engine and guest, after workerErr kept the worker from being asked.
 func checksWithoutWorker(ctx context.Context, workerErr error) ([]sandbox.Check, exitStatus, error) {
+	// The second line is indented to the column in which printChecks starts a detail.
+	detail := workerErr.Error() + "\n                Temporal and the bucket are checked through it."
+	workerCheck := sandbox.Check{Name: "worker", OK: false, Detail: detail}
+	status := exitStatus(exitCode(workerErr))
+	if sandbox.CodeOf(workerErr) == sandbox.CodeDenied {
+		return []sandbox.Check{workerCheck}, status, nil // There is a worker, so this machine needs no engine.
+	}
 	checks, err := worker.Check(ctx, worker.Config{
 		Runtime: worker.Runtime(os.Getenv("RESPAWN_RUNTIME")),
 		Guest:   os.Getenv("RESPAWN_GUEST"),
@@ -70,10 +77,7 @@ func checksWithoutWorker(ctx context.Context, workerErr error) ([]sandbox.Check,
 	if err != nil {
 		return nil, 0, err
 	}
-	// The second line is indented to the column in which printChecks starts a detail.
-	detail := workerErr.Error() + "\n                Temporal and the bucket are checked through it."
-	workerCheck := sandbox.Check{Name: "worker", OK: false, Detail: detail}
-	return append([]sandbox.Check{workerCheck}, checks...), exitStatus(exitCode(workerErr)), nil
+	return append([]sandbox.Check{workerCheck}, checks...), status, nil
 }
 
 func (a *app) printChecks(checks []sandbox.Check) {

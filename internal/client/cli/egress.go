@@ -89,7 +89,7 @@ func (a *app) printEgress(box sandbox.Sandbox, connections []sandbox.Connection)
 	}
 	a.printTable(connectionRows(connections))
 	if box.Spec.Egress != nil {
-		a.printMissing(box.Name, allowlist.FindMissing(connections, *box.Spec.Egress))
+		a.printMissing(box.Name, box.Owner, allowlist.FindMissing(connections, *box.Spec.Egress))
 		a.printReplacement(box.Name, allowlist.FindReplacement(connections, *box.Spec.Egress))
 	}
 }
@@ -145,7 +145,7 @@ func explainConnection(c sandbox.Connection) string {
 	return string(c.Reason)
 }
 
-func (a *app) printMissing(name string, missing allowlist.Missing) {
+func (a *app) printMissing(name, owner string, missing allowlist.Missing) {
 	if len(missing.Public) > 0 {
 		a.stdout.Printf("\nTo allow what is still refused, less any host that you do not trust:\n")
 		a.printWords([]string{"respawn", "set", name}, allowFlag(missing.Public))
@@ -153,6 +153,10 @@ func (a *app) printMissing(name string, missing allowlist.Missing) {
 	if len(missing.Private) > 0 {
 		a.stdout.Printf("\nThese lead into a private network, so only an admin can allow them:\n")
 		a.printWords([]string{"respawn", "set", name}, allowFlag(missing.Private))
+		if owner != sandbox.AdminName {
+			a.stdout.Printf("If %s is a user, name them among the hosts of a --secret of that token instead.\n",
+				display.SafeLine(owner))
+		}
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 func TestEgressFoldsRepeatsAndPrintsCommandsToPaste(t *testing.T) {
 	var printed strings.Builder
 	a := &app{stdout: display.Screen{Writer: &printed}}
-	box := sandbox.Sandbox{Name: "web", Spec: sandbox.Spec{Egress: &sandbox.Egress{Allow: []string{"*:443", "*.a.test"}}}}
+	spec := sandbox.Spec{Egress: &sandbox.Egress{Allow: []string{"*:443", "*.a.test"}}}
+	box := sandbox.Sandbox{Name: "web", Owner: sandbox.AdminName, Spec: spec}
 	a.printEgress(box, []sandbox.Connection{
 		{Host: "npm.test", Port: 443, Allowed: true, Rule: "*:443"},
 		{Host: "provider.test", Port: 443, Allowed: true, Rule: "provider.test:443"},

@@ -55,6 +55,9 @@ func statusRows(box sandbox.Sandbox) [][]string {
 	}
 	spec := box.Spec
 	add("Sandbox:", box.Name)
+	if box.Owner != sandbox.AdminName {
+		add("Owner:", box.Owner)
+	}
 	add("State:", stateAndStep(box))
 	add("Error:", box.Error)
 	add("Container:", describeContainer(box))
@@ -63,6 +66,7 @@ func statusRows(box sandbox.Sandbox) [][]string {
 	add("Repository:", strings.TrimSpace(spec.Repo+" "+spec.Branch))
 	add("Install:", spec.Install.Script)
 	add("Install key:", strings.Join(spec.Install.Key, ", "))
+	add("Secrets:", strings.Join(spec.Secrets, ", "))
 	add("Gateway:", describeGateway(box))
 	add("Allowed:", describeAllowed(box))
 	add("Injected:", describeInjected(box))

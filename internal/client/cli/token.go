@@ -151,8 +151,9 @@ func listGrants(grants sandbox.Grants) string {
 
 func (a *app) tokenRm() *cobra.Command {
 	return &cobra.Command{
-		Use:   "rm NAME",
-		Short: "Revoke a token",
+		Use:     "rm NAME",
+		Aliases: []string{"revoke"},
+		Short:   "Revoke a token",
 		Long: "Revoke a token. Within ten seconds no worker takes it, and its open streams end. Its sandboxes stay,\n" +
 			"and a new token with the same name and role has them.",
 		Example:           "  respawn token rm alice",

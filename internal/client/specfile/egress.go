@@ -39,7 +39,7 @@ func decodeEgress(decoder *yaml.Decoder, node ast.Node) (*sandbox.Egress, error)
 		return decodeEgressFields(decoder, value)
 	}
 	return nil, fmt.Errorf("egress turns the gateway on, and takes {} or its fields, as in %s; "+
-		"for no gateway, leave it out", egressExample)
+		"for no gateway, leave it out, and give set --gateway=false", egressExample)
 }
 
 func decodeEgressFields(decoder *yaml.Decoder, fields *ast.MappingNode) (*sandbox.Egress, error) {

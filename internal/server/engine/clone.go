@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/respawn/respawn/internal/checkpoint"
 	"github.com/respawn/respawn/internal/guestapi"
@@ -35,9 +36,10 @@ func (e *Engine) Clone(ctx context.Context, in steps.CloneInput) (steps.CloneRes
 		return steps.CloneResult{}, err
 	}
 
+	began := time.Now()
 	cloned, err := sendRepository(ctx, guest, box, record.Settings, order)
 	if err != nil {
-		return steps.CloneResult{}, err
+		return steps.CloneResult{}, e.explainRefusedClone(ctx, record, began, err)
 	}
 	if err := recordStart(ctx, guest, box, record, base); err != nil {
 		return steps.CloneResult{}, err

@@ -50,21 +50,40 @@ func (e *Engine) saveConnectionsOf(ctx context.Context, gateway *guestapi.Client
 	return box.AddConnections(ctx, connections)
 }
 
-// noteRefusal adds to a script's failure the last host that the gateway refused while that ran, since many programs
-// show only a status of 403.
-func (e *Engine) noteRefusal(ctx context.Context, record records.Sandbox, result *guestapi.SetupResult) {
-	if result.Failure == "" || !isBehindGateway(record) {
-		return
+// lastRefusal returns the last host that the gateway refused a sandbox during something that has just ended, or "".
+func (e *Engine) lastRefusal(ctx context.Context, record records.Sandbox, elapsed time.Duration) string {
+	if !isBehindGateway(record) {
+		return ""
 	}
-	const slack = 2 * time.Second // The run ended a moment ago, by another machine's clock.
-	started := time.Now().Add(-result.Elapsed - slack)
+	const slack = 2 * time.Second // The times on record may be by another machine's clock.
+	started := time.Now().Add(-elapsed - slack)
 	e.trySaveConnections(ctx, record)
-	connections, _ := e.Store.Box(record.ID).Connections(ctx) // Without them, the failure is as it was.
+	connections, _ := e.Store.Box(record.ID).Connections(ctx) // Without them, a failure is told as it is.
 	for _, connection := range slices.Backward(connections) {
 		if !connection.Allowed && connection.Time.After(started) {
-			result.Failure += fmt.Sprintf(", and the gateway refused it %s (see: respawn egress %s)",
-				connection.Host, record.Name)
-			return
+			return connection.Host
 		}
 	}
+	return ""
+}
+
+// noteRefusal adds that host to a script's failure, since many programs show only a status of 403.
+func (e *Engine) noteRefusal(ctx context.Context, record records.Sandbox, result *guestapi.SetupResult) {
+	if result.Failure == "" {
+		return
+	}
+	if host := e.lastRefusal(ctx, record, result.Elapsed); host != "" {
+		result.Failure += fmt.Sprintf(", and the gateway refused it %s (respawn egress %s says how to allow that)",
+			host, record.Name)
+	}
+}
+
+// explainRefusedClone is for a sandbox that is being created, and so will not be there for the set that git's error
+// names.
+func (e *Engine) explainRefusedClone(ctx context.Context, record records.Sandbox, began time.Time, err error) error {
+	isCreating := record.Current.Generation == 1
+	if !isCreating || sandbox.CodeOf(err) == "" || e.lastRefusal(ctx, record, time.Since(began)) == "" {
+		return err
+	}
+	return fmt.Errorf("%w\nIn the place of that set, give create the same --allow", err)
 }

@@ -37,7 +37,12 @@ func (e *Engine) planEgress(ctx context.Context, record records.Sandbox, others 
 	if err != nil {
 		return egress.Plan{}, err
 	}
-	return egress.ForUser(record.Settings.Spec, grants, others...)
+	plan, err := egress.ForUser(record.Settings.Spec, grants, others...)
+	if err != nil && record.WasCreated() {
+		return plan, sandbox.CodeInvalid.Errorf(
+			"%v; take that out of the spec and restart the sandbox, or have an admin grant it", err)
+	}
+	return plan, err
 }
 
 func (e *Engine) identityOf(ctx context.Context, record records.Sandbox) (gatewayapi.Identity, error) {

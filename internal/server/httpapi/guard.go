@@ -27,7 +27,7 @@ func (s *Server) guard(routes *http.ServeMux, w http.ResponseWriter, r *http.Req
 		return
 	}
 	if _, pattern := routes.Handler(r); !rules[pattern].admits(caller) {
-		refuse(w, r, api.Forbidden(fmt.Sprintf("the token %q has the role %s, which may not call %s",
+		refuse(w, r, api.Forbidden(fmt.Sprintf("the token %q has the role %s, which may not do this (%s)",
 			caller.Owner(), caller.Role(), pattern)))
 		return
 	}

@@ -77,7 +77,6 @@ var rules = func() map[string]rule {
 		"GET " + box + "/terminals":            everyone,
 		"GET " + box + "/ssh-host-key":         everyone,
 		"GET " + box + "/uploads/{checksum}":   everyone,
-		"GET " + tree + "/changes":             everyone,
 
 		// Reading conversations.
 		"GET " + conversation + "/turns":               everyone,
@@ -111,6 +110,7 @@ var rules = func() map[string]rule {
 		"POST " + box + "/abort":       adminsAndUsers,
 		"POST " + box + "/uploads":     adminsAndUsers,
 		"POST " + box + "/sync":        adminsAndUsers,
+		"GET " + tree + "/changes":     adminsAndUsers, // It begins an apply, which ends in a write.
 		"POST " + tree + "/compare":    adminsAndUsers,
 		"POST " + tree + "/applied":    adminsAndUsers,
 		"POST " + tree + "/merged":     adminsAndUsers,

@@ -157,7 +157,7 @@ func mayCall(name, pattern string) bool {
 	case "root":
 		return path != api.ObservePath
 	case "viewer":
-		return method == http.MethodGet && !hasPart("bundle", "work")
+		return method == http.MethodGet && !hasPart("bundle", "work", "working-trees")
 	default:
 		return !hasPart("tokens", "drain", "metrics", "internal")
 	}

@@ -102,6 +102,9 @@ func (r Resolver) Require(ctx context.Context, subject Subject, name string) (st
 		return "", sandbox.CodeInvalid.Errorf(
 			"the worker's secret command has no secret %s for sandbox %q", name, subject.Sandbox)
 	}
+	if subject.Owner != "" && subject.Owner != sandbox.AdminName {
+		return "", sandbox.CodeInvalid.Errorf("the secret %s is not set: whoever runs the worker can add it", name)
+	}
 	return "", sandbox.CodeInvalid.Errorf(
 		"the secret %s is not set: add a line %s=... to %s, or give the worker %s",
 		name, name, r.File, variablePrefix+name)

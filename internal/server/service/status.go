@@ -32,6 +32,9 @@ func (s *Service) Status(ctx context.Context, name string) (sandbox.Sandbox, err
 		return sandbox.Sandbox{}, err
 	}
 	s.nameParents(ctx, []sandbox.Sandbox{view})
+	if err := s.checkStillGranted(ctx, record); sandbox.CodeOf(err) != "" {
+		view.Warnings = append(view.Warnings, "it has no gateway and can take no turn, as "+err.Error())
+	}
 	return s.withAgenda(ctx, view, <-agenda), nil
 }
 

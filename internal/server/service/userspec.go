@@ -41,3 +41,15 @@ func (s *Service) checkUserSpec(ctx context.Context, request wire.Request) error
 	}
 	return egress.Check(changed.Spec, tokens.CallerOf(ctx).Token.Secrets)
 }
+
+// checkStillGranted fails for a user's sandbox whose token has gone, or no longer grants what it runs on.
+func (s *Service) checkStillGranted(ctx context.Context, record records.Sandbox) error {
+	if !record.Owner.Restricted {
+		return nil
+	}
+	grants, err := s.Tokens.Grants(ctx, record.Owner.Name)
+	if err != nil {
+		return err
+	}
+	return egress.Check(record.Settings.Spec, grants)
+}

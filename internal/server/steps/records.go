@@ -25,6 +25,8 @@ var (
 	Erase = Action[EraseInput]{"Erase"}
 	// ReadEntityState reads what a sandbox's entity needs to set its timers and to repair unfinished work.
 	ReadEntityState = Activity[string, EntityState]{"Glance"}
+	// CheckGrants refuses newest settings that a user's sandbox may not have.
+	CheckGrants = Action[records.Sandbox]{"CheckGrants"}
 	// ReadQuota returns how many sandboxes a user may have, and has besides a new one.
 	ReadQuota = Activity[QuotaInput, Quota]{"ReadQuota"}
 )

@@ -29,9 +29,12 @@ const (
 	unconfirmedLimit = 8 * time.Second
 )
 
-// ErrUnknown is the error for a token that is missing, wrong or revoked.
-var ErrUnknown = sandbox.CodeDenied.Errorf("the token is missing or wrong, or was revoked: " +
-	"set RESPAWN_TOKEN to the one in the worker's home, or to one from: respawn token create")
+var (
+	errNotAToken = sandbox.CodeDenied.Errorf("the token is missing or wrong: " +
+		"set RESPAWN_TOKEN to the one in the worker's home, or to one from: respawn token create")
+	// ErrUnknown is the error for a named token that the bucket does not have.
+	ErrUnknown = sandbox.CodeDenied.Errorf("the token is wrong, or was revoked; an admin can make a new one")
+)
 
 // Bucket is what a [Registry] needs of the store.
 type Bucket interface {
@@ -60,7 +63,7 @@ type reading struct {
 // [sandbox.CodeUnavailable] if the bucket cannot say.
 func (r *Registry) Identify(ctx context.Context, value string) (Caller, error) {
 	if !strings.HasPrefix(value, sandbox.TokenPrefix) {
-		return Caller{}, ErrUnknown
+		return Caller{}, errNotAToken
 	}
 	token, _, err := r.find(ctx, hasValue(value))
 	if err != nil {

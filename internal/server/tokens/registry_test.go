@@ -77,7 +77,7 @@ func TestWrongTokensShareTheirReadings(t *testing.T) {
 		b := &bucket{}
 		registry := &tokens.Registry{Bucket: b}
 		_, err := registry.Identify(t.Context(), "not one of ours")
-		require.ErrorIs(t, err, tokens.ErrUnknown)
+		require.Equal(t, sandbox.CodeDenied, sandbox.CodeOf(err))
 		require.Zero(t, b.readings)
 
 		var asking sync.WaitGroup
