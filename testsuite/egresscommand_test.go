@@ -122,6 +122,6 @@ func TestTheReleasesWorkerIsNotAskedForTheGateway(t *testing.T) {
 	w := newWorld(t, "")
 	w.released().start()
 	require.Contains(t, w.fails(4, w.creating("web", "--gateway")...).Message, "has no gateway")
-	w.api(400, "POST /sandboxes", `{"name": "web", "spec": {"agent": "scripted", "egress": {}}}`)
+	w.api(422, "POST /sandboxes", `{"name": "web", "spec": {"agent": "scripted", "egress": {}}}`)
 	require.NoDirExists(t, filepath.Join(w.home, "bucket", "sandboxes"))
 }
