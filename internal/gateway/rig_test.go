@@ -49,7 +49,7 @@ func newRig(t *testing.T) *rig {
 	r.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") })
 	handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.mu.Lock()
-		r.requests = append(r.requests, request)
+		r.requests = append(r.requests, request.Clone(request.Context())) // the server goes on using its own
 		r.mu.Unlock()
 		r.routes.ServeHTTP(w, request)
 	})
