@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -72,11 +73,16 @@ func (p *pane) enter(line string) {
 	p.press("-l", "--", line+"\r")
 }
 
-// pressEnterUntil is for an interface that ignores the key while it starts, or just after a paste.
+// pressEnterUntil is for an interface that ignores the key while it starts, or just after a paste. The presses
+// are far apart, since Gemini CLI sends the prompt once for each that it reads before it next draws the screen.
 func (p *pane) pressEnterUntil(text string) {
 	p.Helper()
+	var lastPress time.Time
 	testenv.Eventually(p, "the terminal shows "+text, func() bool {
-		p.press("Enter")
+		if time.Since(lastPress) > 20*time.Second {
+			p.press("Enter")
+			lastPress = time.Now()
+		}
 		return p.shows(text)
 	})
 }
