@@ -79,11 +79,12 @@ func TestTheDemoRunsAfterGoInstallFromAGitURL(t *testing.T) {
 	w.git(origin, "commit", "--quiet", "--message=Release")
 	// Other modules come from the cache, which this fills with every go.mod that an install reads, and this one from git.
 	require.NoError(t, exec.CommandContext(t.Context(), "go", "mod", "graph").Run())
+	flags := mustRun(t, toolEnv(t), "go", "env", "GOFLAGS") // with others, everything would be compiled again
 	env := toolEnv(t,
 		"GOBIN="+bin,
 		"GONOPROXY="+module,
 		"GONOSUMDB=*",
-		"GOFLAGS=-trimpath -tags=disable_grpc_modules -modcacherw",
+		"GOFLAGS=-modcacherw "+flags,
 		"GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://"+origin+".insteadOf",
