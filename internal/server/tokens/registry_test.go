@@ -78,6 +78,7 @@ func TestWrongTokensShareTheirReadings(t *testing.T) {
 		registry := &tokens.Registry{Bucket: b}
 		_, err := registry.Identify(t.Context(), "not one of ours")
 		require.Equal(t, sandbox.CodeDenied, sandbox.CodeOf(err))
+		require.ErrorContains(t, err, "the token is missing or wrong")
 		require.Zero(t, b.readings)
 
 		var asking sync.WaitGroup
