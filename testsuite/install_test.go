@@ -79,7 +79,8 @@ func TestTheDemoRunsAfterGoInstallFromAGitURL(t *testing.T) {
 	w.git(origin, "commit", "--quiet", "--message=Release")
 	// Other modules come from the cache, which this fills with every go.mod that an install reads, and this one from git.
 	require.NoError(t, exec.CommandContext(t.Context(), "go", "mod", "graph").Run())
-	flags := mustRun(t, toolEnv(t), "go", "env", "GOFLAGS") // with others, everything would be compiled again
+	// The install uses this build's flags, so that it finds the compiled packages in the cache.
+	flags := mustRun(t, toolEnv(t), "go", "env", "GOFLAGS")
 	env := toolEnv(t,
 		"GOBIN="+bin,
 		"GONOPROXY="+module,

@@ -39,7 +39,7 @@ const (
 	// PodRequireConfinement is [PodAwaitConfinement] as an init container: it fails where that prints another answer than
 	// [PodDone], and the pod's other containers then never run.
 	PodRequireConfinement PodCommand = "require-confinement"
-	// PodRequireIsolation is the same for [PodAwaitIsolation].
+	// PodRequireIsolation is [PodAwaitIsolation] as an init container, which fails unless the pod is cut off.
 	PodRequireIsolation PodCommand = "require-isolation"
 )
 

@@ -67,7 +67,7 @@ func (e *Engine) lastRefusal(ctx context.Context, record records.Sandbox, elapse
 	return ""
 }
 
-// noteRefusal adds that host to a script's failure, since many programs show only a status of 403.
+// noteRefusal adds to a script's failure the last host that was refused, since many programs show only a 403.
 func (e *Engine) noteRefusal(ctx context.Context, record records.Sandbox, result *guestapi.SetupResult) {
 	if result.Failure == "" {
 		return
@@ -78,8 +78,8 @@ func (e *Engine) noteRefusal(ctx context.Context, record records.Sandbox, result
 	}
 }
 
-// explainRefusedClone is for a sandbox that is being created, and so will not be there for the set that git's error
-// names.
+// explainRefusedClone corrects the advice in git's error, which is to run "respawn set --allow". A create that fails
+// leaves no sandbox to set.
 func (e *Engine) explainRefusedClone(ctx context.Context, record records.Sandbox, began time.Time, err error) error {
 	isCreating := record.Current.Generation == 1
 	if !isCreating || sandbox.CodeOf(err) == "" || e.lastRefusal(ctx, record, time.Since(began)) == "" {
