@@ -21,6 +21,7 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
+	temporalworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/respawn/respawn/internal/dev/testenv"
@@ -65,6 +66,8 @@ const (
 )
 
 func runHookedWorker() {
+	// This spares each of the many workers a hash of the test binary.
+	temporalworker.SetBinaryChecksum("hooked")
 	err := worker.Run(context.Background(), worker.Config{
 		Runtime:      worker.Runtime(os.Getenv("RESPAWN_RUNTIME")),
 		Guest:        os.Getenv("RESPAWN_GUEST"),
