@@ -10,6 +10,8 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST    ?= dist
 # RELEASE is the commit of the last release, which tests hold today's code to.
 RELEASE := d8c918e
+# SQLite imports this module. With its own version of it, RELEASE would compile SQLite and the Temporal server again.
+HUMANIZE = $(shell go list -m -f '{{.Path}}@{{.Version}}' github.com/dustin/go-humanize)
 
 GOTEST := go test -vet=off -count=1
 # These packages link the Temporal server, which would take minutes to compile again for the race detector.
@@ -25,7 +27,7 @@ build: ## bin/respawn, and bin/respawn-guest for Linux
 released: ## the source and programs of RELEASE, in .release
 	@test "$$(cat .release/commit 2>/dev/null)" = $(RELEASE) || { \
 		git cat-file -e $(RELEASE) && rm -rf .release && mkdir .release && git archive $(RELEASE) | tar -x -C .release && \
-		$(MAKE) -C .release build VERSION=$(RELEASE) && echo $(RELEASE) > .release/commit; }
+		go -C .release get $(HUMANIZE) && $(MAKE) -C .release build VERSION=$(RELEASE) && echo $(RELEASE) > .release/commit; }
 
 demo: build
 	bin/respawn demo
