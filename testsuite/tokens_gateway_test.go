@@ -61,6 +61,7 @@ func TestAUsersSandboxHasASecretOnlyWhereAndWhileItIsGranted(t *testing.T) {
 
 	w.ok("token", "rm", "alice")
 	testenv.Eventually(t, "a revocation takes it away", func() bool { return !getsTheSecret() })
+	require.Regexp(t, "it has no gateway.*was revoked", w.ok("status", "web").stdout)
 	require.Contains(t, w.exits(4, "restart", "web").stderr, "was revoked")
 }
 
