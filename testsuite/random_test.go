@@ -366,7 +366,7 @@ func (t *tenant) verify() {
 			logged = append(logged, word)
 		}
 	}
-	require.Equal(t, t.told, logged, t.name)
+	require.Equal(t, strings.Join(t.told, " "), strings.Join(logged, " "), "the turns in the log of %s", t.name)
 	t.count("checks with memory " + string(reply.Memory))
 }
 
