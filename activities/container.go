@@ -69,7 +69,7 @@ func (a *Activities) stopIfIdle(ctx context.Context, name string) bool {
 		Op:        wire.Stop,
 		Sandbox:   name,
 		Auto:      true,
-		Try:       true,
+		AtOnce:    true,
 		IfIdleFor: time.Nanosecond,
 	})
 	return err == nil && !result.Declined

@@ -9,6 +9,7 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/internal/transcript"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -24,10 +25,7 @@ func (a *Activities) LoadSource(ctx context.Context, in steps.SourceInput) (step
 	if !in.By.MayUse(record.Owner) {
 		return steps.ForkSource{}, records.ErrNoSandbox(origin.From.Sandbox)
 	}
-	parent, err := a.store.Box(record.ID).Conversation(ctx, origin.From)
-	if sandbox.CodeOf(err) == sandbox.CodeNotFound && origin.From.Conversation == "" {
-		parent, err = a.lastUsedConversation(ctx, record)
-	}
+	parent, err := a.parentOf(ctx, record, origin)
 	if err != nil {
 		return steps.ForkSource{}, err
 	}
@@ -47,6 +45,20 @@ func (a *Activities) LoadSource(ctx context.Context, in steps.SourceInput) (step
 		}
 	}
 	return steps.ForkSource{Thread: steps.Thread{Record: record, Conversation: parent}, At: at}, nil
+}
+
+func (a *Activities) parentOf(
+	ctx context.Context, record records.Sandbox, origin wire.Origin,
+) (records.Conversation, error) {
+	box := a.store.Box(record.ID)
+	if origin.FromID != "" {
+		return box.ConversationByID(ctx, origin.FromID)
+	}
+	parent, err := box.Conversation(ctx, origin.From)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound && origin.From.Conversation == "" {
+		return a.lastUsedConversation(ctx, record)
+	}
+	return parent, err
 }
 
 // WriteFork stores a fork's turns and returns its record, which it leaves to be saved. The turns
@@ -84,7 +96,7 @@ func (a *Activities) CopyWorkspace(ctx context.Context, in steps.ForkInput) erro
 			return err
 		}
 	}
-	copied, err := checkpointToFork(ctx, from, in.Source)
+	copied, err := checkpointToFork(ctx, from, in)
 	if err != nil || copied.ID == "" {
 		return err
 	}
@@ -97,7 +109,15 @@ func (a *Activities) CopyWorkspace(ctx context.Context, in steps.ForkInput) erro
 }
 
 // checkpointToFork returns the checkpoint with a source's files, or one with no id if it has none yet.
-func checkpointToFork(ctx context.Context, box store.Box, source steps.ForkSource) (records.Checkpoint, error) {
+func checkpointToFork(ctx context.Context, box store.Box, in steps.ForkInput) (records.Checkpoint, error) {
+	if files := in.Origin.Files; files.Checkpoint != "" {
+		found, err := box.Checkpoint(ctx, files.Checkpoint)
+		if files.BeforeTurn {
+			found.Layers = found.Before
+		}
+		return found, err
+	}
+	source := in.Source
 	// The files of an imported turn's time were never here.
 	if source.At == 0 || source.Conversation.Imported.Has(source.At) {
 		return box.NewestCheckpoint(ctx, source.Record)

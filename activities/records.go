@@ -26,6 +26,10 @@ func (a *Activities) Load(ctx context.Context, request wire.Request) (steps.Load
 	if err != nil {
 		return loaded, err
 	}
+	if request.IsForAnothers(record.MadeBy) {
+		loaded.Anothers = true
+		return loaded, nil
+	}
 	if err := request.CheckOwner(record.Owner); err != nil {
 		return loaded, err
 	}
@@ -200,6 +204,7 @@ func (a *Activities) readEntityState(ctx context.Context, name string) (steps.En
 			CheckpointEvery: a.policy.CheckpointEvery,
 		},
 		Owner:  record.Owner,
+		MadeBy: record.MadeBy,
 		Intent: record.Intent != nil,
 	}
 	for _, conversation := range conversations {

@@ -43,6 +43,18 @@ func Register(registry Registry, a *Activities) {
 	register(registry, steps.PlanRewind, a.PlanRewind)
 	register(registry, steps.WriteImport, a.WriteImport)
 
+	register(registry, steps.PlanTry, a.PlanTry)
+	register(registry, steps.WritePrompt, a.WritePrompt)
+	register(registry, steps.RunCheck, a.RunCheck)
+	register(registry, steps.MeasureWork, a.MeasureWork)
+	register(registry, steps.PlanAdoption, a.PlanAdoption)
+	registerAction(registry, steps.CopyAdoptedFiles, a.CopyAdoptedFiles)
+	register(registry, steps.PlanBisect, a.PlanBisect)
+	register(registry, steps.FindRun, a.FindRun)
+	register(registry, steps.SaveRun, a.SaveRun)
+	register(registry, steps.FindTrial, a.FindTrial)
+	register(registry, steps.CancelTrial, a.CancelTrial)
+
 	register(registry, steps.PickHost, a.PickHost)
 	register(registry, steps.CheckHost, a.CheckHost)
 	registerAction(registry, steps.CloseHost, a.CloseHost)

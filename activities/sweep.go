@@ -7,6 +7,7 @@ import (
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/store"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -26,8 +27,36 @@ func (a *Activities) SweepBucket(ctx context.Context, _ struct{}) (steps.SweepRe
 	if err != nil {
 		return steps.SweepResult{}, err
 	}
-	untidy, err := a.untidySandboxes(ctx)
-	return steps.SweepResult{Hosts: hosts, Untidy: untidy}, err
+	sandboxes, err := a.store.Sandboxes(ctx)
+	if err != nil {
+		return steps.SweepResult{}, err
+	}
+	strays, err := a.straySandboxes(ctx, sandboxes)
+	if err != nil {
+		return steps.SweepResult{}, err
+	}
+	untidy, err := a.untidySandboxes(ctx, sandboxes)
+	return steps.SweepResult{Hosts: hosts, Untidy: untidy, Strays: strays}, err
+}
+
+// straySandboxes returns those whose trials were cut short.
+func (a *Activities) straySandboxes(ctx context.Context, sandboxes []records.Sandbox) ([]steps.Stray, error) {
+	var strays []steps.Stray
+	for _, record := range sandboxes {
+		trial := record.MadeBy
+		if trial.IsZero() {
+			continue
+		}
+		progress, err := a.dispatch.Describe(ctx, wire.Request{Sandbox: trial.Sandbox, ID: trial.RequestID}.WorkflowID())
+		if err != nil {
+			return nil, err
+		}
+		// A workflow that began later is another request's, which has the id since Temporal has forgotten the first.
+		if progress.CutShort && progress.StartedAt.Before(record.CreatedAt) {
+			strays = append(strays, steps.Stray{Name: record.Name, MadeBy: trial})
+		}
+	}
+	return strays, nil
 }
 
 func (a *Activities) hostsThatAreUp(ctx context.Context) ([]string, error) {
@@ -44,11 +73,7 @@ func (a *Activities) hostsThatAreUp(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-func (a *Activities) untidySandboxes(ctx context.Context) ([]string, error) {
-	sandboxes, err := a.store.Sandboxes(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (a *Activities) untidySandboxes(ctx context.Context, sandboxes []records.Sandbox) ([]string, error) {
 	var names []string
 	for _, record := range sandboxes {
 		untidy, err := a.needsTidying(ctx, record)

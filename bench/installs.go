@@ -12,11 +12,7 @@ var installSize = treeSize{files: 34_000, bytes: 400_000_000}
 
 // installs times sandboxes of a project whose install.sh unpacks a large archive, and of one that unpacks it ten times.
 func installs(r *rig) {
-	r.makeTree(installSize)
-	image := filepath.Base(r.home) + "-dependencies"
-	r.sh(`tar -C tree -cf dependencies.tar .; rm -r tree
-		docker create --name %s %s true; docker cp dependencies.tar %[1]s:/; docker commit %[1]s %[1]s; docker rm %[1]s`,
-		image, r.image)
+	image := r.makeDependencyImage()
 	defer r.sh("docker rmi --force %s", image)
 	defer r.removeSandboxes()
 	recreateScript, removeScript := r.makePlainContainer(image)
@@ -50,6 +46,16 @@ func installs(r *rig) {
 	}
 	fmt.Printf("\nA fork adds %d kB to the bucket.\n", usual.bytesOfFork()/1e3)
 	usual.timeColdHost()
+}
+
+// makeDependencyImage returns an image that has the large archive.
+func (r *rig) makeDependencyImage() string {
+	r.makeTree(installSize)
+	image := filepath.Base(r.home) + "-dependencies"
+	r.sh(`tar -C tree -cf dependencies.tar .; rm -r tree
+		docker create --name %s %s true; docker cp dependencies.tar %[1]s:/; docker commit %[1]s %[1]s; docker rm %[1]s`,
+		image, r.image)
+	return image
 }
 
 // installedProject has one sandbox of its own name, and at times a second.

@@ -12,8 +12,8 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 15, "rounds of each quick comparison; the slow ones take a third as many")
-	only   = flag.String("only", "operations,checkpoints,restores,installs,projects,sizes,scale,agents,gateway,cluster",
-		"the parts to run")
+	only   = flag.String("only",
+		"operations,checkpoints,restores,installs,attempts,projects,sizes,scale,agents,gateway,cluster", "the parts to run")
 )
 
 var parts = []struct {
@@ -24,6 +24,7 @@ var parts = []struct {
 	{"checkpoints", onDocker(checkpoints)},
 	{"restores", onDocker(restores)},
 	{"installs", onDocker(installs)},
+	{"attempts", onDocker(attempts)},
 	{"projects", onDocker(projects)},
 	{"sizes", onDocker(sizes)},
 	{"scale", onDocker(scale)},

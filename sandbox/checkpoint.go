@@ -20,6 +20,9 @@ const (
 	CauseArchive    Cause = "before-archive"
 	CauseRestore    Cause = "before-restore"
 	CauseRewind     Cause = "before-rewind"
+	CauseTry        Cause = "before-try"
+	CauseAdopt      Cause = "before-adopt"
+	CauseAdopted    Cause = "adopted"
 	CauseSync       Cause = "before-sync"
 	CauseSynced     Cause = "synced"
 )

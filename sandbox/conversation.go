@@ -50,7 +50,7 @@ type Conversation struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
 	Title string `json:"title"`
-	// FormerName is set for a conversation that a rewind has kept. It is the name that it had, which another has now.
+	// FormerName is set for a conversation that a rewind or an adoption has kept. Another has that name now.
 	FormerName string `json:"former_name,omitempty"`
 	// Parent is the ID of the conversation that this one was made from, and ForkedAt the turn.
 	Parent   string `json:"parent"`

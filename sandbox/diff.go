@@ -27,3 +27,12 @@ type LeftOut struct {
 	// Refused is for names such as .GIT, for which git would refuse the whole patch.
 	Refused int `json:"refused"`
 }
+
+// Total returns how many files are left out, for whichever reason.
+func (l LeftOut) Total() int {
+	total := l.Ignored + l.Refused
+	for _, count := range l.Worktrees {
+		total += count
+	}
+	return total
+}

@@ -22,3 +22,12 @@ const (
 	MaxPromptImageBytes    = 12 << 20   // all its images
 	MaxPromptTextFileBytes = 512 << 10  // all its text files, which also count towards MaxPromptBytes
 )
+
+// Limits on a try, a bisect and a run.
+const (
+	MaxAttempts          = 16
+	MaxRetries           = 10
+	MaxBisectRuns        = 100
+	MaxCheckCommandBytes = 16 << 10
+	MaxCheckOutputBytes  = 8 << 10 // Earlier output is dropped.
+)

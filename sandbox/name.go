@@ -42,3 +42,11 @@ func ParseRef(s string) (Ref, error) {
 func (r Ref) Name() string { return cmp.Or(r.Conversation, MainConversation) }
 
 func (r Ref) String() string { return r.Sandbox + "/" + r.Name() }
+
+// Short returns the conversation as a user would type it: a main one goes by its sandbox's name alone.
+func (r Ref) Short() string {
+	if r.Name() == MainConversation {
+		return r.Sandbox
+	}
+	return r.String()
+}

@@ -38,6 +38,8 @@ type Sandbox struct {
 	State State  `json:"state"`
 	// Owner is the name of the token that made the sandbox, or [AdminName].
 	Owner string `json:"owner"`
+	// MadeBy is set for a sandbox that a try, a bisect or a run has made.
+	MadeBy *Trial `json:"made_by,omitempty"`
 	// Generation counts the containers that the sandbox has had.
 	Generation  int      `json:"generation"`
 	Host        string   `json:"host"`

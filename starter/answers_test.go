@@ -31,6 +31,9 @@ func TestTheAnswersHaveTheFieldsThatTheWorkerSends(t *testing.T) {
 	assert.Equal(t, jsonFields[api.Summary](), jsonFields[Summary]())
 	assert.Equal(t, jsonFields[api.Operation](), jsonFields[Operation]())
 	assert.Equal(t, jsonFields[api.Unsaved](), jsonFields[Unsaved]())
+	assert.Equal(t, jsonFields[api.Tried](), jsonFields[Tried]())
+	assert.Equal(t, jsonFields[api.Bisected](), jsonFields[Bisected]())
+	assert.Equal(t, jsonFields[api.Ran](), jsonFields[Ran]())
 	assert.Equal(t, []Delivery{Delivery(api.IntoTurn), Delivery(api.NextTurn)}, []Delivery{IntoTurn, NextTurn})
 	assert.Equal(t, []Phase{Phase(api.Running), Phase(api.Completed), Phase(api.Failed)},
 		[]Phase{Running, Completed, Failed})

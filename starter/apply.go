@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+
+	"github.com/respawn/respawn/internal/client/worktree"
 )
 
 // ApplyOptions changes what [Client.Apply] does.
@@ -36,6 +38,8 @@ type FileConflict struct {
 	Reason string `json:"reason"`
 }
 
+const applyAdvice = "respawn apply --markers writes the rest, and marks the conflicts for you to resolve"
+
 // noWorkingTree is an id that no folder has, so its base is the sandbox's start.
 const noWorkingTree = "none"
 
@@ -55,7 +59,7 @@ func (c *Client) Apply(ctx context.Context, name string, o ApplyOptions) (Applie
 	if err != nil {
 		return Applied{}, err
 	}
-	plan, err := x.tree.PlanApply(ctx, comparison, x.blobs, o.Markers)
+	plan, err := x.tree.PlanApply(ctx, comparison, x.blobs, worktree.OnConflict{Markers: o.Markers, Advice: applyAdvice})
 	if err != nil {
 		return Applied{}, err
 	}

@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"context"
 	"crypto/rand"
 	"io"
 	"strings"
@@ -40,6 +41,19 @@ func collect(given []Option) options {
 	return o
 }
 
+// untilCancelled is for work that comes before a request, and so has nothing to be cancelled but itself.
+func (o options) untilCancelled(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-o.cancelOn:
+			cancel(sandbox.CodeCancelled.Errorf("it was cancelled before it began"))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
 // RequestID names the request. A call that repeats an id repeats no effect, and gets the first
 // one's outcome, failure included. With "" the id is random.
 func RequestID(id string) Option { return func(o *options) { o.id = id } }
@@ -51,17 +65,18 @@ func Detach() Option { return func(o *options) { o.detach = true } }
 // the memory, and an [Outcome] of its sandbox the name and, if the operation set it, the state.
 func Brief() Option { return func(o *options) { o.brief = true } }
 
-// Force lets a reset, recycle, archive, restore or drain go on when no checkpoint can be taken, and
-// the removal of a sandbox's last conversation take the sandbox with it.
+// Force lets a reset, recycle, archive, restore or drain go on when no checkpoint can be taken, an adoption replace
+// later changes, and the removal of a sandbox's last conversation take the sandbox with it.
 func Force() Option { return func(o *options) { o.force = true } }
 
 // KeepWorkspace has a reset bring the files along.
 func KeepWorkspace() Option { return func(o *options) { o.keepWorkspace = true } }
 
-// NoCache has a create or a reset run install.sh, even if its result is cached.
+// NoCache has install.sh run for a new container, even if its result is cached.
 func NoCache() Option { return func(o *options) { o.noCache = true } }
 
-// CancelOn cancels a prompt when a channel is closed. The call goes on, and returns the turn as it was recorded.
+// CancelOn cancels a prompt, a try, a bisect or a run when a channel is closed. The call goes on, and returns the turn
+// as it was recorded, or returns once the sandboxes are removed.
 func CancelOn(closed <-chan struct{}) Option { return func(o *options) { o.cancelOn = closed } }
 
 // OnlyIntoTurn drops a steering message that the live turn does not take. It is for a caller that
@@ -95,6 +110,8 @@ type Observer struct {
 	Setup io.Writer
 	// Event gets each event of a turn once, in order.
 	Event func(sandbox.Event)
+	// Attempts gets those of a try or a run whenever they have changed, without the output of their checks.
+	Attempts func([]sandbox.Attempt)
 }
 
 // Step is news of a step: it began, it has a new Detail, or it Ended, perhaps as Failed.

@@ -70,6 +70,8 @@ func (r *relay) pass(progress api.Progress) {
 		r.started(Ticket(*progress.Started))
 	case progress.Step != nil:
 		r.step(*progress.Step)
+	case progress.Attempts != nil:
+		notify(r, r.observer.Attempts, progress.Attempts)
 	}
 }
 
@@ -97,12 +99,21 @@ func (r *relay) admitted(ticket Ticket) {
 	r.tasks.Go(func() {
 		select {
 		case <-r.cancelOn:
-			if _, err := r.client.Cancel(r.ctx, r.op.subject, ticket.RequestID, Detach()); err != nil {
+			if err := r.cancelRequest(ticket.RequestID); err != nil {
 				r.giveUp(err)
 			}
 		case <-r.ctx.Done():
 		}
 	})
+}
+
+func (r *relay) cancelRequest(id string) (err error) {
+	if r.op.isTrial {
+		_, err = r.client.Abort(r.ctx, r.op.subject.Sandbox, id, Detach())
+	} else {
+		_, err = r.client.Cancel(r.ctx, r.op.subject, id, Detach())
+	}
+	return err
 }
 
 func (r *relay) started(ticket Ticket) {
@@ -130,15 +141,25 @@ func (r *relay) step(news api.StepNews) {
 	if news.Ended && news.SetupRun != "" {
 		r.setup.finish()
 	}
+	if news.Ended && news.Turn != 0 && r.op.isTrial {
+		r.endRunsTurn()
+	}
 	notify(r, r.observer.Step, Step{Label: news.Label, Ended: news.Ended, Failed: news.Failed})
 
 	switch {
 	case news.Ended:
 	case news.SetupRun != "" && r.observer.Setup != nil:
 		r.setup.start(r.ctx, &r.tasks, func(ctx context.Context) { r.copySetup(ctx, news.SetupRun) })
-	case news.Turn != 0 && r.op.isPrompt && r.observer.Event != nil && !r.turn.wasStarted():
+	case news.Turn != 0 && (r.op.isPrompt || r.op.isTrial) && r.observer.Event != nil && !r.turn.wasStarted():
 		r.turn.start(r.ctx, &r.tasks, func(ctx context.Context) { r.copyLiveTurn(ctx, news.Turn) })
 	}
+}
+
+// endRunsTurn passes on the rest of a turn of a run, and makes way for the next, which a failing check leads to.
+func (r *relay) endRunsTurn() {
+	r.turn.finish()
+	r.turn = background{}
+	r.lastEvent = sandbox.Event{}
 }
 
 // isRepeat reports whether an earlier connection had the news. The wait in a queue has the seq 0.

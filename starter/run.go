@@ -26,6 +26,8 @@ type operation struct {
 	// subject is the sandbox, and for a turn the conversation, whose output the observer gets.
 	subject  sandbox.Ref
 	isPrompt bool
+	// isTrial says that the request is a try, a bisect or a run.
+	isTrial bool
 }
 
 // run has the worker submit a request and follow it, and returns its answer. After a failure the

@@ -30,10 +30,7 @@ func (c *Client) Prompt(ctx context.Context, ref sandbox.Ref, text string, given
 	op.isPrompt = true
 	answer, ticket, err := runOn[promptAnswer](ctx, c, op, o)
 	answer.Ticket = cmp.Or(answer.Ticket, ticket)
-	if err == nil && answer.Failure != nil {
-		return answer.Reply, answer.Failure
-	}
-	return answer.Reply, err
+	return answer.Reply, orFailure(err, answer.Failure)
 }
 
 // checkFiles refuses files that the worker would refuse, or that it is too old to know of.

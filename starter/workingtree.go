@@ -58,7 +58,11 @@ func (c *Client) openExchange(ctx context.Context, name, dir string) (exchange, 
 	if err != nil {
 		return exchange{}, err
 	}
-	tree, err := worktree.Open(ctx, dir, box.Spec)
+	return c.newExchange(ctx, box.Name, box.Spec, dir)
+}
+
+func (c *Client) newExchange(ctx context.Context, name string, spec sandbox.Spec, dir string) (exchange, error) {
+	tree, err := worktree.Open(ctx, dir, spec)
 	if err != nil {
 		return exchange{}, err
 	}
@@ -67,7 +71,7 @@ func (c *Client) openExchange(ctx context.Context, name, dir string) (exchange, 
 		tree.Close()
 		return exchange{}, err
 	}
-	return exchange{client: c, name: box.Name, tree: tree, blobs: blobs}, nil
+	return exchange{client: c, name: name, tree: tree, blobs: blobs}, nil
 }
 
 func (x exchange) close() {

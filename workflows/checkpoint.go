@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"cmp"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/respawn/respawn/internal/api"
@@ -23,7 +25,7 @@ func (s *saga) checkpointOnRequest() error {
 	var taken sandbox.Checkpoint
 	if !s.loaded.HostLost {
 		var err error
-		order := steps.CheckpointOrder{Cause: sandbox.CauseManual}
+		order := steps.CheckpointOrder{Cause: cmp.Or(s.in.Cause, sandbox.CauseManual)}
 		taken, err = s.takeCheckpoint(s.onHost(api.StepCheckpointing), s.record, order)
 		if err != nil {
 			return err

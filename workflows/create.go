@@ -32,6 +32,7 @@ func Create(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			s.start,
 			s.clone,
 			s.orLeaveInError(s.install, s.setup, s.loadSession),
+			when(s.isPartOfTrial, s.reportMainConversation),
 			s.commit(sandbox.Running),
 		)
 	})
@@ -44,6 +45,7 @@ func (s *saga) initRecord(settings records.Settings) {
 		ID:        hex.EncodeToString(id[:8]),
 		Name:      s.in.Sandbox,
 		Owner:     s.in.By,
+		MadeBy:    s.in.PartOf,
 		State:     sandbox.Stopped,
 		Settings:  settings,
 		CreatedAt: s.now(),
@@ -67,3 +69,10 @@ func (s *saga) emptyConversation() records.Conversation {
 }
 
 func (s *saga) saveEmptyConversation() error { return s.saveConversation(s.emptyConversation()) }
+
+func (s *saga) isPartOfTrial() bool { return !s.in.PartOf.IsZero() }
+
+func (s *saga) reportMainConversation() error {
+	s.outcome.Made = new(s.record.ConversationView(*s.loaded.Conversation))
+	return nil
+}

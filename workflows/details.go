@@ -14,31 +14,6 @@ import (
 
 // This file has the text that the Temporal UI shows. Replay compares none of it, so it may change freely.
 
-// quoted returns a user's text as a span of code, in which Markdown means nothing.
-func quoted(text string) string { return "`" + strings.ReplaceAll(text, "`", "'") + "`" }
-
-func summaryOf(request wire.Request) string {
-	switch {
-	case request.Prompt.Preview != "":
-		return request.Ref().String() + ": " + quoted(request.Prompt.Preview)
-	case request.Conversation != "":
-		return request.Ref().String()
-	case request.IfIdleFor > time.Microsecond:
-		return request.Sandbox + ", if idle for " + sandbox.Duration(request.IfIdleFor).String()
-	case request.Op == wire.Checkpoint && request.Auto:
-		return request.Sandbox + ", periodic"
-	}
-	return request.Sandbox
-}
-
-func detailsOf(request wire.Request) string {
-	if request.Auto {
-		return "respawn began this by itself."
-	}
-	return fmt.Sprintf("The token %s asked for this. To stop it: %s",
-		quoted(request.By.String()), quoted("respawn abort "+request.Sandbox+" "+request.ID))
-}
-
 // stepLog shows the steps that a workflow has begun, the local ones too, as its current details.
 // A nil one shows nothing.
 type stepLog struct{ entries []*stepLogEntry }
@@ -66,7 +41,7 @@ func (l *stepLog) end(ctx workflow.Context, entry *stepLogEntry, err error) {
 	entry.state = workflow.Now(ctx).Sub(entry.began).Round(time.Millisecond).String()
 	if err != nil {
 		reason := fmt.Sprintf("%.150s", firstLine(wire.Cause(err).Message))
-		entry.state = fmt.Sprintf("**failed** after %s: %s", entry.state, quoted(reason))
+		entry.state = fmt.Sprintf("**failed** after %s: %s", entry.state, wire.Quoted(reason))
 	}
 	if l != nil {
 		l.show(ctx)
@@ -105,7 +80,7 @@ func listJobs(jobs []*job) string {
 	const maxListed = 20
 	var names []string
 	for _, j := range jobs[:min(len(jobs), maxListed)] {
-		names = append(names, string(j.Op)+" "+quoted(j.ID))
+		names = append(names, string(j.Op)+" "+wire.Quoted(j.ID))
 	}
 	if len(jobs) > maxListed {
 		names = append(names, fmt.Sprintf("and %d more", len(jobs)-maxListed))

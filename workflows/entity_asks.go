@@ -60,11 +60,15 @@ func (j *job) signal(ctx workflow.Context, name string, payload any) {
 	_ = j.child.SignalChildWorkflow(ctx, name, payload).Get(ctx, nil)
 }
 
-// mayEnd keeps a user from ending the work on another's sandbox, which may have taken the name at any time. Besides
-// its own jobs, a user ends only those that were running already when it found the sandbox to be its own.
+// mayEnd keeps a user or a trial from ending the work on another's sandbox, which may have taken the name at any time.
+// Besides its own jobs, it ends only those that were running already when it found the sandbox to be its own.
 func (e *entity) mayEnd(asker, target *job) bool {
-	if asker.By.MayUse(target.By) {
+	if asker.By.MayUse(target.By) && !asker.IsForAnothers(target.PartOf) {
 		return true
+	}
+	if target.Op == wire.Abort && !asker.PartOf.IsZero() {
+		// The abort may be what has cancelled the trial, and waits for this very removal.
+		return false
 	}
 	startedEarlier := e.running[:slices.Index(e.running, asker)]
 	return asker.ownsSandbox && slices.Contains(startedEarlier, target)

@@ -20,8 +20,8 @@ func (e *entity) startJob(j *job) {
 	options := e.childOptions(e.ctx, j.FullWorkflowID())
 	options.ParentClosePolicy = enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL
 	options.Memo = j.Memo()
-	options.StaticSummary = summaryOf(j.Request)
-	options.StaticDetails = detailsOf(j.Request)
+	options.StaticSummary = j.Summary()
+	options.StaticDetails = j.Details()
 	childCtx, cancel := workflow.WithCancel(workflow.WithChildOptions(e.ctx, options))
 
 	j.startedAt = workflow.Now(childCtx)
@@ -70,7 +70,7 @@ func (e *entity) followUp(j *job, terminated bool) {
 	switch {
 	case terminated && j.isLifecycle():
 		e.enqueueRepair()
-	case terminated && j.isTurn() && j.Op != wire.Summarize:
+	case terminated && j.isTurn() && j.Op != wire.Summarize && j.Op != wire.Check:
 		e.enqueueTurnRepair(j.Conversation)
 	case j.outcome.Next != "":
 		// A steering message that no live turn took becomes the next prompt.

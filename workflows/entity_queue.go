@@ -34,7 +34,7 @@ func (e *entity) checkRequest(request wire.Request) error {
 	if e.jobWithID(request.ID) != nil || endsOthers(request.Op) {
 		return nil
 	}
-	if request.Try && len(e.jobs()) > 0 {
+	if request.AtOnce && len(e.jobs()) > 0 {
 		return sandbox.CodeConflict.Errorf("sandbox %q is busy", e.Name)
 	}
 	if len(e.Queue) >= sandbox.MaxWaitingRequests {

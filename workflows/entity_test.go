@@ -230,7 +230,7 @@ func TestEntityRefusesARequest(t *testing.T) {
 		code    sandbox.Code
 	}{
 		"whose id is in use":        {wire.Request{ID: "restart", Op: wire.Stop}, sandbox.CodeConflict},
-		"that will not wait":        {wire.Request{Op: wire.Stop, Try: true}, sandbox.CodeConflict},
+		"that will not wait":        {wire.Request{Op: wire.Stop, AtOnce: true}, sandbox.CodeConflict},
 		"whose id is malformed":     {wire.Request{ID: "two words", Op: wire.Stop}, sandbox.CodeInvalid},
 		"for an unknown operation":  {wire.Request{Op: "Explode"}, sandbox.CodeInvalid},
 		"that is another sandbox's": {wire.Request{Op: wire.Stop, Sandbox: "other"}, sandbox.CodeInvalid},

@@ -108,6 +108,7 @@ func (f *fake) registerRecords() {
 		delete(f.checkpoints, in.Record.ID)
 	})
 	register(f, steps.ReadEntityState, f.readForEntity)
+	register(f, steps.FindTrial, func(wire.Request) *sandbox.Queued { return nil })
 	registerAction(f, steps.CheckGrants, func(records.Sandbox) {})
 	register(f, steps.ReadQuota, func(steps.QuotaInput) steps.Quota {
 		return steps.Quota{Max: f.maxSandboxes, Used: len(f.sandboxes)}
@@ -128,6 +129,10 @@ func (f *fake) load(request wire.Request) (steps.LoadResult, error) {
 	loaded := steps.LoadResult{CheckpointEvery: f.checkpointEvery, RecordsOutcomes: true}
 	record, exists := f.sandboxes[request.Sandbox]
 	if !exists {
+		return loaded, nil
+	}
+	if request.IsForAnothers(record.MadeBy) {
+		loaded.Anothers = true
 		return loaded, nil
 	}
 	if err := request.CheckOwner(record.Owner); err != nil {
@@ -180,7 +185,7 @@ func (f *fake) readForEntity(name string) steps.EntityState {
 		return steps.EntityState{TimerState: steps.TimerState{State: sandbox.Removed}}
 	}
 	conversations := f.conversations[record.ID]
-	state := steps.EntityState{Owner: record.Owner, Intent: record.Intent != nil}
+	state := steps.EntityState{Owner: record.Owner, MadeBy: record.MadeBy, Intent: record.Intent != nil}
 	state.TimerState = steps.TimerState{
 		State:           record.State,
 		ActiveAt:        record.LastActive(slices.Collect(maps.Values(conversations))),

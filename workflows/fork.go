@@ -114,7 +114,7 @@ func (f *fork) startFrom(source steps.ForkSource) {
 // chooseAgentAndModel returns those of the parent, unless the request names others. Where one is
 // empty, the conversation follows its sandbox's spec.
 func (f *fork) chooseAgentAndModel() (sandbox.Agent, string) {
-	origin, parent := f.in.Origin, f.source.Conversation
+	origin, parent := f.in.Origin, f.source.Conversation.WithAgentOfTurn(f.source.At)
 	parentAgent, parentModel := parent.AgentAndModel(f.source.Record.Settings.Spec)
 	if !origin.Agent.IsZero() && origin.Agent.String() != parentAgent.String() {
 		// The parent's model means nothing to another agent.
@@ -160,6 +160,12 @@ func (f *fork) setNotice() error {
 		return nil
 	}
 	f.conversation.ToldThrough = f.stamp.Epoch
+	if f.isPartOfTrial() {
+		// An attempt has the files as they are now, so what its parent has yet to be told of them holds for it too.
+		untold := f.source.Record.UntoldNotices(f.source.Conversation)
+		f.conversation.Notice = joinNotices(append(untold, notice)...)
+		return nil
+	}
 	f.conversation.Notice = joinNotices(importNotice(f.conversation), notice)
 	if notice != "" {
 		f.tellUser(notice)
@@ -171,6 +177,9 @@ func (f *fork) setNotice() error {
 func (f *fork) workspaceNotice() string {
 	if f.conversation.Turns == 0 {
 		return ""
+	}
+	if f.isPartOfTrial() {
+		return "This conversation goes on in a new sandbox, with a copy of the workspace. " + f.packagesGone()
 	}
 	// Only a fork that makes its sandbox records an intent.
 	if f.intentRecorded {

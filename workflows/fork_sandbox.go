@@ -51,10 +51,11 @@ func (f *fork) planSandbox() error {
 	return nil
 }
 
-// copyWorkspace brings the files of the turn. A fork at 0 has no turn, and gets them as they are now.
+// copyWorkspace brings the files of the turn. A fork at 0 has no turn, and gets them as they are now. A trial
+// names the files itself.
 func (f *fork) copyWorkspace() error {
 	source := f.source.Record
-	if f.source.At == 0 && source.State == sandbox.Running {
+	if f.source.At == 0 && source.State == sandbox.Running && !f.isPartOfTrial() {
 		taking := f.on(source.Current.Host, "Checkpointing the parent").optional()
 		err := f.checkpointIfChanged(taking, source, sandbox.CausePeriodic)
 		if err := f.tolerateCheckpointFailure(ignoreLostHost(err)); err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// operation is the state that every workflow under an entity has: its request, the records that it
+// operation is the state that every workflow for a sandbox has: its request, the records that it
 // read, and its outcome.
 //
 // It can be ended from outside in two ways. One that is cancelled stops its work and cleans up. One
@@ -38,6 +38,8 @@ type operation struct {
 	// records have been read.
 	hasOutcomeAttribute *bool
 	undoFailed          bool
+	// requestCount numbers the requests that the operation makes of entities; see [operation.request].
+	requestCount int
 }
 
 // removedMeanwhile is the message of an operation that was abandoned.
@@ -123,7 +125,7 @@ func (o *operation) onHost(label string) step { return o.on(o.record.Current.Hos
 func (o *operation) askEntity(ask wire.Ask) (wire.Answer, error) {
 	entity := workflow.GetInfo(o.ctx).ParentWorkflowExecution
 	ask.Request = o.in.ID
-	ask.OwnsSandbox = o.in.By.Restricted && o.foundSandbox
+	ask.OwnsSandbox = o.in.IsLimited() && o.foundSandbox
 	sent := workflow.SignalExternalWorkflow(o.ctx, entity.ID, entity.RunID, wire.AskSignal, ask)
 	if err := sent.Get(o.ctx, nil); err != nil {
 		if o.ctx.Err() != nil {

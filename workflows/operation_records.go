@@ -17,6 +17,9 @@ func (o *operation) load() error {
 	if err := o.readOnceFree(); err != nil {
 		return err
 	}
+	if o.loaded.Anothers {
+		return o.decline()
+	}
 	if o.loaded.Receipt != nil {
 		o.outcome.Result = *o.loaded.Receipt
 		return errDone
@@ -31,6 +34,12 @@ func (o *operation) load() error {
 		o.stamp.Epoch = max(o.stamp.Epoch, o.loaded.Conversation.Stamp.Epoch+1)
 	}
 	return nil
+}
+
+// decline ends a trial's request whose sandbox is not that trial's.
+func (o *operation) decline() error {
+	o.outcome.Declined = true
+	return errDone
 }
 
 // readOnceFree reads the records until no workflow of a terminated entity is still at work on them.

@@ -92,6 +92,7 @@ func (r *rewinding) branch() error {
 		return err
 	}
 	r.incoming = f.conversation
+	r.incoming.EarlierAgents = outgoing.WithAgentOfTurn(r.planned.To).EarlierAgents
 	r.sharedTurns = r.planned.To
 	// The sandbox's notices are withheld, since they may name what the dropped turns did, such as their jobs.
 	r.incoming.ToldThrough = r.stamp.Epoch

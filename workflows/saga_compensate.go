@@ -108,11 +108,12 @@ func (s *saga) applyFailedUndo(failure *sandbox.Error, undoErr error) string {
 
 // orLeaveInError is for an operation with no earlier container to go back to. If setup or the agent
 // fails in the sequence, it commits the state error instead of compensating. That keeps the container,
-// so that the user can mend it.
+// so that the user can mend it. Nobody would mend a trial's.
 func (s *saga) orLeaveInError(sequence ...stepFunc) stepFunc {
 	return func() error {
 		err := inOrder(sequence...)
-		if code := sandbox.CodeOf(err); code != steps.CodeSetupFailed && code != guestapi.CodeAgentFailed {
+		code := sandbox.CodeOf(err)
+		if s.isPartOfTrial() || (code != steps.CodeSetupFailed && code != guestapi.CodeAgentFailed) {
 			return err
 		}
 		failure := sandbox.AsError(err)

@@ -10,8 +10,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// This file has the steps that run only for a user's request or sandbox. No released history has one, so they need
-// no guard.
+// This file has the steps that run only for a user's or a trial's request or sandbox. No released history has one,
+// so they need no guard.
 
 // recordNewSandbox is [saga.recordIntent] for a saga that makes its sandbox, which from then on has its name and counts
 // towards its owner's quota.
@@ -38,10 +38,12 @@ func (s *saga) recordNewSandbox() error {
 	return s.recordIntent()
 }
 
+const labelCheckingQuota = "Checking the quota"
+
 func (s *saga) checkQuota() (steps.Quota, error) {
 	owner := s.record.Owner
 	in := steps.QuotaInput{Owner: owner, SandboxID: s.record.ID}
-	quota, err := get(s.local("Checking the quota"), steps.ReadQuota, in)
+	quota, err := get(s.local(labelCheckingQuota), steps.ReadQuota, in)
 	if err == nil && quota.Max > 0 && quota.Used >= quota.Max {
 		return quota, sandbox.CodeCapacity.Errorf(
 			"the token %q has reached its limit on sandboxes, which is %d; remove one first: respawn ls", owner, quota.Max)
@@ -71,12 +73,15 @@ func (s *saga) awaitLock(id string) (*heldLock, error) {
 
 // checkOwner is for an operation that acts on others before it loads its records, which is where the rest are checked.
 func (o *operation) checkOwner() error {
-	if !o.in.By.Restricted {
+	if !o.in.IsLimited() {
 		return nil
 	}
 	state, err := get(o.local("Checking the owner"), steps.ReadEntityState, o.in.Sandbox)
 	if err != nil || state.State == sandbox.Removed {
 		return err
+	}
+	if o.in.IsForAnothers(state.MadeBy) {
+		return o.decline()
 	}
 	if err := o.in.CheckOwner(state.Owner); err != nil {
 		return err

@@ -2,9 +2,11 @@ package workflows
 
 import (
 	"errors"
+	"time"
 
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
+	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
 
@@ -93,6 +95,10 @@ func (s *saga) erase() error {
 		return err
 	}
 	in := steps.EraseInput{Record: s.record, Before: s.startedAt()}
+	if s.in.Op == wire.Create && s.isPartOfTrial() {
+		// A run that has found no room asks again, with the same uploads.
+		in.Before = time.Time{}
+	}
 	return do(s.anywhere("Erasing it from the bucket"), steps.Erase, in)
 }
 

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -117,7 +118,8 @@ func (s step) execute(activity string, in, out any) error {
 		return nil
 	}
 	failure := wire.Cause(err)
-	failure.Step = s.Label
+	// A request that a trial has made names a step of its own, which says more.
+	failure.Step = cmp.Or(failure.Step, s.Label)
 	return failure
 }
 

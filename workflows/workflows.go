@@ -7,6 +7,7 @@
 //   - operation*.go has what every operation shares, and step.go runs one activity.
 //   - saga*.go has the steps and undos of the lifecycle operations, which are all or nothing.
 //   - turn*.go takes a prompt to its record.
+//   - trial*.go and attempt.go have what a try, a bisect and a run share, which are lists of requests.
 //   - entity*.go has the queue and the timers of [Sandbox], which runs the operations as its children.
 //
 // Package dispatch starts these by name, which is that of the Go function. Workflows in flight must replay
@@ -67,6 +68,8 @@ var operations = []operationWorkflow{
 	{wire.Abort, Abort},
 	{wire.AgentTurn, AgentTurn},
 	{wire.Attach, Attach},
+	{wire.Adopt, Adopt},
+	{wire.Check, Check},
 }
 
 func isEntityOperation(op wire.Op) bool {
@@ -82,5 +85,8 @@ func Register(registry interface{ RegisterWorkflow(w any) }) {
 	registry.RegisterWorkflow(Purge)
 	registry.RegisterWorkflow(InstallLock)
 	registry.RegisterWorkflow(Drain)
+	registry.RegisterWorkflow(Try)
+	registry.RegisterWorkflow(Bisect)
+	registry.RegisterWorkflow(Run)
 	registry.RegisterWorkflow(Sweep)
 }

@@ -18,15 +18,16 @@ const DefaultPatience = 8 * time.Second
 
 // Progress is news of a request. At most one of its fields is set.
 type Progress struct {
-	Admitted *Ticket   `json:"admitted,omitempty" doc:"The request is sure to run"`
-	Started  *Ticket   `json:"started,omitempty" doc:"A request that was queued has begun"`
-	Step     *StepNews `json:"step,omitempty"`
-	End      *End      `json:"end,omitempty" doc:"The last line"`
+	Admitted *Ticket           `json:"admitted,omitempty" doc:"The request is sure to run"`
+	Started  *Ticket           `json:"started,omitempty" doc:"A request that was queued has begun"`
+	Step     *StepNews         `json:"step,omitempty"`
+	Attempts []sandbox.Attempt `json:"attempts,omitempty" doc:"Those of a try or a run, whenever they have changed"`
+	End      *End              `json:"end,omitempty" doc:"The last line"`
 }
 
 // StepNews says that a step has begun, has a new detail, or has ended.
 type StepNews struct {
-	// WorkflowID is the request's own, or that of a resume that it waits for.
+	// WorkflowID is the request's own, or that of a request that it waits for.
 	WorkflowID string `json:"workflow_id"`
 	Seq        int64  `json:"seq,omitempty" doc:"Orders one workflow's beginnings and ends, the same in every answer"`
 	Label      string `json:"label"`

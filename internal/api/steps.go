@@ -14,5 +14,6 @@ const (
 	StepLoadingConversation = "Loading the conversation"
 	StepWaitingForAgent     = "Waiting for the agent"
 	StepEndingTurn          = "Ending the turn"
+	StepRunningCheck        = "Running the check"
 	StepCheckpointing       = "Checkpointing"
 )

@@ -43,6 +43,7 @@ func (s *server) configure(_ context.Context, config guestapi.Config) (guestapi.
 	s.mu.Lock()
 	s.config = config
 	s.quiescedJobs = nil
+	s.latestCheck = nil // One that was cut short is run again.
 	s.mu.Unlock()
 	s.gate.setConfigured()
 	return s.status(), nil

@@ -53,6 +53,7 @@ type server struct {
 	// latestSetup is nil until setup or an install has been started. setupExports has the variables that setup set.
 	latestSetup   *setupRun
 	setupExports  map[string]string
+	latestCheck   *checkRun
 	conversations map[string]*conversation
 	// slashCommands has the commands that each agent last offered, by the agent's name.
 	slashCommands map[string][]sandbox.Command
@@ -151,6 +152,7 @@ func (s *server) routes() *http.ServeMux {
 	guestapi.ListTerminals.Handle(mux, s.listTerminals)
 	guestapi.ViewTerminal.Handle(mux, s.viewTerminal)
 
+	guestapi.Check.Handle(mux, s.check)
 	guestapi.Exec.Handle(mux, s.exec)
 	guestapi.Connect.Handle(mux, s.connect)
 	guestapi.SSH.Handle(mux, s.ssh)

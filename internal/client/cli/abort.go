@@ -13,8 +13,9 @@ func (a *app) abort() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "abort BOX [REQUEST]",
 		Short: "Cancel a sandbox's running operation, or a queued request",
-		Long: "Cancel the lifecycle operation that is running, and return once it has undone itself. With a\n" +
-			"request id, as status lists them, cancel that request, running or queued.",
+		Long: "Cancel the lifecycle operation that is running, and return once it has undone itself. If there\n" +
+			"is none, cancel the sandbox's try, bisect or run. With a request id, as status lists them, cancel\n" +
+			"that request, running or queued.",
 		Example:           "  respawn abort web\n  respawn abort web nightly-reset",
 		Args:              cobra.MatchAll(cobra.RangeArgs(1, 2), refuseConversation),
 		ValidArgsFunction: completeArgs(sandboxNames),

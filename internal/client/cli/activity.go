@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 )
 
 // This file has the words in which ls, status and wait say what a conversation is doing.
-
-// noValue fills a cell that has nothing, so that a script can count on the columns.
-const noValue = "-"
 
 var activityStyles = map[sandbox.Activity]display.Style{
 	sandbox.ActivityFailed:   display.Red,
@@ -28,19 +24,19 @@ var activityStyles = map[sandbox.Activity]display.Style{
 var activityHeadings = []string{"ACTIVITY", "AGO", "FILES", "USAGE"}
 
 func activityCells(c sandbox.Conversation) []display.Cell {
-	age := noValue
+	age := display.NoValue
 	if at := lastNews(c); !at.IsZero() {
 		age = shortAge(time.Since(at))
 	}
-	files := noValue
+	files := display.NoValue
 	if c.LiveTurn == nil && c.LastTurn != nil && c.LastTurn.FilesChanged != nil {
 		files = strconv.Itoa(*c.LastTurn.FilesChanged)
 	}
 	return []display.Cell{
-		{Text: cmp.Or(string(c.Activity), noValue), Style: activityStyles[c.Activity]},
+		{Text: cmp.Or(string(c.Activity), display.NoValue), Style: activityStyles[c.Activity]},
 		{Text: age},
 		{Text: files},
-		{Text: shortUsage(c.Usage)},
+		{Text: display.ShortUsage(c.Usage)},
 	}
 }
 
@@ -87,53 +83,6 @@ func shortAge(age time.Duration) string {
 	}
 }
 
-// shortUsage returns in one word the cost or, where the agent reports none, the tokens.
-func shortUsage(usage sandbox.Usage) string {
-	switch {
-	case usage.CostUSD > 0:
-		return dollars(usage.CostUSD)
-	case usage.Tokens() > 0:
-		return shortCount(usage.Tokens())
-	default:
-		return noValue
-	}
-}
-
-// describeUsage returns "" if no turn has reported any.
-func describeUsage(usage sandbox.Usage) string {
-	if usage == (sandbox.Usage{}) {
-		return ""
-	}
-	tokens := fmt.Sprintf("%s tokens in, %s out, %s cached",
-		shortCount(usage.InputTokens+usage.CacheWriteTokens), shortCount(usage.OutputTokens), shortCount(usage.CachedTokens))
-	if usage.CostUSD == 0 {
-		return tokens
-	}
-	return dollars(usage.CostUSD) + "; " + tokens
-}
-
-// dollars never shows a cost as nothing.
-func dollars(amount float64) string { return fmt.Sprintf("$%.2f", math.Max(amount, 0.01)) }
-
-func shortCount(count int64) string {
-	switch {
-	case count < 1000:
-		return strconv.FormatInt(count, 10)
-	case count < 999_500:
-		return fmt.Sprintf("%.0fk", float64(count)/1e3)
-	default:
-		return fmt.Sprintf("%.1fM", float64(count)/1e6)
-	}
-}
-
-// shortName returns a conversation as a user would type it.
-func shortName(ref sandbox.Ref) string {
-	if ref.Name() == sandbox.MainConversation {
-		return ref.Sandbox
-	}
-	return ref.String()
-}
-
 // describeParent returns "" for a conversation that has no turns of another. A parent in the sandbox within, if that
 // is given, goes by its own name alone.
 func describeParent(c sandbox.Conversation, within string) string {
@@ -142,7 +91,7 @@ func describeParent(c sandbox.Conversation, within string) string {
 	}
 	parent := "a removed conversation"
 	if ref, err := sandbox.ParseRef(c.ParentName); err == nil {
-		parent = shortName(ref)
+		parent = ref.Short()
 		if ref.Sandbox == within {
 			parent = ref.Name()
 		}

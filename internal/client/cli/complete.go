@@ -26,6 +26,11 @@ func sandboxNames(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) 
 	return namesWithSuffix(boxes, ""), cobra.ShellCompDirectiveNoFileComp
 }
 
+func attemptNames(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
+	isNoAttempt := func(box sandbox.Sandbox) bool { return box.MadeBy == nil || box.MadeBy.Kind != sandbox.TrialTry }
+	return sandboxNames(slices.DeleteFunc(boxes, isNoAttempt))
+}
+
 // conversationPrefixes lists BOX/, for a conversation that the user has yet to name.
 func conversationPrefixes(boxes []sandbox.Sandbox) ([]string, cobra.ShellCompDirective) {
 	return namesWithSuffix(boxes, "/"), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace

@@ -5,8 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/respawn/respawn/internal/client/localfiles"
-	"github.com/respawn/respawn/sandbox"
 	"github.com/respawn/respawn/starter"
 )
 
@@ -25,12 +23,11 @@ func (a *app) create() *cobra.Command {
 	op := a.newOperation(command)
 	op.addNoCacheFlag(command)
 	command.RunE = withClient(func(ctx context.Context, client *starter.Client, args []string) error {
-		spec, err := flags.read()
+		spec, err := flags.readForNewSandbox(ctx)
 		if err != nil {
 			return err
 		}
-		defaults := sandbox.Spec{Git: localfiles.GitIdentity(ctx, spec)}
-		outcome, err := client.Create(ctx, args[0], defaults.Merge(spec), op.options()...)
+		outcome, err := client.Create(ctx, args[0], spec, op.options()...)
 		return op.reportState(ctx, outcome, err)
 	})
 	return command

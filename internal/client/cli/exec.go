@@ -39,10 +39,15 @@ func (a *app) exec() *cobra.Command {
 
 // addRemoteCommandFlags is for a command whose last arguments are run in a sandbox.
 func addRemoteCommandFlags(command *cobra.Command) (noTerminal *bool) {
+	explainFlagsOfCommand(command)
+	return command.Flags().BoolP("no-tty", "T", false, "give the command no terminal")
+}
+
+// explainFlagsOfCommand is for a flag that respawn does not know, and that may be meant for the sandbox's command.
+func explainFlagsOfCommand(command *cobra.Command) {
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w; put -- before a command that has flags", err)
 	})
-	return command.Flags().BoolP("no-tty", "T", false, "give the command no terminal")
 }
 
 // remoteRunner runs a command in a sandbox, and returns its exit code.

@@ -91,7 +91,9 @@ func listByNeed(boxes []sandbox.Sandbox) []listed {
 			rows = append(rows, listed{box: &boxes[i]})
 		}
 		for _, conversation := range box.Conversations {
-			rows = append(rows, listed{box: &boxes[i], conversation: conversation})
+			if row := (listed{box: &boxes[i], conversation: conversation}); !row.isSuperseded() {
+				rows = append(rows, row)
+			}
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b listed) int {
@@ -111,6 +113,11 @@ func (l listed) isDropped() bool {
 	return c.FormerName != "" && !c.IsInUse() && !lastNews(c).After(c.CreatedAt)
 }
 
+// isSuperseded reports whether the row is a conversation as it was before an adoption, and has no turn of its own.
+func (l listed) isSuperseded() bool {
+	return l.isDropped() && l.conversation.Turns == l.conversation.ForkedAt && len(l.box.Conversations) > 1
+}
+
 // rank is an index of activitiesByNeed, or is past its end for a row that needs nobody.
 func (l listed) rank() int {
 	rank := slices.Index(activitiesByNeed, l.conversation.Activity)
@@ -127,20 +134,20 @@ func (l listed) rank() int {
 }
 
 func (l listed) name() string {
-	return shortName(sandbox.Ref{Sandbox: l.box.Name, Conversation: l.conversation.Name})
+	return sandbox.Ref{Sandbox: l.box.Name, Conversation: l.conversation.Name}.Short()
 }
 
 func (l listed) cells() []display.Cell {
-	state := display.Cell{Text: cmp.Or(string(l.box.State), noValue)}
+	state := display.Cell{Text: cmp.Or(string(l.box.State), display.NoValue)}
 	if l.box.State == sandbox.Errored {
 		state.Style = display.Red
 	}
 	// An agent that is given by its command has spaces in its name.
-	agent, _, _ := strings.Cut(cmp.Or(l.conversation.Agent, l.box.Spec.Agent.String(), noValue), " ")
+	agent, _, _ := strings.Cut(cmp.Or(l.conversation.Agent, l.box.Spec.Agent.String(), display.NoValue), " ")
 	cells := slices.Concat(
 		[]display.Cell{{Text: l.name()}, state},
 		activityCells(l.conversation),
-		[]display.Cell{{Text: agent}, {Text: cmp.Or(l.box.Host, noValue)}, {Text: l.remarks()}})
+		[]display.Cell{{Text: agent}, {Text: cmp.Or(l.box.Host, display.NoValue)}, {Text: l.remarks()}})
 	if l.isDropped() {
 		for i := range cells {
 			cells[i].Style = display.Dim

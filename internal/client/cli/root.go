@@ -25,12 +25,13 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON value")
 
 	addGroup(root, "Sandboxes:",
-		a.create(), a.set(), a.ls(), a.status(), a.egress(),
+		a.create(), a.runOnce(), a.set(), a.ls(), a.status(), a.egress(),
 		a.pause(), a.stop(), a.resume(), a.restart(), a.reset(), a.recycle(), a.archive(),
 		a.abort(), a.rm())
 	addGroup(root, "Conversations:",
 		a.prompt(), a.wait(), a.attach(), a.chat(), a.log(), a.steer(), a.cancel(),
-		a.newConversation(), a.fork(), a.rewind(), a.importSession(), a.exportSession(), a.acp())
+		a.newConversation(), a.fork(), a.rewind(), a.try(), a.adopt(), a.bisect(),
+		a.importSession(), a.exportSession(), a.acp())
 	addGroup(root, "Files and processes:",
 		a.exec(), a.ssh(), a.port(), a.cp(), a.diff(), a.apply(), a.sync(), a.pull(),
 		a.checkpoint(), a.checkpoints(), a.restore())
@@ -58,7 +59,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 var synonyms = map[string][]string{
 	"resume": {"start", "unpause", "wake"},
 	"rm":     {"delete", "remove", "destroy"},
-	"exec":   {"shell", "run"},
+	"exec":   {"shell"},
 	"ls":     {"ps"},
 	"rewind": {"undo", "revert"},
 	"egress": {"gateway", "connections", "allow"},

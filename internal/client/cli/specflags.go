@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"context"
 	"encoding"
 
 	"github.com/spf13/cobra"
 
+	"github.com/respawn/respawn/internal/client/localfiles"
 	"github.com/respawn/respawn/internal/client/specfile"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -82,9 +84,23 @@ func addSpecFlags(command *cobra.Command) *specFlags {
 func addAgentFlags(command *cobra.Command, agent *sandbox.Agent, model *string) {
 	command.Flags().StringVar((*string)(&agent.Name), "agent", "", "claude, codex, gemini or scripted")
 	command.Flags().StringVar(model, "model", "", "the model, by the agent's name for it")
+	completeAgentFlag(command)
+}
+
+func completeAgentFlag(command *cobra.Command) {
 	names := []string{"claude", "codex", "gemini", "scripted"}
 	completeAgent := cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)
 	_ = command.RegisterFlagCompletionFunc("agent", completeAgent) // It fails only for a flag that does not exist.
+}
+
+// readForNewSandbox is [specFlags.read], with the user's own name and address for commits as the default.
+func (f *specFlags) readForNewSandbox(ctx context.Context) (sandbox.Spec, error) {
+	spec, err := f.read()
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	defaults := sandbox.Spec{Git: localfiles.GitIdentity(ctx, spec)}
+	return defaults.Merge(spec), nil
 }
 
 // read returns the spec of the file, if there is one, with the flags merged over it.

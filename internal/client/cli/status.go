@@ -58,6 +58,9 @@ func statusRows(box sandbox.Sandbox) [][]string {
 	if box.Owner != sandbox.AdminName {
 		add("Owner:", box.Owner)
 	}
+	if trial := box.MadeBy; trial != nil {
+		add("Made by:", fmt.Sprintf("%s, request %s for %s", trial.Kind, trial.RequestID, trial.Sandbox))
+	}
 	add("State:", stateAndStep(box))
 	add("Error:", box.Error)
 	add("Container:", describeContainer(box))
@@ -70,7 +73,7 @@ func statusRows(box sandbox.Sandbox) [][]string {
 	add("Gateway:", describeGateway(box))
 	add("Allowed:", describeAllowed(box))
 	add("Injected:", describeInjected(box))
-	add("Usage:", describeUsage(box.Usage))
+	add("Usage:", display.TotalUsage(box.Usage))
 	add("When idle:", describeIdle(spec.Idle))
 	add("Used:", ago(box.ActiveAt))
 	if next := box.NextIdle; next != nil {

@@ -117,7 +117,7 @@ func (a *app) tokenLs() *cobra.Command {
 func (a *app) printTokens(tokens []sandbox.Token) {
 	rows := [][]string{{"NAME", "ROLE", "MAX", "EXPIRES", "SECRETS"}}
 	for _, token := range tokens {
-		limit := noValue
+		limit := display.NoValue
 		if token.MaxSandboxes > 0 {
 			limit = strconv.Itoa(token.MaxSandboxes)
 		}
@@ -140,7 +140,7 @@ func describeExpiry(token sandbox.Token) string {
 // listGrants writes each grant as --secret takes it.
 func listGrants(grants sandbox.Grants) string {
 	if len(grants) == 0 {
-		return noValue
+		return display.NoValue
 	}
 	var items []string
 	for _, name := range slices.Sorted(maps.Keys(grants)) {

@@ -83,7 +83,7 @@ func (a *app) printEnded(conversations []sandbox.Waited) {
 			continue
 		}
 		activity := a.stdout.Paint(activityStyles[c.Activity], string(c.Activity))
-		line := shortName(c.Ref()) + " " + activity + " " + display.SafeLine(lastWords(c.Conversation))
+		line := c.Ref().Short() + " " + activity + " " + display.SafeLine(lastWords(c.Conversation))
 		a.stdout.Printf("%s\n", strings.TrimSpace(line))
 	}
 }
@@ -92,7 +92,7 @@ func namesOfWorking(conversations []sandbox.Waited) string {
 	var names []string
 	for _, c := range conversations {
 		if c.IsWorking() {
-			names = append(names, shortName(c.Ref()))
+			names = append(names, c.Ref().Short())
 		}
 	}
 	return strings.Join(names, ", ")

@@ -16,7 +16,12 @@ type ApplyPlan struct {
 	Notices   []string
 }
 
-const applyAdvice = "respawn apply --markers writes the rest, and marks the conflicts for you to resolve"
+// OnConflict says what an apply does about files that cannot be merged.
+type OnConflict struct {
+	// Markers goes on, and marks them. Otherwise they are an error, which ends with Advice.
+	Markers bool
+	Advice  string
+}
 
 // besideSuffix ends the name under which the sandbox's version of a file is written, where markers cannot hold it.
 const besideSuffix = ".sandbox"
@@ -30,10 +35,10 @@ type applying struct {
 	blocked []changes.Conflict
 }
 
-// PlanApply merges a sandbox's changes with the folder's files, and changes nothing. Unless markers is set, a conflict
-// is an error. All that runs a program happens here, while the folder has nothing new of the sandbox's.
+// PlanApply merges a sandbox's changes with the folder's files, and changes nothing. All that runs a program happens
+// here, while the folder has nothing new of the sandbox's.
 func (t *Tree) PlanApply(
-	ctx context.Context, comparison api.Comparison, blobs changes.Blobs, markers bool,
+	ctx context.Context, comparison api.Comparison, blobs changes.Blobs, onConflict OnConflict,
 ) (ApplyPlan, error) {
 	if err := t.checkRelated(ctx, comparison); err != nil {
 		return ApplyPlan{}, err
@@ -55,8 +60,8 @@ func (t *Tree) PlanApply(
 		return ApplyPlan{}, err
 	case len(a.blocked)+len(inTheWay) > 0:
 		return ApplyPlan{}, changes.ConflictError(slices.Concat(a.Conflicts, a.blocked, inTheWay), "")
-	case len(a.Conflicts) > 0 && !markers:
-		return ApplyPlan{}, changes.ConflictError(a.Conflicts, applyAdvice)
+	case len(a.Conflicts) > 0 && !onConflict.Markers:
+		return ApplyPlan{}, changes.ConflictError(a.Conflicts, onConflict.Advice)
 	}
 	a.remarks.add(remarkHook, t.hooksAmong(ctx, changes.PathsOf(a.Edits))...)
 	a.Notices = slices.Concat(comparison.Notices, a.remarks.notices())

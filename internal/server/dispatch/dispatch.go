@@ -46,8 +46,8 @@ func (c Client) Submit(ctx context.Context, request wire.Request) (wire.Admissio
 	if err := request.Validate(); err != nil {
 		return wire.Admission{}, err
 	}
-	if request.Op == wire.Drain {
-		return wire.Admission{}, c.startDrain(ctx, request)
+	if !request.Op.HasEntity() {
+		return wire.Admission{}, c.startDirectly(ctx, request)
 	}
 	backoff := pace.Backoff{Longest: time.Second}
 	for {
@@ -63,13 +63,18 @@ func (c Client) Submit(ctx context.Context, request wire.Request) (wire.Admissio
 	}
 }
 
-// startDrain starts a workflow directly, since a drain belongs to a host and no entity runs it.
-func (c Client) startDrain(ctx context.Context, request wire.Request) error {
+// startDirectly is for an operation that no entity runs.
+func (c Client) startDirectly(ctx context.Context, request wire.Request) error {
 	options := client.StartWorkflowOptions{
 		ID:                    request.WorkflowID(),
 		Memo:                  request.Memo(),
 		TaskQueue:             wire.TaskQueue,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+	}
+	if request.Op.IsTrial() {
+		options.TypedSearchAttributes = temporal.NewSearchAttributes(wire.SandboxKey.ValueSet(request.Sandbox))
+		options.StaticSummary = request.Summary()
+		options.StaticDetails = request.Details()
 	}
 	_, err := c.Temporal.ExecuteWorkflow(ctx, options, string(request.Op), wire.Input{Request: request})
 	return err

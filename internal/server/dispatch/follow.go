@@ -75,7 +75,7 @@ type follower struct {
 	// untaken has the ends of steps that their host did not take in time. Those are held back, since
 	// the workflow offers such a step again unless the host is lost.
 	untaken []Event
-	// stopNested ends the following of the resume that this workflow waits for.
+	// stopNested ends the following of the resume, or the other request, that this workflow waits for.
 	stopNested func()
 }
 
@@ -190,21 +190,21 @@ func (f *follower) handle(ctx context.Context, event *history.HistoryEvent) {
 	}
 	switch event.GetEventType() {
 	case enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED:
-		f.begin(seq, wire.ParseStep(event.GetActivityTaskScheduledEventAttributes().GetActivityId()))
+		f.begin(ctx, seq, wire.ParseStep(event.GetActivityTaskScheduledEventAttributes().GetActivityId()))
 	case enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED:
-		f.report(endOf(event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), false))
+		f.end(endOf(event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId(), false))
 	case enums.EVENT_TYPE_ACTIVITY_TASK_FAILED:
-		f.report(endOf(event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), true))
+		f.end(endOf(event.GetActivityTaskFailedEventAttributes().GetScheduledEventId(), true))
 	case enums.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT:
 		timedOut := event.GetActivityTaskTimedOutEventAttributes()
 		end := endOf(timedOut.GetScheduledEventId(), true)
 		if timedOut.GetFailure().GetTimeoutFailureInfo().GetTimeoutType() == enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
 			f.untaken = append(f.untaken, end)
 		} else {
-			f.report(end)
+			f.end(end)
 		}
 	case enums.EVENT_TYPE_ACTIVITY_TASK_CANCELED:
-		f.report(endOf(event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), true))
+		f.end(endOf(event.GetActivityTaskCanceledEventAttributes().GetScheduledEventId(), true))
 	case enums.EVENT_TYPE_SIGNAL_EXTERNAL_WORKFLOW_EXECUTION_INITIATED:
 		if resume := f.resumeAskedIn(event); resume != "" {
 			f.followNested(ctx, resume)
@@ -214,15 +214,26 @@ func (f *follower) handle(ctx context.Context, event *history.HistoryEvent) {
 }
 
 // begin reports a step that is scheduled, unless it is an untaken one that is being offered again.
-func (f *follower) begin(seq int64, step wire.Step) {
+func (f *follower) begin(ctx context.Context, seq int64, step wire.Step) {
 	f.stopNested()
 	f.steps[seq] = step
+	if step.Follows != "" {
+		f.followNested(ctx, step.Follows)
+		return
+	}
 	if i := slices.IndexFunc(f.untaken, func(end Event) bool { return end.Step == step }); i >= 0 {
 		f.untaken = slices.Delete(f.untaken, i, i+1)
 		return
 	}
 	f.reportUntaken()
 	f.report(Event{WorkflowID: f.workflowID, Seq: seq, Step: step})
+}
+
+// end reports the end of a step, unless another workflow's steps were shown in its place.
+func (f *follower) end(event Event) {
+	if event.Step.Follows == "" {
+		f.report(event)
+	}
 }
 
 // reportUntaken reports as failed the steps that the workflow has gone on without.
@@ -246,13 +257,13 @@ func (f *follower) resumeAskedIn(event *history.HistoryEvent) string {
 	return wire.Shorten(signal.GetWorkflowExecution().GetWorkflowId() + "/" + ask.Resume)
 }
 
-// followNested reports the steps of a resume that this workflow waits for, as if they were its own.
+// followNested reports the steps of a request that this workflow waits for, as if they were its own.
 func (f *follower) followNested(ctx context.Context, workflowID string) {
 	f.stopNested()
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	f.stopNested = func() {
-		// The resume has ended by now, and its last steps are on their way.
+		// That request has ended by now, and its last steps are on their way.
 		select {
 		case <-done:
 		case <-time.After(200 * time.Millisecond):
@@ -262,7 +273,7 @@ func (f *follower) followNested(ctx context.Context, workflowID string) {
 	}
 	go func() {
 		defer close(done)
-		// The resume's outcome becomes that of the workflow that waits for it.
+		// The workflow that waits for it reports its outcome.
 		_, _ = f.client.FollowWorkflow(ctx, workflowID, f.report)
 	}()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -29,7 +30,7 @@ func newsIn(t *testing.T, a answer) []api.Progress {
 	for line := range strings.Lines(a.body) {
 		var progress api.Progress
 		require.NoError(t, json.Unmarshal([]byte(line), &progress))
-		if progress != (api.Progress{}) {
+		if !reflect.ValueOf(progress).IsZero() {
 			news = append(news, progress)
 		}
 	}
@@ -118,7 +119,7 @@ func TestAFollowedOperationIsKeptAliveUntilItsCallerLeaves(t *testing.T) {
 	for {
 		var progress api.Progress
 		require.NoError(t, lines.Decode(&progress))
-		if progress == (api.Progress{}) {
+		if reflect.ValueOf(progress).IsZero() {
 			break
 		}
 	}

@@ -135,6 +135,14 @@ var rules = func() map[string]rule {
 		"POST " + conversation + "/rewind":  adminsAndUsers,
 		"POST " + conversation + "/import":  adminsAndUsers,
 
+		// Trials.
+		"POST " + conversation + "/try":          adminsAndUsers,
+		"POST " + conversation + "/adopt":        adminsAndUsers,
+		"POST " + conversation + "/bisect":       adminsAndUsers,
+		"POST " + box + "/run":                   adminsAndUsers,
+		"GET " + box + "/runs/{request}/patch":   everyone,
+		"GET " + box + "/runs/{request}/changes": everyone,
+
 		// OpenHands.
 		"GET " + v1 + "/sandboxes":            everyone,
 		"GET " + v1 + "/sandboxes/search":     everyone,

@@ -21,6 +21,7 @@ import (
 	"github.com/respawn/respawn/internal/server/httpapi"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/service/servicetest"
+	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
@@ -96,11 +97,22 @@ func newTeam(t *testing.T) *team {
 	require.NoError(t, err)
 	upload := w.sendAs(held["alice"], "POST "+api.Prefix+"/sandboxes/web/uploads", "her upload")
 	w.Temporal.Progress["respawn/web/earlier"] = dispatch.Progress{Op: wire.Restart, By: &box.Owner, Running: true}
+	run := w.Store.Run("web", "earlier")
+	for _, part := range []store.RunPart{store.RunPatch, store.RunChanges} {
+		require.NoError(t, run.Save(t.Context(), part, func(w io.Writer) error {
+			_, err := io.WriteString(w, "her patch")
+			return err
+		}))
+	}
+	require.NoError(t, store.SaveRunReceipt(t.Context(), run, records.RunReceipt[wire.Result]{Owner: box.Owner}))
+	w.AddSandbox("copy-of-hers", servicetest.OwnedBy("alice"))
 	fill := strings.NewReplacer(
 		"{sandbox}", "web", "{conversation}", "main", "{turn}", "1", "{request}", "earlier", "{tree}", "mine",
 		"{host}", "there", "{token}", "spare", "{id}", conversation.ID, "{sandbox id}", box.ID,
 		"{checksum}", decode[api.Uploaded](t, upload, http.StatusOK).Checksum)
-	private := []string{"her prompt", "her reply", "her upload", "alice", `"Restart"`, box.CreatedAt.Format(time.RFC3339)}
+	private := []string{
+		"her prompt", "her reply", "her upload", "her patch", "alice", `"Restart"`, box.CreatedAt.Format(time.RFC3339),
+	}
 	return &team{worker: w, tokens: held, fill: fill, private: private, box: box}
 }
 
@@ -117,6 +129,10 @@ var inputs = map[string]struct{ query, body string }{
 	"/wait":                             {query: "conversation=web&timeout=0"},
 	"/prompt":                           {body: `{"text": "hello"}`},
 	"/steer":                            {body: `{"text": "hello"}`},
+	"/try":                              {body: `{"text": "hello"}`},
+	"/adopt":                            {body: `{"winner": "copy-of-hers"}`},
+	"/bisect":                           {body: `{"command": ["true"]}`},
+	"/run":                              {body: `{"text": "hello"}`},
 	"/fork":                             {body: `{"to": "copy"}`},
 	"/conversations":                    {body: `{"name": "other"}`},
 	"/import":                           {body: `{"upload": "{checksum}"}`},
@@ -215,7 +231,7 @@ func (m *team) checkRole(name, pattern string) {
 		}
 	default:
 		assert.NotContains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, got.status, where)
-		assert.NotRegexp(t, "there is no (sandbox|conversation)|has not started|null]", got.body, where)
+		assert.NotRegexp(t, "there is no (sandbox|conversation|patch)|has not started|null]", got.body, where)
 		for _, request := range submitted {
 			assert.NotEqual(t, "viewer", name, where)
 			assert.Equal(t, name, request.By.String(), where)
@@ -235,6 +251,9 @@ func TestAnothersSandboxAnswersExactlyAsOneThatDoesNotExist(t *testing.T) {
 	for _, pattern := range m.routes() {
 		if strings.HasSuffix(pattern, "/openapi.json") || strings.HasSuffix(pattern, "/df") {
 			continue // The first is long, and the second counts bob's own uploads.
+		}
+		if strings.HasSuffix(pattern, "/run") {
+			continue // It makes its sandbox, so it must say that a name is taken.
 		}
 		for foreign, missing := range map[*strings.Replacer]*strings.Replacer{
 			asItIs:                               byName,

@@ -39,6 +39,7 @@ func (s *Server) Handler() http.Handler {
 	s.addLifecycle()
 	s.addConversations()
 	s.addRewind()
+	s.addTrials()
 	s.addEgress()
 	s.addUploads()
 	s.addSessions()

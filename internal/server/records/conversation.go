@@ -2,7 +2,9 @@ package records
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/respawn/respawn/sandbox"
@@ -21,6 +23,8 @@ type Conversation struct {
 	// Agent and Model are set where the conversation does not follow the spec.
 	Agent sandbox.Agent `json:"agent,omitzero"`
 	Model string        `json:"model,omitempty"`
+	// EarlierAgents is set once the conversation has adopted an attempt of another agent or model.
+	EarlierAgents []AgentSpan `json:"earlier_agents,omitempty"`
 
 	Turns int `json:"turns"`
 	// Summary is what a listing shows of those turns. See [Conversation.HasSummary].
@@ -119,6 +123,18 @@ func FindConversation(all []Conversation, ref sandbox.Ref) *Conversation {
 		}
 	}
 	return nil
+}
+
+// FreeName returns a name such as main-dropped-1 that none of a sandbox's conversations has.
+func FreeName(all []Conversation, name, suffix string) string {
+	// The name is cut, so that the whole stays within the limit on names.
+	prefix := fmt.Sprintf("%.*s-%s-", 40-len(suffix), name, suffix)
+	for n := 1; ; n++ {
+		free := sandbox.Ref{Conversation: prefix + strconv.Itoa(n)}
+		if FindConversation(all, free) == nil {
+			return free.Conversation
+		}
+	}
 }
 
 // ErrNoConversation is the error for a conversation that its sandbox does not have.

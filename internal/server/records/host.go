@@ -45,13 +45,15 @@ const (
 	FeatureGateway Feature = "the gateway"
 	// FeatureTokens is named tokens, and the owners of sandboxes.
 	FeatureTokens Feature = "named tokens"
+	// FeatureTrials is the operations Try, Bisect and Run, and those that they need.
+	FeatureTrials Feature = "try, adopt, bisect or run"
 )
 
 // Features lists the features of this release.
 func Features() []Feature {
 	return []Feature{
 		FeatureInstalls, FeatureDisk, FeatureRewind, FeatureImport, FeatureAttach, FeaturePromptFiles,
-		FeatureGateway, FeatureTokens,
+		FeatureGateway, FeatureTokens, FeatureTrials,
 	}
 }
 

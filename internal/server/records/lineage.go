@@ -42,8 +42,18 @@ func (c Checkpoint) DescendsFrom(other Checkpoint) bool {
 
 // Branch returns the lineage of a workspace that goes on from the checkpoint, on a new line.
 func (c Checkpoint) Branch(line string) Lineage {
-	points := c.Points()
-	return Lineage{Start: c.Lineage.Start, Line: line, Branchings: points[max(0, len(points)-maxBranchings):]}
+	return Lineage{Start: c.Lineage.Start, Line: line}.After(c)
+}
+
+// After returns the lineage of a workspace that began as a copy of a checkpoint, as that checkpoint's sandbox has it.
+// If the workspace has been cloned afresh since, it has nothing of the checkpoint.
+func (l Lineage) After(c Checkpoint) Lineage {
+	if !slices.Equal(l.Start, c.Lineage.Start) {
+		return l
+	}
+	points := slices.Concat(c.Points(), l.Branchings)
+	l.Branchings = points[max(0, len(points)-maxBranchings):]
+	return l
 }
 
 // Filling says that a workspace's volume was given other files than those of the sandbox's newest checkpoint, by a

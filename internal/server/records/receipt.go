@@ -6,3 +6,9 @@ type Receipt[Result any] struct {
 	Digest string `json:"digest"`
 	Result Result `json:"result"`
 }
+
+// RunReceipt is that of a run. It outlives the run's sandbox, so it says whose that was.
+type RunReceipt[Result any] struct {
+	Receipt[Result]
+	Owner Owner `json:"owner,omitzero"`
+}

@@ -13,6 +13,8 @@ type Sandbox struct {
 	Name  string        `json:"name"`
 	State sandbox.State `json:"state"`
 	Owner Owner         `json:"owner,omitzero"`
+	// MadeBy is the trial that made the sandbox, if one did.
+	MadeBy Trial `json:"made_by,omitzero"`
 	// Error says why the state is error, and Warning why the idle policy could not act.
 	Error   string `json:"error,omitempty"`
 	Warning string `json:"warning,omitempty"`
@@ -70,5 +72,6 @@ func (r Sandbox) LastActive(conversations []Conversation) time.Time {
 // UsesNewFeature reports whether the sandbox has something that a worker of the first release would drop.
 func (r Sandbox) UsesNewFeature() bool {
 	isNew := func(spec sandbox.Spec) bool { return !spec.Install.IsZero() || spec.Disk != 0 || spec.Egress != nil }
-	return r.Install != nil || r.IsSwapping() || r.Owner != Owner{} || isNew(r.Settings.Spec) || isNew(r.Wanted().Spec)
+	hasNewField := r.Install != nil || r.Owner != Owner{} || !r.MadeBy.IsZero()
+	return hasNewField || r.IsSwapping() || isNew(r.Settings.Spec) || isNew(r.Wanted().Spec)
 }

@@ -34,6 +34,9 @@ func (r Sandbox) View(conversations []Conversation) sandbox.Sandbox {
 		CreatedAt: r.CreatedAt,
 		ActiveAt:  r.LastActive(conversations),
 	}
+	if !r.MadeBy.IsZero() {
+		view.MadeBy = &r.MadeBy.Trial
+	}
 	for _, c := range conversations {
 		view.Conversations = append(view.Conversations, r.ConversationView(c))
 	}

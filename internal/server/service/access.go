@@ -109,7 +109,11 @@ func (s *Service) authorizeUser(ctx context.Context, request wire.Request) error
 		return err
 	}
 	isRepeat := earlier.IsBy(request.By)
-	if err := s.checkSandboxesOf(ctx, request, isRepeat); err != nil {
+	abortsOwn, err := s.abortsOwnTrial(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := s.checkSandboxesOf(ctx, request, isRepeat || abortsOwn); err != nil {
 		return err
 	}
 	if earlier.Op != "" && !isRepeat {
@@ -121,6 +125,15 @@ func (s *Service) authorizeUser(ctx context.Context, request wire.Request) error
 		}
 	}
 	return s.checkUserSpec(ctx, request)
+}
+
+// abortsOwnTrial reports whether a request is an abort that names one of its caller's trials.
+func (s *Service) abortsOwnTrial(ctx context.Context, request wire.Request) (bool, error) {
+	if request.Op != wire.Abort || request.Target == "" {
+		return false, nil
+	}
+	target, err := s.awaitDescription(ctx, wire.Request{Sandbox: request.Sandbox, ID: request.Target}.WorkflowID())
+	return target.Op.IsTrial() && target.IsBy(request.By), err
 }
 
 // awaitDescription waits through an outage of Temporal, until the call's patience ends its context.
@@ -136,14 +149,14 @@ func (s *Service) awaitDescription(ctx context.Context, workflowID string) (disp
 }
 
 // checkSandboxesOf checks the sandbox that a user's request is for, and the one that it takes a conversation from.
-func (s *Service) checkSandboxesOf(ctx context.Context, request wire.Request, isRepeat bool) error {
-	// A repeat is answered with the first result, and so needs no sandbox. That of a removal has none.
-	if source := request.Origin.From.Sandbox; source != "" && !isRepeat {
+// They may be gone for a repeat, which is answered with the first result, and for the abort of a trial.
+func (s *Service) checkSandboxesOf(ctx context.Context, request wire.Request, mayBeGone bool) error {
+	if source := request.Origin.From.Sandbox; source != "" && !mayBeGone {
 		if err := s.needOwnSandbox(ctx, source); err != nil {
 			return err
 		}
 	}
-	if !isRepeat && !request.Op.MakesSandbox() {
+	if !mayBeGone && !request.Op.MakesSandbox() {
 		return s.needOwnSandbox(ctx, request.Sandbox)
 	}
 	holder, err := s.holderOf(ctx, request.Sandbox)

@@ -3,7 +3,6 @@ package service
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/git"
 	"github.com/respawn/respawn/internal/guestapi"
+	"github.com/respawn/respawn/internal/server/compare"
 	"github.com/respawn/respawn/internal/server/project"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/sandbox"
@@ -48,8 +48,8 @@ func (s *Service) readSides(ctx context.Context, record records.Sandbox, treeID 
 		return sides{}, err
 	}
 	base := tree.BaseFor(latest)
-	listings, err := readListings(ctx,
-		workspace{box, start}, workspace{box, base.Snapshot()}, workspace{box, latest.Layers})
+	listings, err := compare.ReadListings(ctx,
+		compare.In(box, start), compare.In(box, base.Snapshot()), compare.In(box, latest.Layers))
 	if err != nil {
 		return sides{}, err
 	}
@@ -164,39 +164,6 @@ func (s *Service) WriteComparison(ctx context.Context, w io.Writer, name, treeID
 
 // write sends both versions of some paths.
 func (s sides) write(w io.Writer, paths []changes.Path, notices []string) error {
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
 	answer := api.Comparison{Checkpoint: s.checkpointID, Base: s.baseDigest, Pulled: s.unmerged, Notices: notices}
-	for _, path := range paths {
-		_, hiding := s.base.Hidden(path)
-		answer.Files = append(answer.Files, api.ComparedFile{
-			Path:        path,
-			Base:        s.base.Version(path),
-			Sandbox:     s.latest.Version(path),
-			Start:       s.start.Version(path),
-			BaseIgnored: hiding != project.NotHidden,
-		})
-	}
-	for _, repo := range s.latest.Repositories() {
-		answer.Repositories = append(answer.Repositories,
-			api.Repository{Path: repo.Path, Head: repo.Head, UserHead: repo.BaseHead})
-	}
-
-	blobs, err := changes.NewBlobs()
-	if err != nil {
-		return err
-	}
-	defer blobs.Close()
-	if err := s.base.Fetch(blobs, paths); err != nil {
-		return err
-	}
-	if err := s.latest.Fetch(blobs, paths); err != nil {
-		return err
-	}
-	buffered := bufio.NewWriterSize(w, 256<<10)
-	if err := json.NewEncoder(buffered).Encode(answer); err != nil {
-		return err
-	}
-	sendErr := blobs.Send(buffered, answer.Contents())
-	return errors.Join(sendErr, buffered.Flush())
+	return compare.Sides{Start: s.start, Base: s.base, Latest: s.latest}.Write(w, answer, paths)
 }

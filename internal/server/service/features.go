@@ -48,6 +48,10 @@ var newOperations = map[wire.Op]records.Feature{
 	wire.Rewind: records.FeatureRewind,
 	wire.Import: records.FeatureImport,
 	wire.Attach: records.FeatureAttach,
+	wire.Try:    records.FeatureTrials,
+	wire.Adopt:  records.FeatureTrials,
+	wire.Bisect: records.FeatureTrials,
+	wire.Run:    records.FeatureTrials,
 }
 
 func featuresOf(request wire.Request) []records.Feature {

@@ -2,16 +2,11 @@ package service
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/respawn/respawn/internal/checkpoint"
-	"github.com/respawn/respawn/internal/server/project"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
-	"github.com/respawn/respawn/internal/server/store"
 	"github.com/respawn/respawn/internal/server/tokens"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -34,7 +29,7 @@ func (s *Service) latestCheckpoint(ctx context.Context, record records.Sandbox) 
 	}
 	newest, err := s.Store.Box(record.ID).NewestCheckpoint(ctx, record)
 	if err == nil && newest.ID == "" {
-		err = sandbox.CodeConflict.Errorf("sandbox %q has no files now; try: respawn resume %[1]s", record.Name)
+		err = records.ErrNoFiles(record.Name)
 	}
 	return newest, err
 }
@@ -57,33 +52,4 @@ func (s *Service) startOf(record records.Sandbox, latest records.Checkpoint) (ch
 			"release made its workspace; respawn pull %[1]s brings its work, and a reset starts a record", record.Name)
 	}
 	return latest.Lineage.Start, nil
-}
-
-// workspace is a sandbox's files at one time.
-type workspace struct {
-	box      store.Box
-	snapshot checkpoint.Snapshot
-}
-
-// readListings reads the project folders of workspaces side by side, and one that is given twice once.
-func readListings(ctx context.Context, workspaces ...workspace) ([]*project.Listing, error) {
-	listings := make([]*project.Listing, len(workspaces))
-	var reading errgroup.Group
-	firsts := make([]int, len(workspaces))
-	for i, w := range workspaces {
-		isSame := func(other workspace) bool { return slices.Equal(other.snapshot, w.snapshot) }
-		firsts[i] = slices.IndexFunc(workspaces, isSame)
-		if firsts[i] != i {
-			continue
-		}
-		reading.Go(func() (err error) {
-			listings[i], err = project.Read(w.box.ProjectOpener(ctx), w.snapshot)
-			return err
-		})
-	}
-	err := reading.Wait()
-	for i, first := range firsts {
-		listings[i] = listings[first]
-	}
-	return listings, err
 }

@@ -21,6 +21,8 @@ import (
 type destination struct {
 	// conversation may run an agent with a login of its own. With none, every conversation's is masked.
 	conversation string
+	// anyAgent says that the text may go to an agent which no conversation runs yet.
+	anyAgent bool
 	// source is the sandbox that the conversation is made from.
 	source string
 	// spec is that of a sandbox that is about to be made.
@@ -61,6 +63,9 @@ func (s *Service) masksFor(ctx context.Context, name string, to destination) (ma
 	if record != nil {
 		if values, err = s.secretsOf(ctx, *record, to.conversation); err != nil {
 			return mask.Set{}, err
+		}
+		if to.anyAgent {
+			values = append(values, s.anyLogin(ctx, subjectOf(*record))...)
 		}
 	}
 	announced, err := s.announcedSubjects(ctx, name, record != nil, to)

@@ -125,7 +125,7 @@ func (s *Service) awaitStart(ctx context.Context, request wire.Request) (bool, e
 }
 
 func (s *Service) mayBeQueued(ctx context.Context, request wire.Request) bool {
-	if request.Op == wire.Drain || sandbox.CodeOf(s.needOwnSandbox(ctx, request.Sandbox)) == sandbox.CodeNotFound {
+	if !request.Op.HasEntity() || sandbox.CodeOf(s.needOwnSandbox(ctx, request.Sandbox)) == sandbox.CodeNotFound {
 		return false
 	}
 	agenda := s.agendaOf(ctx, request.Sandbox)

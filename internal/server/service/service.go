@@ -49,6 +49,7 @@ type Temporal interface {
 	Result(ctx context.Context, workflowID string) (wire.Result, error)
 	Describe(ctx context.Context, workflowID string) (dispatch.Progress, error)
 	Agenda(ctx context.Context, name string) (wire.Agenda, error)
+	Attempts(ctx context.Context, workflowID string) ([]sandbox.Attempt, error)
 	Ping(ctx context.Context) error
 }
 

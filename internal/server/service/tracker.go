@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/respawn/respawn/internal/pace"
 	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
 )
 
 // watchEvery is how often Temporal is pinged, and asked for the detail of the current step.
@@ -24,13 +26,16 @@ type tracker struct {
 	call    Call
 
 	// mu guards the fields below, and is held while progress is reported.
-	mu     sync.Mutex
-	ticket api.Ticket
+	mu         sync.Mutex
+	ticket     api.Ticket
+	isAdmitted bool
 	// queued says that the request waits behind others, and so has no workflow yet.
 	queued bool
 	// current is the last news of the step that began last, and detail what that step last said of itself.
 	current dispatch.Event
 	detail  string
+	// attempts are those that were reported last.
+	attempts []sandbox.Attempt
 }
 
 func (s *Service) newTracker(ctx context.Context, request wire.Request, call Call) *tracker {
@@ -47,6 +52,7 @@ func (t *tracker) report(progress api.Progress) {
 func (t *tracker) admitted(ctx context.Context, admission wire.Admission) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.isAdmitted = true
 	t.queued = admission.Queued
 	if t.queued {
 		t.ticket.WorkflowURL = t.entityPage()
@@ -125,6 +131,7 @@ func (t *tracker) watchTemporal(ctx context.Context) error {
 		case err == nil:
 			lastHeard = time.Now()
 			t.reportDetail(ctx)
+			t.reportAttempts(ctx)
 		case ctx.Err() == nil && time.Since(lastHeard) > limit:
 			return err
 		}
@@ -157,6 +164,27 @@ func (t *tracker) reportDetail(ctx context.Context) {
 	news.Seq = 0
 	news.Detail = progress.Detail
 	t.report(api.Progress{Step: news})
+}
+
+// reportAttempts reports those of a try or a run, if they have changed.
+func (t *tracker) reportAttempts(ctx context.Context) {
+	t.mu.Lock()
+	// Until the request is admitted, the workflow of its id may be another's.
+	isOwn := t.isAdmitted
+	t.mu.Unlock()
+	if t.call.Report == nil || !isOwn || (t.request.Op != wire.Try && t.request.Op != wire.Run) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	attempts, err := t.service.Temporal.Attempts(ctx, t.request.WorkflowID())
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil && !reflect.DeepEqual(attempts, t.attempts) {
+		t.attempts = attempts
+		t.report(api.Progress{Attempts: attempts})
+	}
 }
 
 // page returns a workflow's page in the Temporal UI, or "" if the worker knows of no UI.

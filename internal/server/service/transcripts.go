@@ -18,6 +18,7 @@ type Transcript interface {
 	Prompt() (string, error)
 	Each(visit func(event sandbox.Event, text *io.SectionReader) error) error
 	EachText(kind sandbox.EventKind, visit func(text *io.SectionReader) error) error
+	WriteReply(w io.Writer) error
 }
 
 // TurnVisitor gets a turn without its prompt, reply and events. Those are in the transcript, which
@@ -66,13 +67,7 @@ func (s *Service) readReply(ctx context.Context, ref sandbox.Ref, number int) (s
 			return err
 		}
 		var reply strings.Builder
-		separator := ""
-		err = events.EachText(sandbox.EventMessage, func(message *io.SectionReader) error {
-			reply.WriteString(separator)
-			separator = "\n\n"
-			_, err := io.Copy(&reply, message)
-			return err
-		})
+		err = events.WriteReply(&reply)
 		found.Reply = reply.String()
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/checkpoint/changes"
 	"github.com/respawn/respawn/internal/git"
+	"github.com/respawn/respawn/internal/server/compare"
 	"github.com/respawn/respawn/internal/server/project"
 	"github.com/respawn/respawn/internal/server/store"
 )
@@ -39,7 +40,8 @@ func (s *Service) Unsaved(ctx context.Context, name string) (api.Unsaved, error)
 	if err != nil {
 		return unsaved, err
 	}
-	listings, err := readListings(ctx, append([]workspace{{box, latest.Layers}, {box, start}}, bases...)...)
+	own := []compare.Workspace{compare.In(box, latest.Layers), compare.In(box, start)}
+	listings, err := compare.ReadListings(ctx, slices.Concat(own, bases)...)
 	if err != nil {
 		return unsaved, err
 	}
@@ -55,12 +57,12 @@ func (s *Service) Unsaved(ctx context.Context, name string) (api.Unsaved, error)
 }
 
 // recentBases returns what the working trees that were used last, and the last pull, were last given.
-func recentBases(ctx context.Context, box store.Box) ([]workspace, error) {
+func recentBases(ctx context.Context, box store.Box) ([]compare.Workspace, error) {
 	trees, err := box.WorkingTrees(ctx)
-	var bases []workspace
+	var bases []compare.Workspace
 	for _, tree := range trees[:min(len(trees), maxTreesConsulted)] {
 		if len(tree.Marks) > 0 {
-			bases = append(bases, workspace{box, tree.Marks[len(tree.Marks)-1].Base.Snapshot()})
+			bases = append(bases, compare.In(box, tree.Marks[len(tree.Marks)-1].Base.Snapshot()))
 		}
 	}
 	return bases, err

@@ -40,6 +40,8 @@ type LoadResult struct {
 	Conversations int `json:"conversations,omitempty"`
 	// Receipt is the result that the request had, if it has been run before.
 	Receipt *wire.Result `json:"receipt,omitempty"`
+	// Anothers says that the request is part of a trial, and that a sandbox which is not that trial's has the name.
+	Anothers bool `json:"anothers,omitempty"`
 	// Busy says that the workflow of an earlier request, whose entity was terminated, is still running.
 	Busy bool `json:"busy,omitempty"`
 	// HostLost says that the sandbox's host is lost.
@@ -86,7 +88,8 @@ type TimerState struct {
 // EntityState is what an entity sets its timers from, and the work that the records show as unfinished.
 type EntityState struct {
 	TimerState
-	Owner records.Owner `json:"owner,omitzero"`
+	Owner  records.Owner `json:"owner,omitzero"`
+	MadeBy records.Trial `json:"made_by,omitzero"`
 	// Intent says that an operation has begun and has not ended.
 	Intent bool `json:"intent,omitempty"`
 	// Sent names the conversations that have a turn under way.

@@ -22,6 +22,14 @@ type SweepResult struct {
 	Hosts []string `json:"hosts,omitempty"`
 	// Untidy names the sandboxes that may have checkpoints to thin or objects to remove.
 	Untidy []string `json:"untidy,omitempty"`
+	// Strays are the sandboxes of trials that were terminated, or could not remove them when they were cancelled.
+	Strays []Stray `json:"strays,omitempty"`
+}
+
+// Stray is a sandbox that its trial has left behind.
+type Stray struct {
+	Name   string        `json:"name"`
+	MadeBy records.Trial `json:"made_by"`
 }
 
 // TidyInput is a sandbox, and the start of its oldest turn under way, if any.

@@ -36,6 +36,18 @@ func (b Box) Conversation(ctx context.Context, ref sandbox.Ref) (records.Convers
 	return records.Conversation{}, records.ErrNoConversation(ref)
 }
 
+// ConversationByID returns one of the sandbox's conversations, whatever name it has by now.
+func (b Box) ConversationByID(ctx context.Context, id string) (records.Conversation, error) {
+	all, err := b.Conversations(ctx)
+	if err != nil {
+		return records.Conversation{}, err
+	}
+	if i := slices.IndexFunc(all, func(c records.Conversation) bool { return c.ID == id }); i >= 0 {
+		return all[i], nil
+	}
+	return records.Conversation{}, sandbox.CodeNotFound.Errorf("the conversation was removed meanwhile")
+}
+
 // conversationsUnder returns the newest version of each conversation under a prefix, less those that were removed.
 func (b Box) conversationsUnder(ctx context.Context, prefix string) ([]records.Conversation, error) {
 	all, err := retryIfSuperseded(func() ([]records.Conversation, error) {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/transcript"
@@ -147,6 +148,16 @@ func (t *Transcript) Prompt() (string, error) {
 		return err
 	})
 	return string(prompt), err
+}
+
+// WriteReply writes the agent's messages, with an empty line between them.
+func (t *Transcript) WriteReply(w io.Writer) error {
+	separator := ""
+	return t.EachText(sandbox.EventMessage, func(message *io.SectionReader) error {
+		_, err := io.Copy(w, io.MultiReader(strings.NewReader(separator), message))
+		separator = "\n\n"
+		return err
+	})
 }
 
 func (t *Transcript) eachEntry(visit func(foldedEvent) error) error {

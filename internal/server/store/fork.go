@@ -89,12 +89,8 @@ func (b Box) CopyCheckpoint(ctx context.Context, from Box, source records.Checkp
 	}
 
 	needed := source.Layers.Union(source.Before)
-	for _, layer := range needed.Union(bases) {
-		err := b.takeLayer(ctx, from, layer)
-		// The fork works without its bases, and a command that reads a damaged one says so.
-		if err != nil && (slices.Contains(needed, layer) || !errors.Is(err, ErrDamaged)) {
-			return err
-		}
+	if err := b.takeLayers(ctx, from, needed.Union(bases), needed); err != nil {
+		return err
 	}
 	save := func(tree records.WorkingTree) error { return b.SaveWorkingTree(ctx, tree) }
 	if err := doInParallel(trees, save); err != nil {
@@ -102,6 +98,17 @@ func (b Box) CopyCheckpoint(ctx context.Context, from Box, source records.Checkp
 	}
 	copied.Bytes = needed.Union(bases).WithoutInstall().Size()
 	return b.SaveCheckpoint(ctx, copied)
+}
+
+// takeLayers passes over a layer that is damaged and not needed. A command that reads it says so.
+func (b Box) takeLayers(ctx context.Context, from Box, layers, needed checkpoint.Snapshot) error {
+	for _, layer := range layers {
+		err := b.takeLayer(ctx, from, layer)
+		if err != nil && (slices.Contains(needed, layer) || !errors.Is(err, ErrDamaged)) {
+			return err
+		}
+	}
+	return nil
 }
 
 // takeLayer gives the sandbox a layer of another's workspace. An install's is shared, and so only pinned.

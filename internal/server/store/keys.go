@@ -36,6 +36,7 @@ const (
 	namesPrefix     = "names/"
 	sandboxesPrefix = "sandboxes/"
 	uploadsPrefix   = "uploads/"
+	runsPrefix      = "runs/"
 	hostsPrefix     = "hosts/"
 	drainsPrefix    = "drains/"
 	orphansPrefix   = "orphans/"

@@ -59,7 +59,7 @@ func (s *Store) ConfirmGone(ctx context.Context, host string, ids []string, grac
 	return gone, err
 }
 
-// SweepOrphans removes old uploads, and what is left of sandboxes that do not exist: a late write
+// SweepOrphans removes old uploads and runs, and what is left of sandboxes that do not exist: a late write
 // after a removal, or a creation that was cut short.
 func (s *Store) SweepOrphans(ctx context.Context, grace time.Duration) error {
 	claimKeys, err := s.claimKeysBySandbox(ctx)
@@ -85,9 +85,11 @@ func (s *Store) SweepOrphans(ctx context.Context, grace time.Duration) error {
 		}
 		s.folder.removeLeftovers(root, now.Add(modTimeMargin))
 	}
-	err = s.removeWhere(ctx, uploadsPrefix, olderThan(uploadRetention, now))
+	uploadsErr := s.removeWhere(ctx, uploadsPrefix, olderThan(uploadRetention, now))
+	runsErr := s.removeWhere(ctx, runsPrefix, olderThan(receiptRetention, now))
 	s.folder.removeLeftovers(uploadsPrefix, now.Add(-day))
-	return err
+	s.folder.removeLeftovers(runsPrefix, now.Add(-day))
+	return errors.Join(uploadsErr, runsErr)
 }
 
 // claimKeysBySandbox returns the keys of all claims to names, by the id of the sandbox that holds them.

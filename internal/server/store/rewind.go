@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -43,7 +42,7 @@ func (b Box) PlanRewind(
 	rewind := Rewind{Conversation: *conversation}
 	rewind.To = dropped.First - 1
 	rewind.Dropped = dropped
-	rewind.KeptAs = freeKeptName(conversations, conversation.Name)
+	rewind.KeptAs = records.FreeName(conversations, conversation.Name, "dropped")
 	if rewind.Generation, err = b.generationOfTurn(ctx, *conversation, rewind.To); err != nil {
 		return Rewind{}, err
 	}
@@ -92,16 +91,6 @@ func (b Box) generationOfTurn(ctx context.Context, c records.Conversation, n int
 		return 0, nil
 	}
 	return end.Generation, err
-}
-
-func freeKeptName(conversations []records.Conversation, name string) string {
-	for n := 1; ; n++ {
-		// The name is cut, so that the whole stays within the limit on names.
-		kept := sandbox.Ref{Conversation: fmt.Sprintf("%.33s-dropped-%d", name, n)}
-		if records.FindConversation(conversations, kept) == nil {
-			return kept.Conversation
-		}
-	}
 }
 
 // filesPlanner works out which files a rewind goes back to, and whose changes go with that.

@@ -44,3 +44,16 @@ func (b Box) Turns(ctx context.Context, c records.Conversation, first, last int)
 	}
 	return mapInParallel(numbers, func(n int) (records.Turn, error) { return b.Turn(ctx, c, n) })
 }
+
+// CheckpointOfTurn returns the checkpoint at the end of a turn, which also has the workspace at its start.
+func (b Box) CheckpointOfTurn(ctx context.Context, c records.Conversation, n int) (records.Checkpoint, error) {
+	turn, err := b.Turn(ctx, c, n)
+	if err != nil {
+		return records.Checkpoint{}, err
+	}
+	found, err := b.Checkpoint(ctx, turn.Checkpoint)
+	if sandbox.CodeOf(err) == sandbox.CodeNotFound || (err == nil && found.Before == nil) {
+		return found, sandbox.CodeNotFound.Errorf("the checkpoints around turn %d are not kept", n)
+	}
+	return found, err
+}

@@ -34,7 +34,7 @@ type Ask struct {
 	For     AskKind `json:"for"`
 	// Resume is the id to give the resume that a Wake starts.
 	Resume string `json:"resume,omitempty"`
-	// OwnsSandbox says that the operation is a user's, and has found the sandbox to be that user's.
+	// OwnsSandbox says that the operation is a user's or a trial's, and has found the sandbox to be theirs.
 	OwnsSandbox bool `json:"owns_sandbox,omitempty"`
 }
 

@@ -23,7 +23,15 @@ func (r Request) Memo() map[string]any {
 }
 
 // MakesSandbox reports whether the operation makes its sandbox, if there is none of that name.
-func (op Op) MakesSandbox() bool { return op == Create || op == Fork }
+func (op Op) MakesSandbox() bool { return op == Create || op == Fork || op == Run }
+
+// IsLimited reports whether the request may act only on some sandboxes: a user's own, or a trial's.
+func (r Request) IsLimited() bool { return r.By.Restricted || !r.PartOf.IsZero() }
+
+// IsForAnothers reports whether the request is part of a trial, and its sandbox turns out not to be that trial's.
+func (r Request) IsForAnothers(madeBy records.Trial) bool {
+	return !r.PartOf.IsZero() && r.PartOf.ID != madeBy.ID
+}
 
 // CheckOwner refuses a request whose sandbox turns out to be another's.
 func (r Request) CheckOwner(owner records.Owner) error {

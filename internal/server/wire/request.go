@@ -65,9 +65,22 @@ const (
 	Rewind             Op = "Rewind"
 	Import             Op = "Import"
 	Attach             Op = "Attach"
-	// Drain belongs to a host, so no entity runs it.
-	Drain Op = "Drain"
+	Adopt              Op = "Adopt"
 )
+
+// The operations that no entity runs. They make requests of entities, and wait for those.
+const (
+	Drain  Op = "Drain"
+	Try    Op = "Try"
+	Bisect Op = "Bisect"
+	Run    Op = "Run"
+)
+
+// IsTrial reports whether the operation works in sandboxes that it makes for itself.
+func (op Op) IsTrial() bool { return op == Try || op == Bisect || op == Run }
+
+// HasEntity reports whether a sandbox's entity runs the operation.
+func (op Op) HasEntity() bool { return op != Drain && !op.IsTrial() }
 
 // The operations that respawn starts by itself.
 const (
@@ -76,6 +89,8 @@ const (
 	Tidy       Op = "Tidy"
 	// AgentTurn records a turn that no prompt began.
 	AgentTurn Op = "AgentTurn"
+	// Check runs a trial's command in one of its sandboxes.
+	Check Op = "Check"
 )
 
 // Lane says what an operation waits for.
@@ -94,9 +109,9 @@ const (
 // Lane returns the operation's lane.
 func (op Op) Lane() Lane {
 	switch op { //nolint:exhaustive // most are lifecycle operations
-	case Turn, Summarize, RepairTurn, AgentTurn, Attach:
+	case Turn, Summarize, RepairTurn, AgentTurn, Attach, Check:
 		return TurnLane
-	case Steer, Cancel, Abort:
+	case Steer, Cancel, Abort, Try, Bisect, Run:
 		return SideLane
 	}
 	return LifecycleLane
@@ -116,11 +131,17 @@ type Request struct {
 	Prompt     Prompt  `json:"prompt,omitzero"`
 	Origin     Origin  `json:"origin,omitzero"`
 	Checkpoint string  `json:"checkpoint,omitempty"`
+	// Cause is that of the checkpoint to take, if it is not a user who asks for it.
+	Cause sandbox.Cause `json:"cause,omitempty"`
+	Check *Command      `json:"check,omitempty"`
+	Trial Trial         `json:"trial,omitzero"`
+	// PartOf is the trial that the request's sandbox belongs to. The request is declined if another has the name.
+	PartOf records.Trial `json:"part_of,omitzero"`
 	// Upload has what a sync brings.
 	Upload string `json:"upload,omitempty"`
 	// Target is the id of the request to cancel or abort. With none, the one that is running is.
 	Target string `json:"target,omitempty"`
-	// Force goes on without a checkpoint, or removes a sandbox with its last conversation.
+	// Force goes on without a checkpoint, adopts over later changes, or removes a sandbox with its last conversation.
 	Force         bool `json:"force,omitempty"`
 	KeepWorkspace bool `json:"keep_workspace,omitempty"`
 	// NoCache has install.sh run, even if its result is cached.
@@ -134,8 +155,8 @@ type Request struct {
 	Auto bool `json:"auto,omitempty"`
 	// IfIdleFor makes the request a proposal, which a sandbox used more lately declines.
 	IfIdleFor time.Duration `json:"if_idle_for,omitempty"`
-	// Try has the request refused unless it can start at once.
-	Try bool `json:"try,omitempty"`
+	// AtOnce has the request refused unless it can start at once.
+	AtOnce bool `json:"try,omitempty"`
 }
 
 // Change is new settings. Spec is merged into the sandbox's, or with Replace takes its place.
@@ -169,6 +190,16 @@ type Origin struct {
 	WithSystem bool          `json:"with_system,omitempty"`
 	// Session is the upload that an import is made from.
 	Session string `json:"session,omitempty"`
+	// FromID, if set, is the id of the conversation, whatever name that has by now.
+	FromID string `json:"from_id,omitempty"`
+	// Files, if set, takes the place of the checkpoint of turn At.
+	Files Files `json:"files,omitzero"`
+}
+
+// Files names a workspace: that of a checkpoint or, with BeforeTurn, the one at the start of that checkpoint's turn.
+type Files struct {
+	Checkpoint string `json:"checkpoint"`
+	BeforeTurn bool   `json:"before_turn,omitempty"`
 }
 
 // Ref names the conversation that the request is about.
@@ -202,7 +233,11 @@ func Shorten(id string) string {
 // Digest tells a request that is repeated from another with the same id.
 func (r Request) Digest() string {
 	r.Prompt.Preview = ""
-	r.Upload = ""              // It is made by comparing with the sandbox, which the first run has changed.
+	r.Upload = "" // It is made by comparing with the sandbox, which the first run has changed.
+	if r.Op == Run && r.Change != nil {
+		// A repeat uploads the folder again, which the first run's patch may have changed.
+		r.Change = &Change{Spec: r.Change.Spec}
+	}
 	data, _ := json.Marshal(r) // it has nothing that fails to encode
 	return fmt.Sprintf("%.12x", sha256.Sum256(data))
 }
@@ -227,6 +262,9 @@ func (r Request) Validate() error {
 		return err
 	}
 	if err := r.Origin.Agent.Validate(); err != nil {
+		return err
+	}
+	if err := r.Trial.validate(r.Op, r.Check); err != nil {
 		return err
 	}
 	if r.Change == nil {
@@ -274,19 +312,24 @@ type Result struct {
 	Turn int `json:"turn,omitempty"`
 	// ConversationID is that of the conversation which has a turn that was taken, whatever its name is by now.
 	ConversationID string `json:"conversation_id,omitempty"`
-	// Failure is why a turn that is recorded did not end well.
+	// Failure is why a turn that is recorded, or a trial that has a result, did not end well.
 	Failure *sandbox.Error `json:"failure,omitempty"`
 	// Next is the id of the prompt that a steering message became.
 	Next string `json:"next,omitempty"`
 	// Summary is an upload.
 	Summary string `json:"summary,omitempty"`
-	// Declined says that a proposal was not taken up.
+	// Declined says that a proposal was not taken up, or that the sandbox is not the trial's.
 	Declined bool `json:"declined,omitempty"`
 	// SandboxID tells the sandbox from a later one of the same name.
 	SandboxID string `json:"sandbox_id,omitempty"`
 	// Aborted is the request that an abort found, and Undone says that it did not run to its end.
 	Aborted *sandbox.Queued `json:"aborted,omitempty"`
 	Undone  bool            `json:"undone,omitempty"`
+	// Attempts are those of a try, best first, or the one of a run. Adopted names the one that was.
+	Attempts  []sandbox.Attempt    `json:"attempts,omitempty"`
+	Adopted   string               `json:"adopted,omitempty"`
+	Bisection *sandbox.Bisection   `json:"bisection,omitempty"`
+	Check     *sandbox.CheckResult `json:"check,omitempty"`
 }
 
 // Entity starts a sandbox's entity workflow.

@@ -23,7 +23,7 @@ const (
 
 // startingOperations are those that end with a sandbox running.
 var startingOperations = []wire.Op{
-	wire.Create, wire.Fork, wire.Resume, wire.Restart, wire.Reset, wire.Restore, wire.Rewind,
+	wire.Create, wire.Fork, wire.Resume, wire.Restart, wire.Reset, wire.Restore, wire.Rewind, wire.Adopt,
 }
 
 // StatusOf calls every sandbox that can resume paused. To OpenHands, one that is missing is gone for good.

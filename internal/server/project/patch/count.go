@@ -8,6 +8,6 @@ import (
 // Count returns how many files a diff of two listings has, and what it leaves out. It reads no contents.
 func Count(from, to *project.Listing) (files int, leftOut sandbox.LeftOut) {
 	var d Diff
-	d.choose(from, to, false)
+	d.choose(from, to, project.Compare(from, to), false)
 	return len(d.changes), d.leftOut
 }

@@ -24,19 +24,28 @@ type Diff struct {
 
 // New compares two listings. With all, the diff has hidden files too. The caller must close it.
 func New(from, to *project.Listing, all bool) (*Diff, error) {
+	return newDiff(from, to, project.Compare(from, to), all)
+}
+
+// NewOf is [New] for some paths alone, of which those that are hidden are only counted.
+func NewOf(from, to *project.Listing, paths map[changes.Path]bool) (*Diff, error) {
+	comparison := project.Compare(from, to)
+	isUnwanted := func(change changes.Change) bool { return !paths[change.Path] }
+	comparison.Changes = slices.DeleteFunc(comparison.Changes, isUnwanted)
+	comparison.Hidden = slices.DeleteFunc(comparison.Hidden, isUnwanted)
+	return newDiff(from, to, comparison, false)
+}
+
+func newDiff(from, to *project.Listing, comparison project.Comparison, all bool) (*Diff, error) {
 	blobs, err := changes.NewBlobs()
 	if err != nil {
 		return nil, err
 	}
 	d := &Diff{blobs: blobs, usesSHA256: from.UsesSHA256(), isInLFS: from.IsInLFS}
-	d.choose(from, to, all)
+	d.choose(from, to, comparison, all)
 
-	var paths []changes.Path
-	for _, change := range d.changes {
-		paths = append(paths, change.Path)
-	}
 	for _, listing := range []*project.Listing{from, to} {
-		if err := listing.Fetch(blobs, paths); err != nil {
+		if err := listing.Fetch(blobs, d.Paths()); err != nil {
 			d.Close()
 			return nil, err
 		}
@@ -47,9 +56,14 @@ func New(from, to *project.Listing, all bool) (*Diff, error) {
 // Close removes the contents.
 func (d *Diff) Close() { d.blobs.Close() }
 
+// Paths lists the files that the diff shows.
+func (d *Diff) Paths() []changes.Path { return changes.PathsOf(d.changes) }
+
+// LeftOut counts the others that have changed.
+func (d *Diff) LeftOut() sandbox.LeftOut { return d.leftOut }
+
 // choose works out which changes are shown, and counts the rest.
-func (d *Diff) choose(from, to *project.Listing, all bool) {
-	comparison := project.Compare(from, to)
+func (d *Diff) choose(from, to *project.Listing, comparison project.Comparison, all bool) {
 	shown := comparison.Changes
 	for _, change := range comparison.Hidden {
 		switch {

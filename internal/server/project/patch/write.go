@@ -15,6 +15,15 @@ import (
 
 // Write writes the patch, and then counts of the files that it leaves out.
 func (d *Diff) Write(w io.Writer) error {
+	if err := d.WriteChanges(w); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, api.DescribeLeftOut(d.leftOut))
+	return err
+}
+
+// WriteChanges writes the patch alone.
+func (d *Diff) WriteChanges(w io.Writer) error {
 	// A bufio.Writer keeps its first error and returns it from every later write, so few writes need a check.
 	out := bufio.NewWriterSize(w, 64<<10)
 	for _, change := range d.changes {
@@ -24,7 +33,6 @@ func (d *Diff) Write(w io.Writer) error {
 			}
 		}
 	}
-	fmt.Fprint(out, api.DescribeLeftOut(d.leftOut))
 	return out.Flush()
 }
 

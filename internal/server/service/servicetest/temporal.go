@@ -10,6 +10,7 @@ import (
 
 	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/internal/server/wire"
+	"github.com/respawn/respawn/sandbox"
 )
 
 // Temporal admits every request, and ends it as its fields say. Set those before the call under test.
@@ -22,6 +23,8 @@ type Temporal struct {
 	// Progress has the workflows that exist, by id, and Agendas the entities' answers, by sandbox.
 	Progress map[string]dispatch.Progress
 	Agendas  map[string]wire.Agenda
+	// LiveAttempts are those of every try.
+	LiveAttempts []sandbox.Attempt
 	// Down makes it fail as a Temporal does that cannot be reached. It may be changed at any time.
 	Down atomic.Bool
 
@@ -107,6 +110,11 @@ func (t *Temporal) Describe(ctx context.Context, workflowID string) (dispatch.Pr
 // Agenda reads the field Agendas.
 func (t *Temporal) Agenda(ctx context.Context, name string) (wire.Agenda, error) {
 	return t.Agendas[name], t.Ping(ctx)
+}
+
+// Attempts reads the field LiveAttempts.
+func (t *Temporal) Attempts(ctx context.Context, _ string) ([]sandbox.Attempt, error) {
+	return t.LiveAttempts, t.Ping(ctx)
 }
 
 // LastPoll has heard of no host.
