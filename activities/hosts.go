@@ -3,8 +3,6 @@ package activities
 import (
 	"context"
 
-	"github.com/respawn/respawn/internal/pace"
-	"github.com/respawn/respawn/internal/server/dispatch"
 	"github.com/respawn/respawn/internal/server/records"
 	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
@@ -55,8 +53,5 @@ func isGettingContainerOn(record records.Sandbox, host string) bool {
 
 // Request submits a request to its sandbox's entity and waits for the result.
 func (a *Activities) Request(ctx context.Context, request wire.Request) (wire.Result, error) {
-	if _, err := a.dispatch.Submit(ctx, request); err != nil {
-		return wire.Result{}, err
-	}
-	return a.dispatch.Follow(ctx, request, func(event dispatch.Event) { pace.Say(ctx, event.Step.Label) })
+	return a.dispatch.Run(ctx, request)
 }

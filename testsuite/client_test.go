@@ -94,6 +94,8 @@ func TestEveryCommandWorksWithNoWayToTemporal(t *testing.T) {
 		{"exec", "web", "--", "true"}, {"stop", "web"}, {"restart", "web"}, {"abort", "web"},
 		{"reset", "web", "--yes", "--keep-workspace"}, {"recycle", "web"}, {"resume", "web"},
 		{"token", "create", "alice"}, {"token", "ls"}, {"token", "rm", "alice"},
+		{"bisect", "web", "--", "test", "!", "-e", "notes"}, {"try", "copy", "hello", "-n", "1"},
+		{"adopt", "copy", "copy-try1"}, {"run", "hello", "--agent", "scripted"},
 		{"rewind", "copy"}, {"archive", "copy", "--yes"}, {"rm", "copy", "--yes"},
 		{"drain", asJSON[[]sandbox.Host](w, "hosts")[0].Name, "--undo"},
 	} {

@@ -49,7 +49,7 @@ func TestTheDemoRunsOnDockerAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	engine := testenv.Docker(t)
 	story := mustRun(t, engine.Env(), testenv.Built(t, "respawn"), "demo", "--image", engine.Image(t, testenv.Base))
-	require.Regexp(t, `(?s)^The sandbox is a Docker container.*Every check passed`, story)
+	require.Regexp(t, `(?s)^The sandbox is a Docker container.*Rewind.*demo-try3 .* passed.*Every check passed`, story)
 	require.Empty(t, engine.Run(t, "ps", "--all", "--quiet", "--filter", "name=respawn-demo-"))
 }
 

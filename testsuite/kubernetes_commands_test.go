@@ -55,6 +55,9 @@ func commandsWorkAsOnDocker(p *pool) {
 	p.ok("cp", "fork:notes", filepath.Join(p.home, "notes"))
 	require.Equal(p, "secret", p.file("notes"))
 
+	p.tries(0, "fork", "!echo won > result", "-n", "2", "--check", "test -s result && cat deps/lib ~/tool", "--keep-best")
+	require.Equal(p, "won", p.sh("fork", "cat result"))
+
 	require.Contains(p, p.fails(2, "fork", "web", "system/main", "--with-system").Message, "install.sh")
 	require.Contains(p, p.fails(2, p.creating("named", "--network", "backend")...).Message, "use default or none")
 }

@@ -69,6 +69,22 @@ func (c *crashing) during(work func()) {
 	defer c.hooked.mu.Unlock()
 }
 
+// atOwnSteps is [crashing.through] with kills only where a step has one of some activities, or is the workflow's own.
+// It is for a workflow that is made of others, which have scenarios of their own.
+func (c *crashing) atOwnSteps(workflow, activities string, args ...string) result {
+	c.Helper()
+	c.on(func(p point) verdict {
+		// A sibling goes through each kill too, in the middle of whatever step it is at.
+		isSiblings := strings.HasSuffix(p.label(), "-try2")
+		if !isSiblings && (p.Workflow == workflow || slices.Contains(strings.Fields(activities), p.Activity)) {
+			return c.decide(p)
+		}
+		return goOn
+	})
+	defer c.on(nil)
+	return c.ok(args...)
+}
+
 // through runs a command that must end with a code for all the kills.
 func (c *crashing) through(code int, args ...string) (r result) {
 	c.Helper()
@@ -163,6 +179,38 @@ var crashMatrix = map[string]struct {
 			c.on(nil)
 			require.Len(c, c.status("web").Conversations, 2)
 			require.Len(c, c.turns("web/main-dropped-1"), 2)
+		},
+	},
+	"try and adopt": {
+		activities: "PlanTry WritePrompt MeasureWork RunCheck PlanAdoption CopyAdoptedFiles",
+		run: func(c *crashing) {
+			r := c.atOwnSteps("Try", "RunCheck", "try", "web", "-n", "2", "--json",
+				"!echo x >> asked", "--check", "echo x >> checked; cat asked checked")
+			for _, attempt := range parse[starter.Tried](c.world, r).Attempts {
+				require.Equal(c, []any{true, 1, "x\nx\n"}, []any{attempt.Passed, attempt.Turns, attempt.CheckOutput})
+			}
+			c.atOwnSteps("", "PlanAdoption CopyAdoptedFiles Request", "adopt", "web", "web-try1")
+			require.Equal(c, "x", c.sh("web", "cat asked"))
+			require.Equal(c, []string{"web running"}, c.states())
+		},
+	},
+	"bisect and its abort": {
+		activities: "PlanBisect FindTrial CancelTrial",
+		run: func(c *crashing) {
+			r := c.atOwnSteps("Bisect", "", "bisect", "web", "--json", "--", "test", "!", "-e", "notes")
+			require.Equal(c, 1, *parse[starter.Bisected](c.world, r).FirstBadTurn)
+			c.ok("bisect", "web", "--detach", "--request-id", "unwanted", "--", "sleep", "600")
+			testenv.Eventually(c, "it has a sandbox", func() bool { return len(c.states()) == 2 })
+			c.atOwnSteps("Bisect", "FindTrial CancelTrial", "abort", "web", "unwanted")
+			require.Equal(c, []string{"web running"}, c.states())
+		},
+	},
+	"run": {
+		activities: "FindRun SaveRun",
+		run: func(c *crashing) {
+			r := c.atOwnSteps("Run", "SendPrompt", "run", "!echo x >> asked", "--agent", "scripted", "--image", c.image)
+			require.True(c, strings.HasSuffix(r.stdout, "@@ -0,0 +1 @@\n+x"), r.stdout)
+			require.Equal(c, []string{"web running"}, c.states())
 		},
 	},
 	"a new allowlist": {

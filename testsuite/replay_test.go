@@ -175,6 +175,32 @@ func TestRecordHistoriesOfMoves(t *testing.T) {
 	h.keepHistories("", "WorkflowType IN ('RecycleResume', 'Restart')")
 }
 
+func TestRecordHistoriesOfTrials(t *testing.T) {
+	t.Parallel()
+	h := withHooks(t, "")
+	as := func(id string, code int, args ...string) {
+		h.exits(code, slices.Insert(args, 1, "--request-id", id)...)
+	}
+	h.create("web")
+	h.prompt("web", "!touch bug")
+	const fixOnRetry = "test -e fixed || { echo '!touch fixed'; false; }"
+	as("try-retried", 0, "try", "web", "hello", "-n", "2", "--check", fixOnRetry, "--retries", "1")
+	h.on(once("Adopt", at("after Loading the conversation"), always(failFinal)))
+	as("adopt-compensated", 1, "adopt", "web", "web-try1")
+	as("adopt-plain", 0, "adopt", "web", "web-try1")
+	as("try-keep-best", 0, "try", "web", "hello", "-n", "1", "--keep-best")
+	as("bisect-plain", 0, "bisect", "web", "--", "test", "!", "-e", "bug")
+	as("run-plain", 0, "run", "!touch new", "--agent", "scripted", "--check", "true")
+	as("run-compensated", 1, "run", "hello", "--agent", "scripted", h.script("false"))
+	as("try-cancelled", 0, "try", "web", "!sleep 600", "-n", "1", "--detach")
+	testenv.Eventually(t, "the attempt is at work", func() bool {
+		return strings.Contains(h.run("status", "web-try1", "--json").stdout, `"live": true`)
+	})
+	as("abort-trial", 0, "abort", "web", "try-cancelled")
+	h.ok("rm", "web", "--yes")
+	h.keepHistories("-trial", "WorkflowType IN ('Try', 'Adopt', 'Bisect', 'Run', 'Check', 'Abort', 'Fork')")
+}
+
 // keepHistories replays each history that a query finds. With -record it saves those that testdata
 // lacks, named for their workflow, their request id and a suffix.
 func (w *world) keepHistories(suffix, query string) {
@@ -191,7 +217,7 @@ func (w *world) keepHistories(suffix, query string) {
 		}
 		require.NoError(w, replay(whole), id)
 		kind := first.GetWorkflowType().GetName()
-		generatedID := regexp.MustCompile(`^((auto|tidy|drain-local|respawn-sweep)-.*|[0-9a-f]{32})`)
+		generatedID := regexp.MustCompile(`^((auto|part|tidy|drain-local|respawn-sweep)-.*|[0-9a-f]{32})`)
 		request := generatedID.ReplaceAllString(path.Base(strings.Fields(id)[0]), "auto")
 		if first.GetContinuedExecutionRunId() != "" {
 			request += "-continued"

@@ -54,7 +54,7 @@ func (a *attempt) work() error {
 func (a *attempt) takeTurn() error {
 	a.state.Stage = sandbox.AttemptWorking
 	in := steps.PromptInput{AttemptInput: a.conversation, Request: a.trial.in.Request, Failed: a.lastCheck}
-	prompt, err := get(a.anywhere("Writing the prompt for "+a.name), steps.WritePrompt, in)
+	prompt, err := get(a.local("Writing the prompt for "+a.name), steps.WritePrompt, in)
 	if err != nil {
 		return err
 	}

@@ -31,13 +31,17 @@ type rewindTrial struct {
 type rewindCase struct {
 	earlier   []wire.Op
 	keepFiles bool
+	// adopts makes the swap an adoption, of an attempt that has one more turn.
+	adopts bool
 }
 
 var rewindCases = map[string]rewindCase{
-	"running":       {},
-	"stopped":       {earlier: []wire.Op{wire.Stop}},
-	"recycled":      {earlier: []wire.Op{wire.Recycle}},
-	"keeping files": {keepFiles: true},
+	"running":                {},
+	"stopped":                {earlier: []wire.Op{wire.Stop}},
+	"recycled":               {earlier: []wire.Op{wire.Recycle}},
+	"keeping files":          {keepFiles: true},
+	"adopting":               {adopts: true},
+	"adopting when recycled": {earlier: []wire.Op{wire.Recycle}, adopts: true},
 }
 
 func (c rewindCase) arrange(t *testing.T) *rewindTrial {
@@ -53,7 +57,29 @@ func (c rewindCase) arrange(t *testing.T) *rewindTrial {
 		r.volumes[in.Record.Current.Workspace] = true
 		r.files = in.ID
 	})
+	if c.adopts {
+		r.addWinner()
+	}
 	return r
+}
+
+// addWinner adds an attempt that only the bucket has, and makes the request its adoption.
+func (r *rewindTrial) addWinner() {
+	winner := records.Sandbox{ID: "winner", Name: "web-try1"}
+	winner.MadeBy.ID = "try"
+	winner.MadeBy.Base = records.TryBase{SandboxID: r.before.ID, Conversation: r.main.Name, Turns: 2}
+	r.sandboxes[winner.Name] = winner
+	r.conversations[winner.ID] = map[string]records.Conversation{r.main.Name: {Turns: 3, Parent: r.main.ID, ForkedAt: 2}}
+	r.request = wire.Request{Op: wire.Adopt, Origin: wire.Origin{From: sandbox.Ref{Sandbox: winner.Name}}}
+	register(r.fake, steps.PlanAdoption, func(in steps.AdoptionInput) steps.AdoptionPlan {
+		return steps.AdoptionPlan{
+			Conversation: r.named()[in.Conversation],
+			KeptAs:       keptName,
+			Checkpoint:   rewoundFiles,
+			Newest:       r.newestCheckpoint(r.before.ID).ID,
+		}
+	})
+	registerAction(r.fake, steps.CopyAdoptedFiles, func(steps.AdoptedFilesInput) {})
 }
 
 func (r *rewindTrial) named() map[string]records.Conversation { return r.conversations[r.record().ID] }
@@ -61,7 +87,8 @@ func (r *rewindTrial) named() map[string]records.Conversation { return r.convers
 func (r *rewindTrial) assertRewound() {
 	r.t.Helper()
 	main, kept := r.named()[sandbox.MainConversation], r.named()[keptName]
-	assert.Equal(r.t, []any{1, 2, r.main.ID, main.ID}, []any{main.Turns, kept.Turns, kept.ID, kept.Parent})
+	turns := map[wire.Op]int{wire.Rewind: 1, wire.Adopt: 3}[r.request.Op]
+	assert.Equal(r.t, []any{turns, 2, r.main.ID, main.ID}, []any{main.Turns, kept.Turns, kept.ID, kept.Parent})
 	assert.NotEqual(r.t, r.main.ID, main.ID)
 	assert.Equal(r.t, !r.request.KeepWorkspace, r.files == rewoundFiles)
 	r.assertSettled(sandbox.Running)
@@ -76,7 +103,7 @@ func (r *rewindTrial) assertAsBefore() {
 	assert.NotEqual(r.t, rewoundFiles, r.files)
 }
 
-// atEachStep runs a subtest for each step of each kind of rewind.
+// atEachStep runs a subtest for each step of each kind of rewind, and of an adoption, which is the same swap.
 func atEachStep(t *testing.T, test func(r *rewindTrial, step string)) {
 	t.Parallel()
 	for name, c := range rewindCases {

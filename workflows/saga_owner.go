@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -45,8 +46,10 @@ func (s *saga) checkQuota() (steps.Quota, error) {
 	in := steps.QuotaInput{Owner: owner, SandboxID: s.record.ID}
 	quota, err := get(s.local(labelCheckingQuota), steps.ReadQuota, in)
 	if err == nil && quota.Max > 0 && quota.Used >= quota.Max {
-		return quota, sandbox.CodeCapacity.Errorf(
+		message := fmt.Sprintf(
 			"the token %q has reached its limit on sandboxes, which is %d; remove one first: respawn ls", owner, quota.Max)
+		// The step tells a trial that there is no use in waiting.
+		return quota, &sandbox.Error{Code: sandbox.CodeCapacity, Message: message, Step: labelCheckingQuota}
 	}
 	return quota, err
 }

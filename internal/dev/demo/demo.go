@@ -1,4 +1,4 @@
-// Package demo runs respawn's three workflows on a throwaway installation, and checks each step.
+// Package demo runs respawn's main workflows on a throwaway installation, and checks each step.
 // It is part of dev.
 package demo
 

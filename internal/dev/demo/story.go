@@ -26,6 +26,8 @@ test -z "$BREAK_SETUP"
 `
 )
 
+var mainConversation = sandbox.Ref{Sandbox: name}
+
 // story is the steps of the demo, and what they share.
 type story struct {
 	Options
@@ -51,7 +53,9 @@ func (s *story) tell(ctx context.Context, ui string) error {
 		{"Reset with a setup.sh that fails: the saga undoes itself", s.failToReset},
 		{"Reset: a clean container for the same conversation", s.reset},
 		{"Destroy the container and its volumes, then resume from the bucket", s.resumeNatively},
-		{"Destroy them again, damage the session blob, and resume by bootstrap", s.resumeByBootstrap},
+		{"Rewind: take a turn back, in the files and in the agent's memory", s.rewind},
+		{"Try: give one prompt to three forks, and keep the best", s.try},
+		{"Destroy the sandbox again, damage the session blob, and resume by bootstrap", s.resumeByBootstrap},
 	}
 	for _, chapter := range chapters {
 		s.Screen.Printf("\n%s\n", s.Screen.Paint(display.Bold, chapter.title))
@@ -175,7 +179,7 @@ func (s *story) say(ctx context.Context, prompt string) (reply starter.Reply) {
 		return starter.Reply{}
 	}
 	s.Screen.Printf("  you:   %s\n", strings.ReplaceAll(prompt, "\n", "\n         "))
-	reply, s.err = s.client.Prompt(ctx, sandbox.Ref{Sandbox: name}, prompt)
+	reply, s.err = s.client.Prompt(ctx, mainConversation, prompt)
 	s.Screen.Printf("  agent: %s\n", display.SafeLine(reply.Reply))
 	return reply
 }

@@ -106,7 +106,8 @@ func (c Client) Run(ctx context.Context, request wire.Request) (wire.Result, err
 	if _, err := c.Submit(ctx, request); err != nil {
 		return wire.Result{}, err
 	}
-	return c.Follow(ctx, request, func(Event) {})
+	f := &follower{client: c, workflowID: request.WorkflowID(), request: &request, report: func(Event) {}, endOnly: true}
+	return f.follow(ctx)
 }
 
 // WakeEntity makes a sandbox's entity, which it starts if need be, read the record and set its timers.

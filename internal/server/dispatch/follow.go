@@ -67,6 +67,8 @@ type follower struct {
 	// request is nil if only the workflow's id is known.
 	request *wire.Request
 	report  func(Event)
+	// endOnly waits for the result without reading the steps, which would take a call of Temporal for each.
+	endOnly bool
 
 	// lastSeq is that of the last event handled, since each try reads the history from its start.
 	lastSeq int64
@@ -122,6 +124,9 @@ func (f *follower) readHistory(ctx context.Context) (wire.Result, error) {
 		case enums.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
 			if err := f.checkSameRequest(ctx, event); err != nil {
 				return wire.Result{}, err
+			}
+			if f.endOnly {
+				return f.client.Result(ctx, f.workflowID)
 			}
 		case enums.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED:
 			return f.resultIn(ctx, event)

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -55,4 +56,21 @@ func TestEgressIsRefusedWhileAHostWouldDropIt(t *testing.T) {
 	}
 	require.Empty(t, f.Temporal.Submitted())
 	require.NoError(t, fork("open", "copy"))
+}
+
+func TestARequiredGatewayGoesToTheSandboxesOfTrials(t *testing.T) {
+	t.Parallel()
+	f := servicetest.New(t)
+	f.Engine.RequireGateway = true
+	f.AddSandbox("web")
+	web := sandbox.Ref{Sandbox: "web"}
+
+	_, tryErr := f.Try(t.Context(), detached, web, api.TryInputBody{Text: "hello"})
+	_, bisectErr := f.Bisect(t.Context(), detached, web, api.BisectInputBody{Command: []string{"make"}})
+	_, runErr := f.Run(t.Context(), detached, "throwaway", api.RunInputBody{Text: "hello"})
+	require.NoError(t, errors.Join(tryErr, bisectErr, runErr))
+	require.Len(t, f.Temporal.Submitted(), 3)
+	for _, request := range f.Temporal.Submitted() {
+		require.NotNil(t, request.Change.Spec.Egress, request.Op)
+	}
 }

@@ -23,8 +23,6 @@ type Temporal struct {
 	// Progress has the workflows that exist, by id, and Agendas the entities' answers, by sandbox.
 	Progress map[string]dispatch.Progress
 	Agendas  map[string]wire.Agenda
-	// LiveAttempts are those of every try.
-	LiveAttempts []sandbox.Attempt
 	// Down makes it fail as a Temporal does that cannot be reached. It may be changed at any time.
 	Down atomic.Bool
 
@@ -112,9 +110,9 @@ func (t *Temporal) Agenda(ctx context.Context, name string) (wire.Agenda, error)
 	return t.Agendas[name], t.Ping(ctx)
 }
 
-// Attempts reads the field LiveAttempts.
+// Attempts knows of none.
 func (t *Temporal) Attempts(ctx context.Context, _ string) ([]sandbox.Attempt, error) {
-	return t.LiveAttempts, t.Ping(ctx)
+	return nil, t.Ping(ctx)
 }
 
 // LastPoll has heard of no host.
