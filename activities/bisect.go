@@ -59,7 +59,7 @@ func planBisect(ends map[int]records.Checkpoint, first, last int) steps.BisectPl
 	return plan
 }
 
-// filesAfter returns the workspace at the end of a turn, or else at the start of the next. With neither it has no layers.
+// filesAfter returns the workspace at the end of a turn, or else at the start of the next. With neither it is empty.
 func filesAfter(ends map[int]records.Checkpoint, turn int) (wire.Files, checkpoint.Snapshot) {
 	if end := ends[turn]; end.Layers != nil {
 		return wire.Files{Checkpoint: end.ID}, end.Layers

@@ -64,7 +64,8 @@ func TestBisectSaysWhyItCanNameNoTurn(t *testing.T) {
 	require.Equal(t, "the command passes after turn 6, so no turn is bad", why("true"))
 	require.Contains(t, why("false"), "fails already before turn 1")
 	require.Contains(t, why("kill -9 $$"), "exited 137 after turn 6")
-	require.Contains(t, why("! grep 4 turn || exit 125; ! ls bug", "--good", "3"), "is one of turns 4-5: some turns were skipped")
+	require.Contains(t, why("! grep 4 turn || exit 125; ! ls bug", "--good", "3"),
+		"is one of turns 4-5: some turns were skipped")
 	require.Contains(t, why("! grep '[3-6]' turn", "--good", "1", "--bad", "3"), "one of turns 2-3")
 	broken := w.bisects(0, "true", "--bad", "2")
 	require.Equal(t, 2, *broken.FirstBadTurn)
@@ -79,7 +80,9 @@ func TestBisectSaysWhyItCanNameNoTurn(t *testing.T) {
 
 	w.dev.end(syscall.SIGTERM)
 	w.start("--keep-turns", "2", "--sweep-every", "1s")
-	testenv.Eventually(t, "the checkpoints are thinned", func() bool { return w.run("diff", "web", "--turn", "5").code == 3 })
+	testenv.Eventually(t, "the checkpoints are thinned", func() bool {
+		return w.run("diff", "web", "--turn", "5").code == 3
+	})
 	require.Regexp(t, "fails after turn 5, .* the checkpoints of turns 1-4 were thinned", why("! ls bug"))
 	require.Len(t, w.states(), 1)
 }

@@ -17,7 +17,8 @@ import (
 // runs gives a prompt to the scripted agent, on the project's folder. The command must end with a code.
 func (p *project) runs(code int, prompt string, flags ...string) result {
 	p.Helper()
-	return p.as(prompt).respawn(code, "run", append([]string{"--agent=scripted", "--image", p.image, "--repo=."}, flags...)...)
+	flags = append([]string{"--agent=scripted", "--image", p.image, "--repo=."}, flags...)
+	return p.as(prompt).respawn(code, "run", flags...)
 }
 
 func TestRunPrintsThePatchOfTheAgentsOwnWorkAndLeavesNoSandbox(t *testing.T) {
@@ -25,7 +26,8 @@ func TestRunPrintsThePatchOfTheAgentsOwnWorkAndLeavesNoSandbox(t *testing.T) {
 	w := onProcesses(t).withGitUser()
 	p := w.newProject(t, "app", "repo app; echo '*.log' > .gitignore; save; line b 1 uncommitted")
 	prompts := filepath.Join(w.home, "prompts")
-	prompt := "!echo x >> " + prompts + "; echo new >> a; echo new >> b; printf '\\0\\1' > binary; touch out.log; echo said"
+	prompt := "!echo x >> " + prompts +
+		"; echo new >> a; echo new >> b; printf '\\0\\1' > binary; touch out.log; echo said"
 	flags := []string{w.script("echo set up | tee by-setup"), "--check", "touch by-check", "--request-id", "job/1"}
 
 	first := p.runs(0, prompt, flags...)

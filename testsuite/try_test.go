@@ -123,7 +123,8 @@ func TestAFailingCheckGoesBackToItsAgentAndOneFailureEndsNoOtherAttempt(t *testi
 	w.write("secrets.env", "TOKEN="+secret+"\n")
 	w.start().create("web", "--secret", "TOKEN")
 	// The scripted agent runs the line of the output that starts with "!".
-	const check = `test -e fixed && exit; seq 100000; echo $TOKEN; echo '!test $SCRIPTED_MODEL = able && touch fixed'; false`
+	const check = `test -e fixed && exit; seq 100000; echo $TOKEN; ` +
+		`echo '!test $SCRIPTED_MODEL = able && touch fixed'; false`
 
 	// There is no claude to start on this runtime.
 	tried := w.tries(0, "web", "Use "+secret, "--agent", "scripted,scripted,claude", "--model", "unable,able,absent",
@@ -208,7 +209,8 @@ func TestCancellingATrialRemovesAllThatItMade(t *testing.T) {
 	requireNothingLeft()
 
 	// An attempt's name passes to a sandbox that is none of the try's.
-	w.ok("try", "web", "!test $SCRIPTED_MODEL = quick || { "+hang+"; }", "--model", "quick,slow", "-d", "--request-id", "t")
+	w.ok("try", "web", "!test $SCRIPTED_MODEL = quick || { "+hang+"; }",
+		"--model", "quick,slow", "-d", "--request-id", "t")
 	awaitBegun()
 	w.awaitState("web-try1", sandbox.Stopped)
 	require.Contains(t, w.fails(4, "adopt", "web", "web-try1").Message, "still running")

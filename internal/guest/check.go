@@ -89,7 +89,10 @@ func (s *server) runCheck(ctx context.Context, in guestapi.CheckInput, run *chec
 	}
 
 	run.keep(run.masker.Flush())
-	result := sandbox.CheckResult{ExitCode: exitCode(cmd.ProcessState), Output: guestapi.CutCheckOutput(string(run.output))}
+	result := sandbox.CheckResult{
+		ExitCode: exitCode(cmd.ProcessState),
+		Output:   guestapi.CutCheckOutput(string(run.output)),
+	}
 	if err != nil && ctx.Err() != nil {
 		result.ExitCode = sandbox.TimedOutExitCode
 		result.TimedOut = true

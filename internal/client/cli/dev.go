@@ -63,8 +63,8 @@ func (a *app) demo() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a conversation survive a restart, a reset and a lost sandbox",
-		Long: "Run the three workflows on a throwaway installation, and check each step. It needs no key. It\n" +
-			"uses Docker if it can get the image, and otherwise the process runtime.",
+		Long: "Restart, reset, recycle, rewind and try on a throwaway installation, and check each step. It needs\n" +
+			"no key. It uses Docker if it can get the image, and otherwise the process runtime.",
 		Example:           "  respawn demo\n  respawn demo --stay",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

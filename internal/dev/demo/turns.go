@@ -33,7 +33,11 @@ const (
 
 func (s *story) try(ctx context.Context) {
 	s.Screen.Printf("  you:   %s\n  check: %s\n", countingPrompt, countingCheck)
-	how := starter.Trying{Models: []string{"2", "9", "3"}, Checking: starter.Checking{Check: countingCheck}, KeepBest: true}
+	how := starter.Trying{
+		Models:   []string{"2", "9", "3"},
+		Checking: starter.Checking{Check: countingCheck},
+		KeepBest: true,
+	}
 	live := &display.LiveAttempts{Screen: s.Screen}
 	var observer starter.Observer
 	if s.Screen.IsTerminal() {
@@ -51,6 +55,7 @@ func (s *story) try(ctx context.Context) {
 
 	left, err := s.client.List(ctx, nil)
 	s.addError(err)
-	s.check("the attempts are removed", !slices.ContainsFunc(left, func(box sandbox.Sandbox) bool { return box.Name != name }))
+	isAttempt := func(box sandbox.Sandbox) bool { return box.Name != name }
+	s.check("the attempts are removed", !slices.ContainsFunc(left, isAttempt))
 	s.checkMemory(ctx, sandbox.Native)
 }

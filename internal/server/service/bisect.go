@@ -12,7 +12,9 @@ import (
 )
 
 // Bisect finds the first turn after which a command fails. That it can name none is no error: the answer says why.
-func (s *Service) Bisect(ctx context.Context, call Call, ref sandbox.Ref, in api.BisectInputBody) (api.Bisected, error) {
+func (s *Service) Bisect(
+	ctx context.Context, call Call, ref sandbox.Ref, in api.BisectInputBody,
+) (api.Bisected, error) {
 	request := s.requestTo(ctx, wire.Bisect, ref)
 	request.Check = &wire.Command{Args: in.Command, Timeout: cmp.Or(in.Timeout, api.DefaultCheckTimeout)}
 	request.Trial = wire.Trial{Good: in.Good, Bad: in.Bad}

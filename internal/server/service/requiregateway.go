@@ -7,8 +7,8 @@ import (
 	"github.com/respawn/respawn/sandbox"
 )
 
-// applyRequiredGateway is the worker's --require-gateway. It gives the gateway to a whole spec that has none and to each
-// sandbox that a request forks, and refuses a change that takes it off.
+// applyRequiredGateway is the worker's --require-gateway. It gives the gateway to a whole spec that has none and to
+// each sandbox that a request forks, and refuses a change that takes it off.
 func (s *Service) applyRequiredGateway(request *wire.Request) error {
 	if !s.Engine.RequireGateway {
 		return nil

@@ -12,7 +12,11 @@ import (
 // Try gives a prompt to several forks of a conversation. That none passes is no error: the answer says so.
 func (s *Service) Try(ctx context.Context, call Call, ref sandbox.Ref, in api.TryInputBody) (api.Tried, error) {
 	request := s.requestTo(ctx, wire.Try, ref)
-	request.Trial = wire.Trial{Attempts: cmp.Or(in.Attempts, defaultAttempts(in)), Models: in.Models, KeepBest: in.KeepBest}
+	request.Trial = wire.Trial{
+		Attempts: cmp.Or(in.Attempts, defaultAttempts(in)),
+		Models:   in.Models,
+		KeepBest: in.KeepBest,
+	}
 	for _, agent := range in.Agents {
 		request.Trial.Agents = append(request.Trial.Agents, agent.Canonical())
 	}
