@@ -101,7 +101,8 @@ type Bisection struct {
 	// CheckOutput is that of the earliest turn that is bad.
 	CheckOutput string `json:"check_output"`
 
-	// Prompt and Files are those of the first bad turn, and Rewind is the command that takes it back.
+	// Prompt and Files are those of the first bad turn, and Rewind is the command that takes it back, unless the
+	// sandbox is archived.
 	Prompt string     `json:"prompt"`
 	Files  []FileStat `json:"files"`
 	Rewind string     `json:"rewind"`

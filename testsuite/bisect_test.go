@@ -57,7 +57,7 @@ func TestBisectSaysWhyItCanNameNoTurn(t *testing.T) {
 	t.Parallel()
 	w := onProcesses(t)
 	w.create("web", w.script("touch turn; test ! -e no-setup"))
-	w.exits(3, "bisect", "web", "--", "false")
+	require.Contains(t, w.exits(3, "bisect", "web", "--", "false").stderr, "no turn to search")
 	w.numberTurns(6, map[int]string{2: "touch no-setup", 3: "rm no-setup", 5: "touch bug"})
 	why := func(line string, flags ...string) string { return w.bisects(1, line, flags...).Failure.Message }
 
@@ -70,7 +70,9 @@ func TestBisectSaysWhyItCanNameNoTurn(t *testing.T) {
 	broken := w.bisects(0, "true", "--bad", "2")
 	require.Equal(t, 2, *broken.FirstBadTurn)
 	require.Contains(t, broken.CheckOutput, "setup.sh exited 1")
-	w.exits(3, "bisect", "web", "--bad", "7", "--", "false")
+	require.Contains(t, broken.Notices[0], "setup fails after turn 2")
+	require.Contains(t, w.exits(3, "bisect", "web", "--bad", "7", "--", "false").stderr, "no turn 7")
+	require.Contains(t, w.exits(3, "bisect", "web", "--good", "6", "--", "false").stderr, "no turn to search")
 
 	w.sh("web", "touch by-hand")
 	w.prompt("web", "hello")
@@ -85,4 +87,9 @@ func TestBisectSaysWhyItCanNameNoTurn(t *testing.T) {
 	})
 	require.Regexp(t, "fails after turn 5, .* the checkpoints of turns 1-4 were thinned", why("! ls bug"))
 	require.Len(t, w.states(), 1)
+
+	w.ok("archive", "web", "--yes")
+	archived := w.bisects(0, "! ls by-hand", "--good", "6")
+	require.Equal(t, 7, *archived.FirstBadTurn)
+	require.Empty(t, archived.Rewind, "it cannot be rewound")
 }

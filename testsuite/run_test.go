@@ -57,6 +57,11 @@ func TestRunPrintsThePatchOfTheAgentsOwnWorkAndLeavesNoSandbox(t *testing.T) {
 	require.Contains(t, p.runs(0, prompt, append(flags, "--apply")...).stdout, "3 files changed")
 	require.Equal(t, "mine\nnew", p.local("head -1 a; tail -1 a"))
 	require.Empty(t, p.runs(0, "Change nothing").stdout)
+
+	const writeLatin1 = `!printf 'caf\351' > menu`
+	require.Contains(t, p.runs(0, writeLatin1, "--request-id", "latin").stdout, "+caf\xe9")
+	inJSON := parse[struct{ Patch *string }](w, p.runs(0, writeLatin1, "--request-id", "latin", "--json"))
+	require.Nil(t, inJSON.Patch, "JSON would change its bytes")
 }
 
 func TestARunThatFailsStillHasItsPatchAndItsSandboxGoes(t *testing.T) {

@@ -72,6 +72,11 @@ func TestTryRanksItsAttemptsAndAdoptKeepsOneUntilItIsRewound(t *testing.T) {
 	require.Contains(t, w.ok("adopt", "web", "web-try4").stderr, "respawn rewind web/main --to 1")
 	require.Equal(t, []string{"web running", "web-try2 running"}, w.states())
 	require.NotContains(t, w.ok("ls").stdout, "before-adopt")
+	w.create("web-try1")
+	require.Equal(t,
+		[]string{"these attempts have since been adopted or removed: web-try4, web-try1, web-try5, web-try3"},
+		w.tries(0, args...).Notices)
+	w.ok("rm", "web-try1", "--yes")
 	require.Contains(t, w.ok("diff", "web", "--turn", "2").stdout, "+3")
 	p.local("line a 1 mine; echo mine too >> a")
 	require.Equal(t, []string{"added count", "added edit", "added later", "added left-by-check"}, p.apply(),

@@ -36,7 +36,7 @@ type bisecting struct {
 	search  search
 	box     trialSandbox
 	found   sandbox.Bisection
-	// setupIsAtFault says that setup fails after the last turn, so that it is what the search is for.
+	// setupIsAtFault says that setup fails after the last of those turns, so that it is what the search is for.
 	setupIsAtFault bool
 }
 
@@ -46,9 +46,12 @@ func (b *bisecting) plan() error {
 	if bad := b.in.Trial.Bad; bad != nil {
 		b.turns.Last = *bad
 	}
-	if b.turns.Last > last || b.turns.First >= last {
-		return sandbox.CodeNotFound.Errorf(
-			"%s has no turn %d; it has %d", b.in.Ref(), max(b.turns.Last, b.turns.First+1), last)
+	if b.turns.Last > last {
+		return sandbox.CodeNotFound.Errorf("%s has no turn %d; it has %d", b.in.Ref(), b.turns.Last, last)
+	}
+	if b.turns.First >= last {
+		return sandbox.CodeNotFound.Errorf("%s has no turn to search that is later than %d; it has %d",
+			b.in.Ref(), b.turns.First, last)
 	}
 	in := steps.BisectInput{Thread: b.thread(), Good: b.turns.First, Bad: b.turns.Last}
 	planned, err := get(b.anywhere("Listing the checkpoints"), steps.PlanBisect, in)
@@ -141,7 +144,7 @@ func failedInSetup(err error) bool {
 func (b *bisecting) judgeFailedSetup(failure error) sandbox.Verdict {
 	if len(b.found.Probes) == 0 {
 		b.setupIsAtFault = true
-		b.tellUser("setup fails after the last turn, so a turn after which it fails counts as bad")
+		b.tellUser(fmt.Sprintf("setup fails after turn %d, so a turn after which it fails counts as bad", b.turns.Last))
 	}
 	if !b.setupIsAtFault {
 		return sandbox.Skipped

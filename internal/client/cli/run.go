@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -67,7 +68,8 @@ type singleRun struct {
 // runResult is what run prints with --json.
 type runResult struct {
 	starter.Ran
-	Patch   string           `json:"patch"`
+	// Patch is nil if it is not UTF-8, since JSON would change its bytes.
+	Patch   *string          `json:"patch"`
 	Applied *starter.Applied `json:"applied,omitempty"`
 }
 
@@ -132,7 +134,12 @@ func (r *singleRun) deliver(ctx context.Context, result *runResult) error {
 		if err := writePatch(&patch); err != nil {
 			return err
 		}
-		result.Patch = patch.String()
+		if utf8.ValidString(patch.String()) {
+			result.Patch = new(patch.String())
+		} else {
+			result.Notices = append(result.Notices,
+				"the patch has text that is not UTF-8, which JSON cannot hold. "+howToGetPatch(result.RequestID))
+		}
 	}
 	switch {
 	case r.apply && result.Passed:
@@ -149,5 +156,5 @@ func (r *singleRun) deliver(ctx context.Context, result *runResult) error {
 }
 
 func howToGetPatch(requestID string) string {
-	return "To print the patch, repeat the command with --request-id " + requestID + ", and without --apply"
+	return "To print the patch, repeat the command with --request-id " + requestID + ", and without --apply or --json"
 }

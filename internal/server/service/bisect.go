@@ -49,7 +49,9 @@ func (s *Service) describeBadTurn(ctx context.Context, conversationID string, fo
 	}
 	ref := sandbox.Ref{Sandbox: record.Name, Conversation: conversation.Name}
 	bad := *found.FirstBadTurn
-	found.Rewind = fmt.Sprintf("respawn rewind %s --to %d", ref.Short(), bad-1)
+	if record.State != sandbox.Archived {
+		found.Rewind = fmt.Sprintf("respawn rewind %s --to %d", ref.Short(), bad-1)
+	}
 
 	err = s.Turn(ctx, ref, bad, func(_ sandbox.Turn, events Transcript) (err error) {
 		found.Prompt, err = events.Prompt()

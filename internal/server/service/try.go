@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/respawn/respawn/internal/api"
 	"github.com/respawn/respawn/internal/server/wire"
@@ -22,6 +23,9 @@ func (s *Service) Try(ctx context.Context, call Call, ref sandbox.Ref, in api.Tr
 	}
 	setChecking(&request, in.Checking)
 	ticket, result, err := s.run(ctx, call, request, s.withPromptAndCheck(ctx, destination{anyAgent: true}, in.Text))
+	if call.MayRepeat && result.Adopted == "" {
+		result.Notices = append(result.Notices, s.noticeOfGoneAttempts(ctx, ticket, result.Attempts)...)
+	}
 	return api.Tried{
 		Ticket:   ticket,
 		Attempts: orEmpty(result.Attempts),
@@ -29,6 +33,22 @@ func (s *Service) Try(ctx context.Context, call Call, ref sandbox.Ref, in api.Tr
 		Notices:  result.Notices,
 		Failure:  result.Failure,
 	}, err
+}
+
+// noticeOfGoneAttempts is for a try that is repeated, whose attempts' names may be another's by now.
+func (s *Service) noticeOfGoneAttempts(ctx context.Context, ticket api.Ticket, attempts []sandbox.Attempt) []string {
+	var gone []string
+	for _, attempt := range attempts {
+		record, err := s.find(ctx, attempt.Sandbox)
+		isAnothers := err == nil && record.MadeBy.RequestID != ticket.RequestID
+		if attempt.Turns > 0 && (isAnothers || sandbox.CodeOf(err) == sandbox.CodeNotFound) {
+			gone = append(gone, attempt.Sandbox)
+		}
+	}
+	if gone == nil {
+		return nil
+	}
+	return []string{"these attempts have since been adopted or removed: " + strings.Join(gone, ", ")}
 }
 
 func defaultAttempts(in api.TryInputBody) int {
