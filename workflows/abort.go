@@ -19,8 +19,8 @@ func Abort(ctx workflow.Context, in wire.Input) (Outcome, error) {
 			return err
 		}
 		answer, err := o.askEntity(wire.Ask{For: wire.EndRequest})
-		if err == nil && answer.Ended == 0 {
-			answer, err = o.endTrial()
+		if err == nil && (answer.Ended == 0 || answer.WasUpkeep) {
+			answer, err = o.endAnyTrial(answer)
 		}
 		if err != nil {
 			return err
@@ -37,11 +37,11 @@ func Abort(ctx workflow.Context, in wire.Input) (Outcome, error) {
 	})
 }
 
-// endTrial answers as the entity would, had it run the trial.
-func (o *operation) endTrial() (wire.Answer, error) {
+// endAnyTrial answers as the entity would, had it run the trial. If there is none, the entity's own answer stands.
+func (o *operation) endAnyTrial(fromEntity wire.Answer) (wire.Answer, error) {
 	trial, err := get(o.local("Looking for a trial"), steps.FindTrial, o.in.Request)
 	if err != nil || trial == nil {
-		return wire.Answer{}, err
+		return fromEntity, err
 	}
 	cancelling := o.anywhere("Cancelling the " + strings.ToLower(trial.Name))
 	cancelling.attempts = persistentAttempts

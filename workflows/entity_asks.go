@@ -52,7 +52,13 @@ func answerFor(awaited []*job) wire.Answer {
 		return wire.Answer{}
 	}
 	last := awaited[len(awaited)-1]
-	return wire.Answer{Ended: len(awaited), Request: last.listing(), Result: last.outcome.Result, Failure: last.failure}
+	return wire.Answer{
+		Ended:     len(awaited),
+		Request:   last.listing(),
+		Result:    last.outcome.Result,
+		Failure:   last.failure,
+		WasUpkeep: last.isUpkeep(),
+	}
 }
 
 // signal signals a job's workflow. It ignores a failure, since the workflow may have just ended.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/respawn/respawn/internal/server/steps"
 	"github.com/respawn/respawn/internal/server/wire"
 	"github.com/respawn/respawn/sandbox"
 )
@@ -159,6 +160,20 @@ func TestAbortReturnsOnceTheOperationHasUndoneItself(t *testing.T) {
 	assert.Equal(t, "reset", abort.outcome.Aborted.RequestID)
 	assert.True(t, abort.outcome.Undone)
 	h.assertSettled(sandbox.Running)
+}
+
+func TestUpkeepDoesNotHideATrialFromAnAbort(t *testing.T) {
+	for aborted, trial := range map[string]*sandbox.Queued{"try": {RequestID: "try", Name: "Try"}, "upkeep": nil} {
+		t.Run(aborted, func(t *testing.T) {
+			h := withSandbox(t)
+			register(h.fake, steps.FindTrial, func(wire.Request) *sandbox.Queued { return trial })
+			register(h.fake, steps.CancelTrial, func(string) *sandbox.Error { return nil })
+			h.submit(0, wire.Request{ID: "upkeep", Op: wire.Checkpoint, Auto: true})
+			h.submit(0, wire.Request{ID: "abort", Op: wire.Abort})
+			h.runEntity()
+			assert.Equal(t, aborted, h.execution("abort").outcome.Aborted.RequestID)
+		})
+	}
 }
 
 func TestRemoveAbandonsWhatRunsAndWithdrawsWhatWaits(t *testing.T) {

@@ -46,4 +46,6 @@ type Answer struct {
 	Request sandbox.Queued `json:"request,omitzero"`
 	Result  Result         `json:"result,omitzero"`
 	Failure *sandbox.Error `json:"failure,omitempty"`
+	// WasUpkeep says that it was a periodic checkpoint or a tidying, which no user asked for.
+	WasUpkeep bool `json:"was_upkeep,omitempty"`
 }
