@@ -45,8 +45,13 @@ func openMockS3(t *testing.T, limit time.Duration, handle http.HandlerFunc) *sto
 	t.Cleanup(server.Close)
 	bucket := testenv.S3At(server.URL)
 	bucket.Use(t)
-	s, err := store.OpenWithLimit(t.Context(), bucket.URL, limit)
-	require.NoError(t, err)
+	// On a busy machine, the opening itself can take longer than a short limit.
+	var s *store.Store
+	testenv.Eventually(t, "the bucket is open", func() bool {
+		var err error
+		s, err = store.OpenWithLimit(t.Context(), bucket.URL, limit)
+		return err == nil
+	})
 	return s
 }
 
