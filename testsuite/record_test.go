@@ -190,7 +190,9 @@ func TestTheNextPromptGetsAnAgentThatWorks(t *testing.T) {
 			l.createAgent("web", agent)
 			l.prompt("web", "The codeword is PELICAN.")
 			signalCLI := func(signal string) string {
-				return "kill -" + signal + " $(" + agentProcesses + " | grep -e '" + program + "' | cut -d' ' -f1)"
+				// A CLI may have short-lived processes of its own program, so not each is still there to be signalled.
+				pids := "$(" + agentProcesses + " | grep -e '" + program + "' | cut -d' ' -f1)"
+				return "for pid in " + pids + "; do kill -" + signal + " $pid && hit=yes; done; test $hit"
 			}
 			for _, breakage := range []string{signalCLI("KILL"), signalCLI("STOP"), "cd /; rm -rf /workspace/project"} {
 				l.sh("web", breakage)
