@@ -29,7 +29,7 @@ func (s sides) describeWhatStays(hidden []changes.Change) []string {
 func (s sides) hiddenRoots(hidden []changes.Change, reason project.Hiding) []changes.Path {
 	roots := map[changes.Path]bool{}
 	for _, change := range hidden {
-		if root, why := s.latest.Hidden(change.Path); why == reason && change.To.Exists() {
+		if root, why := s.Latest.Hidden(change.Path); why == reason && change.To.Exists() {
 			roots[root] = true
 		}
 	}
@@ -38,11 +38,11 @@ func (s sides) hiddenRoots(hidden []changes.Change, reason project.Hiding) []cha
 
 // changedHooks passes over the hook that respawn installs itself.
 func (s sides) changedHooks() []changes.Path {
-	before := repositoriesByPath(s.base)
-	hasOwnHook := s.latest.Version(".respawn/pre-commit.sh").Exists() ||
-		s.latest.Version(".openhands/pre-commit.sh").Exists()
+	before := repositoriesByPath(s.Base)
+	hasOwnHook := s.Latest.Version(".respawn/pre-commit.sh").Exists() ||
+		s.Latest.Version(".openhands/pre-commit.sh").Exists()
 	var changed []changes.Path
-	for _, repo := range s.latest.Repositories() {
+	for _, repo := range s.Latest.Repositories() {
 		for _, name := range slices.Sorted(maps.Keys(repo.Hooks)) {
 			isOwn := hasOwnHook && repo.Path == "" && name == "pre-commit"
 			if !isOwn && repo.Hooks[name] != before[repo.Path].Hooks[name] {

@@ -21,10 +21,10 @@ import (
 
 // sides is the project of a sandbox's latest checkpoint, and that of a base.
 type sides struct {
-	record              records.Sandbox
-	checkpointID        string
-	baseDigest          string
-	start, base, latest *project.Listing
+	compare.Sides
+	record       records.Sandbox
+	checkpointID string
+	baseDigest   string
 	// treeIsAhead says that the sandbox has gone back since the working tree's last apply or sync.
 	treeIsAhead bool
 	// unmerged has the commits of the recent pulls whose changes the base lacks.
@@ -57,9 +57,7 @@ func (s *Service) readSides(ctx context.Context, record records.Sandbox, treeID 
 		record:       record,
 		checkpointID: latest.ID,
 		baseDigest:   base.Digest(),
-		start:        listings[0],
-		base:         listings[1],
-		latest:       listings[2],
+		Sides:        compare.Sides{Start: listings[0], Base: listings[1], Latest: listings[2]},
 		treeIsAhead:  tree.IsAheadOf(latest),
 	}
 	for _, pull := range pulls.Pulls {
@@ -77,13 +75,13 @@ func (s sides) isExcluded(path changes.Path) bool {
 
 // isIncluded reports whether git ignores a path that the spec has uploaded all the same, and so is the user's own.
 func (s sides) isIncluded(path changes.Path) bool {
-	_, hiding := s.latest.Hidden(path)
+	_, hiding := s.Latest.Hidden(path)
 	return hiding == project.Ignored && path.Matches(s.record.Settings.Spec.Include)
 }
 
 // compare leaves out what checkpoints do.
 func (s sides) compare() project.Comparison {
-	comparison := project.Compare(s.base, s.latest)
+	comparison := project.Compare(s.Base, s.Latest)
 	isExcluded := func(change changes.Change) bool { return s.isExcluded(change.Path) }
 	comparison.Changes = slices.DeleteFunc(comparison.Changes, isExcluded)
 	comparison.Hidden = slices.DeleteFunc(comparison.Hidden, isExcluded)
@@ -139,16 +137,16 @@ func (s *Service) WriteComparison(ctx context.Context, w io.Writer, name, treeID
 
 	differing := map[changes.Path]bool{}
 	for path, version := range manifest {
-		if both.base.Version(path) != version {
+		if both.Base.Version(path) != version {
 			differing[path] = true
 		}
 	}
-	for path, version := range both.base.Visible() {
+	for path, version := range both.Base.Visible() {
 		if manifest[path] != version {
 			differing[path] = true
 		}
 	}
-	for path := range both.base.HiddenPaths() {
+	for path := range both.Base.HiddenPaths() {
 		if !manifest[path].Exists() && both.isIncluded(path) {
 			differing[path] = true
 		}
@@ -165,5 +163,5 @@ func (s *Service) WriteComparison(ctx context.Context, w io.Writer, name, treeID
 // write sends both versions of some paths.
 func (s sides) write(w io.Writer, paths []changes.Path, notices []string) error {
 	answer := api.Comparison{Checkpoint: s.checkpointID, Base: s.baseDigest, Pulled: s.unmerged, Notices: notices}
-	return compare.Sides{Start: s.start, Base: s.base, Latest: s.latest}.Write(w, answer, paths)
+	return s.Write(w, answer, paths)
 }

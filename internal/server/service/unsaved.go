@@ -46,7 +46,7 @@ func (s *Service) Unsaved(ctx context.Context, name string) (api.Unsaved, error)
 		return unsaved, err
 	}
 
-	sinceStart := sides{record: record, latest: listings[0], base: listings[1]}
+	sinceStart := sides{record: record, Sides: compare.Sides{Latest: listings[0], Base: listings[1]}}
 	files := sinceStart.unsavedFiles(listings[2:])
 	unsaved.FileCount = len(files)
 	for _, path := range files[:min(len(files), maxUnsavedListed)] {
@@ -76,7 +76,7 @@ func (s sides) unsavedFiles(saved []*project.Listing) []changes.Path {
 	var files []changes.Path
 	for _, change := range slices.Concat(comparison.Changes, included) {
 		isSaved := slices.ContainsFunc(saved, func(l *project.Listing) bool { return l.Version(change.Path) == change.To })
-		if !isSaved && !s.latest.IsPushed(change.Path) {
+		if !isSaved && !s.Latest.IsPushed(change.Path) {
 			files = append(files, change.Path)
 		}
 	}
@@ -85,9 +85,9 @@ func (s sides) unsavedFiles(saved []*project.Listing) []changes.Path {
 
 // unsavedBranches goes by tips alone, since a listing has no commits. What HEAD holds shows among the files.
 func (s sides) unsavedBranches(saved []*project.Listing) []string {
-	repo := repositoriesByPath(s.latest)[""]
+	repo := repositoriesByPath(s.Latest)[""]
 	elsewhere := map[git.ID]bool{repo.Head: true, repo.BaseHead: true}
-	for _, tip := range repositoriesByPath(s.base)[""].Refs {
+	for _, tip := range repositoriesByPath(s.Base)[""].Refs {
 		elsewhere[tip] = true
 	}
 	for _, listing := range saved {

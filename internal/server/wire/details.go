@@ -28,7 +28,7 @@ func (r Request) Summary() string {
 	return r.Sandbox
 }
 
-// Details says who asked for the r.
+// Details says who asked for the request, and how to stop it.
 func (r Request) Details() string {
 	if r.Auto {
 		return "respawn began this by itself."

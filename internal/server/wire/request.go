@@ -325,7 +325,7 @@ type Result struct {
 	// Aborted is the request that an abort found, and Undone says that it did not run to its end.
 	Aborted *sandbox.Queued `json:"aborted,omitempty"`
 	Undone  bool            `json:"undone,omitempty"`
-	// Attempts are those of a try, best first, or the one of a run. Adopted names the one that was.
+	// Attempts are those of a try, best first, or the one of a run. Adopted names the one that a try has kept.
 	Attempts  []sandbox.Attempt    `json:"attempts,omitempty"`
 	Adopted   string               `json:"adopted,omitempty"`
 	Bisection *sandbox.Bisection   `json:"bisection,omitempty"`

@@ -50,6 +50,7 @@ func (c Command) validate() error {
 	if c.Timeout <= 0 {
 		return sandbox.CodeInvalid.Errorf("a check needs a timeout, such as 10m")
 	}
+	// A shell's own arguments must not hide that its line is empty.
 	if len(c.Args) == 3 && c.Args[1] == "-c" {
 		return api.CheckCommand(c.Script())
 	}
@@ -64,7 +65,7 @@ func (t Trial) validate(op Op, check *Command) error {
 	}
 	switch {
 	case check == nil && (op == Check || op == Bisect):
-		return api.CheckCommand()
+		return api.CheckCommand() // It is refused as an empty one is.
 	case op == Try && (t.Attempts < 1 || t.Attempts > sandbox.MaxAttempts):
 		return sandbox.CodeInvalid.Errorf("a try makes 1 to %d attempts, and not %d", sandbox.MaxAttempts, t.Attempts)
 	case max(len(t.Agents), len(t.Models)) > t.Attempts:
